@@ -1,0 +1,1 @@
+"""The JSON Schema, the target table and the shipped configs."""

@@ -1,0 +1,1 @@
+"""A CDNA machine that executes linked code objects."""

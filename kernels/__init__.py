@@ -1,0 +1,1 @@
+"""Device source and its CMake project."""

@@ -1,0 +1,1 @@
+"""A test matrix for GPU kernels."""
