@@ -1,0 +1,40 @@
+"""What every device offers."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any, Literal, Protocol
+
+from numpy.typing import NDArray
+
+from kernelmatrix._errors import KernelMatrixError
+from kernelmatrix._launch import CodeObject, Launch
+
+EMULATOR = "emulator"
+
+
+@dataclass(frozen=True)
+class Tensor:
+    """A contiguous host array behind a Pointer. A kernel's writes come back into it."""
+
+    array: NDArray[Any]
+    access: Literal["read", "write", "readwrite"]
+
+
+class KernelFault(KernelMatrixError):
+    """The kernel misbehaved. `check` names what caught it; after a `fatal` one this process has no device."""
+
+    def __init__(self, check: str, reason: str, *, fatal: bool = False) -> None:
+        super().__init__(reason)
+        self.check = check
+        self.fatal = fatal
+
+
+class Device(Protocol):
+    #: "emulator", or the GPU's name.
+    name: str
+
+    def too_large(self, nbytes: int, work: int) -> str | None:
+        """Why a case with tensors of `nbytes` and `work` element operations cannot run here."""
+
+    def run(self, code: CodeObject, launch: Launch, tensors: Mapping[str, Tensor]) -> object:
+        """Execute the kernel once, or raise KernelFault."""

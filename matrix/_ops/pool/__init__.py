@@ -1,0 +1,1 @@
+"""Max, min, average and sum pooling."""
