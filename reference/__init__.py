@@ -1,1 +1,8 @@
-"""What the right results are, in NumPy alone."""
+"""What kernels are judged against: right results and number formats, in NumPy alone."""
+
+from kernelmatrix.reference._compare import Expected
+from kernelmatrix.reference._fill import fill_uniform
+from kernelmatrix.reference._formats import numpy_dtype, round_to
+from kernelmatrix.reference._pool import pool
+
+__all__ = ["Expected", "fill_uniform", "numpy_dtype", "pool", "round_to"]
