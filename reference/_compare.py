@@ -46,8 +46,8 @@ class Expected:
         if number.has_nan:
             wrong = np.where(self._may_be_nan, np.float32(1), np.float32(np.nan))
         else:
-            lowest, highest = np.array([number.lowest, number.highest], number.native)
-            wrong = np.where(self._low > lowest, lowest, highest)
+            ends = np.array([number.lowest, number.highest], number.native)
+            wrong = np.where(self._low > ends[0], ends[0], ends[1])
         self._poison = wrong.astype(self.dtype)
 
 

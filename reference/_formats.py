@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cache
-from typing import Any
+from typing import Any, cast
 
 import ml_dtypes
 import numpy as np
@@ -72,7 +72,7 @@ def format_of(dtype: np.dtype[Any]) -> Format:
         return Format(dtype=dtype, precision=whole.bits, smallest=1, lowest=whole.min, highest=whole.max)
     if dtype not in _DTYPES.values():
         raise ValueError(f"dtype {dtype} is not supported; use integers or one of {', '.join(_DTYPES)}")
-    real = ml_dtypes.finfo(dtype)
+    real = cast(Any, ml_dtypes).finfo(dtype)
     inf, nan = np.array([np.inf, np.nan]).astype(dtype).astype(np.float64)
     return Format(
         dtype=dtype,

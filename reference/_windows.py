@@ -64,7 +64,7 @@ def lay_out(
     windows = _per_axis("window", window, dims)
     strides = windows if stride is None else _per_axis("stride", stride, dims)
     dilations = _per_axis("dilation", dilation, dims)
-    spatial = []
+    spatial: list[Axis] = []
     for size, k, s, d, (left, right) in zip(
         shape[1:-1], windows, strides, dilations, _pad_pairs(pads, dims), strict=True
     ):
@@ -101,9 +101,7 @@ def _per_axis(name: str, value: Any, dims: int) -> list[int]:
 
 def _pad_pairs(pads: Any, dims: int) -> list[tuple[int, int]]:
     if np.asarray(pads, dtype=object).shape not in ((), (dims, 2)):
-        raise ValueError(
-            f"pads is {pads}; give a number, or a (left, right) pair for each of the {dims} axes"
-        )
+        raise ValueError(f"pads is {pads}; give a number, or {dims} pairs of (left, right), one an axis")
     pairs = [(operator.index(a), operator.index(b)) for a, b in np.broadcast_to(pads, (dims, 2)).tolist()]
     if min(left for left, _ in pairs) < 0:
         raise ValueError(f"pads is {pads}; only a right pad may be negative")

@@ -1,0 +1,62 @@
+"""What a pooling kernel's outputs must hold, and the window behind one of them."""
+
+import itertools
+from collections.abc import Sequence
+from typing import Any
+
+from numpy.typing import NDArray
+
+from kernelmatrix._ops.pool.problem import PoolProblem
+from kernelmatrix.reference import Expected, pool
+from kernelmatrix.reference._pool import expect_sums
+from kernelmatrix.reference._windows import lay_out
+
+_SHOWN_TAPS = 8  # of each axis, in a failure report
+
+
+def _geometry(problem: PoolProblem) -> dict[str, Any]:
+    return {name: getattr(problem, name) for name in ("window", "stride", "dilation", "pads", "ceil_mode")}
+
+
+def expected_outputs(
+    problem: PoolProblem, x: NDArray[Any], *, op: str, propagate_nan: bool, output_index: bool
+) -> dict[str, Expected]:
+    """The output "y" and, with `output_index`, "index"."""
+    if op in ("avg", "sum"):
+        axes = lay_out(x.shape, **_geometry(problem))
+        return {"y": expect_sums(x, axes, op, count_include_pad=problem.count_include_pad)}
+    result = pool(x, op, **_geometry(problem), propagate_nan=propagate_nan, return_index=output_index)
+    if output_index:
+        return {"y": Expected(result[0]), "index": Expected(result[1])}
+    return {"y": Expected(result)}
+
+
+def window_of(problem: PoolProblem, x: NDArray[Any], coordinates: Sequence[int]) -> list[list[str]]:
+    """The window of one output in window order, a row for each D and H tap.
+
+    A tap in the padding reads "pad", and one past it "-". A long axis keeps its ends, with "..." between.
+    """
+    batch, *outputs, channel = coordinates
+    axes = lay_out(x.shape, **_geometry(problem))[1:-1]
+    *outer, columns = (
+        [None if tap is None else axis.position(output, tap) for tap in _shown(axis.window)]
+        for axis, output in zip(axes, outputs, strict=True)
+    )
+
+    def cell(*place: Any) -> str:
+        if None in place:
+            return "..."
+        if any(at >= axis.padded_end for at, axis in zip(place, axes, strict=True)):
+            return "-"
+        if any(at not in axis.inputs for at, axis in zip(place, axes, strict=True)):
+            return "pad"
+        return str(x[(batch, *place, channel)])
+
+    rows = [[cell(*row, column) for column in columns] for row in itertools.product(*outer)]
+    return [row for i, row in enumerate(rows) if not (i and set(row + rows[i - 1]) == {"..."})]
+
+
+def _shown(window: int) -> list[int | None]:
+    if window <= _SHOWN_TAPS + 1:
+        return list(range(window))
+    return [*range(_SHOWN_TAPS // 2), None, *range(window - _SHOWN_TAPS // 2, window)]
