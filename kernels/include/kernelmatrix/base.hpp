@@ -29,6 +29,20 @@ inline constexpr bool is_same = false;
 template <class A>
 inline constexpr bool is_same<A, A> = true;
 
+template <bool First, class A, class B>
+struct Selector {
+  using type = A;
+};
+template <class A, class B>
+struct Selector<false, A, B> {
+  using type = B;
+};
+template <bool First, class A, class B>
+using Select = typename Selector<First, A, B>::type;
+
+template <int Bytes>
+using Unsigned = Select<Bytes == 1, unsigned char, Select<Bytes == 2, unsigned short, unsigned>>;
+
 template <class To, class From>
 KM_DEVICE To bit_cast(const From& from) {
   static_assert(sizeof(To) == sizeof(From));

@@ -15,6 +15,11 @@ struct PoolAxis {
   double per_out, per_window, per_dilation;
 };
 
+// One digit of a mixed-radix number: for any a below 2**31, a / base is (a * multiplier) >> shift.
+struct Radix {
+  unsigned base, multiplier, shift;
+};
+
 // Tensors are channels last, and need only the alignment of one element.
 struct PoolArgs {
   const void* x;
@@ -25,6 +30,7 @@ struct PoolArgs {
   int count_include_pad;
   double per_channels;
   PoolAxis axis[3];  // depth, height, width; a 2D problem has a depth of 1
+  Radix patches[5];  // only for the patch variants: see pool/patch.hpp
 };
 
 }  // namespace km

@@ -1,0 +1,103 @@
+// A vector of channels, reduced over a run of taps. `a + b` joins two runs, where a's taps come first.
+#pragma once
+
+#include "lanes.hpp"
+
+namespace km::pooling {
+
+template <class Config>
+struct Sums {
+  using T = typename Config::dtype;
+  static constexpr int width = Config::thread_tile_m;
+
+  Wide<T> sum[width];
+
+  static KM_DEVICE Sums of(Vector<T, width> data, unsigned /*tag*/) {
+    Sums sums;
+    widen_all(data, sums.sum);
+    return sums;
+  }
+
+  KM_DEVICE Sums operator+(Sums later) const {
+#pragma unroll
+    for (int i = 0; i < width; ++i) later.sum[i] += sum[i];
+    return later;
+  }
+
+  KM_DEVICE Vector<T, width> result(int taps) const {
+    const Wide<T> scale = Config::reduce_op == "avg" ? reciprocal(Wide<T>(taps)) : 1;
+    Wide<T> scaled[width];
+#pragma unroll
+    for (int i = 0; i < width; ++i) scaled[i] = sum[i] * scale;
+    return round_all<T>(scaled);
+  }
+};
+
+// Each channel also keeps the 16-bit tag of the tap that it chose. Where NaN is ignored, it stands for
+// "no tap yet".
+template <class Config>
+struct Extremes {
+  using T = typename Config::dtype;
+  static constexpr int width = Config::thread_tile_m;
+  using Math = Comparable<T, width>;
+  static constexpr int lanes = width / Math::channels;
+  using Parts = Vector<Vector<T, Math::channels>, lanes>;
+  static constexpr bool is_max = Config::reduce_op == "max";
+
+  typename Math::Lane value[lanes];
+  unsigned tags[lanes];
+
+  static KM_DEVICE Extremes of(Vector<T, width> data, unsigned tag) {
+    const Parts parts = bit_cast<Parts>(data);
+    Extremes extremes;
+#pragma unroll
+    for (int i = 0; i < lanes; ++i) {
+      extremes.value[i] = Math::widen(parts.at[i]);
+      extremes.tags[i] = Math::channels == 2 ? tag * 0x10001 : tag;
+    }
+    return extremes;
+  }
+
+  KM_DEVICE Extremes operator+(Extremes later) const {
+#pragma unroll
+    for (int i = 0; i < lanes; ++i) {
+      if constexpr (Config::output_index) {
+        const unsigned later_wins = Math::greater(later.value[i], value[i]) |
+                                    Math::is_nan(Config::propagate_nan ? later.value[i] : value[i]);
+        later.tags[i] = (later.tags[i] & later_wins) | (tags[i] & ~later_wins);
+      }
+      later.value[i] = Math::template extreme<is_max, Config::propagate_nan>(value[i], later.value[i]);
+    }
+    return later;
+  }
+
+  KM_DEVICE Vector<T, width> result(int /*taps*/) const {
+    const auto empty = Math::splat(is_max ? -infinity : infinity);
+    Parts parts;
+#pragma unroll
+    for (int i = 0; i < lanes; ++i) {
+      parts.at[i] = Math::narrow(
+          Config::propagate_nan ? value[i] : Math::template extreme<is_max, false>(value[i], empty));
+    }
+    return bit_cast<Vector<T, width>>(parts);
+  }
+
+  KM_DEVICE unsigned tag(int channel) const { return field(tags[channel / Math::channels], channel); }
+
+  KM_DEVICE bool is_empty(int channel) const {
+    return !Config::propagate_nan && field(Math::is_nan(value[channel / Math::channels]), channel) != 0;
+  }
+
+ private:
+  static KM_DEVICE unsigned field(unsigned word, int channel) {
+    return word >> channel % Math::channels * 16 & 0xffff;
+  }
+};
+
+template <class Config>
+inline constexpr bool is_sum = Config::reduce_op == "avg" || Config::reduce_op == "sum";
+
+template <class Config>
+using Channels = Select<is_sum<Config>, Sums<Config>, Extremes<Config>>;
+
+}  // namespace km::pooling

@@ -1,0 +1,95 @@
+"""What the pooling kernel is compiled with and launched with. The layout is <kernelmatrix/pool.hpp>'s."""
+
+import math
+from typing import Any, TypeVar
+
+import numpy as np
+from numpy.typing import NDArray
+
+from kernelmatrix._axes import Value
+from kernelmatrix._ops.pool.problem import PoolProblem
+from kernelmatrix._ops.pool.variants import Patch, patch_of, variant_of
+from kernelmatrix.operation import Instance, Launch, Pointer
+
+_T = TypeVar("_T")
+_MAX_INT32 = 2**31 - 1
+
+
+def constants(instance: Instance) -> dict[str, Value]:
+    """The axes, with `variant` cut down to its kind and a patch's numbers as `window_h` and so on."""
+    variant = variant_of(instance)
+    patch = patch_of(variant)
+    if not patch:
+        return {**instance.values, "variant": variant}
+    numbers = {
+        f"{name}_{axis}": value
+        for name, values in vars(patch).items()
+        if isinstance(values, tuple)
+        for axis, value in zip("dhw", _three(values, 1), strict=True)
+    }
+    return {**instance.values, "variant": "patch", **numbers}
+
+
+def unsupported(instance: Instance, problem: PoolProblem) -> str | None:
+    """Which limit of the kernel's arguments the problem is past, if any. Offsets are 64-bit; sizes are not."""
+    sizes = {"N": problem.n, "C": problem.c}
+    for axis, size, stride, dilation, (left, right) in zip(
+        "DHW"[-len(problem.size) :], problem.size, problem.stride, problem.dilation, problem.pads, strict=True
+    ):
+        sizes[f"{axis} with its pads and one stride"] = size + left + max(right, 0) + stride - 1
+        sizes[f"the dilation on {axis}"] = dilation
+    for name, size in sizes.items():
+        if size > _MAX_INT32:
+            return f"{name} is {size}, over the {_MAX_INT32} of the kernel's 32-bit sizes"
+    if (outputs := math.prod(problem.output_shape)) > _MAX_INT32 * instance["block_m"]:
+        return f"{outputs} outputs need more than {_MAX_INT32} workgroups of block_m {instance['block_m']}"
+    return None
+
+
+def launch(instance: Instance, problem: PoolProblem) -> Launch:
+    threads = instance.target.wave * instance["warp_m"] * instance["warp_n"]
+    outputs = math.prod(problem.output_shape)
+    if patch := patch_of(variant_of(instance)):
+        bases = _patch_bases(patch, problem, instance["thread_tile_m"])
+        grid = -(-problem.n * math.prod(bases) // threads)
+    else:
+        bases = (1,) * 5
+        grid = -(-outputs // instance["block_m"])
+    before, after = problem.misalign
+    args: list[Pointer | np.generic | NDArray[Any]] = [
+        Pointer("x", before),
+        Pointer("y", after),
+        Pointer("index", after) if instance["output_index"] else np.uint64(0),
+        np.int64(outputs),
+        np.array([problem.n, problem.c, problem.count_include_pad], np.int32),
+        np.float64(_per(problem.c)),
+    ]
+    fields = (problem.size, problem.out, problem.window, problem.stride, problem.dilation)
+    for size, out, window, stride, dilation, pads in zip(
+        *(_three(field, 1) for field in fields), _three(problem.pads, (0, 0)), strict=True
+    ):
+        args.append(np.array([size, out, window, stride, dilation, *pads], np.int32))
+        args.append(np.array([_per(out), _per(window), _per(dilation)]))
+    # The last word is the struct's tail padding.
+    args.append(np.array([*(word for base in bases for word in _radix(base)), 0], np.uint32))
+    return Launch(grid=grid, block=threads, args=args)
+
+
+def _three(values: tuple[_T, ...], depth: _T) -> tuple[_T, ...]:
+    return (depth, *values)[-3:]
+
+
+def _per(divisor: int) -> float:
+    return math.nextafter(1 / divisor, math.inf)
+
+
+def _radix(base: int) -> tuple[int, int, int]:
+    shift = 31 + (base - 1).bit_length()
+    return base, -(-(1 << shift) // base), shift
+
+
+def _patch_bases(patch: Patch, problem: PoolProblem, width: int) -> tuple[int, ...]:
+    """The vectors in a group of channels, the patches along W, H and D, and the groups."""
+    vectors = problem.c // width
+    group = math.gcd(vectors, patch.group) if patch.group else vectors
+    return (group, *reversed(_three(patch.counts(problem), 1)), vectors // group)
