@@ -16,10 +16,11 @@ _FIXED = {
         "n3_c3_i9x8_k2x3_s4x3_d3x2_p2:1x1:3_nopad",
         # Ceil mode: windows that overhang the right pad; then one dropped (H) and a negative pad (W).
         "n1_c16_i5x7_k3x4_s2x4_p0:1x2:1_ceil",
-        "n2_c5_i5x9_k2x3_s2x3_p1x1:-2_ceil",
+        "n2_c5_i7x5_k4x3_s4x2_p2:1x0:1_ceil",
+        "n1_c16_i5x9_k2x3_s2x3_p1x1:-2_ceil",
         # Windows wholly in padding, and one whose taps step over the input.
         "n1_c16_i2x3_k2x2_s1x3_d3x1_p1:2x3:1_nopad",
-        "n1_c7_i2x2_k2x2_s2x1_d1x3_p2x1:2",
+        "n1_c7_i2x4_k2x2_s1x2_d3x1_p1:2x2:-1_ceil",
         # Each pointer off by one element, where vectors would otherwise do.
         "n1_c16_i4x6_k2_s2_off1:0",
         "n1_c16_i5x4_k3_s2_p1_nopad_off0:1",
@@ -31,10 +32,11 @@ _FIXED = {
         "n1_c1_i1x1x1_k1",
         "n2_c16_i5x6x7_k2x3x2_s4x3x5_d3x2x4_p1:2x2:1x3:1",
         "n3_c3_i7x5x6_k3x2x2_s3x5x2_d2x4x3_p2:1x3:2x1:2_nopad",
-        "n1_c16_i3x5x4_k2x3x3_s3x4x2_p1:0x0:1x2:0_ceil",
-        "n2_c5_i4x5x6_k3x2x3_s3x2x3_p0:1x1x1:-2_ceil",
+        "n1_c16_i4x3x5_k3x3x3_s3x2x2_p0:1x0:1x2:1_ceil",
+        "n2_c5_i3x4x3_k3x3x4_s2x3x3_p0:1x0:1x2:1_ceil",
+        "n1_c16_i2x3x6_k1x2x3_s1x2x3_p0x1x1:-2_ceil",
         "n1_c16_i2x2x3_k1x2x2_s2x1x3_d1x3x1_p2:0x1:2x3:1_nopad",
-        "n1_c7_i2x2x2_k2_s1x2x2_d3x1x1_p1:2x0:2x2:0",
+        "n1_c7_i2x2x4_k2_s1x2x2_d3x1x1_p1:2x2:0x2:-1_ceil",
         "n1_c16_i2x4x6_k2_s2_off1:0",
         "n1_c16_i3x3x4_k2x3x3_s2_p1:0x1x1_nopad_off0:1",
         "n1_c16_i3x4x6_k3x4x6",

@@ -49,7 +49,8 @@ class _Canvas:
 
 
 def _in_turn(counter: Array, *kinds: Any) -> Array:
-    return np.asarray(np.choose(counter % len(kinds), kinds))
+    """Each round starts one kind later, so that no kind keeps to one column or one tap."""
+    return np.asarray(np.choose((counter + counter // len(kinds)) % len(kinds), kinds))
 
 
 def _negative(canvas: _Canvas) -> Array:
