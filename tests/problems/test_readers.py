@@ -118,6 +118,8 @@ def test_formats_mix_and_nothing_is_lost(read):
         lambda s: s.encode("cp1252"),
         lambda s: s.replace("\n", "\r\n"),
         lambda s: s.replace("\n", "\r"),
+        lambda s: s.replace(" -x", "\n  -x"),
+        lambda s: re.sub("pool|ic", "\x1b[01;31m\x1b[K\\g<0>\x1b[m\x1b[K", s),
         lambda s: "\n\n\t" + s.replace("\n", " \t\n  ").rstrip(),
         lambda s: s.replace(" ", "\N{NO-BREAK SPACE}"),
     ],

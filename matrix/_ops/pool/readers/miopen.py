@@ -12,7 +12,7 @@ from kernelmatrix._ops.pool.readers.axis import Axis, problem_of
 DRIVER = re.compile("MIOpenDriver", re.IGNORECASE)
 # MIOpen logs "???" as the command for a type other than fp32 and fp16.
 _POOL = re.compile(r"""(?:\.exe)?["']?\s+(?:pool\w*|\?\?\?(?=\s+-M\s))(.*)""", re.IGNORECASE | re.DOTALL)
-_SHELL_TAIL = re.compile(r"\s\d>|[|;&<>#`)\x1b]")
+_SHELL_TAIL = re.compile(r"\s\d>|[|;&<>#`)]")
 
 # The long name of each flag: its letter and default.
 _FLAGS = {

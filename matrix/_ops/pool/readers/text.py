@@ -13,8 +13,10 @@ MAX_INCLUDES = 1000
 MAX_DEPTH = 32
 
 _OURS = re.compile(r"([nciksdp]|off)\d|ceil_|nopad_", re.IGNORECASE)
-# A line that is neither blank nor a comment, with the lines that backslashes join to it.
-_LINE = re.compile(r"^[^\S\n]*+([^#\s](?:[^\\\n]++|\\[^\S\n]*\n|\\)*+)", re.MULTILINE)
+# A line that is neither blank nor a comment, and the lines that go on with it: those after a backslash,
+# and those that start with a short flag, as the rest of a wrapped command does.
+_LINE = re.compile(r"^[^\S\n]*+([^#\s](?:[^\\\n]++|\\[^\S\n]*\n|\\|\n[^\S\n]*-[A-Za-z] )*+)", re.MULTILINE)
+_COLOUR = re.compile(r"\x1b\[[0-9;]*[mK]")
 
 
 def read_text(path: Path) -> Iterator[PoolProblem]:
@@ -73,6 +75,6 @@ def _load(path: Path) -> str:
         raise UsageError(f"{path}: cannot be read: {error.strerror}.") from None
     if len(text) > MAX_CHARACTERS:
         raise UsageError(f"{path}: is over {MAX_CHARACTERS >> 20} MiB, the limit. Cut it down with grep.")
-    if "\0" in text:
+    if "\0" in text[:64]:
         raise UsageError(f"{path}: is not UTF-8 text. Save it as UTF-8, or name an ONNX model *.onnx.")
-    return text
+    return _COLOUR.sub("", text)
