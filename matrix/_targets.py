@@ -15,6 +15,9 @@ class Target:
     wave: int  # lanes
     fp8: str  # "fnuz" or "ocp"
 
+    def __hash__(self) -> int:
+        return hash(self.name)
+
     def number_format(self, dtype: str) -> str:
         """The full name of a config's dtype here: `fp8` is `fp8_fnuz` on gfx942."""
         return f"{dtype}_{self.fp8}" if dtype in ("fp8", "bf8") else dtype

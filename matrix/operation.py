@@ -1,7 +1,7 @@
 """The interface that an operation implements: pooling, SMFMAC and yours alike."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Hashable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Generic, TypeVar
@@ -121,6 +121,11 @@ class Operation(ABC, Generic[_P]):
     #: JSON Schemas for more keys of a config's `test_params`, each an array that `_read_entry` reads.
     _problem_keys: Mapping[str, Any] = {}
 
+    def _with_kernel(self, kernel: str, ck_include: str | None) -> "Operation[_P]":
+        """This operation under `--kernel`."""
+        self.source = Path(kernel).absolute()
+        return self
+
     def _instance_name(self, values: Mapping[str, Value]) -> str:
         words = [
             (axis.name if value else f"no{axis.name}") if isinstance(value, bool) else str(value)
@@ -129,6 +134,10 @@ class Operation(ABC, Generic[_P]):
             for value in [values[axis.name]]
         ]
         return "_".join(filter(None, [self.name, *words, self._tile_name(values)]))
+
+    def _parse_name(self, name: str) -> Mapping[str, Value] | None:
+        """The axis values that a name spells out, so that it can be explained without its config."""
+        return None
 
     def _tile_name(self, values: Mapping[str, Value]) -> str:
         return "x".join(str(values[axis.name]) for axis in self.axes if axis.tile)
@@ -146,12 +155,19 @@ class Operation(ABC, Generic[_P]):
     def _read_entry(self, key: str, entry: Mapping[str, Any]) -> _P:
         raise NotImplementedError
 
-    def _read_problems(self, path: Path, *, shrink_batch: bool) -> Sequence[_P] | None:
+    def _read_problems(self, path: Path) -> Sequence[_P] | None:
         """The problems of another tool's file; None to read it as one problem text a line."""
         return None
 
+    def _shrink_batch(self, problem: _P) -> _P:
+        return problem
+
     def _default_inputs(self, *, derived: bool) -> Sequence[str]:
         return self.inputs
+
+    def _case_key(self, instance: Instance) -> Hashable:
+        """Instances with equal keys get the same problems at the same cost, which are then worked out once."""
+        return instance
 
     def _probes(self, instances: Sequence[Instance]) -> Iterable[tuple[Instance, _P, str]]:
         """Cases that a whole selection runs once, each with its input."""

@@ -1,1 +1,41 @@
 """The operations: the only code that knows what is being computed."""
+
+from pathlib import Path
+from typing import Any
+
+from kernelmatrix._errors import UsageError, suggest
+from kernelmatrix._ops.pool.operation import Pool
+from kernelmatrix._ops.user import load_operation_file
+from kernelmatrix._space.request import Request
+from kernelmatrix.operation import Operation
+
+SHIPPED: dict[str, type[Operation[Any]]] = {"pool": Pool}
+
+
+def load_operations(request: Request) -> list[Operation[Any]]:
+    """Every shipped operation, unless the request names one or gives something that only one can take."""
+    if request.ck_include and request.kernel != "ck":
+        raise UsageError("--ck-include goes with --kernel ck.")
+    about_one = request.operation, request.config, request.kernel, request.problems, request.problem
+    operations = [
+        _load(name, request) for name in ([request.operation or "pool"] if any(about_one) else SHIPPED)
+    ]
+    for operation in operations:
+        # The compiler runs in the build tree, not where the user typed a relative path.
+        given = [
+            f"-I{Path(flag[2:]).absolute()}" if flag.startswith("-I") else flag for flag in request.cflag
+        ]
+        operation.flags = (*operation.flags, *given)
+    return operations
+
+
+def _load(name: str, request: Request) -> Operation[Any]:
+    if name.lower() in SHIPPED:
+        operation = SHIPPED[name.lower()]()
+    elif name.endswith(".py"):
+        operation = load_operation_file(Path(name))
+    else:
+        raise UsageError(
+            f'--operation: "{name}" is not {", ".join(SHIPPED)} or a .py file.{suggest(name, SHIPPED)}'
+        )
+    return operation._with_kernel(request.kernel, request.ck_include) if request.kernel else operation

@@ -1,0 +1,1 @@
+"""From a config to the cases to run: load, validate, expand, gate, select, shard."""

@@ -1,0 +1,59 @@
+"""Cases: an instance, a problem, and the inputs that it is run on."""
+
+from collections import defaultdict
+from collections.abc import Hashable, Iterator, Sequence
+from typing import Any, NamedTuple
+
+from kernelmatrix._space.config import Config
+from kernelmatrix._space.gate import by_operation_and_target
+from kernelmatrix.operation import Instance, Operation, Problem
+
+
+class Case(NamedTuple):
+    instance: Instance
+    problem: Problem
+    inputs: tuple[str, ...]
+    derived: bool = False
+
+    @property
+    def id(self) -> str:
+        return f"{self.instance.identifier}:{self.problem}"
+
+
+class CaseMaker:
+    """Gives an instance the config's problems that apply to it, then its derived ones."""
+
+    def __init__(self, operation: Operation[Any], config: Config, inputs: Sequence[str]) -> None:
+        self._config = config
+        chosen = tuple(name for name in inputs if name in operation.inputs)
+        self._own_inputs = chosen if inputs else tuple(operation._default_inputs(derived=False))
+        self._derived_inputs = chosen if inputs else tuple(operation._default_inputs(derived=True))
+        self._alike: dict[Hashable, list[Case]] = {}
+
+    def __call__(self, instance: Instance) -> list[Case]:
+        key = instance.operation._case_key(instance)
+        if key not in self._alike:
+            self._alike[key] = list(self._make(instance)) if self._own_inputs else []
+        return [Case(instance, problem, inputs, derived) for _, problem, inputs, derived in self._alike[key]]
+
+    def _make(self, instance: Instance) -> Iterator[Case]:
+        operation = instance.operation
+        derived = dict.fromkeys(operation.derived_problems(instance) if self._config.derived_problems else ())
+        for problem in self._config.problems:
+            if not operation.applies(instance, problem):
+                continue
+            inputs = self._own_inputs
+            if problem in derived:  # it stays the config's, and gets the inputs of both
+                del derived[problem]
+                inputs = tuple(dict.fromkeys(inputs + self._derived_inputs))
+            yield Case(instance, problem, inputs)
+        for problem in derived:
+            yield Case(instance, problem, self._derived_inputs, derived=True)
+
+
+def probes(instances: Sequence[Instance]) -> dict[Instance, list[Case]]:
+    found = defaultdict(list)
+    for (operation, _), group in by_operation_and_target(instances).items():
+        for instance, problem, name in operation._probes(group):
+            found[instance].append(Case(instance, problem, (name,), derived=True))
+    return found

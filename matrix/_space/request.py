@@ -1,0 +1,63 @@
+"""What the user asked for: the selection options of every command."""
+
+import os
+import shlex
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, fields
+from typing import Any, Self
+
+
+@dataclass(frozen=True, kw_only=True)
+class Request:
+    """Each field is the option of the same name. Paths are kept as they were typed."""
+
+    config: str | None = None
+    operation: str | None = None
+    kernel: str | None = None
+    ck_include: str | None = None
+    cflag: Sequence[str] = ()
+    target: Sequence[str] = ()
+    dtype: Sequence[str] = ()
+    only: Sequence[str] = ()
+    problems: str | None = None
+    problem: Sequence[str] = ()
+    shrink_batch: bool = False
+    inputs: str | None = None
+    no_derived: bool = False
+    sample: str | None = None
+
+    @classmethod
+    def from_options(cls, options: Mapping[str, Any]) -> Self:
+        given = {field.name: value for field in fields(cls) if (value := options.get(field.name))}
+        if "config" not in given and (config := os.environ.get("KERNELMATRIX_CONFIG")):
+            given["config"] = config
+        return cls(**given)
+
+    @property
+    def whole(self) -> bool:
+        """Nothing narrows the config but the choice of targets."""
+        narrowing = (
+            self.dtype,
+            self.only,
+            self.problems,
+            self.problem,
+            self.inputs,
+            self.no_derived,
+            self.sample,
+        )
+        return not any(narrowing)
+
+    def arguments(self) -> list[str]:
+        """The options that give this request again."""
+        words = []
+        for field in fields(self):
+            flag, value = f"--{field.name.replace('_', '-')}", getattr(self, field.name)
+            if value is True:
+                words.append(flag)
+            elif value:
+                for item in [value] if isinstance(value, str) else value:
+                    words += [f"{flag}={item}"] if item.startswith("-") else [flag, item]
+        return words
+
+    def command(self, *more: str) -> str:
+        return shlex.join(["kernelmatrix", "test", *self.arguments(), *more])

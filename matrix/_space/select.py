@@ -1,0 +1,166 @@
+"""From a request to the instances and cases that it means."""
+
+import fnmatch
+import re
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from itertools import islice
+from pathlib import Path
+from typing import Any
+
+from kernelmatrix._errors import NothingSelected, UsageError, not_one_of, one_of, suggest
+from kernelmatrix._ops import load_operations
+from kernelmatrix._space.cases import Case, CaseMaker, probes
+from kernelmatrix._space.config import Block, Config, default_config, load_config, load_problems
+from kernelmatrix._space.gate import Gated, gate, reasons
+from kernelmatrix._space.request import Request
+from kernelmatrix._space.sample import sample_pairwise
+from kernelmatrix._targets import find_target
+from kernelmatrix.operation import Instance, Operation, Problem
+
+DEFAULT_TARGET = "gfx942"
+
+
+@dataclass(frozen=True, kw_only=True)
+class Selection:
+    request: Request
+    spaces: Sequence[Gated]
+    instances: Sequence[Instance]
+    #: Whether `--only` lets an instance through.
+    matches: Callable[[Instance], bool]
+    cases: Callable[[Instance], list[Case]]
+
+    def rejected(self) -> Iterator[Instance]:
+        return (instance for space in self.spaces for instance in space.rejected() if self.matches(instance))
+
+
+def select(request: Request) -> Selection:
+    return require_instances(survey(request))
+
+
+def require_instances(selection: Selection) -> Selection:
+    if not selection.instances:
+        raise NothingSelected(f"nothing is selected: {_why_empty(selection)}")
+    return selection
+
+
+def survey(request: Request) -> Selection:
+    """The gated space and what the filters leave of it, which may be nothing."""
+    operations = load_operations(request)
+    inputs = _inputs(request, operations)
+    dtypes = _dtypes(request, operations)
+    configs = {operation: _config(request, operation) for operation in operations}
+    spaces = [
+        gate(operation, _narrow(config, dtypes, operation), target)
+        for operation, config in configs.items()
+        for target in map(find_target, _targets(request, config))
+    ]
+    makers = {operation: CaseMaker(operation, config, inputs) for operation, config in configs.items()}
+    matches = _matcher(request.only, {operation: config.name for operation, config in configs.items()})
+    instances = [instance for space in spaces for instance in space.accepted() if matches(instance)]
+    own_problems = bool(request.problem or request.problems)
+    if own_problems or inputs:
+        # A file of 2-D shapes is about the 2-D instances; the others are left out, not failed.
+        instances = [instance for instance in instances if makers[instance.operation](instance)]
+    if request.sample:
+        instances = sample_pairwise(instances)
+    extra = {} if own_problems or inputs else probes(instances)
+    return Selection(
+        request=request,
+        spaces=spaces,
+        instances=instances,
+        matches=matches,
+        cases=lambda instance: makers[instance.operation](instance) + extra.get(instance, []),
+    )
+
+
+def _config(request: Request, operation: Operation[Any]) -> Config:
+    config = load_config(Path(request.config), operation) if request.config else default_config(operation)
+    if problems := _given_problems(request, operation):
+        return replace(config, problems=problems, derived_problems=False)
+    if request.shrink_batch:
+        config = replace(config, problems=tuple(dict.fromkeys(map(operation._shrink_batch, config.problems))))
+    return replace(config, derived_problems=config.derived_problems and not request.no_derived)
+
+
+def _given_problems(request: Request, operation: Operation[Any]) -> tuple[Problem, ...]:
+    problems = list(load_problems(Path(request.problems), operation)) if request.problems else []
+    for text in request.problem:
+        try:
+            problems.append(operation._parse_problem(text))
+        except ValueError as error:
+            raise UsageError(f"--problem: {error}") from None
+    return tuple(dict.fromkeys(map(operation._shrink_batch, problems) if request.shrink_batch else problems))
+
+
+def _targets(request: Request, config: Config) -> list[str]:
+    asked = list(dict.fromkeys(find_target(name).name for name in _words(request.target)))
+    for name in asked:
+        if config.targets and name not in config.targets:
+            raise NothingSelected(f"{request.config} is for {one_of(config.targets)}, not for {name}.")
+    return asked or list(config.targets) or [DEFAULT_TARGET]
+
+
+def _words(options: Sequence[str]) -> list[str]:
+    return [word.strip() for option in options for word in option.split(",") if word.strip()]
+
+
+def _known_dtypes(operation: Operation[Any]) -> Sequence[Any]:
+    axis = next(axis for axis in operation.axes if axis.name == "dtype")
+    return axis.choices or axis.default
+
+
+def _dtypes(request: Request, operations: Sequence[Operation[Any]]) -> list[str]:
+    known = dict.fromkeys(dtype for operation in operations for dtype in _known_dtypes(operation))
+    return _among("--dtype", _words(request.dtype), list(known))
+
+
+def _inputs(request: Request, operations: Sequence[Operation[Any]]) -> list[str]:
+    known = dict.fromkeys(name for operation in operations for name in operation.inputs)
+    return _among("--inputs", _words([request.inputs or ""]), list(known))
+
+
+def _among(option: str, words: Sequence[str], known: Sequence[str]) -> list[str]:
+    spelled = {name.lower(): name for name in known}
+    for word in words:
+        if word.lower() not in spelled:
+            raise UsageError(f"{option}: {not_one_of(word, known)}")
+    return list(dict.fromkeys(spelled[word.lower()] for word in words))
+
+
+def _narrow(config: Config, dtypes: Sequence[str], operation: Operation[Any]) -> list[Block]:
+    if not dtypes:
+        return list(config.blocks)
+    blocks: list[Block] = []
+    for block in config.blocks:
+        free = config.any_dtype and block["dtype"] == config.blocks[0]["dtype"]
+        if kept := tuple(d for d in (_known_dtypes(operation) if free else block["dtype"]) if d in dtypes):
+            blocks.append({**block, "dtype": kept})
+    return blocks
+
+
+def _matcher(globs: Sequence[str], config_names: dict[Operation[Any], str]) -> Callable[[Instance], bool]:
+    if not globs:
+        return lambda _: True
+    match = re.compile("|".join(map(fnmatch.translate, globs))).match
+
+    def matches(instance: Instance) -> bool:
+        aliases = instance.operation._aliases(instance, config_names[instance.operation])
+        return any(map(match, (instance.name, instance.identifier, *aliases)))
+
+    return matches
+
+
+def _why_empty(selection: Selection) -> str:
+    request = selection.request
+    accepted = [instance for space in selection.spaces for instance in space.accepted()]
+    if any(map(selection.matches, accepted)):
+        return "none of the given problems and inputs applies to a selected instance."
+    if rejected := list(islice(selection.rejected(), 4)):
+        lines = [f"  {instance.identifier}: {'; '.join(reasons(instance))}" for instance in rejected[:3]]
+        more = ["  `kernelmatrix list --rejected` shows them all."] if rejected[3:] else []
+        return "\n".join(["the gate rejects every selected combination.", *lines, *more])
+    if not any(space.combinations for space in selection.spaces):
+        return f"the config has no dtype {one_of(request.dtype)}. Add it to `datatypes`."
+    hint = suggest(request.only[0], (instance.name for instance in accepted[:2000]))
+    return f"--only {one_of(request.only)} matches none of the {len(accepted):,} instances.{hint}"
