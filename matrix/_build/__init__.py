@@ -1,0 +1,1 @@
+"""From instances to code objects: toolchains, CMake and the cache."""

@@ -1,0 +1,101 @@
+"""What goes into a code object: the generated source, the arguments, and a digest of all that they read."""
+
+import hashlib
+import json
+import re
+import subprocess
+import tempfile
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from kernelmatrix._axes import Value
+from kernelmatrix._build.toolchains import Toolchain, find_toolchain
+from kernelmatrix._errors import KernelMatrixError, UsageError
+from kernelmatrix._paths import KERNELS
+from kernelmatrix.operation import Instance, Operation, Target
+
+_IDENTIFIER = re.compile(r"[A-Za-z_]\w*", re.ASCII)
+
+
+class CompileError(KernelMatrixError):
+    """Holds the compiler's message."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Recipe:
+    """How one operation's source is compiled for one target."""
+
+    target: Target
+    toolchain: Toolchain
+    source: Path
+    flags: Sequence[str]
+
+    @property
+    def arguments(self) -> list[str]:
+        arguments = [*self.toolchain.flags, f"-I{KERNELS / 'include'}", *self.flags]
+        if self.target.vendor == "amd":
+            # Line tables name files from these folders, so a cached object reads the same in any checkout.
+            arguments += [f"-fdebug-prefix-map={folder}/=" for folder in (self.source.parent, KERNELS)]
+        return arguments
+
+    def batch_text(self, instances: Iterable[Instance]) -> str:
+        head = f'#include <kernelmatrix/device.hpp>\n#include "{self.source}"\n'
+        return head + "".join(map(instance_text, instances))
+
+    def run_compiler(self, instances: Iterable[Instance], *mode: str) -> str:
+        """What the compiler writes for these instances in one step, outside CMake."""
+        with tempfile.TemporaryDirectory() as folder:
+            Path(folder, "batch.hip").write_text(self.batch_text(instances), encoding="utf-8")
+            command = [*self.toolchain.compiler, *self.arguments, *mode, "batch.hip", "-o", "out"]
+            done = subprocess.run(command, cwd=folder, capture_output=True, text=True, errors="replace")
+            if done.returncode:
+                raise CompileError(done.stderr.strip())
+            return Path(folder, "out").read_text(encoding="utf-8")
+
+    def included_files(self) -> list[Path]:
+        rule = self.run_compiler([], "-M").replace("\\\n", " ").partition(":")[2]
+        words = (re.sub(r"\\([ #])", r"\1", w).replace("$$", "$") for w in re.findall(r"(?:\\ |\S)+", rule))
+        return [path for path in map(Path, dict.fromkeys(words)) if path.is_absolute()]
+
+    def digest(self, files: Sequence[Path]) -> str:
+        """Of the compiler, the flags and every included file: by content, not by where they lie."""
+        flags = [flag for flag in (*self.toolchain.flags, *self.flags) if not flag.startswith("-I")]
+        digest = hashlib.sha256(json.dumps([self.toolchain.name, self.toolchain.version, flags]).encode())
+        for path in (KERNELS / "CMakeLists.txt", *files):
+            digest.update(path.name.encode() + hashlib.sha256(path.read_bytes()).digest())
+        return digest.hexdigest()
+
+
+def recipe_for(operation: Operation[Any], target: Target) -> Recipe:
+    assert operation.source
+    source = Path(operation.source).absolute()
+    if not source.is_file():
+        raise UsageError(f"{source}: no such kernel source. Check the path.")
+    if re.search(r'["\n\\]', str(source)):
+        raise UsageError(f"{source}: #include cannot name a path with a quote, a backslash or a line break.")
+    return Recipe(target=target, toolchain=find_toolchain(target), source=source, flags=operation.flags)
+
+
+def instance_text(instance: Instance) -> str:
+    """A Config named after the instance. Taking the kernel's address makes the compiler emit it."""
+    operation = instance.operation
+    constants = {**operation.constants(instance), "wave": instance.target.wave}
+    constants.pop("dtype", None)
+    for name in (instance.name, instance.number_format, *constants):
+        if not _IDENTIFIER.fullmatch(name):
+            raise UsageError(f'{instance.name}: "{name}" cannot be a name in C++. Use letters, digits and _.')
+    members = "".join(f"  static constexpr {_member(name, value)};\n" for name, value in constants.items())
+    return (
+        f"\nstruct {instance.name} {{\n  using dtype = km::{instance.number_format};\n{members}}};\n"
+        f"void* use_{instance.name} = reinterpret_cast<void*>(&{operation.name}<{instance.name}>);\n"
+    )
+
+
+def _member(name: str, value: Value) -> str:
+    if isinstance(value, bool):
+        return f"bool {name} = {str(value).lower()}"
+    if isinstance(value, str):
+        return f"km::Name {name}{{{json.dumps(value, ensure_ascii=False)}}}"
+    return f"int {name}{{{value:d}}}"

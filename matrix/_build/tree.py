@@ -1,0 +1,76 @@
+"""A CMake and Ninja build tree over generated batches."""
+
+import os
+import re
+import shutil
+import subprocess
+import sysconfig
+from collections.abc import Iterator, Mapping, Sequence
+from pathlib import Path
+
+from kernelmatrix._build.recipe import Recipe, recipe_for
+from kernelmatrix._space.gate import by_operation_and_target
+from kernelmatrix._errors import Missing
+from kernelmatrix._paths import KERNELS
+from kernelmatrix.operation import Instance
+
+Batches = Mapping[str, Sequence[Instance]]
+
+
+def configure(tree: Path, recipe: Recipe, digest: str, batches: Batches, *, targets: bool = False) -> None:
+    """Write the project into `tree`. With `targets`, each instance gets a CMake target of its name."""
+    tree.mkdir(parents=True, exist_ok=True)
+    shutil.copyfile(KERNELS / "CMakeLists.txt", tree / "CMakeLists.txt")
+    # Users' flags and paths go into a response file, where CMake and the shell never read them.
+    quoted = ('"{}"\n'.format(re.sub(r'(["\\])', r"\\\1", argument)) for argument in recipe.arguments)
+    listing = (" ".join([name, *(i.name for i in batches[name] if targets)]) for name in batches)
+    files = {
+        "compile.args": "".join(quoted),
+        "sources.sha256": f"{digest}\n",
+        "batches.cmake": "".join(f"km_batch({words})\n" for words in listing),
+        **{f"{name}.hip": recipe.batch_text(instances) for name, instances in batches.items()},
+    }
+    for name, text in files.items():
+        (tree / name).write_text(text, encoding="utf-8")
+    settings = {"CMAKE_MAKE_PROGRAM": _tool("ninja"), "KM_VENDOR": recipe.target.vendor, "KM_ARCH": recipe.target.arch}
+    for role, command in (("COMPILER", recipe.toolchain.compiler), ("LINKER", recipe.toolchain.linker)):
+        settings |= zip((f"KM_{role}", f"KM_{role}_VERB"), (*command, "", ""), strict=False)
+    defines = [f"-D{name}={value}" for name, value in settings.items()]
+    command = [_tool("cmake"), "--fresh", "--no-warn-unused-cli", "-GNinja", "-S.", "-Bbuild", *defines]
+    done = subprocess.run(command, cwd=tree, capture_output=True, text=True, errors="replace")
+    if done.returncode:
+        raise Missing(f"CMake cannot configure {tree}:\n{done.stderr.strip()}")
+
+
+def export_trees(instances: Sequence[Instance], folder: Path) -> None:
+    """A configured tree for each operation and target, in which every instance builds by itself."""
+    for (operation, target), group in by_operation_and_target(instances).items():
+        if operation.source:
+            recipe = recipe_for(operation, target)
+            batches = {f"{instance.name}-{target.name}": [instance] for instance in group}
+            digest = recipe.digest(recipe.included_files())
+            configure(folder / f"{operation.name}-{target.name}", recipe, digest, batches, targets=True)
+
+
+def compile_batches(tree: Path, jobs: int) -> Iterator[str]:
+    """The names of the batches that compiled, each as soon as it has."""
+    command = [_tool("ninja"), "-C", "build", "-j", str(jobs), "-k", "0"]
+    with subprocess.Popen(
+        command, cwd=tree, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True, errors="replace"
+    ) as ninja:
+        assert ninja.stdout
+        try:
+            for line in ninja.stdout:
+                if (step := re.search(r"Compiled (\w+)$", line)) and (tree / f"{step[1]}.co").exists():
+                    yield step[1]
+        except BaseException:
+            ninja.terminate()
+            raise
+
+
+def _tool(name: str) -> str:
+    """This environment's wheel comes first, whether or not the environment is activated."""
+    found = shutil.which(name, path=os.pathsep.join([sysconfig.get_path("scripts"), *os.get_exec_path()]))
+    if not found:
+        raise Missing(f"{name} is not installed: `pip install {name}`.")
+    return found
