@@ -33,6 +33,9 @@ class Device(Protocol):
     #: "emulator", or the GPU's name.
     name: str
 
+    def prepare(self) -> None:
+        """Do the slow set-up that processes share, so that workers do not each start it."""
+
     def too_large(self, nbytes: int, work: int) -> str | None:
         """Why a case with tensors of `nbytes` and `work` element operations cannot run here."""
 

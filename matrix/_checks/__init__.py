@@ -1,0 +1,1 @@
+"""Running cases: the one generic check, and the pytest-xdist plugins around it."""

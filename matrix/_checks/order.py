@@ -1,0 +1,84 @@
+"""All that a worker needs, in one message. It holds the code objects, so a remote worker needs no files."""
+
+import os
+import tempfile
+from collections.abc import Mapping, Sequence
+from dataclasses import asdict, dataclass, replace
+from importlib.metadata import version
+from pathlib import Path
+
+import msgpack
+
+from kernelmatrix._errors import Missing
+from kernelmatrix._ops import load_operations
+from kernelmatrix._space.cases import Case
+from kernelmatrix._space.gate import make_instance
+from kernelmatrix._space.request import Request
+from kernelmatrix._targets import TARGETS
+from kernelmatrix.operation import CodeObject, Instance
+
+
+@dataclass(frozen=True, kw_only=True)
+class Settings:
+    seed: int
+    device: str
+    sanitize: bool
+    keep_going: bool
+
+
+@dataclass(frozen=True, kw_only=True)
+class Order:
+    request: Request
+    settings: Settings
+    cases: Sequence[Case]
+    code: Mapping[Instance, CodeObject]
+
+
+def pack(order: Order) -> bytes:
+    instances = {
+        instance: n for n, instance in enumerate(dict.fromkeys(case.instance for case in order.cases))
+    }
+    images = {image: n for n, image in enumerate(dict.fromkeys(order.code[i].image for i in instances))}
+    batteries = {inputs: n for n, inputs in enumerate(dict.fromkeys(case.inputs for case in order.cases))}
+    operation = order.request.operation or ""
+    message = {
+        "version": version("kernelmatrix"),
+        "request": asdict(order.request),
+        "operation_file": Path(operation).read_bytes() if operation.endswith(".py") else None,
+        "settings": asdict(order.settings),
+        "images": list(images),
+        "batteries": list(batteries),
+        "instances": [
+            (i.operation.name, i.target.name, i.values, images[order.code[i].image], order.code[i].symbol)
+            for i in instances
+        ],
+        "cases": [(instances[c.instance], str(c.problem), batteries[c.inputs]) for c in order.cases],
+    }
+    return bytes(msgpack.packb(message))
+
+
+def unpack(data: bytes, *, remote: bool) -> Order:
+    message = msgpack.unpackb(data, use_list=False)
+    if message["version"] != (ours := version("kernelmatrix")):
+        raise Missing(f"{os.uname().nodename} has kernelmatrix {ours}. Install {message['version']} there.")
+    request = Request(**message["request"])
+    with tempfile.TemporaryDirectory() as folder:
+        if remote and request.operation and message["operation_file"]:
+            copy = Path(folder, Path(request.operation).name)
+            copy.write_bytes(message["operation_file"])
+            request = replace(request, operation=str(copy))
+        operations = {operation.name: operation for operation in load_operations(request)}
+    code = {
+        make_instance(operations[operation], TARGETS[target], values): CodeObject(
+            message["images"][image], symbol
+        )
+        for operation, target, values, image, symbol in message["instances"]
+    }
+    instances = list(code)
+    wanted = {(instances[n].operation, text) for n, text, _ in message["cases"]}
+    problems = {(operation, text): operation._parse_problem(text) for operation, text in wanted}
+    cases = [
+        Case(instances[n], problems[instances[n].operation, text], message["batteries"][battery])
+        for n, text, battery in message["cases"]
+    ]
+    return Order(request=request, settings=Settings(**message["settings"]), cases=cases, code=code)

@@ -1,0 +1,33 @@
+"""From a failing case to a smallest one that fails the same way."""
+
+from itertools import islice
+
+from kernelmatrix._checks.check import Checker
+from kernelmatrix._devices.base import Device
+from kernelmatrix._report.results import Finding
+from kernelmatrix._space.cases import Case
+from kernelmatrix.operation import CodeObject
+
+_MAX_TRIES = 600
+
+
+def shrink(
+    case: Case, finding: Finding, code: CodeObject, device: Device, checker: Checker
+) -> tuple[Case, Finding]:
+    """Takes the first smaller problem that the same check fails, until there is none."""
+    case = case._replace(inputs=(finding.input,))
+    tried = {case.problem}
+    while len(tried) < _MAX_TRIES:
+        fresh = (problem for problem in case.problem.smaller() if problem not in tried)
+        for problem in islice(fresh, _MAX_TRIES - len(tried)):
+            tried.add(problem)
+            if checker.device_lost or not case.instance.operation.applies(case.instance, problem):
+                continue
+            smaller = case._replace(problem=problem)
+            found = checker.check(smaller, code, device).findings
+            if found and found[0].check == finding.check:
+                case, finding = smaller, found[0]
+                break
+        else:
+            break
+    return case, finding

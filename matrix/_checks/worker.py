@@ -1,0 +1,83 @@
+"""The pytest plugin in each xdist worker: a test for each case of the order that the controller sent."""
+
+import json
+import os
+from typing import Any
+
+import pytest
+
+from kernelmatrix._checks.check import Checker
+from kernelmatrix._checks.order import Order, unpack
+from kernelmatrix._devices import open_device
+from kernelmatrix._devices.base import Device
+from kernelmatrix._errors import KernelMatrixError
+from kernelmatrix._report.results import Outcome, Status
+from kernelmatrix._space.cases import Case
+
+
+class _Worker:
+    def __init__(self, order: Order, number: int) -> None:
+        self._order = order
+        self.checker = Checker(order.settings.seed)
+        self._devices: dict[str, Device] = {}
+        for target in dict.fromkeys(instance.target for instance in order.code):
+            device = open_device(
+                target, order.settings.device, worker=number, sanitize=order.settings.sanitize
+            )
+            device.prepare()
+            self._devices[target.name] = device
+
+    def check(self, case: Case) -> Outcome:
+        code, device = self._order.code[case.instance], self._devices[case.instance.target.name]
+        return self.checker.check(case, code, device, keep_going=self._order.settings.keep_going)
+
+
+class CaseTest(pytest.Item):
+    case: Case
+    worker: _Worker
+    outcome: Outcome | None = None
+
+    def runtest(self) -> None:
+        self.outcome = self.worker.check(self.case)
+        if self.outcome.status in (Status.FAILED, Status.ERROR):
+            pytest.fail(self.outcome.findings[0].reason, pytrace=False)
+
+
+def pytest_collection(session: pytest.Session) -> bool | None:
+    given: dict[str, Any] | None = getattr(session.config, "workerinput", None)
+    if given is None:
+        return None
+    try:
+        order = unpack(given["order"], remote=given["remote"])
+        worker = _Worker(order, int(given["workerid"].removeprefix("gw")))
+    except KernelMatrixError as error:
+        session.config.workeroutput["refusal"] = str(error)  # type: ignore[attr-defined]
+        pytest.exit(str(error), returncode=pytest.ExitCode.TESTS_FAILED)
+    for case in order.cases:
+        test = CaseTest.from_parent(session, name=case.id, nodeid=case.id)
+        test.case, test.worker = case, worker
+        session.items.append(test)
+    session.testscollected = len(session.items)
+    session.config.hook.pytest_collection_finish(session=session)
+    return True
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_runtest_protocol(item: pytest.Item) -> bool:
+    """A case has no set-up or teardown, and reporting those two would cost more than most cases do."""
+    assert isinstance(item, CaseTest)
+    call = pytest.CallInfo.from_call(item.runtest, when="call", reraise=KeyboardInterrupt)
+    report = pytest.TestReport(
+        nodeid=item.nodeid,
+        location=("", None, ""),
+        keywords={},
+        outcome="failed" if call.excinfo else "passed",
+        longrepr=str(call.excinfo.value) if call.excinfo else None,
+        when="call",
+        result=item.outcome and json.dumps(item.outcome.to_json()),
+    )
+    item.config.hook.pytest_runtest_logreport(report=report)
+    item.outcome = None
+    if item.worker.checker.device_lost:
+        os._exit(1)  # only a new process gets the GPU back, and xdist starts one
+    return True

@@ -1,0 +1,74 @@
+"""The emulator as a device."""
+
+from collections.abc import Mapping
+from functools import cache, lru_cache
+from pathlib import Path
+
+import numpy as np
+
+from kernelmatrix import _emulator
+from kernelmatrix._devices.base import EMULATOR, KernelFault, Tensor
+from kernelmatrix._errors import Missing
+from kernelmatrix._launch import CodeObject, Launch, pack_args, pointers, three_axes
+from kernelmatrix._paths import cache_root
+
+MAX_BYTES = 1 << 28
+MAX_WORK = 1 << 31
+
+_FIRST_ADDRESS = 0x7000_0000_0000
+#: So far apart that no 32-bit offset from one tensor lands in the next.
+_SPACING = 1 << 36
+
+
+@cache
+def _machine(cache_folder: Path) -> _emulator.Emulator:
+    try:
+        return _emulator.Emulator(cache_folder / "emulator")
+    except _emulator.BuildError as error:
+        raise Missing(f"the emulator cannot be built: {error}") from None
+
+
+@lru_cache(maxsize=64)
+def _load(image: bytes) -> _emulator.CodeObject:
+    try:
+        return _machine(cache_root()).load(image)
+    except _emulator.BadCodeObject as error:
+        raise KernelFault("bad-code-object", str(error)) from None
+
+
+class EmulatorDevice:
+    name = EMULATOR
+
+    def __init__(self, *, sanitize: bool = True) -> None:
+        self._sanitize = sanitize
+
+    def prepare(self) -> None:
+        _machine(cache_root())
+
+    def too_large(self, nbytes: int, work: int) -> str | None:
+        if nbytes > MAX_BYTES:
+            return f"its tensors take {nbytes:,} bytes, over the emulator's limit of {MAX_BYTES:,}"
+        if work > MAX_WORK:
+            return f"it takes {work:,} element operations, over the emulator's limit of {MAX_WORK:,}"
+        return None
+
+    def run(self, code: CodeObject, launch: Launch, tensors: Mapping[str, Tensor]) -> _emulator.Counts:
+        regions = []
+        for n, (name, pointer) in enumerate(pointers(launch).items()):
+            tensor = tensors[name]
+            address = _FIRST_ADDRESS + n * _SPACING + pointer.misalign * tensor.array.itemsize
+            regions.append(
+                _emulator.Region(name, address, tensor.array.reshape(-1).view(np.uint8), tensor.access)
+            )
+        try:
+            return _load(code.image).launch(
+                code.symbol,
+                three_axes(launch.grid),
+                three_axes(launch.block),
+                pack_args(launch, {region.name: region.address for region in regions}),
+                regions,
+                dynamic_lds=launch.lds,
+                sanitize=self._sanitize,
+            )
+        except _emulator.Fault as fault:
+            raise KernelFault(fault.kind, str(fault)) from None

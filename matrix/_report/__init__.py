@@ -1,0 +1,1 @@
+"""Results, and the ways to read them."""

@@ -1,0 +1,82 @@
+"""From many failures to few causes."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
+
+from kernelmatrix._axes import Value
+from kernelmatrix._report.results import Finding, Result
+
+
+@dataclass(frozen=True, kw_only=True)
+class Group:
+    """Failures that the same check caught, and what all of their cases have in common."""
+
+    check: str
+    inputs: Sequence[str]
+    known: str | None
+    #: Each case, with its first finding of this kind.
+    members: Sequence[tuple[Result, Finding]]
+    shared: Sequence[str]
+
+    @property
+    def headline(self) -> str:
+        count, instances = len(self.members), len({result.identifier for result, _ in self.members})
+        head = (
+            f"{count:,} case{'s' * (count > 1)} of {instances:,} instance{'s' * (instances > 1)}: "
+            f"{self.check} on {', '.join(self.inputs)}"
+        )
+        if not self.shared:
+            return head
+        *most, last = self.shared
+        shared = f"{', '.join(most)} and {last}" if most else last
+        return f"{head}; all {count:,} have {shared}" if count > 1 else f"{head}; it has {shared}"
+
+
+def group_failures(results: Iterable[Result], values: Mapping[str, Mapping[str, Value]]) -> list[Group]:
+    """`values` has the axis values of every instance that was run, by identifier. The largest group is first."""
+    buckets: dict[tuple[str, str | None, str], list[tuple[Result, Finding]]] = defaultdict(list)
+    for result in results:
+        # What fails on the plainest input fails for a reason that the hostile ones do not narrow down.
+        plain = {(f.check, f.known) for f in result.findings if f.input in result.inputs[:1]}
+        for finding in result.findings:
+            if finding.input in result.inputs[:1] or (finding.check, finding.known) not in plain:
+                buckets[finding.check, finding.known, finding.input].append((result, finding))
+    statements = {identifier: _statements(identifier, axes) for identifier, axes in values.items()}
+    always = _common(statements.values())
+    # Inputs that expose the same instances are taken for one cause.
+    merged: dict[tuple[object, ...], dict[str, list[tuple[Result, Finding]]]] = defaultdict(dict)
+    for (check, known, name), members in buckets.items():
+        instances = {result.identifier for result, _ in members}
+        common = _common(statements[identifier] for identifier in instances)
+        merged[check, known, None if known else frozenset(common)][name] = members
+    groups = []
+    for by_input in merged.values():
+        members = list(
+            {m[0].id: m for found in reversed(by_input.values()) for m in reversed(found)}.values()
+        )
+        members.sort(key=lambda member: member[0].id)
+        shared = _common([*statements[result.identifier], *result.facts] for result, _ in members)
+        finding = members[0][1]
+        groups.append(
+            Group(
+                check=finding.check,
+                inputs=sorted(by_input),
+                known=finding.known,
+                members=members,
+                shared=[statement for statement in shared if statement not in always],
+            )
+        )
+    return sorted(groups, key=lambda group: (group.known is not None, -len(group.members), group.headline))
+
+
+def _statements(identifier: str, axes: Mapping[str, Value]) -> list[str]:
+    target = identifier.partition("@")[2]
+    return [f"target={target}", *(f"{axis}={str(value).lower()}" for axis, value in axes.items())]
+
+
+def _common(lists: Iterable[Sequence[str]]) -> list[str]:
+    common: list[str] | None = None
+    for items in lists:
+        common = list(items) if common is None else [item for item in common if item in items]
+    return common or []

@@ -1,0 +1,1 @@
+"""`kernelmatrix test`: the flow from a request to a verdict."""
