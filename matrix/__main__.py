@@ -1,0 +1,3 @@
+from kernelmatrix._cli import main
+
+raise SystemExit(main())

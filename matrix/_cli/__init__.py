@@ -1,0 +1,88 @@
+"""The command line. A command is a module with `add_arguments(parser)` and `run(options)`.
+
+The module's docstring is its help. It is imported only when it is asked for.
+"""
+
+import argparse
+import os
+import sys
+from collections.abc import Sequence
+from importlib import import_module
+from importlib.metadata import version
+
+from kernelmatrix._errors import Exit, KernelMatrixError
+
+#: Name: module, and the line that `--help` gives it.
+COMMANDS = {
+    "list": ("listing", "the instances, or the rejected combinations with every reason"),
+    "explain": ("explain", "one instance: its rules, launch shape, registers and assembly"),
+    "build": ("build", "compile the instances"),
+    "test": ("test", "compile the instances and check them, on the GPU or the emulator"),
+    "plan": ("plan", "split the matrix into CI jobs"),
+    "merge": ("merge", "join the results of shards or cells into one verdict, with reports"),
+    "bench": ("bench", "verify instances, then time them"),
+    "tune": ("tune", "store the fastest instance for each problem"),
+    "ck-builder": ("ck_builder", "stand in for Composable Kernel's pooling_instance_builder.py"),
+    "init": ("init", "start a matrix in your own repository"),
+    "doctor": ("doctor", "show the compilers and devices found"),
+    "cache": ("cache", "show or prune the cache"),
+    "_cells": ("cells", None),
+}
+
+_EXAMPLES = """examples:
+  kernelmatrix test --target gfx942
+  kernelmatrix test --config my.json --only 'pool_fp16_2d_max_*' --out results
+  kernelmatrix list --rejected
+  kernelmatrix COMMAND --help
+
+exit status: 0 all passed, 1 a case failed or ended in error, 2 bad config or usage,
+3 nothing was selected or an instance ran no case, 4 a compiler or device is missing"""
+
+
+def main(arguments: Sequence[str] | None = None) -> int:
+    arguments = sys.argv[1:] if arguments is None else arguments
+    # Nothing here multiplies large matrices, and idle BLAS threads spin in every worker.
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    try:
+        options = _parser(arguments[0] if arguments else None).parse_args(arguments)
+        status = int(options.run(options))
+        sys.stdout.flush()
+    except KernelMatrixError as error:
+        return _fail(str(error), error.exit)
+    except KeyboardInterrupt:
+        return _fail("interrupted.", Exit.INTERRUPTED)
+    except BrokenPipeError:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())  # or Python reports it again at exit
+        return Exit.FAILED
+    except OSError as error:
+        return _fail(f"{error.filename or 'cannot write'}: {error.strerror or error}.", Exit.FAILED)
+    return status
+
+
+def _fail(message: str, status: Exit) -> int:
+    sys.stdout.flush()
+    print(f"kernelmatrix: {message}", file=sys.stderr)
+    return status
+
+
+def _parser(wanted: str | None) -> argparse.ArgumentParser:
+    style = argparse.RawDescriptionHelpFormatter
+    parser = argparse.ArgumentParser(
+        prog="kernelmatrix",
+        description="A test matrix for GPU kernels that runs their machine code, with or without the GPU.",
+        epilog=_EXAMPLES,
+        formatter_class=style,
+    )
+    parser.add_argument("--version", action="version", version=f"kernelmatrix {version('kernelmatrix')}")
+    commands = parser.add_subparsers(required=True, metavar="COMMAND")
+    for name, (module_name, summary) in COMMANDS.items():
+        if name == wanted:
+            module = import_module(f"{__name__}.{module_name}")
+            command = commands.add_parser(
+                name, description=module.__doc__, formatter_class=style, allow_abbrev=False
+            )
+            module.add_arguments(command)
+            command.set_defaults(run=module.run)
+        elif summary:
+            commands.add_parser(name, help=summary)
+    return parser

@@ -1,0 +1,41 @@
+"""Compile the selected instances into the cache. It needs no GPU.
+
+examples:
+  kernelmatrix build --target sm90
+  kernelmatrix build --config my.json --out tree
+"""
+
+import argparse
+from pathlib import Path
+from textwrap import indent
+
+from kernelmatrix._build.tree import export_trees
+from kernelmatrix._cli import options as shared
+from kernelmatrix._errors import Exit
+from kernelmatrix._report import terminal
+from kernelmatrix._run.flow import build_with_progress
+from kernelmatrix._space.select import select
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    shared.add_selection(parser)
+    shared.add_slice(parser)
+    shared.add_jobs(parser)
+    parser.add_argument(
+        "--out", type=Path, metavar="DIR",
+        help="also write a CMake tree under DIR, with a target for each instance",
+    )  # fmt: skip
+    shared.add_checking(parser, "without effect here, so that one line of options serves build and test")
+
+
+def run(options: argparse.Namespace) -> Exit:
+    selection = select(shared.request_of(options))
+    terminal.print_gate(selection.spaces)
+    part = shared.slice_of(options)
+    built = build_with_progress(part.pick(part.cells(selection)), options.jobs)
+    if options.out:
+        export_trees(list(built.built), options.out)
+    for n, (instance, message) in enumerate(built.failed.items()):
+        print(f"does not compile: {instance.identifier}")
+        print(indent(message if n < terminal.SHOWN_GROUPS else message.partition("\n")[0], "    "))
+    return Exit.FAILED if built.failed else Exit.PASSED

@@ -1,0 +1,91 @@
+"""The options that several commands share."""
+
+import argparse
+import re
+
+from kernelmatrix._build.builder import usable_cores
+from kernelmatrix._run.job import DEFAULT_SEED, Slice
+from kernelmatrix._space.request import Request
+
+MAX_SHARDS = 65536
+
+
+def add_selection(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument_group("selection").add_argument
+    add("--config", metavar="FILE", help="default: $KERNELMATRIX_CONFIG, else the shipped default.json")
+    add(
+        "--target", action="append", help="gfx90a, gfx942, gfx950 or sm90; default: the config's, else gfx942"
+    )
+    add("--dtype", action="append", help="only this dtype")
+    add("--only", action="append", metavar="GLOB", help="only instances whose name or CK target name matches")
+    add("--operation", metavar="pool|smfmac|FILE.py", help="default: pool and smfmac; with --config, pool")
+    add("--kernel", metavar="FILE|ck", help="check this source, or Composable Kernel's, in place of ours")
+    add("--ck-include", metavar="DIR", help="the include folder of a Composable Kernel checkout")
+    add("--cflag", action="append", metavar="FLAG", help="one more compiler argument, as in --cflag=-O1")
+    add(
+        "--problems",
+        metavar="FILE",
+        help="a config, problem texts, a benchdnn file, a MIOpen log or an ONNX model",
+    )
+    add("--problem", action="append", metavar="TEXT", help="one problem, as results print it")
+    add("--shrink-batch", action="store_true", help="cut every problem's batch to 1")
+    add("--inputs", metavar="NAME,...", help="run every case on these inputs, such as uniform,nan")
+    add("--no-derived", action="store_true", help="leave out the edge problems derived from each tile")
+    add("--sample", choices=["pairwise"], help="a small subset with every valid pair of axis values")
+
+
+def add_slice(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument_group("a part of the selection").add_argument
+    add("--shard", type=_shard, metavar="I/N", help="part I of N, counted from 1")
+    add("--durations", metavar="DIR", help="balance the shards by the results of this earlier run")
+    add("--cell", help="one nox cell, such as fp16-max-2d")
+
+
+def add_jobs(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "-j", type=positive, default=usable_cores(), dest="jobs", metavar="N",
+        help="at most N compilers or workers at a time; default: the number of cores",
+    )  # fmt: skip
+
+
+def add_checking(parser: argparse.ArgumentParser, title: str = "checking") -> None:
+    """How cases are run and judged."""
+    add = parser.add_argument_group(title).add_argument
+    add(
+        "--device",
+        choices=["auto", "gpu", "emulator"],
+        help="auto, the default: a matching GPU, else the emulator",
+    )
+    add("--seed", type=_seed, help=f"of the inputs; default: {DEFAULT_SEED}")
+    add("--no-sanitize", action="store_true", help="switch the emulator's sanitizers off")
+    add("--known-faults", metavar="FILE", help="failures to expect")
+
+
+def request_of(options: argparse.Namespace) -> Request:
+    return Request.from_options(vars(options))
+
+
+def slice_of(options: argparse.Namespace) -> Slice:
+    index, count = options.shard or (1, 1)
+    return Slice(shard=(index, count), durations=options.durations, cell=options.cell)
+
+
+def positive(text: str) -> int:
+    if not re.fullmatch(r"[0-9]{1,9}", text) or not int(text):
+        raise argparse.ArgumentTypeError(f'"{text}" is not a whole number of 1 or more')
+    return int(text)
+
+
+def _seed(text: str) -> int:
+    if not re.fullmatch(r"[0-9]{1,19}", text):
+        raise argparse.ArgumentTypeError(
+            f'"{text}" is not a whole number of 0 or more, with at most 19 digits'
+        )
+    return int(text)
+
+
+def _shard(text: str) -> tuple[int, int]:
+    found = re.fullmatch(r"([0-9]{1,9})/([0-9]{1,9})", text)
+    if not found or not 1 <= int(found[1]) <= int(found[2]) <= MAX_SHARDS:
+        raise argparse.ArgumentTypeError(f'"{text}" is not I/N with 1 <= I <= N <= {MAX_SHARDS}, such as 2/8')
+    return int(found[1]), int(found[2])

@@ -1,0 +1,31 @@
+"""The sessions. All share one environment, which is made on first use: only nox has to be installed."""
+
+import runpy
+from pathlib import Path
+
+import nox
+
+ROOT = Path(__file__).resolve().parent
+environment = runpy.run_path(str(ROOT / "tools" / "environment.py"))["environment"]
+
+runpy.run_path(str(ROOT / "matrix" / "nox.py"))["declare_sessions"](python=environment())
+
+
+@nox.session(venv_backend="none")
+def tests(session: nox.Session) -> None:
+    """The project's own tests. Options after -- go to pytest."""
+    session.run(
+        environment("test"), "-m", "pytest", *(session.posargs or ["-n", "auto", "--dist", "worksteal"])
+    )
+
+
+@nox.session(venv_backend="none", default=False)
+def lint(session: nox.Session) -> None:
+    """ruff, clang-format and strict mypy."""
+    session.run(environment("lint"), "tools/lint.py")
+
+
+@nox.session(venv_backend="none", default=False)
+def mutants(session: nox.Session) -> None:
+    """Plant faults in the kernel, and see the default matrix kill each."""
+    session.run(environment(), "tests/mutants/run.py", *session.posargs)
