@@ -97,6 +97,10 @@ def test_miopen_commands(read, command, problem):
     assert read(f"$ /opt/rocm/bin/MIOpenDriver {command}\n") == [problem]
 
 
+def test_a_backslash_in_a_comment_joins_nothing(read):
+    assert len(read("ic1iw2kw1 # C:\\\nic2iw2kw1")) == 2
+
+
 def test_a_log_gives_each_pooling_once(read):
     assert read(LOG) == ["n8_c64_i112x96_k3x2_s2x4_p1x0"]
     assert read(LOG, shrink_batch=True) == ["n1_c64_i112x96_k3x2_s2x4_p1x0"]

@@ -2,6 +2,14 @@
 
 import onnx.parser
 
+PROBLEM_FILES = (
+    "# ours\nn2_c32_i16x12_k3x2_s2x1_d1x2_p1x0:-1_ceil_nopad_off1:0\nn1_c3_i4x4x4_k2\n",
+    'mb8ic32_ih32oh16kh3sh2_n"a name"\nic5_id12od4kd3sd3pd0dd1 # a cube\nic1_iw9kw2pw1\n',
+    "--reset --mb=0,3 --alg=max,avg_np --dt=f32, \\\n f16 ic3_ih4kh2_iw5kw3\n",
+    "step 1\nMIOpen(HIP): Command ./bin/MIOpenDriver poolfp16 -M 0 --input 8x64x12x9,NCHW -y 3 -x 2 -v 2\n",
+    "MIOpenDriver pool -d 3 -n 1 -c 2 -D 6 -H 7 -W 8 -Z 2 -s 2 -o 1 -u 3 -m avg -z same | tee log\n",
+)
+
 ONNX_MODEL = """
 <ir_version: 10, opset_import: ["": 22, "local": 1, "vendor": 1]>
 network (float[N, 3, 32, 24] x, float[8, 3, 3, 3] w, bool flag) => (y, z, r) {

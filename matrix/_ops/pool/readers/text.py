@@ -13,9 +13,18 @@ MAX_INCLUDES = 1000
 MAX_DEPTH = 32
 
 _OURS = re.compile(r"([nciksdp]|off)\d|ceil_|nopad_", re.IGNORECASE)
-# A line that is neither blank nor a comment, and the lines that go on with it: those after a backslash,
-# and those that start with a short flag, as the rest of a wrapped command does.
-_LINE = re.compile(r"^[^\S\n]*+([^#\s](?:[^\\\n]++|\\[^\S\n]*\n|\\|\n[^\S\n]*-[A-Za-z] )*+)", re.MULTILINE)
+_LINE = re.compile(
+    r"""^[^\S\n]*+ (
+        [^\#\s]                       # neither blank nor a comment
+        (?: [^\\\n\#]++
+          | (?<=\s)\#.*+              # a backslash in a comment joins nothing
+          | \\[^\S\n]*\n              # a backslash joins the next line
+          | \n[^\S\n]*-[A-Za-z][ ]    # so does a short flag: the command was wrapped
+          | [\\\#]
+        )*+
+    )""",
+    re.MULTILINE | re.VERBOSE,
+)
 _COLOUR = re.compile(r"\x1b\[[0-9;]*[mK]")
 
 

@@ -1,0 +1,156 @@
+"""Feed a reader damaged copies of good files. It must accept each, or refuse it with its own error.
+
+    python tests/fuzz_readers.py problems --seconds 600 --seed 1
+
+A seed gives the same files in the same order. After a crash or a hang, the file that caused it stays on disk.
+"""
+
+import argparse
+import faulthandler
+import itertools
+import random
+import re
+import shutil
+import tempfile
+import time
+from collections import Counter
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from pathlib import Path
+
+from kernelmatrix._errors import UsageError
+from kernelmatrix._ops.pool.problem import PoolProblem
+from kernelmatrix._ops.pool.readers import read_problems
+from support.sample_files import ONNX_MODEL, PROBLEM_FILES, onnx_bytes
+
+HANG_SECONDS = 10
+NUMBERS = [
+    0,
+    1,
+    2,
+    3,
+    64,
+    -1,
+    2**31,
+    2**32 + 15,
+    2**63,
+    10**18 - 1,
+    "1e400",
+    "2.0",
+    "0.5",
+    "9" * 5000,
+    "٣",
+    "",
+]
+WORDS = [*"\n\\#\"'{}[],:=_x- \0\ufeff", "\\\n", "null", "true", "NaN", "\\ud800", "[" * 3000]
+
+
+@dataclass(frozen=True, kw_only=True)
+class Target:
+    suffix: str
+    samples: Callable[[], list[bytes]]
+    damage: Callable[[random.Random, bytes], bytes]
+    read: Callable[[Path], object]
+    refusal: type[Exception] = UsageError
+
+
+def damage_bytes(rng: random.Random, data: bytes) -> bytes:
+    """Mostly in place, so that offsets and lengths still lead somewhere."""
+    at = rng.randrange(len(data) + 1)
+    kind = rng.randrange(20)
+    if kind == 0:
+        return data[:at]
+    if kind == 1:
+        return data[:at] + rng.randbytes(rng.randrange(4)) + data[at + rng.randrange(8) :]
+    width = rng.choice([1, 1, 1, 2, 4, 8])
+    old = int.from_bytes(data[at : at + width], "little")
+    top = 1 << 8 * width
+    new = rng.choice(
+        [0, 1, top - 1, top // 2, old + 1, old - 1, old ^ 1 << rng.randrange(8), rng.randrange(top)]
+    )
+    return data[:at] + (new % top).to_bytes(width, "little") + data[at + width :]
+
+
+def damage_text(rng: random.Random, data: bytes) -> bytes:
+    """Mostly a token at a time, so that the file gets past its syntax."""
+    tokens = re.findall(rb'"[^"\n]*"|\d+|[A-Za-z_]+|.', data, re.DOTALL) or [b""]
+    at, kind = rng.randrange(len(tokens)), rng.randrange(10)
+    if kind == 0:
+        return damage_bytes(rng, data)
+    if kind == 1:
+        tokens[at : at + rng.randrange(2)] = [rng.choice(WORDS).encode()]
+    elif kind == 2:
+        tokens[at : at + 6] *= rng.choice([0, 0, 2, 300])
+    elif kind == 3:
+        lines = data.splitlines(keepends=True) or [b""]
+        lines[at % len(lines)] = rng.choice([b"", rng.choice(lines)])
+        return b"".join(lines)
+    elif kind < 7:
+        words = [i for i, token in enumerate(tokens) if len(token) > 1 or token.isalnum()] or [at]
+        tokens[rng.choice(words)] = tokens[rng.choice(words)]
+    else:
+        numbers = [i for i, token in enumerate(tokens) if token.isdigit()] or [at]
+        tokens[rng.choice(numbers)] = str(rng.choice(NUMBERS)).encode()
+    return b"".join(tokens)
+
+
+def read_and_print_problems(path: Path) -> None:
+    for problem in read_problems(path):
+        assert PoolProblem.parse(str(problem)) == problem and min(problem.out) >= 1, problem
+
+
+TARGETS = {
+    "problems": Target(
+        suffix=".txt",
+        samples=lambda: [text.encode() for text in PROBLEM_FILES],
+        damage=damage_text,
+        read=read_and_print_problems,
+    ),
+    "onnx": Target(
+        suffix=".onnx",
+        samples=lambda: [onnx_bytes(ONNX_MODEL)],
+        damage=damage_bytes,
+        read=read_and_print_problems,
+    ),
+}
+
+
+def fuzz(target: Target, seed: int, folder: Path) -> Iterator[str]:
+    """Try one file a step, without end, and say whether it was "accepted" or "refused"."""
+    rng, samples, path = random.Random(seed), target.samples(), folder / f"damaged{target.suffix}"
+    while True:
+        data = rng.choice(samples)
+        for _ in range(rng.choice([1, 1, 2, 3, 6])):
+            data = target.damage(rng, data)
+        path.write_bytes(data)
+        try:
+            target.read(path)
+        except target.refusal:
+            yield "refused"
+        else:
+            yield "accepted"
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
+    parser.add_argument("target", choices=TARGETS)
+    parser.add_argument("--seconds", type=float, default=600)
+    parser.add_argument("--seed", type=int, default=0)
+    options = parser.parse_args()
+
+    folder = Path(tempfile.mkdtemp(prefix="fuzz-"))
+    print(f"the file being read is in {folder}", flush=True)
+    faulthandler.enable()
+    outcomes: Counter[str] = Counter()
+    end = time.monotonic() + options.seconds
+    steps = fuzz(TARGETS[options.target], options.seed, folder)
+    for outcome in itertools.takewhile(lambda _: time.monotonic() < end, steps):
+        faulthandler.dump_traceback_later(HANG_SECONDS, exit=True)
+        outcomes[outcome] += 1
+    faulthandler.cancel_dump_traceback_later()
+    shutil.rmtree(folder)
+    print(f"{outcomes['accepted']:,} accepted, {outcomes['refused']:,} refused, no crash or hang")
+
+
+if __name__ == "__main__":
+    main()
