@@ -19,9 +19,12 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from kernelmatrix._errors import UsageError
+from kernelmatrix._ops.pool.operation import Pool
 from kernelmatrix._ops.pool.problem import PoolProblem
 from kernelmatrix._ops.pool.readers import read_problems
-from support.sample_files import ONNX_MODEL, PROBLEM_FILES, onnx_bytes
+from kernelmatrix._paths import CONFIGS
+from kernelmatrix._space.config import load_config
+from support.sample_files import CONFIG, ONNX_MODEL, PROBLEM_FILES, onnx_bytes
 
 HANG_SECONDS = 10
 NUMBERS = [
@@ -111,6 +114,12 @@ TARGETS = {
         samples=lambda: [onnx_bytes(ONNX_MODEL)],
         damage=damage_bytes,
         read=read_and_print_problems,
+    ),
+    "config": Target(
+        suffix=".json",
+        samples=lambda: [CONFIG.encode(), (CONFIGS / "smoke.json").read_bytes()],
+        damage=damage_text,
+        read=lambda path: load_config(path, Pool()),
     ),
 }
 

@@ -21,9 +21,9 @@ n1 = 5, d2 = 7
 
 @pytest.fixture
 def read(tmp_path):
-    def read(content, **options):
+    def read(content):
         (tmp_path / "shapes").write_bytes(content if isinstance(content, bytes) else content.encode())
-        return [str(problem) for problem in read_problems(tmp_path / "shapes", **options)]
+        return [str(problem) for problem in read_problems(tmp_path / "shapes")]
 
     return read
 
@@ -103,14 +103,13 @@ def test_a_backslash_in_a_comment_joins_nothing(read):
 
 def test_a_log_gives_each_pooling_once(read):
     assert read(LOG) == ["n8_c64_i112x96_k3x2_s2x4_p1x0"]
-    assert read(LOG, shrink_batch=True) == ["n1_c64_i112x96_k3x2_s2x4_p1x0"]
 
 
 def test_formats_mix_and_nothing_is_lost(read):
-    assert read(f"n0_c1_i2x2_k1 # ours\n{LOG}ic3ih8kh2\n# MIOpenDriver pool", shrink_batch=True) == [
+    assert read(f"n0_c1_i2x2_k1 # ours\n{LOG}ic3ih8kh2\n# MIOpenDriver pool") == [
         "n0_c1_i2x2_k1x1",
-        "n1_c64_i112x96_k3x2_s2x4_p1x0",
-        "n1_c3_i8x8_k2x2",
+        "n8_c64_i112x96_k3x2_s2x4_p1x0",
+        "n2_c3_i8x8_k2x2",
     ]
 
 

@@ -1,4 +1,4 @@
-"""Small files that use most of what the problem readers know."""
+"""Small files that use most of what the readers know."""
 
 import onnx.parser
 
@@ -9,6 +9,16 @@ PROBLEM_FILES = (
     "step 1\nMIOpen(HIP): Command ./bin/MIOpenDriver poolfp16 -M 0 --input 8x64x12x9,NCHW -y 3 -x 2 -v 2\n",
     "MIOpenDriver pool -d 3 -n 1 -c 2 -D 6 -H 7 -W 8 -Z 2 -s 2 -o 1 -u 3 -m avg -z same | tee log\n",
 )
+
+CONFIG = """{"version": 1, "_comment": "x", "datatypes": ["fp16", "bf8"], "targets": ["gfx942"],
+"tile_config": {"block_m": {"min": 64, "max": 256, "step": 64, "exclude": [192]}, "warp_m": {"values": [1, 2]}},
+"trait_config": {"reduce_op": {"values": ["MAX", "avg"]}, "output_index": {"values": [true, false]}},
+"include": [{"block_n": 2, "thread_tile_m": [1, 4], "variant": "plain"}],
+"derived_problems": false,
+"test_params": {"problems": ["n1_c2_i4x4_k2"],
+"problem_sizes_2d": [{"N": 1, "C": 3, "H": 8, "W": 9, "Y": 2, "X": 3, "stride_h": 2, "pad_w_left": 1}],
+"problem_sizes_3d": [{"N": 2, "C": 1, "D": 4, "H": 4, "W": 4, "Z": 2, "Y": 2, "X": 2, "ceil_mode": true}]}}
+"""
 
 ONNX_MODEL = """
 <ir_version: 10, opset_import: ["": 22, "local": 1, "vendor": 1]>

@@ -1,6 +1,5 @@
 """Pooling problems from the files that people already have."""
 
-from dataclasses import replace
 from pathlib import Path
 
 from kernelmatrix._errors import UsageError
@@ -11,11 +10,11 @@ from kernelmatrix._ops.pool.readers.text import read_text
 MAX_PROBLEMS = 100_000
 
 
-def read_problems(path: Path, *, shrink_batch: bool = False) -> list[PoolProblem]:
-    """The distinct problems of a file, in its order. `shrink_batch` cuts every N to 1."""
+def read_problems(path: Path) -> list[PoolProblem]:
+    """The distinct problems of a file, in its order."""
     problems: dict[PoolProblem, None] = {}
     for problem in read_model(path) if path.suffix.lower() == ".onnx" else read_text(path):
-        problems[replace(problem, n=1) if shrink_batch and problem.n > 1 else problem] = None
+        problems[problem] = None
         if len(problems) > MAX_PROBLEMS:
             raise UsageError(f"{path}: holds more than {MAX_PROBLEMS:,} problems, the limit. Split the file.")
     if not problems:
