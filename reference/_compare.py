@@ -6,7 +6,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, DTypeLike
 
-from kernelmatrix.reference._formats import Array, format_of
+from kernelmatrix.reference._formats import Array, Format, format_of
+
+_SLAB = 1 << 18  # elements rounded at a time, which bounds the temporaries
 
 
 class Expected:
@@ -28,27 +30,34 @@ class Expected:
             raise ValueError("a tolerance must be zero or more, and not NaN")
         self.tolerance: Array = np.broadcast_to(bound, self.shape)
 
-        number = format_of(self.dtype)
-        rounded = number.round(self.values)
-        self._bytes = rounded.tobytes()
+        number, size = format_of(self.dtype), self.values.size
+        rounded, self._poison = np.empty(size, self.dtype), np.empty(size, self.dtype)
+        self._may_be_nan = np.empty(size, bool)
         # Rounding is monotonic, so the rounded ends of the interval enclose exactly the right outputs.
+        self._low = np.empty(size, number.native)
+        self._high = np.empty(size, number.native) if bound.any() else self._low
+        flat_values, flat_tolerance = self.values.reshape(-1), self.tolerance.reshape(-1)
         with np.errstate(over="ignore", invalid="ignore"):
-            self._low = self._high = rounded.astype(number.native, copy=False)
-            self._may_be_nan = np.isnan(self._low)
-            if bound.any():
-                free = np.isinf(self.tolerance)
-                wide = np.longdouble if self.dtype.itemsize == 8 else np.float64
-                centre = np.where(free, 0, self.values.astype(wide))
-                self._low = number.round(centre - bound).astype(number.native, copy=False)
-                self._high = number.round(centre + bound).astype(number.native, copy=False)
-                self._may_be_nan = self._may_be_nan | free
+            for start in range(0, size, _SLAB):
+                at = slice(start, start + _SLAB)
+                self._low[at] = rounded[at] = number.round(flat_values[at])
+                self._may_be_nan[at] = np.isnan(self._low[at])
+                if self._high is not self._low:
+                    self._widen(at, flat_values[at], flat_tolerance[at], number)
+                self._poison[at] = self._wrong_values(at, number)
+        self._bytes = rounded.tobytes()
 
+    def _widen(self, at: slice, values: Array, tolerance: Array, number: Format) -> None:
+        free = np.isinf(tolerance)
+        centre = np.where(free, 0, values.astype(np.longdouble if self.dtype.itemsize == 8 else np.float64))
+        self._low[at], self._high[at] = number.round(centre - tolerance), number.round(centre + tolerance)
+        self._may_be_nan[at] |= free
+
+    def _wrong_values(self, at: slice, number: Format) -> Array:
         if number.has_nan:
-            wrong = np.where(self._may_be_nan, np.float32(1), np.float32(np.nan))
-        else:
-            ends = np.array([number.lowest, number.highest], number.native)
-            wrong = np.where(self._low > ends[0], ends[0], ends[1])
-        self._poison = wrong.astype(self.dtype)
+            return np.where(self._may_be_nan[at], np.float32(1), np.float32(np.nan))
+        ends = np.array([number.lowest, number.highest], number.native)
+        return np.asarray(np.where(self._low[at] > ends[0], ends[0], ends[1]))
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -74,7 +83,7 @@ def find_mismatch(got: Array, expected: Expected) -> Mismatch | None:
     if got.tobytes() == expected._bytes:
         return None
     with np.errstate(invalid="ignore"):
-        wide = got.astype(expected._low.dtype, copy=False)
+        wide = got.reshape(-1).astype(expected._low.dtype, copy=False)
         right = ((expected._low <= wide) & (wide <= expected._high)) | (np.isnan(wide) & expected._may_be_nan)
     count = got.size - int(np.count_nonzero(right))
     if not count:
@@ -97,4 +106,4 @@ def find_mismatch(got: Array, expected: Expected) -> Mismatch | None:
 
 def poison(expected: Expected) -> Array:
     """A fresh output that is wrong at every element where a value can be wrong."""
-    return expected._poison.copy()
+    return expected._poison.reshape(expected.shape).copy()

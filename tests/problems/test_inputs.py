@@ -3,6 +3,7 @@ import numpy as np
 import pytest
 
 from kernelmatrix._errors import UsageError
+from kernelmatrix._ops.pool import inputs
 from kernelmatrix._ops.pool.edges import edge_problems
 from kernelmatrix._ops.pool.expect import expected_outputs
 from kernelmatrix._ops.pool.inputs import INPUTS, make_input
@@ -25,6 +26,12 @@ def test_an_input_depends_on_its_arguments_alone(name):
     assert make_input(name, OVERLAPPING, "fp32", 1).tobytes() == first.tobytes()
     if name != "stall":  # it draws nothing
         assert make_input(name, OVERLAPPING, "fp32", 2).tobytes() != first.tobytes()
+
+
+def test_a_pattern_runs_on_from_slab_to_slab(monkeypatch):
+    whole = make_input("stall", OVERLAPPING, "fp32", 0)
+    monkeypatch.setattr(inputs, "_SLAB", 50)
+    np.testing.assert_array_equal(make_input("stall", OVERLAPPING, "fp32", 0), whole)
 
 
 def test_an_unknown_input_is_named():

@@ -42,6 +42,15 @@ def test_a_mismatch_gives_the_count_and_the_first():
     )
 
 
+def test_a_large_output_is_checked_to_its_last_element():
+    values = np.arange(600_000.0).reshape(2, -1).T
+    expected, got = Expected(values, 0.25, np.float32), (values + 0.25).astype(np.float32)
+    got[-1, -1] += 0.25
+    mismatch = find_mismatch(got, expected)
+    assert (mismatch.count, mismatch.coordinates) == (1, (299_999, 1))
+    assert find_mismatch(poison(expected), expected).count == values.size
+
+
 def test_integers_compare_exactly():
     values = np.int64([2**62, 5])
     assert find_mismatch(values - [1, 0], Expected(values)).count == 1

@@ -143,33 +143,36 @@ def _paint(
     patterns: Sequence[_Pattern], problem: PoolProblem, number: Format, rng: np.random.Generator
 ) -> Array:
     """Give the planes to the patterns in turn."""
-    cell, tap = _cells(problem)
-    cells, slab = cell[-1] + 1, max(1, _SLAB // cell.size)
-    x = np.empty((problem.n, cell.size, problem.c), number.dtype)
-    for first, pattern in enumerate(patterns):
-        planes = np.arange(first, problem.n * problem.c, len(patterns))
-        for start in range(0, planes.size, slab):
-            batch, channel = np.divmod(planes[start : start + slab], problem.c)
-            plane = start + np.arange(batch.size)[:, np.newaxis]
-            canvas = _Canvas(
-                rng=rng, number=number, taps=problem.taps, plane=plane, cell=plane * cells + cell, tap=tap
-            )
-            x[batch, :, channel] = number.round(pattern(canvas))
+    positions = math.prod(problem.size)
+    x = np.empty((problem.n, positions, problem.c), number.dtype)
+    for at in range(0, positions, _SLAB):
+        cells, cell, tap = _cells(problem, np.arange(at, min(at + _SLAB, positions)))
+        for first, pattern in enumerate(patterns):
+            planes = range(first, problem.n * problem.c, len(patterns))
+            for start in range(0, len(planes), slab := _SLAB // cell.size):
+                plane = np.arange(start, min(start + slab, len(planes)))[:, np.newaxis]
+                batch, channel = np.divmod(first + plane.ravel() * len(patterns), problem.c)
+                canvas = _Canvas(
+                    rng=rng, number=number, taps=problem.taps, plane=plane, cell=plane * cells + cell, tap=tap
+                )
+                x[batch, at : at + _SLAB, channel] = number.round(pattern(canvas))
     return x.reshape(problem.input_shape)
 
 
-def _cells(problem: PoolProblem) -> tuple[Array, Array]:
-    """For each position of a plane: its cell, and which tap of the cell's window it is."""
-    cell, tap, on_grid = np.zeros((), int), np.zeros((), int), np.ones((), bool)
-    for i, size in enumerate(problem.size):
-        step = -(-problem.span[i] // problem.stride[i])
-        period, padded = step * problem.stride[i], np.arange(size) + problem.pads[i][0]
-        which = np.minimum(padded // period, (problem.out[i] - 1) // step)  # the last cell takes the tail
-        within = padded - which * period
-        which -= which[0]
-        cell = np.add.outer(cell * (which[-1] + 1), which)
-        tap = np.add.outer(tap * problem.window[i], within // problem.dilation[i])
-        on_grid = np.logical_and.outer(
-            on_grid, (within % problem.dilation[i] == 0) & (within < problem.span[i])
-        )
-    return cell.ravel(), np.where(on_grid, tap, -1).ravel()
+def _cells(problem: PoolProblem, positions: Array) -> tuple[int, Array, Array]:
+    """How many cells a plane has. For each position: its cell, and which tap of the cell's window it is."""
+    cells, cell, tap = 1, np.zeros_like(positions), np.zeros_like(positions)
+    on_grid = np.ones(positions.size, bool)
+    for i, coordinate in enumerate(np.unravel_index(positions, problem.size)):
+        left, step = problem.pads[i][0], -(-problem.span[i] // problem.stride[i])
+        period = step * problem.stride[i]
+        # Cells wholly in the padding are not counted, and the last takes the tail that no window starts in.
+        last = min((problem.out[i] - 1) // step, (left + problem.size[i] - 1) // period)
+        first = min(left // period, last)
+        which = np.minimum((left + coordinate) // period, last)
+        own_tap, between = np.divmod(left + coordinate - which * period, problem.dilation[i])
+        cells *= last - first + 1
+        cell = cell * (last - first + 1) + which - first
+        tap = tap * problem.window[i] + own_tap
+        on_grid &= (between == 0) & (own_tap < problem.window[i])
+    return cells, cell, np.where(on_grid, tap, -1)
