@@ -33,15 +33,26 @@ class Recipe:
     flags: Sequence[str]
 
     @property
+    def _stand_ins(self) -> bool:
+        """Whether HIP's names come from include/hip/. The shipped kernels use none, and compile faster so."""
+        return not self.source.is_relative_to(KERNELS)
+
+    @property
     def arguments(self) -> list[str]:
-        arguments = [*self.toolchain.flags, f"-I{KERNELS / 'include'}", *self.flags]
+        arguments = [*self.toolchain.flags, f"-I{KERNELS / 'include'}"]
+        if self._stand_ins and self.target.vendor == "amd":
+            arguments += ["-nostdinc", f"-I{KERNELS / 'include/hip/std'}"]
+        elif self._stand_ins:
+            arguments += ["--expt-relaxed-constexpr"]  # HIP lets device code call std::max and its like
+        arguments += self.flags
         if self.target.vendor == "amd":
             # Line tables name files from these folders, so a cached object reads the same in any checkout.
             arguments += [f"-fdebug-prefix-map={folder}/=" for folder in (self.source.parent, KERNELS)]
         return arguments
 
     def batch_text(self, instances: Iterable[Instance]) -> str:
-        head = f'#include <kernelmatrix/device.hpp>\n#include "{self.source}"\n'
+        prelude = "hip/hip_runtime.h" if self._stand_ins else "kernelmatrix/device.hpp"
+        head = f'#include <{prelude}>\n#include "{self.source}"\n'
         return head + "".join(map(instance_text, instances))
 
     def run_compiler(self, instances: Iterable[Instance], *mode: str) -> str:

@@ -1,0 +1,100 @@
+// Where a thread is, and how it meets the others: indices, barriers, votes and shuffles.
+#pragma once
+
+#include <kernelmatrix/device.hpp>
+
+#include "attributes.hpp"
+
+struct dim3 {
+  unsigned x, y, z;
+
+  constexpr dim3(unsigned x = 1, unsigned y = 1, unsigned z = 1) : x(x), y(y), z(z) {}
+};
+
+// Properties, so that `threadIdx.x` is a plain unsigned, also to a template.
+#define KM_COORDINATES(name, X, Y, Z)                                         \
+  inline constexpr struct name##_t {                                          \
+    static KM_STAND_IN unsigned get_x() { return X; }                         \
+    static KM_STAND_IN unsigned get_y() { return Y; }                         \
+    static KM_STAND_IN unsigned get_z() { return Z; }                         \
+    __declspec(property(get = get_x)) unsigned x;                             \
+    __declspec(property(get = get_y)) unsigned y;                             \
+    __declspec(property(get = get_z)) unsigned z;                             \
+    KM_STAND_IN operator dim3() const { return {get_x(), get_y(), get_z()}; } \
+  } name
+#define KM_FROM_BUILTIN(name, builtin) KM_COORDINATES(name, builtin##x(), builtin##y(), builtin##z())
+// From code object version 5 on, the hidden arguments begin with the workgroup counts.
+#define KM_WORKGROUPS(axis) ((const unsigned*)__builtin_amdgcn_implicitarg_ptr())[axis]
+
+KM_FROM_BUILTIN(threadIdx, __builtin_amdgcn_workitem_id_);
+KM_FROM_BUILTIN(blockIdx, __builtin_amdgcn_workgroup_id_);
+KM_FROM_BUILTIN(blockDim, __builtin_amdgcn_workgroup_size_);
+KM_COORDINATES(gridDim, KM_WORKGROUPS(0), KM_WORKGROUPS(1), KM_WORKGROUPS(2));
+
+inline constexpr int warpSize = 64;
+
+KM_STAND_IN unsigned __lane_id() { return __builtin_amdgcn_mbcnt_hi(~0u, __builtin_amdgcn_mbcnt_lo(~0u, 0)); }
+
+KM_STAND_IN void __threadfence_block() { __builtin_amdgcn_fence(__ATOMIC_SEQ_CST, "workgroup"); }
+KM_STAND_IN void __threadfence() { __builtin_amdgcn_fence(__ATOMIC_SEQ_CST, "agent"); }
+
+KM_STAND_IN void __syncthreads() {
+  __threadfence_block();
+  __builtin_amdgcn_s_barrier();
+  __threadfence_block();
+}
+
+KM_STAND_IN void __syncwarp(km::uint64 = ~0ull) {
+  __builtin_amdgcn_fence(__ATOMIC_RELEASE, "wavefront");
+  __builtin_amdgcn_wave_barrier();
+  __builtin_amdgcn_fence(__ATOMIC_ACQUIRE, "wavefront");
+}
+
+KM_STAND_IN km::uint64 __ballot(int predicate) { return __builtin_amdgcn_ballot_w64(predicate != 0); }
+KM_STAND_IN km::uint64 __activemask() { return __ballot(1); }
+KM_STAND_IN int __any(int predicate) { return __ballot(predicate) != 0; }
+KM_STAND_IN int __all(int predicate) { return __ballot(!predicate) == 0; }
+
+namespace km::hip {
+
+template <class T>
+KM_STAND_IN T from_lane(T value, int lane) {
+  int words[(sizeof(T) + 3) / 4] = {};
+  __builtin_memcpy(words, &value, sizeof(T));
+#pragma unroll
+  for (int& word : words) word = __builtin_amdgcn_ds_bpermute(lane * 4, word);
+  __builtin_memcpy(&value, words, sizeof(T));
+  return value;
+}
+
+}  // namespace km::hip
+
+// A wave splits into groups of `width` lanes. A lane whose partner lies outside keeps its own value.
+template <class T>
+KM_STAND_IN T __shfl(T value, int lane, int width = warpSize) {
+  return km::hip::from_lane(value, (__lane_id() & -width) + (lane & (width - 1)));
+}
+
+template <class T>
+KM_STAND_IN T __shfl_up(T value, unsigned delta, int width = warpSize) {
+  const unsigned self = __lane_id();
+  return km::hip::from_lane(value, (self & (width - 1)) < delta ? self : self - delta);
+}
+
+template <class T>
+KM_STAND_IN T __shfl_down(T value, unsigned delta, int width = warpSize) {
+  const unsigned self = __lane_id();
+  return km::hip::from_lane(value, (self & (width - 1)) + delta >= width ? self : self + delta);
+}
+
+template <class T>
+KM_STAND_IN T __shfl_xor(T value, int mask, int width = warpSize) {
+  const int self = __lane_id();
+  return km::hip::from_lane(value, (self ^ mask) >= (self & -width) + width ? self : self ^ mask);
+}
+
+// A wave runs in lockstep, so a shuffle's mask has nothing to wait for.
+#define __shfl_sync(mask, ...) ((void)(mask), __shfl(__VA_ARGS__))
+#define __shfl_up_sync(mask, ...) ((void)(mask), __shfl_up(__VA_ARGS__))
+#define __shfl_down_sync(mask, ...) ((void)(mask), __shfl_down(__VA_ARGS__))
+#define __shfl_xor_sync(mask, ...) ((void)(mask), __shfl_xor(__VA_ARGS__))
