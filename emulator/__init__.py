@@ -1,1 +1,17 @@
-"""A CDNA machine that executes linked code objects."""
+"""A CDNA machine (gfx90a, gfx942, gfx950) that runs linked code objects and watches every access."""
+
+from kernelmatrix._emulator.elf import KernelInfo, read_kernels
+from kernelmatrix._emulator.errors import BadCodeObject, BuildError, Fault
+from kernelmatrix._emulator.machine import CodeObject, Counts, Emulator, Region
+
+__all__ = [
+    "BadCodeObject",
+    "BuildError",
+    "CodeObject",
+    "Counts",
+    "Emulator",
+    "Fault",
+    "KernelInfo",
+    "Region",
+    "read_kernels",
+]

@@ -1,0 +1,45 @@
+"""What the emulator raises."""
+
+from dataclasses import dataclass
+
+
+class BuildError(Exception):
+    """The emulator's native library could not be built."""
+
+
+class BadCodeObject(Exception):
+    """The bytes are not a code object that the emulator can load."""
+
+
+@dataclass(eq=False)
+class Fault(Exception):
+    """A kernel did something wrong, or something that the emulator cannot do. None means "does not apply"."""
+
+    kind: str
+    message: str
+    kernel: str
+    workgroup: tuple[int, int, int] | None = None
+    wave: int | None = None
+    lane: int | None = None
+    address: int | None = None
+    place: str | None = None
+    """The address in words: which buffer, and where in it."""
+    offset: int | None = None
+    """The instruction's address, as llvm-objdump shows it."""
+    instruction: str | None = None
+    source: str | None = None
+    """The instruction's file and line, followed by the calls that it was inlined into."""
+    related: str | None = None
+    """The other instruction that took part: the awaited load, the racing access, the other barrier."""
+
+    def __str__(self) -> str:
+        who = {"workgroup": self.workgroup, "wave": self.wave, "lane": self.lane}
+        details = {
+            "kernel": ", ".join([self.kernel, *(f"{k} {v}" for k, v in who.items() if v is not None)]),
+            "address": self.place,
+            "instruction": self.instruction and f"{self.instruction}  (at {self.offset:#x})",
+            "source": self.source,
+            "see also": self.related,
+        }
+        lines = (f"  {label}: {text}" for label, text in details.items() if text)
+        return "\n".join([f"{self.kind}: {self.message}", *lines])

@@ -1,0 +1,161 @@
+// Instructions that move data between lanes: DPP, lane reads and writes, swaps and the DS permutes.
+#include "valu.h"
+
+// The lane that `lane` reads under a DPP control, or -1 if there is none.
+static int dpp_source(u32 control, int lane) {
+  const int row = lane & 48, place = lane & 15, amount = control & 15;
+  if (control < 0x100) return (lane & 60) | bits(control, 2 * (lane & 3), 2);  // quad_perm
+  switch (control >> 4) {
+    case 0x10:
+      return place + amount < 16 ? lane + amount : -1;  // row_shl
+    case 0x11:
+      return place >= amount ? lane - amount : -1;  // row_shr
+    case 0x12:
+      return row | ((place - amount) & 15);  // row_ror
+    case 0x15:
+      return row | amount;  // row_newbcast
+  }
+  switch (control) {
+    case 0x130:
+      return lane < 63 ? lane + 1 : -1;  // wave_shl
+    case 0x134:
+      return (lane + 1) & 63;  // wave_rol
+    case 0x138:
+      return lane - 1;  // wave_shr
+    case 0x13c:
+      return (lane - 1) & 63;  // wave_ror
+    case 0x140:
+      return lane ^ 15;  // row_mirror
+    case 0x141:
+      return lane ^ 7;  // row_half_mirror
+    case 0x142:
+      return row - 1;  // row_bcast:15
+    default:
+      return lane >= 32 ? 31 : -1;  // row_bcast:31
+  }
+}
+
+u64 dpp_sources(const Inst& inst, u64 exec, i8* from) {
+  const bool reads_zero = bit(inst.word, 51);  // bound_ctrl
+  u64 written = 0;
+  for (int lane = 0; lane < kLanes; ++lane) {
+    const int source = dpp_source(bits(inst.word, 40, 9), lane);
+    const bool valid = source >= 0 && bit(exec, source);
+    const bool enabled = bit(inst.word, 60 + lane / 16) && bit(inst.word, 56 + lane / 4 % 4);
+    from[lane] = valid ? source : -1;
+    written |= u64{enabled && (valid || reads_zero)} << lane;
+  }
+  return written & exec;
+}
+
+namespace {
+
+// A copy of a register, so that an instruction can overwrite its own source.
+struct Snapshot {
+  Row value, undefined;
+
+  Snapshot(Wave& wave, int reg) : value(wave.v(reg)) { wave.undefined(reg, undefined); }
+
+  // Writes lane `source(lane)` of the copy, or zero if that is negative, to each of `lanes`.
+  void deal(Wave& wave, int reg, u64 lanes, auto source) const {
+    Row moved = 0;
+    for (int lane : Each{lanes}) {
+      const int from = source(lane);
+      lanes_of(wave.v(reg))[lane] = from < 0 ? 0 : lanes_of(value)[from];
+      if (from >= 0) lanes_of(moved)[lane] = lanes_of(undefined)[from];
+    }
+    wave.set_undefined(reg, moved, lanes);
+  }
+};
+
+void copy_lane(Wave& wave, const Inst& inst, int lane, u32 undefined = 0) {
+  const int reg = inst.src[0].reg;
+  wave.set_scalar(inst.dst, lanes_of(wave.v(reg))[lane], wave.undefined(reg, lane) | undefined);
+}
+
+void read_first_lane(Wave& wave, const Inst& inst) {
+  copy_lane(wave, inst, wave.exec() ? lowest(wave.exec()) : 0);
+}
+
+void read_lane(Wave& wave, const Inst& inst) {
+  copy_lane(wave, inst, wave.scalar(inst.src[1]) & 63, wave.scalar_undefined(inst.src[1]) & 63 ? ~0u : 0);
+}
+
+void write_lane(Wave& wave, const Inst& inst) {
+  if (wave.scalar_undefined(inst.src[1]) & 63) undefined_use(wave, "a lane number");
+  const int lane = wave.scalar(inst.src[1]) & 63;
+  lanes_of(wave.v(inst.dst.reg))[lane] = wave.scalar(inst.src[0]);
+  if (const u32 undefined = wave.scalar_undefined(inst.src[0]))
+    wave.set_undefined(inst.dst.reg, Row(undefined), u64{1} << lane);
+  else
+    wave.define(inst.dst.reg, u64{1} << lane);
+}
+
+// Swaps the source's lanes in `Lower` with the destination's lanes `Distance` above them.
+template <int Distance, u64 Lower>
+void swap(Wave& wave, const Inst& inst) {
+  const Snapshot source(wave, inst.src[0].reg), destination(wave, inst.dst.reg);
+  source.deal(wave, inst.dst.reg, wave.exec() & Lower << Distance, [](int lane) { return lane - Distance; });
+  destination.deal(wave, inst.src[0].reg, wave.exec() & Lower, [](int lane) { return lane + Distance; });
+}
+
+// The DS permutes read zero from a disabled lane, and return on the LDS counter like loads.
+void pull(Wave& wave, const Inst& inst, const Operand& data, auto source) {
+  const u64 exec = wave.exec();
+  Snapshot(wave, data.reg).deal(wave, inst.dst.reg, exec, [&](int lane) {
+    const int from = source(lane);
+    return from >= 0 && bit(exec, from) ? from : -1;
+  });
+  issue(wave, inst, kLdsCounter, inst.dst);
+}
+
+int swizzle_source(u32 pattern, int lane) {
+  const u32 mask = bits(pattern, 0, 5), amount = bits(pattern, 5, 5), half = lane & 32;
+  if (pattern >= 0xe000) {  // FFT
+    const u32 reversed = __builtin_bitreverse32(lane) >> 27 >> __builtin_popcount(mask);
+    return half | reversed | (lane & mask);
+  }
+  if (pattern >= 0xc000)
+    return half | (lane & mask) | ((bit(pattern, 10) ? lane - amount : lane + amount) & ~mask & 31);
+  if (pattern >= 0x8000) return (lane & 60) | bits(pattern, 2 * (lane & 3), 2);
+  return half | (((lane & mask) | amount) ^ bits(pattern, 10, 5));
+}
+
+void swizzle(Wave& wave, const Inst& inst) {
+  pull(wave, inst, inst.src[kAddress], [&](int lane) { return swizzle_source(inst.imm, lane); });
+}
+
+int addressed_lane(const Row& addresses, const Inst& inst, int lane) {
+  return bits(lanes_of(addresses)[lane] + inst.imm, 2, 6);
+}
+
+void backward_permute(Wave& wave, const Inst& inst) {
+  const Snapshot addresses(wave, inst.src[kAddress].reg);
+  pull(wave, inst, inst.src[kData], [&](int lane) { return addressed_lane(addresses.value, inst, lane); });
+  if (const u64 lost = nonzero(addresses.undefined & 255) & wave.exec())
+    wave.set_undefined(inst.dst.reg, Row(~0u), lost);
+}
+
+void forward_permute(Wave& wave, const Inst& inst) {
+  require_defined(wave, inst.src[kAddress], wave.exec(), "a lane number");
+  i8 senders[kLanes];
+  memset(senders, -1, sizeof senders);
+  for (int lane : Each{wave.exec()})
+    senders[addressed_lane(wave.v(inst.src[kAddress].reg), inst, lane)] = lane;
+  pull(wave, inst, inst.src[kData], [&](int lane) { return senders[lane]; });
+}
+
+}  // namespace
+
+void add_cross_lane(Table& t) {
+  using enum Type;
+  t.add(VOP1, 2, "v_readfirstlane_b32", {read_first_lane, I32, {I32}}, kScalarResult | kOneForm);
+  t.add(VOP1, 81, "v_swap_b32", {swap<0, kAllLanes>, I32, {I32}}, kOneForm);
+  t.add(VOP1, 89, "v_permlane16_swap_b32", {swap<16, 0x0000ffff0000ffff>, I32, {I32}}, 0, kGfx950);
+  t.add(VOP1, 90, "v_permlane32_swap_b32", {swap<32, 0x00000000ffffffff>, I32, {I32}}, 0, kGfx950);
+  t.add(VOP3, 649, "v_readlane_b32", {read_lane, I32, {I32, I32}}, kScalarResult);
+  t.add(VOP3, 650, "v_writelane_b32", {write_lane, I32, {I32, I32}});
+  t.add(DS, 61, "ds_swizzle_b32", {.run = swizzle, .bytes = 4}, kLoad);
+  t.add(DS, 62, "ds_permute_b32", {.run = forward_permute, .bytes = 4}, kLoad | kStore);
+  t.add(DS, 63, "ds_bpermute_b32", {.run = backward_permute, .bytes = 4}, kLoad | kStore);
+}

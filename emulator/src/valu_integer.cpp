@@ -1,0 +1,300 @@
+// Vector opcodes on integers and bits.
+#include "valu.h"
+
+namespace {
+
+template <class T>
+T narrow(i64 exact, Env env) {
+  return env.clamp ? saturate<T>(exact) : T(exact);
+}
+
+template <class T>
+T plus(T a, T b, Env env) {
+  return env.clamp ? __builtin_elementwise_add_sat(a, b) : T(a + b);
+}
+
+template <class T>
+T subtract(T a, T b, Env env) {
+  return env.clamp ? __builtin_elementwise_sub_sat(a, b) : T(a - b);
+}
+
+template <class T>
+T subtract_reversed(T a, T b, Env env) {
+  return subtract(b, a, env);
+}
+
+template <class T, class R = T>
+R multiply_add(T a, T b, R c, Env env) {
+  return narrow<R>(i64{a} * b + c, env);
+}
+
+Carrying<u32> add_carry(u32 a, u32 b, Bit in, Env env) {
+  const u32 sum = a + b + bool(in);
+  const bool carry = (sum < a) | (in & (sum == a));
+  return {carry & env.clamp ? ~0u : sum, carry};
+}
+
+Carrying<u32> subtract_borrow(u32 a, u32 b, Bit in, Env env) {
+  const bool borrow = (a < b) | (in & (a == b));
+  return {borrow & env.clamp ? 0 : a - b - bool(in), borrow};
+}
+
+Carrying<u64> multiply_add_u64(u32 a, u32 b, u64 c, Env env) {
+  const u64 sum = u64{a} * b + c;
+  return {sum < c && env.clamp ? ~u64{0} : sum, sum < c};
+}
+
+// The mask gets bit 64 of the exact sum, which is its sign.
+Carrying<i64> multiply_add_i64(i32 a, i32 b, i64 c, Env env) {
+  const i64 product = i64{a} * b, sum = product + c;
+  const bool overflow = ((product ^ sum) & (c ^ sum)) < 0, negative = (sum < 0) != overflow;
+  return {overflow && env.clamp ? i64(ones(63) + negative) : sum, negative};
+}
+
+i64 signed24(u32 a) { return i32(a << 8) >> 8; }
+i64 unsigned24(u32 a) { return a & 0xffffff; }
+
+template <class T>
+T shift_left(Unsigned<min<int>(sizeof(T), 4)> amount, T value) {
+  return value << (amount & (8 * sizeof(T) - 1));
+}
+
+template <class T>
+T shift_right(Unsigned<min<int>(sizeof(T), 4)> amount, T value) {
+  return value >> (amount & (8 * sizeof(T) - 1));
+}
+
+u32 low_bits(u32 width) { return (1u << (width & 31)) - 1; }
+
+i32 extract_signed(i32 value, u32 first, u32 width) {
+  const u32 spare = 32 - (width & 31);
+  return spare == 32 ? 0 : value >> (first & 31) << spare >> spare;
+}
+
+u32 permute_bytes(u32 high, u32 low, u32 selectors) {
+  u32 result = 0;
+#pragma unroll
+  for (int i = 0; i < 4; ++i) {
+    const u32 code = selectors >> 8 * i & 255;
+    const u32 byte = (code & 4 ? high : low) >> 8 * (code & 3) & 255;
+    const u32 sign = (code & 2 ? high : low) >> (code & 1 ? 31 : 15) & 1;
+    result |= (code < 8 ? byte : code < 12 ? sign * 255 : code == 12 ? 0 : 255) << 8 * i;
+  }
+  return result;
+}
+
+template <class T>
+T truth_table(T a, T b, T c, Env env) {
+  T result = 0;
+#pragma unroll
+  for (int row = 0; row < 8; ++row)
+    result |= (row & 4 ? a : ~a) & (row & 2 ? b : ~b) & (row & 1 ? c : ~c) & -T(bit(env.imm, row));
+  return result;
+}
+
+// Sums `term` over the matching Width-bit parts of a and b.
+template <int Width, bool Signed>
+i64 sum_parts(u32 a, u32 b, auto term) {
+  const auto part = [](u32 word, int at) -> i64 {
+    return Signed ? sign_extend(word >> at, Width) : bits(word, at, Width);
+  };
+  i64 sum = 0;
+#pragma unroll
+  for (int at = 0; at < 32; at += Width) sum += term(part(a, at), part(b, at));
+  return sum;
+}
+
+template <int Width, class T>
+T dot(u32 a, u32 b, T c, Env env) {
+  return narrow<T>(c + sum_parts<Width, same<T, i32>>(a, b, [](i64 x, i64 y) { return x * y; }), env);
+}
+
+template <int Width, int Shift = 0, bool SkipZeros = false>
+u32 differences(u32 a, u32 b, u32 c, Env env) {
+  const auto distance = [](i64 x, i64 y) { return SkipZeros && !y ? 0 : max(x - y, y - x); };
+  return narrow<u32>(c + (sum_parts<Width, false>(a, b, distance) << Shift), env);
+}
+
+u32 average_bytes(u32 a, u32 b, u32 round) {
+  return (a & b) + ((a ^ b) >> 1 & 0x7f7f7f7f) + ((a ^ b) & round & 0x01010101);
+}
+
+template <class T>
+u16 pack_bytes(i32 low, i32 high) {
+  return u8(saturate<T>(low)) | u8(saturate<T>(high)) << 8;
+}
+
+template <class T>
+u16 shift_and_pack(i32 a, i32 b, u32 amount) {
+  return pack_bytes<T>(a >> (amount & 31), b >> (amount & 31));
+}
+
+template <class T>
+void add_three_way(Table& t, int code, const char* type, u32 flags) {
+  t.add(VOP3, code, Name("v_min3_%s", type), valu<[](T a, T b, T c) { return min(min(a, b), c); }>, flags);
+  t.add(VOP3, code + 3, Name("v_max3_%s", type), valu<[](T a, T b, T c) { return max(max(a, b), c); }>,
+        flags);
+  t.add(VOP3, code + 6, Name("v_med3_%s", type),
+        valu<[](T a, T b, T c) { return max(min(a, b), min(max(a, b), c)); }>, flags);
+}
+
+void add_bitwise(Table& t) {
+  constexpr auto& move = valu<[](u32 a) { return a; }>;
+  t.add(VOP1, 1, "v_mov_b32", move);
+  t.add(VOP1, 82, "v_accvgpr_mov_b32", move, kAccSource | kAccResult | kOneForm);
+  t.add(VOP3P, 88, "v_accvgpr_read_b32", move, kAccSource);
+  t.add(VOP3P, 89, "v_accvgpr_write_b32", move, kAccResult);
+  t.add(VOP1, 56, "v_mov_b64", valu<[](u64 a) { return a; }>, 0, kGfx94x);
+  t.add(VOP1, 43, "v_not_b32", valu<[](u32 a) { return ~a; }>);
+  t.add(VOP1, 44, "v_bfrev_b32", valu<[](u32 a) { return __builtin_bitreverse32(a); }>);
+  t.add(VOP1, 45, "v_ffbh_u32", valu<leading_zeros<u32>>);
+  t.add(VOP1, 46, "v_ffbl_b32", valu<first_one<u32>>);
+  t.add(VOP1, 47, "v_ffbh_i32", valu<[](i32 a) { return leading_zeros<u32>(a < 0 ? ~a : a); }>);
+  t.add(VOP1, 88, "v_prng_b32", valu<[](u32 a) { return a << 1 ^ (a >> 31 ? 197 : 0); }>, 0, kGfx950);
+  t.add(VOP2, 0, "v_cndmask_b32", valu<[](f32 a, f32 b, Bit pick) { return pick ? b : a; }>, kRawFloat);
+  t.add(VOP2, 16, "v_lshrrev_b32", valu<shift_right<u32>>);
+  t.add(VOP2, 17, "v_ashrrev_i32", valu<shift_right<i32>>);
+  t.add(VOP2, 18, "v_lshlrev_b32", valu<shift_left<u32>>);
+  t.add(VOP2, 19, "v_and_b32", valu<[](u32 a, u32 b) { return a & b; }>);
+  t.add(VOP2, 20, "v_or_b32", valu<[](u32 a, u32 b) { return a | b; }>);
+  t.add(VOP2, 21, "v_xor_b32", valu<[](u32 a, u32 b) { return a ^ b; }>);
+  t.add(VOP2, 61, "v_xnor_b32", valu<[](u32 a, u32 b) { return ~(a ^ b); }>);
+  t.add(VOP3, 456, "v_bfe_u32",
+        valu<[](u32 a, u32 first, u32 width) { return a >> (first & 31) & low_bits(width); }>);
+  t.add(VOP3, 457, "v_bfe_i32", valu<extract_signed>);
+  t.add(VOP3, 458, "v_bfi_b32", valu<[](u32 mask, u32 a, u32 b) { return (mask & a) | (~mask & b); }>);
+  t.add(VOP3, 462, "v_alignbit_b32",
+        valu<[](u32 a, u32 b, u32 c) -> u32 { return (u64{a} << 32 | b) >> (c & 31); }>);
+  t.add(VOP3, 463, "v_alignbyte_b32",
+        valu<[](u32 a, u32 b, u32 c) -> u32 { return (u64{a} << 32 | b) >> 8 * (c & 3); }>);
+  t.add(VOP3, 493, "v_perm_b32", valu<permute_bytes>);
+  t.add(VOP3, 512, "v_lshl_or_b32", valu<[](u32 a, u32 b, u32 c) { return a << (b & 31) | c; }>);
+  t.add(VOP3, 513, "v_and_or_b32", valu<[](u32 a, u32 b, u32 c) { return (a & b) | c; }>);
+  t.add(VOP3, 514, "v_or3_b32", valu<[](u32 a, u32 b, u32 c) { return a | b | c; }>);
+  t.add(VOP3, 563, "v_bitop3_b16", valu<truth_table<u16>>, kTruthTable | kHalves, kGfx950);
+  t.add(VOP3, 564, "v_bitop3_b32", valu<truth_table<u32>>, kTruthTable, kGfx950);
+  t.add(VOP3, 651, "v_bcnt_u32_b32", valu<[](u32 a, u32 b) { return __builtin_popcount(a) + b; }>);
+  t.add(VOP3, 652, "v_mbcnt_lo_u32_b32",
+        valu<[](u32 a, u32 b, Env env) { return __builtin_popcount(a & ones(env.lane)) + b; }>);
+  t.add(VOP3, 653, "v_mbcnt_hi_u32_b32",
+        valu<[](u32 a, u32 b, Env env) { return __builtin_popcount(a & ones(env.lane) >> 32) + b; }>);
+  t.add(VOP3, 655, "v_lshlrev_b64", valu<shift_left<u64>>);
+  t.add(VOP3, 656, "v_lshrrev_b64", valu<shift_right<u64>>);
+  t.add(VOP3, 657, "v_ashrrev_i64", valu<shift_right<i64>>);
+  t.add(VOP3, 659, "v_bfm_b32", valu<[](u32 width, u32 first) { return low_bits(width) << (first & 31); }>);
+}
+
+void add_words(Table& t) {
+  t.add(VOP2, 6, "v_mul_i32_i24",
+        valu<[](u32 a, u32 b, Env env) { return narrow<i32>(signed24(a) * signed24(b), env); }>, kSaturates);
+  t.add(VOP2, 7, "v_mul_hi_i32_i24",
+        valu<[](u32 a, u32 b) -> i32 { return signed24(a) * signed24(b) >> 32; }>);
+  t.add(VOP2, 8, "v_mul_u32_u24",
+        valu<[](u32 a, u32 b, Env env) { return narrow<u32>(unsigned24(a) * unsigned24(b), env); }>,
+        kSaturates);
+  t.add(VOP2, 9, "v_mul_hi_u32_u24",
+        valu<[](u32 a, u32 b) -> u32 { return unsigned24(a) * unsigned24(b) >> 32; }>);
+  t.add(VOP2, 12, "v_min_i32", valu<min<i32>>);
+  t.add(VOP2, 13, "v_max_i32", valu<max<i32>>);
+  t.add(VOP2, 14, "v_min_u32", valu<min<u32>>);
+  t.add(VOP2, 15, "v_max_u32", valu<max<u32>>);
+  t.add(VOP2, 25, "v_add_co_u32", valu<[](u32 a, u32 b, Env env) { return add_carry(a, b, {}, env); }>,
+        kSaturates);
+  t.add(VOP2, 26, "v_sub_co_u32", valu<[](u32 a, u32 b, Env env) { return subtract_borrow(a, b, {}, env); }>,
+        kSaturates);
+  t.add(VOP2, 27, "v_subrev_co_u32",
+        valu<[](u32 a, u32 b, Env env) { return subtract_borrow(b, a, {}, env); }>, kSaturates);
+  t.add(VOP2, 28, "v_addc_co_u32", valu<add_carry>, kSaturates);
+  t.add(VOP2, 29, "v_subb_co_u32", valu<subtract_borrow>, kSaturates);
+  t.add(VOP2, 30, "v_subbrev_co_u32",
+        valu<[](u32 a, u32 b, Bit in, Env env) { return subtract_borrow(b, a, in, env); }>, kSaturates);
+  t.add(VOP2, 52, "v_add_u32", valu<plus<u32>>, kSaturates);
+  t.add(VOP2, 53, "v_sub_u32", valu<subtract<u32>>, kSaturates);
+  t.add(VOP2, 54, "v_subrev_u32", valu<subtract_reversed<u32>>, kSaturates);
+  t.add(VOP3, 450, "v_mad_i32_i24",
+        valu<[](u32 a, u32 b, i32 c, Env env) { return narrow<i32>(signed24(a) * signed24(b) + c, env); }>,
+        kSaturates);
+  t.add(
+      VOP3, 451, "v_mad_u32_u24",
+      valu<[](u32 a, u32 b, u32 c, Env env) { return narrow<u32>(unsigned24(a) * unsigned24(b) + c, env); }>,
+      kSaturates);
+  t.add(VOP3, 488, "v_mad_u64_u32", valu<multiply_add_u64>, kSaturates);
+  t.add(VOP3, 489, "v_mad_i64_i32", valu<multiply_add_i64>, kSaturates);
+  t.add(VOP3, 499, "v_xad_u32", valu<[](u32 a, u32 b, u32 c) { return (a ^ b) + c; }>);
+  t.add(VOP3, 509, "v_lshl_add_u32", valu<[](u32 a, u32 b, u32 c) { return (a << (b & 31)) + c; }>);
+  t.add(VOP3, 510, "v_add_lshl_u32", valu<[](u32 a, u32 b, u32 c) { return (a + b) << (c & 31); }>);
+  t.add(VOP3, 511, "v_add3_u32", valu<[](u32 a, u32 b, u32 c) { return a + b + c; }>);
+  t.add(VOP3, 520, "v_lshl_add_u64", valu<[](u64 a, u32 b, u64 c) { return (a << (b & 7)) + c; }>, 0,
+        kGfx94x);
+  t.add(VOP3, 645, "v_mul_lo_u32", valu<[](u32 a, u32 b) { return a * b; }>);
+  t.add(VOP3, 646, "v_mul_hi_u32", valu<[](u32 a, u32 b) -> u32 { return u64{a} * b >> 32; }>);
+  t.add(VOP3, 647, "v_mul_hi_i32", valu<[](i32 a, i32 b) -> i32 { return i64{a} * b >> 32; }>);
+  t.add(VOP3, 668, "v_add_i32", valu<plus<i32>>, kSaturates);
+  t.add(VOP3, 669, "v_sub_i32", valu<subtract<i32>>, kSaturates);
+  add_three_way<i32>(t, 465, "i32", 0);
+  add_three_way<u32>(t, 466, "u32", 0);
+}
+
+void add_halves(Table& t) {
+  // Each of these also has a packed form.
+  const auto both = [&](Encoding encoding, int code, int packed, const char* stem, const Op& op,
+                        u32 flags = 0) {
+    t.add(encoding, code, Name("v_%s", stem), op, flags | (encoding == VOP3 ? kHalves : 0));
+    t.add(VOP3P, packed, Name("v_pk_%s", stem), op, flags | kPacked);
+  };
+  both(VOP2, 38, 10, "add_u16", valu<plus<u16>>, kSaturates);
+  both(VOP2, 39, 11, "sub_u16", valu<subtract<u16>>, kSaturates);
+  both(VOP2, 41, 1, "mul_lo_u16", valu<[](u16 a, u16 b) -> u16 { return a * b; }>);
+  both(VOP2, 42, 4, "lshlrev_b16", valu<shift_left<u16>>);
+  both(VOP2, 43, 5, "lshrrev_b16", valu<shift_right<u16>>);
+  both(VOP2, 44, 6, "ashrrev_i16", valu<shift_right<i16>>);
+  both(VOP2, 47, 12, "max_u16", valu<max<u16>>);
+  both(VOP2, 48, 7, "max_i16", valu<max<i16>>);
+  both(VOP2, 49, 13, "min_u16", valu<min<u16>>);
+  both(VOP2, 50, 8, "min_i16", valu<min<i16>>);
+  both(VOP3, 516, 9, "mad_u16", valu<multiply_add<u16>>, kSaturates);
+  both(VOP3, 517, 0, "mad_i16", valu<multiply_add<i16>>, kSaturates);
+  both(VOP3, 670, 2, "add_i16", valu<plus<i16>>, kSaturates);
+  both(VOP3, 671, 3, "sub_i16", valu<subtract<i16>>, kSaturates);
+  t.add(VOP2, 40, "v_subrev_u16", valu<subtract_reversed<u16>>, kSaturates);
+  t.add(VOP3, 491, "v_mad_legacy_u16", valu<multiply_add<u16>>, kSaturates);
+  t.add(VOP3, 492, "v_mad_legacy_i16", valu<multiply_add<i16>>, kSaturates);
+  t.add(VOP3, 497, "v_mad_u32_u16", valu<multiply_add<u16, u32>>, kSaturates | kOpSel);
+  t.add(VOP3, 498, "v_mad_i32_i16", valu<multiply_add<i16, i32>>, kSaturates | kOpSel);
+  add_three_way<i16>(t, 501, "i16", kHalves);
+  add_three_way<u16>(t, 502, "u16", kHalves);
+}
+
+void add_parts(Table& t) {
+  t.add(VOP1, 79, "v_sat_pk_u8_i16", valu<[](i32 a) -> u32 { return pack_bytes<u8>(i16(a), a >> 16); }>);
+  t.add(VOP2, 56, "v_dot2c_i32_i16", valu<dot<16, i32>>, kAccumulates | kSaturates);
+  t.add(VOP2, 57, "v_dot4c_i32_i8", valu<dot<8, i32>>, kAccumulates | kSaturates);
+  t.add(VOP2, 58, "v_dot8c_i32_i4", valu<dot<4, i32>>, kAccumulates | kSaturates);
+  t.add(VOP3P, 38, "v_dot2_i32_i16", valu<dot<16, i32>>, kSaturates);
+  t.add(VOP3P, 39, "v_dot2_u32_u16", valu<dot<16, u32>>, kSaturates);
+  t.add(VOP3P, 40, "v_dot4_i32_i8", valu<dot<8, i32>>, kSaturates);
+  t.add(VOP3P, 41, "v_dot4_u32_u8", valu<dot<8, u32>>, kSaturates);
+  t.add(VOP3P, 42, "v_dot8_i32_i4", valu<dot<4, i32>>, kSaturates);
+  t.add(VOP3P, 43, "v_dot8_u32_u4", valu<dot<4, u32>>, kSaturates);
+  t.add(VOP3, 461, "v_lerp_u8", valu<average_bytes>);
+  t.add(VOP3, 473, "v_sad_u8", valu<differences<8>>, kSaturates);
+  t.add(VOP3, 474, "v_sad_hi_u8", valu<differences<8, 16>>, kSaturates);
+  t.add(VOP3, 475, "v_sad_u16", valu<differences<16>>, kSaturates);
+  t.add(VOP3, 476, "v_sad_u32", valu<differences<32>>, kSaturates);
+  t.add(VOP3, 484, "v_msad_u8", valu<differences<8, 0, true>>, kSaturates);
+  t.add(VOP3, 613, "v_ashr_pk_i8_i32", valu<shift_and_pack<i8>>, kHalves, kGfx950);
+  t.add(VOP3, 614, "v_ashr_pk_u8_i32", valu<shift_and_pack<u8>>, kHalves, kGfx950);
+  t.add(VOP3, 663, "v_cvt_pk_u16_u32",
+        valu<[](u32 a, u32 b) { return Two<u16>{saturate<u16>(a), saturate<u16>(b)}; }>);
+  t.add(VOP3, 664, "v_cvt_pk_i16_i32",
+        valu<[](i32 a, i32 b) { return Two<i16>{saturate<i16>(a), saturate<i16>(b)}; }>);
+}
+
+}  // namespace
+
+void add_integer(Table& t) {
+  add_bitwise(t);
+  add_words(t);
+  add_halves(t);
+  add_parts(t);
+}
