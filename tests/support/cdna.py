@@ -1,0 +1,118 @@
+"""Builds small code objects from HIP or assembly, and runs them on the emulator."""
+
+import struct
+import subprocess
+import tempfile
+from functools import cache
+from importlib.util import find_spec
+from pathlib import Path
+
+import numpy as np
+
+from kernelmatrix._emulator import Emulator, Region
+from kernelmatrix._paths import cache_root
+
+TARGETS = ("gfx90a", "gfx942", "gfx950")
+FIRST_ADDRESS = 0x7000_0000_0000
+SPACING = 1 << 36
+
+_ZIG = Path(find_spec("ziglang").origin).with_name("zig")
+_PRELUDE = """
+#define KERNEL extern "C" __attribute__((global)) void
+#define DEVICE __attribute__((device))
+#define SHARED __attribute__((shared))
+#define TID int(__builtin_amdgcn_workitem_id_x())
+#define GROUP int(__builtin_amdgcn_workgroup_id_x())
+template <class T, int N> using Vector = T __attribute__((ext_vector_type(N)));
+DEVICE inline void sync() {
+  __builtin_amdgcn_fence(__ATOMIC_RELEASE, "workgroup");
+  __builtin_amdgcn_s_barrier();
+  __builtin_amdgcn_fence(__ATOMIC_ACQUIRE, "workgroup");
+}
+#line 1
+"""
+_KERNEL = """
+.text
+.globl k
+.p2align 8
+k:
+  s_load_dwordx4 s[4:7], s[0:1], 0
+  v_lshlrev_b32 v1, 2, v0
+  s_waitcnt lgkmcnt(0)
+{body}
+  s_endpgm
+.rodata
+.p2align 6
+.amdhsa_kernel k
+  .amdhsa_user_sgpr_kernarg_segment_ptr 1
+  .amdhsa_group_segment_fixed_size 1024
+  .amdhsa_next_free_vgpr 64
+  .amdhsa_next_free_sgpr 32
+  .amdhsa_accum_offset 32
+  .amdhsa_float_denorm_mode_32 3
+.end_amdhsa_kernel
+.amdgpu_metadata
+amdhsa.version: [1, 2]
+amdhsa.kernels:
+  - {{.name: k, .symbol: k.kd, .kernarg_segment_size: 16, .kernarg_segment_align: 8, .wavefront_size: 64,
+     .group_segment_fixed_size: 1024, .private_segment_fixed_size: 0, .sgpr_count: 32, .vgpr_count: 64,
+     .max_flat_workgroup_size: 1024}}
+.end_amdgpu_metadata
+"""
+
+
+@cache
+def emulator():
+    return Emulator(cache_root() / "emulator")
+
+
+def _zig(*arguments, folder):
+    done = subprocess.run([_ZIG, *arguments], cwd=folder, capture_output=True, text=True)
+    assert done.returncode == 0, done.stderr
+
+
+def _link(folder, target):
+    _zig("clang", "-target", "amdgcn-amd-amdhsa", f"-mcpu={target}", "-c", "k.s", folder=folder)
+    _zig("ld.lld", "-shared", "k.o", "-o", "k.co", folder=folder)
+    return Path(folder, "k.co").read_bytes()
+
+
+@cache
+def compile_hip(source, target="gfx942", *flags):
+    """The source's first line is line 1 of k.hip."""
+    with tempfile.TemporaryDirectory() as folder:
+        Path(folder, "k.hip").write_text(_PRELUDE + source)
+        hip = ("-x", "hip", "--cuda-device-only", "-nogpuinc", "-nogpulib", "--no-gpu-bundle-output")
+        options = ("-O3", "-std=c++20", "-gline-tables-only", f"--offload-arch={target}", *flags)
+        _zig("clang", *hip, *options, "-S", "k.hip", "-o", "k.s", folder=folder)
+        return _link(folder, target)
+
+
+@cache
+def assemble(body, target="gfx942"):
+    """Kernel `k`. The body finds two pointers in s[4:5] and s[6:7], and 4 times the thread number in v1."""
+    with tempfile.TemporaryDirectory() as folder:
+        Path(folder, "k.s").write_text(_KERNEL.format(body=body))
+        return _link(folder, target)
+
+
+def launch(image, *arguments, kernel="k", groups=1, threads=64, **options):
+    """Each argument is an int, or an (array, access) pair that becomes a pointer; the ints come last."""
+    regions, kernarg = [], b""
+    for number, argument in enumerate(arguments):
+        if isinstance(argument, int):
+            kernarg += struct.pack("<i", argument)
+            continue
+        array, access = argument
+        address = FIRST_ADDRESS + number * SPACING
+        regions.append(Region(f"buffer {number}", address, array.reshape(-1).view(np.uint8), access))
+        kernarg += struct.pack("<Q", address)
+    grid, block = ((n, 1, 1) if isinstance(n, int) else n for n in (groups, threads))
+    return emulator().load(image).launch(kernel, grid, block, kernarg, regions, **options)
+
+
+def transform(image, x, out=None, *scalars, **options):
+    """Runs a kernel that reads its first argument and fills its second, which is returned."""
+    out = np.zeros_like(x) if out is None else out
+    launch(image, (x, "read"), (out, "write"), *scalars, **options)
+    return out
