@@ -26,6 +26,7 @@ COMMANDS = {
     "init": ("init", "start a matrix in your own repository"),
     "doctor": ("doctor", "show the compilers and devices found"),
     "cache": ("cache", "show or prune the cache"),
+    "schema": ("schema", "print the JSON Schema of configs"),
     "_cells": ("cells", None),
 }
 

@@ -21,6 +21,9 @@ from kernelmatrix._space.schema import closed
 from kernelmatrix.operation import Axis, Instance, Launch, Operation, rule
 from kernelmatrix.reference import Expected
 
+#: More than any GPU holds. A smaller tensor that is too large for the device at hand is `unsupported`.
+MAX_CONFIG_ELEMENTS = 2**38
+
 _NAME = re.compile(
     r"pool_(?P<dtype>\w+?)_(?P<pooling_dim>[23]d)_(?P<reduce_op>[a-z]+)_(?P<output_index>idx|noidx)_"
     r"(?P<propagate_nan>nan|nonan)_"
@@ -160,7 +163,10 @@ class Pool(Operation[PoolProblem]):
         return [f"test_pooling_tile_engine_{'_'.join(words)}"]
 
     def _read_entry(self, key: str, entry: Mapping[str, Any]) -> PoolProblem:
-        return from_ck(entry, dims=int(key[-2]))
+        problem = from_ck(entry, dims=int(key[-2]))
+        if (elements := max(prod(problem.input_shape), prod(problem.output_shape))) > MAX_CONFIG_ELEMENTS:
+            raise ValueError(f"a tensor of {elements:,} elements, over the limit of {MAX_CONFIG_ELEMENTS:,}. Shrink it.")
+        return problem
 
     def _read_problems(self, path: Path) -> Sequence[PoolProblem]:
         from kernelmatrix._ops.pool.readers import read_problems

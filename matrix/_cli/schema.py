@@ -1,0 +1,24 @@
+"""Print the JSON Schema of an operation's configs, for an editor.
+
+examples:
+  kernelmatrix schema > schema.json
+  kernelmatrix schema --operation my_op.py > my_op.schema.json
+"""
+
+import argparse
+import json
+
+from kernelmatrix._errors import Exit
+from kernelmatrix._ops import load_operations
+from kernelmatrix._space.request import Request
+from kernelmatrix._space.schema import config_schema
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--operation", metavar="pool|smfmac|FILE.py", default="pool")
+
+
+def run(options: argparse.Namespace) -> Exit:
+    (operation,) = load_operations(Request(operation=options.operation))
+    print(json.dumps(config_schema(operation), indent=2))
+    return Exit.PASSED
