@@ -4,7 +4,7 @@ cmake_minimum_required(VERSION 3.25)
 project(kernelmatrix LANGUAGES NONE)
 
 # Compiles BATCH.hip into BATCH.co, and makes a target of each instance named after it.
-# Messages go to BATCH.log, so that parallel batches never mix theirs.
+# The last step's messages go to BATCH.log, so that parallel batches never mix theirs.
 function(km_batch batch)
   set(stem "../${batch}")
   if(KM_VENDOR STREQUAL "nvidia")
@@ -16,8 +16,8 @@ function(km_batch batch)
     set(steps
         COMMAND "${KM_COMPILER}" ${KM_COMPILER_VERB} @../compile.args -S ${stem}.hip -o ${stem}.s 2> ${stem}.log
         COMMAND "${KM_COMPILER}" ${KM_COMPILER_VERB} -target amdgcn-amd-amdhsa -mcpu=${KM_ARCH} -c ${stem}.s
-                -o ${stem}.o 2>> ${stem}.log
-        COMMAND "${KM_LINKER}" ${KM_LINKER_VERB} -shared ${stem}.o -o ${stem}.co 2>> ${stem}.log)
+                -o ${stem}.o 2> ${stem}.log
+        COMMAND "${KM_LINKER}" ${KM_LINKER_VERB} -shared ${stem}.o -o ${stem}.co 2> ${stem}.log)
   endif()
   add_custom_command(
     OUTPUT "${CMAKE_SOURCE_DIR}/${batch}.co"

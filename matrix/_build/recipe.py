@@ -1,7 +1,9 @@
 """What goes into a code object: the generated source, the arguments, and a digest of all that they read."""
 
+import codecs
 import hashlib
 import json
+import os
 import re
 import subprocess
 import tempfile
@@ -63,12 +65,12 @@ class Recipe:
             done = subprocess.run(command, cwd=folder, capture_output=True, text=True, errors="replace")
             if done.returncode:
                 raise CompileError(done.stderr.strip())
-            return Path(folder, "out").read_text(encoding="utf-8")
+            return Path(folder, "out").read_text(encoding="utf-8", errors="surrogateescape")
 
     def included_files(self) -> list[Path]:
-        rule = self.run_compiler([], "-M").replace("\\\n", " ").partition(":")[2]
-        words = (re.sub(r"\\([ #])", r"\1", w).replace("$$", "$") for w in re.findall(r"(?:\\ |\S)+", rule))
-        return [path for path in map(Path, dict.fromkeys(words)) if path.is_absolute()]
+        """From the preprocessor's line markers, since clang ignores -M in a device-only compile."""
+        markers = dict.fromkeys(re.findall(r'^# \d+ "(/.*[^/])"', self.run_compiler([], "-E"), re.MULTILINE))
+        return [Path(os.fsdecode(codecs.escape_decode(os.fsencode(name))[0])) for name in markers]
 
     def digest(self, files: Sequence[Path]) -> str:
         """Of the compiler, the flags and every included file: by content, not by where they lie."""

@@ -20,7 +20,7 @@ from kernelmatrix.reference import Expected
 from kernelmatrix.reference._compare import Mismatch, find_mismatch, poison
 
 #: Faults of the emulator's own limits. They prove nothing about the kernel, so they are errors.
-_NO_VERDICT = ("unknown-instruction", "bad-code-object")
+_NO_VERDICT = ("unknown-instruction", "unsupported-mode", "bad-code-object")
 _REFERENCE_BYTES = 128 << 20
 
 

@@ -77,7 +77,7 @@ class _Controller:
         # A worker that lost its GPU reports the case and then exits, which xdist reports again as a crash.
         if not (case := self._pending.pop(report.nodeid, None)):
             return
-        if result := getattr(report, "result", None):
+        if result := getattr(report, "case_outcome", None):
             outcome = Outcome.from_json(json.loads(result))
         else:
             finding = Finding(input=case.inputs[0], check="worker", reason=str(report.longrepr))

@@ -74,7 +74,7 @@ def pytest_runtest_protocol(item: pytest.Item) -> bool:
         outcome="failed" if call.excinfo else "passed",
         longrepr=str(call.excinfo.value) if call.excinfo else None,
         when="call",
-        result=item.outcome and json.dumps(item.outcome.to_json()),
+        case_outcome=item.outcome and json.dumps(item.outcome.to_json()),
     )
     item.config.hook.pytest_runtest_logreport(report=report)
     item.outcome = None

@@ -30,10 +30,7 @@ def _machine(cache_folder: Path) -> _emulator.Emulator:
 
 @lru_cache(maxsize=64)
 def _load(image: bytes) -> _emulator.CodeObject:
-    try:
-        return _machine(cache_root()).load(image)
-    except _emulator.BadCodeObject as error:
-        raise KernelFault("bad-code-object", str(error)) from None
+    return _machine(cache_root()).load(image)
 
 
 class EmulatorDevice:
@@ -72,3 +69,5 @@ class EmulatorDevice:
             )
         except _emulator.Fault as fault:
             raise KernelFault(fault.kind, str(fault)) from None
+        except _emulator.BadCodeObject as error:
+            raise KernelFault("bad-code-object", str(error)) from None
