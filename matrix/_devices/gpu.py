@@ -1,9 +1,233 @@
-"""Real GPUs."""
+"""Real GPUs: finding them, and one checked run for every vendor."""
 
-from kernelmatrix._devices.base import Device
-from kernelmatrix.operation import Target
+import ctypes
+import math
+import os
+import re
+import threading
+import time
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager, suppress
+from dataclasses import replace
+from functools import cache, cached_property
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from kernelmatrix._devices.arena import Arena, Bytes
+from kernelmatrix._devices.base import KernelFault, Tensor
+from kernelmatrix._devices.cuda import open_cuda
+from kernelmatrix._devices.driver import Arguments, Card, Driver, DriverError
+from kernelmatrix._devices.hip import open_hip
+from kernelmatrix._errors import Missing, UsageError
+from kernelmatrix._launch import CodeObject, Launch, Pointer, pack_args, pointers, three_axes
+from kernelmatrix._targets import Target
+
+#: Data moves through a pinned buffer of this size, so a small case is one copy each way.
+STAGING_BYTES = 4 << 20
+#: The host keeps the input, the reference with its bounds, and the output: about this many times the tensors.
+_HOST_FACTOR = 8
+_SPIN_SECONDS = 0.005
+
+VENDORS = {"nvidia": open_cuda, "amd": open_hip}
 
 
-def find_gpu(target: Target, worker: int) -> Device | None:
-    """None if the machine has no such GPU. Raises Missing if its driver is there and the runtime fails."""
-    return None
+@cache
+def gpus_of(vendor: str) -> Sequence["Gpu"]:
+    """Raises Missing if the vendor's driver is there and its runtime fails."""
+    driver = VENDORS[vendor]()
+    return [Gpu(driver, card) for card in driver.cards] if driver else []
+
+
+def find_gpu(target: Target, worker: int = 0) -> "Gpu | None":
+    matching = [gpu for gpu in gpus_of(target.vendor) if gpu.card.target_name == target.name]
+    return matching[worker % len(matching)] if matching else None
+
+
+class BoundKernel:
+    """A kernel with its launch shape and packed arguments. Only the addresses change from call to call."""
+
+    def __init__(self, gpu: "Gpu", code: CodeObject, launch: Launch) -> None:
+        nowhere = dict.fromkeys(pointers(launch), 0)
+        arguments = Arguments(pack_args(launch, nowhere))
+        self._words = arguments.words
+        self._slots = [
+            (len(pack_args(replace(launch, args=launch.args[: n + 1]), nowhere)) // 8 - 1, arg.name)
+            for n, arg in enumerate(launch.args)
+            if isinstance(arg, Pointer)
+        ]
+        self._driver, self._ordinal, self._lock = gpu.driver, gpu.card.ordinal, threading.Lock()
+        shape = (*three_axes(launch.grid), *three_axes(launch.block), launch.lds)
+        try:
+            if not all(0 <= number < 2**32 for number in shape):
+                raise DriverError(f"its grid, block and LDS {shape} do not fit 32 bits")
+            with gpu.current():
+                self._launch = gpu.driver.launcher(gpu.module(code.image), code.symbol, shape, arguments)
+        except DriverError as error:
+            raise KernelFault("bad-launch", f"the kernel cannot be launched: {error}") from None
+
+    def __call__(self, addresses: Mapping[str, int], stream: int = 0) -> None:
+        """Enqueue it, and return at once."""
+        previous = self._driver.enter(self._ordinal)
+        try:
+            with self._lock:
+                for slot, name in self._slots:
+                    self._words[slot] = addresses[name]
+                self._launch(stream)
+        except DriverError as error:
+            raise KernelFault("bad-launch", f"the kernel cannot be launched: {error}") from None
+        finally:
+            self._driver.leave(previous)
+
+
+class Gpu:
+    def __init__(self, driver: Driver, card: Card) -> None:
+        self.driver, self.card, self.name = driver, card, card.name
+        self._timeout = _timeout_setting()
+        self._modules: dict[bytes, Any] = {}
+        self._last: tuple[CodeObject, Launch, BoundKernel] | None = None
+        self._lock = threading.RLock()
+        self._lost: KernelFault | None = None
+
+    @contextmanager
+    def current(self) -> Iterator[None]:
+        previous = self.driver.enter(self.card.ordinal)
+        try:
+            yield
+        finally:
+            self.driver.leave(previous)
+
+    def prepare(self) -> None:
+        """Nothing is shared between processes, but a card that is full or taken should end the run here."""
+        self.free_memory()
+
+    def free_memory(self) -> int:
+        try:
+            with self.current():
+                return self.driver.free_memory()
+        except DriverError as error:
+            raise Missing(f"the {self.name} cannot be used: {error}.") from None
+
+    def too_large(self, nbytes: int, work: int) -> str | None:
+        if nbytes <= STAGING_BYTES:
+            return None
+        if nbytes > 0.95 * self.free_memory():
+            return f"its tensors take {nbytes:,} bytes, more than is free on the {self.name}"
+        if nbytes * _HOST_FACTOR > _free_host_memory():
+            return f"its tensors take {nbytes:,} bytes, and the host lacks {_HOST_FACTOR} times that to check them"
+        return None
+
+    def module(self, image: bytes) -> Any:
+        if image not in self._modules:
+            try:
+                self._modules[image] = self.driver.load(image)
+            except DriverError as error:
+                raise KernelFault(
+                    "bad-code-object", f"the {self.name} refuses the code object: {error}"
+                ) from None
+        return self._modules[image]
+
+    def run(self, code: CodeObject, launch: Launch, tensors: Mapping[str, Tensor]) -> None:
+        with self.holding(launch, tensors) as addresses:
+            # The inputs of one case come in a row, with the same launch.
+            if not (self._last and self._last[0] is code and self._last[1] is launch):
+                self._last = code, launch, BoundKernel(self, code, launch)
+            self._last[2](addresses)
+
+    @contextmanager
+    def holding(self, launch: Launch, tensors: Mapping[str, Tensor]) -> Iterator[Mapping[str, int]]:
+        """The tensors' addresses on the GPU. Afterwards outputs come back, and guards and inputs are checked."""
+        if self._lost:
+            raise KernelFault(self._lost.check, f"this process has lost its GPU: {self._lost}", fatal=True)
+        arena = Arena(launch, tensors)
+        with self._lock, self.current(), self._memory(arena.size) as base:
+            pinned, staging = self._staging
+            for start in range(0, arena.size, STAGING_BYTES):
+                if start:
+                    self.wait()
+                window = staging[: arena.size - start]
+                arena.fill(window, start)
+                self.driver.copy(base + start, pinned, window.size, 0)
+            try:
+                yield {name: base + offset for name, offset in arena.offsets.items()}
+            except KernelFault as fault:
+                if not fault.fatal:
+                    self.wait()  # the staging buffer is still being read
+                raise
+            for start, window in self.read(base, arena.size):
+                arena.take_back(window, start)
+
+    def read(self, address: int, nbytes: int, stream: int = 0) -> Iterator[tuple[int, Bytes]]:
+        """Device memory, a window at a time, once the stream has finished."""
+        with self._lock, self.current():
+            pinned, staging = self._staging
+            for start in range(0, nbytes, STAGING_BYTES):
+                window = staging[: nbytes - start]
+                with self._faults():
+                    self.driver.copy(pinned, address + start, window.size, stream)
+                self.wait(stream, nbytes)
+                yield start, window
+
+    def wait(self, stream: int = 0, nbytes: int = 0) -> None:
+        """Until the stream has finished. A blocking call could not give up on a kernel that never ends."""
+        started, limit = time.monotonic(), self._timeout * (1 + nbytes / 2**30)
+        with self._faults():
+            while not self.driver.idle(stream):
+                waited = time.monotonic() - started
+                if waited > limit:
+                    cure = "KERNELMATRIX_GPU_TIMEOUT gives it more"
+                    raise self._lose("timeout", f"the kernel did not end in {limit:.3g} seconds; {cure}")
+                if waited > _SPIN_SECONDS:
+                    time.sleep(min(waited / 16, 0.05))
+
+    @contextmanager
+    def _faults(self) -> Iterator[None]:
+        """A kernel's fault shows in whichever call comes next."""
+        try:
+            yield
+        except DriverError as error:
+            raise self._lose("gpu-fault", f"the kernel faulted on the {self.name}: {error}") from None
+
+    def _lose(self, check: str, reason: str) -> KernelFault:
+        self._lost = KernelFault(check, reason, fatal=True)
+        return self._lost
+
+    @cached_property
+    def _staging(self) -> tuple[int, Bytes]:
+        address = self.driver.allocate_pinned(STAGING_BYTES)
+        return address, np.frombuffer((ctypes.c_char * STAGING_BYTES).from_address(address), np.uint8)
+
+    @cached_property
+    def _small_arena(self) -> int:
+        return self.driver.allocate(STAGING_BYTES)
+
+    @contextmanager
+    def _memory(self, nbytes: int) -> Iterator[int]:
+        address = self._small_arena if nbytes <= STAGING_BYTES else self.driver.allocate(nbytes)
+        try:
+            yield address
+        finally:
+            # Freeing waits for the GPU, which a lost one may never answer.
+            if nbytes > STAGING_BYTES and not self._lost:
+                self.driver.free(address)
+
+
+def _timeout_setting() -> float:
+    text = os.environ.get("KERNELMATRIX_GPU_TIMEOUT") or "30"
+    with suppress(ValueError):
+        if float(text) > 0:
+            return float(text)
+    raise UsageError(f'KERNELMATRIX_GPU_TIMEOUT: "{text}" is not a number of seconds over 0.')
+
+
+def _free_host_memory() -> float:
+    """What Linux can give without swapping, within the container's limit."""
+    limits = [math.inf]
+    for file, pattern, unit in (
+        ("/proc/meminfo", r"MemAvailable:\s*(\d+)", 1024),
+        ("/sys/fs/cgroup/memory.max", r"\d+", 1),
+    ):
+        with suppress(OSError):
+            limits += [int(number) * unit for number in re.findall(pattern, Path(file).read_text())]
+    return min(limits)
