@@ -33,3 +33,6 @@ class Copy(Operation):
 
     def reference(self, instance, problem, inputs):
         return {"y": Expected(inputs["x"])}
+
+
+operation = Copy()
