@@ -5,11 +5,12 @@ from typing import Any
 
 from kernelmatrix._errors import UsageError, suggest
 from kernelmatrix._ops.pool.operation import Pool
+from kernelmatrix._ops.smfmac.operation import Smfmac
 from kernelmatrix._ops.user import load_operation_file
 from kernelmatrix._space.request import Request
 from kernelmatrix.operation import Operation
 
-SHIPPED: dict[str, type[Operation[Any]]] = {"pool": Pool}
+SHIPPED: dict[str, type[Operation[Any]]] = {"pool": Pool, "smfmac": Smfmac}
 
 
 def load_operations(request: Request) -> list[Operation[Any]]:

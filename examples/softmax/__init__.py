@@ -1,0 +1,1 @@
+"""The softmax example. It is installed with the package, because `kernelmatrix init` starts from it."""
