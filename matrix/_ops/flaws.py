@@ -1,0 +1,161 @@
+"""The mistakes that a user's operation can make. Each function yields the ends of sentences about them."""
+
+import re
+import reprlib
+from collections.abc import Callable, Iterator, Mapping
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from kernelmatrix._errors import suggest
+from kernelmatrix.operation import Axis, CodeObject, Launch, Operation, Pointer, Problem, Rule
+from kernelmatrix.reference import Expected
+
+Flaws = Iterator[str]
+
+_show = reprlib.repr
+
+
+def _list_of(kind: Any, items: Any) -> bool:
+    return isinstance(items, list | tuple | range) and all(isinstance(item, kind) for item in items)
+
+
+def _dict_of(kind: Any, items: Any) -> bool:
+    return isinstance(items, Mapping) and all(
+        isinstance(key, str) and isinstance(item, kind) for key, item in items.items()
+    )
+
+
+def declaration_flaws(operation: Operation[Any]) -> Flaws:
+    """Each check relies on those before it, so only the first flaw may be asked for."""
+    for attribute in ("name", "axes", "problems", "inputs"):
+        if not getattr(operation, attribute, None):
+            yield f"needs `{attribute}`."
+    lists = {
+        "axes": (Axis, "Axis"),
+        "rules": (Rule, "functions marked @rule"),
+        "problems": (Problem, "Problem"),
+        "inputs": (str, "names"),
+        "flags": (str, "strings"),
+        "reference_axes": (str, "names"),
+    }
+    for attribute, (kind, words) in lists.items():
+        value = getattr(operation, attribute)
+        if not _list_of(kind, value) and (attribute, value) != ("reference_axes", None):
+            yield f"needs a list of {words} for `{attribute}`, not {_show(value)}."
+    if not operation.source and type(operation).code_object is Operation.code_object:
+        yield "needs a kernel: set `source`, or write `code_object`."
+    if not isinstance(operation.source, str | Path | None):
+        yield f"needs one path for `source`, not {_show(operation.source)}."
+    yield from _name_flaws(operation)
+    for axis in operation.axes:
+        yield from _axis_flaws(axis)
+    if len(set(map(type, operation.problems))) > 1:
+        yield "has problems of more than one class."
+    yield from _problem_flaws(operation.problems)
+
+
+def _name_flaws(operation: Operation[Any]) -> Flaws:
+    names = [axis.name for axis in operation.axes]
+    if "dtype" not in names:
+        yield 'needs an axis named "dtype".'
+    for name in (operation.name, *names):
+        if not re.fullmatch(r"[A-Za-z_]\w*", str(name), re.ASCII):
+            yield f'uses "{name}", which cannot be a name in C++. Use letters, digits and _.'
+    for name in names:
+        if names.count(name) > 1 or name in ("target", "wave"):
+            yield f'has an axis "{name}", and that name is taken.'
+    for name in operation.inputs:
+        if not re.fullmatch(r"[\w.+-]+", name):
+            yield f'has an input "{name}", which --inputs could not name. Use letters, digits and _.'
+    for rule in operation.rules:
+        for name in rule.axes:
+            if name not in (*names, "target"):
+                yield f'has a rule {rule.name} that takes "{name}", which is no axis.{suggest(name, names)}'
+    for name in operation.reference_axes or ():
+        if name not in names:
+            yield f'has "{name}" in `reference_axes`, which is no axis.{suggest(name, names)}'
+
+
+def _axis_flaws(axis: Axis) -> Flaws:
+    if not _list_of(object, axis.default) or not axis.default or not _list_of(object, axis.choices or ()):
+        yield f'needs a list of values for the axis "{axis.name}".'
+    kinds = {type(value) for value in (*axis.default, *(axis.choices or ()))}
+    if axis.name == "dtype" and kinds != {str}:
+        yield f'needs names such as "fp16" on the axis "dtype", not {_show(axis.default)}.'
+    if kinds not in ({int}, {bool}, {str}):
+        yield f'needs all int, all bool or all str on the axis "{axis.name}", not {_show(axis.default)}.'
+    for value in axis.default:
+        if axis.choices and value not in axis.choices:
+            yield f'has the default {value!r} on the axis "{axis.name}", which is not among its choices.'
+        if axis.default.count(value) > 1:
+            yield f'has {value!r} twice on the axis "{axis.name}".'
+
+
+def _problem_flaws(problems: Any) -> Flaws:
+    if not _list_of(Problem, problems):
+        yield f"must return a list of Problem, not {_show(problems)}."
+    for problem in problems:
+        try:
+            same = type(problem).parse(str(problem)) == problem
+        except ValueError:
+            same = False
+        if not same or not str(problem):
+            yield (
+                f'has a problem, "{problem}", that does not parse back from that text. Make its class a '
+                "`@dataclass(frozen=True, kw_only=True)` of whole numbers, or give it `__str__` and `parse`."
+            )
+
+
+def _launch_flaws(launch: Any) -> Flaws:
+    whole = int | np.integer
+    if not isinstance(launch, Launch):
+        yield f"must return a Launch, not {_show(launch)}."
+    for name, least in (("grid", 0), ("block", 1)):
+        given = getattr(launch, name)
+        sizes = [given] if isinstance(given, whole) else given
+        if not (_list_of(whole, sizes) and 1 <= len(sizes) <= 3 and all(least <= n < 2**32 for n in sizes)):
+            yield f"gave {name}={_show(given)}. It takes one to three whole numbers from {least} to 2**32 - 1."
+    if not isinstance(launch.lds, whole) or launch.lds < 0:
+        yield f"gave lds={_show(launch.lds)}. It takes a number of bytes."
+    if not _list_of(object, launch.args):
+        yield f"must give a list for args, not {_show(launch.args)}."
+    for position, argument in enumerate(launch.args):
+        if not isinstance(argument, Pointer | np.generic | np.ndarray):
+            yield (
+                f"gave {_show(argument)} as args[{position}], which has no fixed size. "
+                'Pass a NumPy scalar such as np.int32(7), or Pointer("name").'
+            )
+
+
+def _must_return(words: str, right: Callable[[Any], bool]) -> Callable[[Any], Flaws]:
+    def flaws(result: Any) -> Flaws:
+        if not right(result):
+            yield f"must return {words}, not {_show(result)}."
+
+    return flaws
+
+
+reason_flaws = _must_return(
+    "its reason as a str, or None to let the combination through",
+    lambda reason: reason is None or (isinstance(reason, str) and reason != ""),
+)
+
+#: For each public method, what can be wrong with its result.
+RESULT_FLAWS: Mapping[str, Callable[[Any], Flaws]] = {
+    "make_inputs": _must_return(
+        "a dict of NumPy arrays by name", lambda arrays: _dict_of(np.ndarray, arrays)
+    ),
+    "launch": _launch_flaws,
+    "reference": _must_return("a dict of Expected by name", lambda outputs: _dict_of(Expected, outputs)),
+    "constants": _must_return("a dict of int, bool or str", lambda members: _dict_of(int | str, members)),
+    "code_object": _must_return(
+        "a CodeObject of bytes and a symbol",
+        lambda code: isinstance(code, CodeObject) and isinstance(code.image, bytes),
+    ),
+    "derived_problems": _problem_flaws,
+    "applies": _must_return("True or False", lambda verdict: isinstance(verdict, bool | np.bool_)),
+    "unsupported": reason_flaws,
+    "facts": _must_return("a list of str", lambda facts: _list_of(str, facts)),
+}
