@@ -45,15 +45,14 @@ def pool(
     """
     x = np.asarray(x)
     number = format_of(x.dtype)
-    if op not in OPS:
-        raise ValueError(f'op "{op}" is not one of {", ".join(OPS)}')
-    if return_index and op != "max":
-        raise ValueError(f'return_index needs op "max", not "{op}"')
-    if return_index and x.size > 2**31:
-        raise ValueError(f"x has {x.size:,} elements, so an index would not fit int32; split the batch")
-    if number.is_integer and op in ("avg", "sum"):
-        raise ValueError(f'op "{op}" needs floating-point input, not {x.dtype}')
-    axes = lay_out(x.shape, window=window, stride=stride, dilation=dilation, pads=pads, ceil_mode=ceil_mode)
+    geometry = {
+        "window": window,
+        "stride": stride,
+        "dilation": dilation,
+        "pads": pads,
+        "ceil_mode": ceil_mode,
+    }
+    axes = check_arguments(x.shape, x.dtype, op, return_index=return_index, **geometry)
 
     y = np.empty(output_shape(axes), x.dtype)
     index = np.empty(y.shape if return_index else 0, np.int32)
@@ -68,6 +67,23 @@ def pool(
             if return_index:
                 index[where] = _offsets_of_maxima(block, piece, x.shape, propagate_nan)
     return (y, index) if return_index else y
+
+
+def check_arguments(
+    shape: tuple[int, ...], dtype: np.dtype[Any], op: str, *, return_index: bool, **geometry: Any
+) -> Axes:
+    """Refuse what `pool` refuses, without the data. `geometry` is the arguments of `lay_out`."""
+    if op not in OPS:
+        raise ValueError(f'op "{op}" is not one of {", ".join(OPS)}')
+    if return_index and op != "max":
+        raise ValueError(f'return_index needs op "max", not "{op}"')
+    if return_index and math.prod(shape) > 2**31:
+        raise ValueError(
+            f"x has {math.prod(shape):,} elements, so an index would not fit int32; split the batch"
+        )
+    if format_of(dtype).is_integer and op in ("avg", "sum"):
+        raise ValueError(f'op "{op}" needs floating-point input, not {dtype}')
+    return lay_out(shape, **geometry)
 
 
 def expect_sums(x: Array, axes: Axes, op: str, *, count_include_pad: bool) -> Expected:
