@@ -12,9 +12,9 @@ struct Sums {
 
   Wide<T> sum[width];
 
-  static KM_DEVICE Sums of(Vector<T, width> data, unsigned /*tag*/) {
+  static KM_DEVICE Sums of(Words<T, width> data, unsigned /*tag*/) {
     Sums sums;
-    widen_all(data, sums.sum);
+    Summable<T, width>::unpack(data, sums.sum);
     return sums;
   }
 
@@ -24,12 +24,13 @@ struct Sums {
     return later;
   }
 
-  KM_DEVICE Vector<T, width> result(int taps) const {
-    const Wide<T> scale = Config::reduce_op == "avg" ? reciprocal(Wide<T>(taps)) : 1;
-    Wide<T> scaled[width];
+  KM_DEVICE Words<T, width> result(const int (&taps)[width]) const {
+    Wide<T> values[width];
 #pragma unroll
-    for (int i = 0; i < width; ++i) scaled[i] = sum[i] * scale;
-    return round_all<T>(scaled);
+    for (int i = 0; i < width; ++i) {
+      values[i] = Config::reduce_op == "avg" ? sum[i] * reciprocal(Wide<T>(taps[i])) : sum[i];
+    }
+    return Summable<T, width>::pack(values);
   }
 };
 
@@ -40,21 +41,17 @@ struct Extremes {
   using T = typename Config::dtype;
   static constexpr int width = Config::thread_tile_m;
   using Math = Comparable<T, width>;
-  static constexpr int lanes = width / Math::channels;
-  using Parts = Vector<Vector<T, Math::channels>, lanes>;
+  static constexpr int lanes = Math::lanes, in_a_lane = width / lanes;
   static constexpr bool is_max = Config::reduce_op == "max";
 
   typename Math::Lane value[lanes];
   unsigned tags[lanes];
 
-  static KM_DEVICE Extremes of(Vector<T, width> data, unsigned tag) {
-    const Parts parts = bit_cast<Parts>(data);
+  static KM_DEVICE Extremes of(Words<T, width> data, unsigned tag) {
     Extremes extremes;
+    Math::unpack(data, extremes.value);
 #pragma unroll
-    for (int i = 0; i < lanes; ++i) {
-      extremes.value[i] = Math::widen(parts.at[i]);
-      extremes.tags[i] = Math::channels == 2 ? tag * 0x10001 : tag;
-    }
+    for (unsigned& each : extremes.tags) each = in_a_lane == 2 ? tag * 0x10001 : tag;
     return extremes;
   }
 
@@ -71,26 +68,25 @@ struct Extremes {
     return later;
   }
 
-  KM_DEVICE Vector<T, width> result(int /*taps*/) const {
+  KM_DEVICE Words<T, width> result(const int (& /*taps*/)[width]) const {
     const auto empty = Math::splat(is_max ? -infinity : infinity);
-    Parts parts;
+    typename Math::Lane values[lanes];
 #pragma unroll
     for (int i = 0; i < lanes; ++i) {
-      parts.at[i] = Math::narrow(
-          Config::propagate_nan ? value[i] : Math::template extreme<is_max, false>(value[i], empty));
+      values[i] = Config::propagate_nan ? value[i] : Math::template extreme<is_max, false>(value[i], empty);
     }
-    return bit_cast<Vector<T, width>>(parts);
+    return Math::pack(values);
   }
 
-  KM_DEVICE unsigned tag(int channel) const { return field(tags[channel / Math::channels], channel); }
+  KM_DEVICE unsigned tag(int channel) const { return field(tags[channel / in_a_lane], channel); }
 
   KM_DEVICE bool is_empty(int channel) const {
-    return !Config::propagate_nan && field(Math::is_nan(value[channel / Math::channels]), channel) != 0;
+    return !Config::propagate_nan && field(Math::is_nan(value[channel / in_a_lane]), channel) != 0;
   }
 
  private:
   static KM_DEVICE unsigned field(unsigned word, int channel) {
-    return word >> channel % Math::channels * 16 & 0xffff;
+    return word >> channel % in_a_lane * 16 & 0xffff;
   }
 };
 

@@ -3,71 +3,10 @@
 // overlapping windows share their loads and most of their arithmetic, all in registers.
 #pragma once
 
-#include "channels.hpp"
 #include "layout.hpp"
-#include "stream.hpp"
-#include "window.hpp"
+#include "row.hpp"
 
 namespace km::pooling {
-
-// One axis of a thread's patch. Its outputs lie `Dilation` apart, so that all their taps fall on one grid
-// of `extent` points, on which the windows are dense.
-template <int Patch, int Window, int Stride, int Dilation>
-struct Span {
-  static constexpr int patch = Patch, window = Window, dilation = Dilation;
-  static constexpr int extent = (Patch - 1) * Stride + Window;
-
-  int first_output;
-  int start;            // of the grid in the input
-  int lowest, highest;  // the grid's outermost positions inside the input, were it endless
-
-  KM_DEVICE Span(const PoolAxis& axis, unsigned number) {
-    first_output = number / Dilation * (Patch * Dilation) + number % Dilation;
-    start = first_output * Stride - axis.left;
-    lowest = unsigned(start + Window * Dilation) % Dilation;
-    highest = lowest + unsigned(input_end(axis) - 1 - lowest) / Dilation * Dilation;
-  }
-
-  static constexpr KM_DEVICE bool ends_window(int point) {
-    return point >= Window - 1 && (point - Window + 1) % Stride == 0;
-  }
-  static constexpr KM_DEVICE int window_ending_at(int point) { return (point - Window + 1) / Stride; }
-
-  KM_DEVICE int output(int place) const { return first_output + place * Dilation; }
-
-  // A point in the padding moves to the nearest real one. That is a tap of the same windows, so to take it
-  // twice changes neither a maximum nor its index.
-  KM_DEVICE int position(int point) const { return min(max(start + point * Dilation, lowest), highest); }
-  KM_DEVICE bool is_real(int point) const { return position(point) == start + point * Dilation; }
-  KM_DEVICE unsigned tag(int point) const { return unsigned(position(point) - position(0)) / Dilation; }
-
-  KM_DEVICE int counted_taps(const PoolAxis& axis, int place, bool count_include_pad) const {
-    const int first = start + place * Stride * Dilation;
-    const int from = count_include_pad ? first : max(first, lowest);
-    const int to =
-        min(first + (Window - 1) * Dilation, count_include_pad ? axis.in + axis.right - 1 : highest);
-    return unsigned(to - from) / Dilation + 1;
-  }
-};
-
-// Reduces the windows of a row of items in at most three operations an item, whatever the window (van Herk,
-// Gil and Werman). The row is cut into blocks of `Window`, so a window is one block's suffix and the next
-// one's prefix. `point` is a constant once the loops are unrolled, and what no output needs is dropped.
-template <class Item, int Window>
-struct Slider {
-  Item prefix, suffix[Window];
-
-  // Returns the window that ends at `point`, if one does.
-  KM_DEVICE Item push(int point, const Item& item) {
-    const int place = point % Window;
-    prefix = place == 0 ? item : prefix + item;
-    suffix[place] = item;
-    if (place < Window - 1) return point < Window ? prefix : suffix[place + 1] + prefix;
-#pragma unroll
-    for (int i = Window - 2; i > 0; --i) suffix[i] = suffix[i] + suffix[i + 1];
-    return prefix;
-  }
-};
 
 template <class Config>
 struct Patch {
@@ -75,109 +14,99 @@ struct Patch {
   using Item = Channels<Config>;
   using Depth = Span<Config::patch_d, Config::window_d, Config::stride_d, Config::dilation_d>;
   using Height = Span<Config::patch_h, Config::window_h, Config::stride_h, Config::dilation_h>;
-  using Width = Span<Config::patch_w, Config::window_w, Config::stride_w, Config::dilation_w>;
-  static constexpr int vector = Config::thread_tile_m;
+  using Row = Select<Config::channels == 0, ChannelRow<Config>, PixelRow<Config>>;
   static constexpr bool is_3d = Config::pooling_dim == "3d";
-  static constexpr int tag_bits = is_3d ? 5 : 8;  // for each axis
+  // An index tag is a tap's place in the patch, with this many bits for each axis.
+  static constexpr int tag_bits = is_3d ? 5 : 8;
 
   const PoolArgs& args;
   unsigned image, channel;
   Depth depth;
   Height height;
-  Width width;
+  Row row;
 
-  // Offsets within one image fit 32 bits.
-  KM_DEVICE unsigned offset(int PoolAxis::* size, int d, int h, int w) const {
-    const unsigned row = unsigned(args.axis[2].*size) * args.channels, plane = args.axis[1].*size * row;
-    return (is_3d ? d * plane : 0) + h * row + w * unsigned(args.channels);
+  // The thread's channels in one row of the input or the output. Only a plane's bytes must fit 32 bits.
+  template <class Element>
+  KM_DEVICE Element* row_at(Element* tensor, int PoolAxis::* size, int d, int h) const {
+    const unsigned bytes = args.axis[2].*size * unsigned(args.channels * sizeof(Element));
+    const unsigned plane = is_3d ? image * args.axis[0].*size + d : image;
+    return advance(advance(tensor + channel, plane, args.axis[1].*size * bytes), h, bytes);
   }
 
-  KM_DEVICE int64 origin(int PoolAxis::* size) const {
-    return uint64(image) * offset(size, args.axis[0].*size, is_3d ? 0 : args.axis[1].*size, 0) + channel;
+  KM_DEVICE void reduce_row(int d, int h, Item (&items)[Row::vectors]) const {
+    const T* x = row_at(static_cast<const T*>(args.x), &PoolAxis::in, depth.position(d), height.position(h));
+    const unsigned tag = (is_3d ? depth.tag(d) : 0) << 2 * tag_bits | height.tag(h) << tag_bits;
+    row.reduce(x, (!is_3d || depth.is_real(d)) && height.is_real(h), tag, items);
   }
 
-  KM_DEVICE Item load(int d, int h, int w) const {
-    const T* row = static_cast<const T*>(args.x) + origin(&PoolAxis::in) +
-                   offset(&PoolAxis::in, depth.position(d), height.position(h), 0);
-    auto data = load_input<Vector<T, vector>>(row + offset(&PoolAxis::in, 0, 0, width.position(w)));
-    if (is_sum<Config> && !((!is_3d || depth.is_real(d)) && height.is_real(h) && width.is_real(w))) data = {};
-    return Item::of(data,
-                    ((is_3d ? depth.tag(d) : 0) << tag_bits | height.tag(h)) << tag_bits | width.tag(w));
-  }
-
-  KM_DEVICE Vector<int, vector> indices(const Item& item) const {
+  KM_DEVICE Vector<int, Item::width> indices(const Item& item) const {
     constexpr unsigned mask = (1 << tag_bits) - 1;
-    const unsigned corner = origin(&PoolAxis::in) +
-                            offset(&PoolAxis::in, depth.position(0), height.position(0), width.position(0));
-    Vector<int, vector> indices;
+    const unsigned pixel = args.channels, line = args.axis[2].in * pixel, plane = args.axis[1].in * line;
+    const unsigned corner = (is_3d ? image * args.axis[0].in + depth.position(0) : image) * plane +
+                            height.position(0) * line + row.columns.position(0) * pixel + channel;
+    Vector<int, Item::width> indices;
 #pragma unroll
-    for (int i = 0; i < vector; ++i) {
+    for (int i = 0; i < Item::width; ++i) {
       const unsigned tag = item.tag(i);
-      const unsigned within =
-          offset(&PoolAxis::in, (tag >> 2 * tag_bits) * Depth::dilation,
-                 (tag >> tag_bits & mask) * Height::dilation, (tag & mask) * Width::dilation);
-      indices.at[i] = item.is_empty(i) ? -1 : int(corner + within + i);
+      const unsigned index = corner + i + (tag >> 2 * tag_bits) * (Config::dilation_d * plane) +
+                             (tag >> tag_bits & mask) * (Config::dilation_h * line) +
+                             (tag & mask) * (Config::dilation_w * pixel);
+      indices.at[i] = item.is_empty(i) ? -1 : int(index);
     }
     return indices;
   }
 
-  KM_DEVICE void store(int d, int h, int w, const Item& item) const {
-    const auto& [along_d, along_h, along_w] = args.axis;
-    const bool exists = (!is_3d || depth.output(d) < along_d.out) && height.output(h) < along_h.out &&
-                        width.output(w) < along_w.out;
-    const int64 output =
-        origin(&PoolAxis::out) + offset(&PoolAxis::out, depth.output(d), height.output(h), width.output(w));
-    const int taps = (is_3d ? depth.counted_taps(along_d, d, args.count_include_pad) : 1) *
-                     height.counted_taps(along_h, h, args.count_include_pad) *
-                     width.counted_taps(along_w, w, args.count_include_pad);
-    store_if(exists, static_cast<T*>(args.y) + output, item.result(taps));
-    if constexpr (Config::output_index) store_if(exists, args.index + output, indices(item));
+  KM_DEVICE void store(int d, int h, int vector, const Item& item) const {
+    const int od = depth.output(d), oh = height.output(h);
+    const bool exists = (!is_3d || od < args.axis[0].out) && oh < args.axis[1].out && row.exists(vector);
+    const int rows = (is_3d ? depth.counted_taps(args.axis[0], d, args.count_include_pad) : 1) *
+                     height.counted_taps(args.axis[1], h, args.count_include_pad);
+    int taps[Item::width];
+#pragma unroll
+    for (int i = 0; i < Item::width; ++i) taps[i] = rows * row.counted_taps(vector, i);
+    store_if(exists, row.output(row_at(static_cast<T*>(args.y), &PoolAxis::out, od, oh), vector),
+             item.result(taps));
+    if constexpr (Config::output_index) {
+      store_if(exists, row.output(row_at(args.index, &PoolAxis::out, od, oh), vector), indices(item));
+    }
   }
 
   KM_DEVICE void run() const {
-    Slider<Item, Depth::window> planes[Height::patch][Width::patch] = {};
+    Slider<Item, Depth::window> planes[Height::patch][Row::vectors] = {};
 #pragma unroll
     for (int d = 0; d < Depth::extent; ++d) {
-      Slider<Item, Height::window> rows[Width::patch] = {};
+      Slider<Item, Height::window> rows[Row::vectors] = {};
 #pragma unroll
       for (int h = 0; h < Height::extent; ++h) {
-        Slider<Item, Width::window> columns = {};
+        Item lines[Row::vectors];
+        reduce_row(d, h, lines);
 #pragma unroll
-        for (int w = 0; w < Width::extent; ++w) {
-          const Item line = columns.push(w, load(d, h, w));
-          if (!Width::ends_window(w)) continue;
-          const int column = Width::window_ending_at(w);
-          const Item square = rows[column].push(h, line);
+        for (int vector = 0; vector < Row::vectors; ++vector) {
+          const Item square = rows[vector].push(h, lines[vector]);
           if (!Height::ends_window(h)) continue;
-          const int row = Height::window_ending_at(h);
-          const Item box = planes[row][column].push(d, square);
-          if (Depth::ends_window(d)) store(Depth::window_ending_at(d), row, column, box);
+          const int place = Height::window_ending_at(h);
+          const Item box = planes[place][vector].push(d, square);
+          if (Depth::ends_window(d)) store(Depth::window_ending_at(d), place, vector, box);
         }
       }
     }
   }
 };
 
-KM_DEVICE unsigned take_digit(unsigned& number, const Radix& radix) {
-  const unsigned rest = uint64(number) * radix.multiplier >> radix.shift;
-  const unsigned digit = number - rest * radix.base;
-  number = rest;
-  return digit;
-}
-
 // Threads count through a group of channel vectors, then the patches along W, H and D, then the groups and
 // the images. With small groups a workgroup covers more of the image, and finds its overlaps in the L1 cache.
 template <class Config>
 KM_DEVICE void patch(const PoolArgs& args) {
   using P = Patch<Config>;
-  const auto& [in_group, along_w, along_h, along_d, groups] = args.patches;
+  const auto& [in_group, along_w, along_h, along_d, groups] = args.radices;
+  if constexpr (Config::prefetch) prefetch_ahead(args);
   unsigned number = block_id() * Layout<Config>::threads + thread_id();
   const unsigned member = take_digit(number, in_group);
   const unsigned w = take_digit(number, along_w), h = take_digit(number, along_h);
   const unsigned d = P::is_3d ? take_digit(number, along_d) : 0;
-  const unsigned channel = (take_digit(number, groups) * in_group.base + member) * P::vector;
+  const unsigned channel = (take_digit(number, groups) * in_group.base + member) * Config::thread_tile_m;
   if (number >= unsigned(args.batch)) return;
-  P{args, number, channel, {args.axis[0], d}, {args.axis[1], h}, {args.axis[2], w}}.run();
+  P{args, number, channel, {args.axis[0], d}, {args.axis[1], h}, {args, w}}.run();
 }
 
 }  // namespace km::pooling

@@ -23,7 +23,8 @@ struct Partial {
     if constexpr (is_max || is_min) {
       bool wins;
       if constexpr (Config::propagate_nan) {
-        wins = !(is_max ? tap < value : tap > value) && value == value;
+        wins = !(is_max ? tap < value : tap > value);
+        wins &= value == value;
       } else {
         wins = is_max ? tap >= value : tap <= value;
       }

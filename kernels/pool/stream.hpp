@@ -1,7 +1,7 @@
 // Loads and stores for the variants, which keep many loads in flight across their stores.
 #pragma once
 
-#include <kernelmatrix/device.hpp>
+#include <kernelmatrix/pool.hpp>
 
 namespace km::pooling {
 
@@ -10,10 +10,38 @@ namespace km::pooling {
 template <int Bytes>
 using Access = Select<Bytes == 16, uint4, Select<Bytes == 8, uint2, Unsigned<Bytes>>>;
 
+// `base + steps * bytes`, at two instructions an address. Left alone, the compiler regroups it into four.
+template <class T>
+KM_DEVICE T* advance(T* base, unsigned steps, unsigned bytes) {
+  const void* address = base;
+  asm("mad.wide.u32 %0, %1, %2, %0;" : "+l"(address) : "r"(steps), "r"(bytes));
+  __builtin_assume(__isGlobal(address));
+  return (T*)address;
+}
+
 // A read-only load, which the compiler may move above stores.
 template <class V>
-KM_DEVICE V load_input(const void* from) {
-  return bit_cast<V>(__ldg(static_cast<const Access<sizeof(V)>*>(from)));
+KM_DEVICE V load_input(const void* from, bool wanted, V otherwise = {}) {
+  using A = Access<sizeof(V)>;
+  A data = bit_cast<A>(otherwise);
+  if (wanted) data = __ldg(static_cast<const A*>(from));
+  return bit_cast<V>(data);
+}
+
+// The same for data that no other thread wants, which need not stay in the cache.
+template <class V>
+KM_DEVICE V load_once(const void* from, bool wanted) {
+  if constexpr (sizeof(V) == 16) {
+    uint4 data = {};
+    if (wanted) {
+      asm("ld.global.nc.L1::no_allocate.v4.u32 {%0, %1, %2, %3}, [%4];"
+          : "=r"(data.x), "=r"(data.y), "=r"(data.z), "=r"(data.w)
+          : "l"(from));
+    }
+    return bit_cast<V>(data);
+  } else {
+    return load_input<V>(from, wanted);
+  }
 }
 
 // The empty asm keeps the work on `value` out of the branch, which then becomes a predicate. A real branch
@@ -32,17 +60,39 @@ KM_DEVICE void store_if(bool wanted, void* to, V value) {
   }
 }
 
+// Workgroups start in order and work through the input at an even pace. Each asks the copy engine to bring
+// a later one's share into L2, so DRAM streams in address order and its latency costs no registers.
+KM_DEVICE void prefetch_ahead(const PoolArgs& args) {
+  constexpr int lead = 2 << 20;
+  const int64 from = uint64(block_id()) * args.input_share + lead - misalignment<uint4>(args.x);
+  if (thread_id() != 0 || from + args.input_share > args.input_bytes) return;
+  const char* share = static_cast<const char*>(args.x) + from;
+  asm volatile("cp.async.bulk.prefetch.L2.global [%0], %1;" ::"l"(share), "r"(args.input_share));
+}
+
 #else
 
+template <class T>
+KM_DEVICE T* advance(T* base, unsigned steps, unsigned bytes) {
+  return (T*)((const char*)base + uint64(steps) * bytes);
+}
+
 template <class V>
-KM_DEVICE V load_input(const void* from) {
-  return *static_cast<const V*>(from);
+KM_DEVICE V load_input(const void* from, bool wanted, V otherwise = {}) {
+  return wanted ? *static_cast<const V*>(from) : otherwise;
+}
+
+template <class V>
+KM_DEVICE V load_once(const void* from, bool wanted) {
+  return load_input<V>(from, wanted);
 }
 
 template <class V>
 KM_DEVICE void store_if(bool wanted, void* to, V value) {
   if (wanted) *static_cast<V*>(to) = value;
 }
+
+KM_DEVICE void prefetch_ahead(const PoolArgs&) {}
 
 #endif
 

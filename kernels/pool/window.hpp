@@ -17,6 +17,13 @@ KM_DEVICE int take_digit(double& number, int base, double per_base) {
   return digit;
 }
 
+KM_DEVICE unsigned take_digit(unsigned& number, const Radix& radix) {
+  const unsigned rest = uint64(number) * radix.multiplier >> radix.shift;
+  const unsigned digit = number - rest * radix.base;
+  number = rest;
+  return digit;
+}
+
 // The input ends early where the right pad is negative.
 KM_DEVICE int input_end(const PoolAxis& axis) { return axis.in + min(axis.right, 0); }
 

@@ -40,6 +40,15 @@ struct Selector<false, A, B> {
 template <bool First, class A, class B>
 using Select = typename Selector<First, A, B>::type;
 
+template <bool Condition>
+struct Enabler {};
+template <>
+struct Enabler<true> {
+  using type = void;
+};
+template <bool Condition>
+using VoidIf = typename Enabler<Condition>::type;
+
 template <int Bytes>
 using Unsigned = Select<Bytes == 1, unsigned char, Select<Bytes == 2, unsigned short, unsigned>>;
 

@@ -6,6 +6,8 @@
 
 namespace km {
 
+using int8 = signed char;
+using int32 = int;
 using fp32 = float;
 using fp64 = double;
 

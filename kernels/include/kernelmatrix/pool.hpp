@@ -30,7 +30,11 @@ struct PoolArgs {
   int count_include_pad;
   double per_channels;
   PoolAxis axis[3];  // depth, height, width; a 2D problem has a depth of 1
-  Radix patches[5];  // only for the patch variants: see pool/patch.hpp
+
+  // The rest is for the built-in variants only.
+  int64 input_bytes;
+  unsigned input_share;  // a workgroup's, in bytes
+  Radix radices[5];
 };
 
 }  // namespace km

@@ -8,30 +8,29 @@ from numpy.typing import NDArray
 
 from kernelmatrix._axes import Value
 from kernelmatrix._ops.pool.problem import PoolProblem
-from kernelmatrix._ops.pool.variants import Patch, patch_of, variant_of
+from kernelmatrix._ops.pool.tile import ELEMENT_BYTES
+from kernelmatrix._ops.pool.variants import cluster_size, patch_of, variant_of
 from kernelmatrix.operation import Instance, Launch, Pointer
 
 _T = TypeVar("_T")
 _MAX_INT32 = 2**31 - 1
+_MAX_SHARE = 2**20  # bytes that one workgroup prefetches
 
 
 def constants(instance: Instance) -> dict[str, Value]:
-    """The axes, with `variant` cut down to its kind and a patch's numbers as `window_h` and so on."""
+    """The axes, with `variant` cut down to its kind and its numbers as `window_h`, `cluster` and so on."""
     variant = variant_of(instance)
-    patch = patch_of(variant)
-    if not patch:
-        return {**instance.values, "variant": variant}
-    numbers = {
-        f"{name}_{axis}": value
-        for name, values in vars(patch).items()
-        if isinstance(values, tuple)
-        for axis, value in zip("dhw", _three(values, 1), strict=True)
-    }
-    return {**instance.values, "variant": "patch", **numbers}
+    numbers: dict[str, Value] = {"cluster": _cluster(instance)}
+    if patch := patch_of(variant):
+        variant = "patch"
+        numbers |= {"channels": patch.channels, "left": patch.left, "prefetch": patch.prefetch}
+        for name in ("patch", "window", "stride", "dilation"):
+            numbers |= {f"{name}_{a}": n for a, n in zip("dhw", _three(getattr(patch, name), 1), strict=True)}
+    return {**instance.values, "variant": variant.partition("_")[0], **numbers}
 
 
 def unsupported(instance: Instance, problem: PoolProblem) -> str | None:
-    """Which limit of the kernel's arguments the problem is past, if any. Offsets are 64-bit; sizes are not."""
+    """Which limit of the kernel's arguments the problem is past, if any. Only offsets are 64-bit."""
     sizes = {"N": problem.n, "C": problem.c}
     for axis, size, stride, dilation, (left, right) in zip(
         "DHW"[-len(problem.size) :], problem.size, problem.stride, problem.dilation, problem.pads, strict=True
@@ -50,11 +49,11 @@ def launch(instance: Instance, problem: PoolProblem) -> Launch:
     threads = instance.target.wave * instance["warp_m"] * instance["warp_n"]
     outputs = math.prod(problem.output_shape)
     if patch := patch_of(variant_of(instance)):
-        bases = _patch_bases(patch, problem, instance["thread_tile_m"])
+        bases = patch.radices(problem, instance["thread_tile_m"])
         grid = -(-problem.n * math.prod(bases) // threads)
     else:
-        bases = (1,) * 5
-        grid = -(-outputs // instance["block_m"])
+        bases = (*_three(problem.window, 1), 1, 1)
+        grid = -(-outputs // instance["block_m"]) * _cluster(instance)
     before, after = problem.misalign
     args: list[Pointer | np.generic | NDArray[Any]] = [
         Pointer("x", before),
@@ -70,8 +69,10 @@ def launch(instance: Instance, problem: PoolProblem) -> Launch:
     ):
         args.append(np.array([size, out, window, stride, dilation, *pads], np.int32))
         args.append(np.array([_per(out), _per(window), _per(dilation)]))
-    # The last word is the struct's tail padding.
-    args.append(np.array([*(word for base in bases for word in _radix(base)), 0], np.uint32))
+    input_bytes = math.prod(problem.input_shape) * ELEMENT_BYTES[instance["dtype"]]
+    share = min(-(-input_bytes // (128 * max(grid, 1))) * 128, _MAX_SHARE)
+    args.append(np.int64(input_bytes))
+    args.append(np.array([share, *(word for base in bases for word in _radix(base))], np.uint32))
     return Launch(grid=grid, block=threads, args=args)
 
 
@@ -88,8 +89,5 @@ def _radix(base: int) -> tuple[int, int, int]:
     return base, -(-(1 << shift) // base), shift
 
 
-def _patch_bases(patch: Patch, problem: PoolProblem, width: int) -> tuple[int, ...]:
-    """The vectors in a group of channels, the patches along W, H and D, and the groups."""
-    vectors = problem.c // width
-    group = math.gcd(vectors, patch.group) if patch.group else vectors
-    return (group, *reversed(_three(patch.counts(problem), 1)), vectors // group)
+def _cluster(instance: Instance) -> int:
+    return cluster_size(variant_of(instance)) if instance.target.vendor == "nvidia" else 1

@@ -4,37 +4,47 @@ import math
 import re
 from collections.abc import Iterator
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cache
 from typing import Any
 
 from kernelmatrix._ops.pool.problem import PoolProblem
-from kernelmatrix._ops.pool.tile import ELEMENT_BYTES, geometry
+from kernelmatrix._ops.pool.tile import ELEMENT_BYTES
 from kernelmatrix.operation import Axis, Instance, Rule, Target, rule
 
 #: A patch is unrolled, so its inputs set the size of the code.
 MAX_PATCH_INPUTS = 1024
 MAX_LOADS_IN_FLIGHT = 16
 MAX_LDS_BYTES = 48 * 1024
-#: The variants count threads, and the elements of one image, in 32 bits.
+#: The variants count threads, pixels and taps in 31 bits, and the bytes of a plane in 32.
 _MAX_COUNT = 2**30
+_MAX_PLANE = 2**29 - 1
 
 _NUMBER = "[1-9][0-9]?"
 _EACH = f"{_NUMBER}(?:x{_NUMBER}){{1,2}}"
-_PATCH = f"patch({_EACH})_k({_EACH})_s({_EACH})(?:_d({_EACH}))?(?:_g({_NUMBER}))?"
+_PATCH = (
+    f"patch({_EACH})_k({_EACH})_s({_EACH})(?:_d({_EACH}))?(?:_g({_NUMBER})|_c({_NUMBER})_l([0-9]))?(_pf)?"
+)
+_SPLIT = "(global|split)(?:_x([248]))?"
 
-VARIANT = Axis("variant", ("plain",), pattern=f"^(?:plain|global|{_PATCH})$")
+VARIANT = Axis("variant", ("plain",), pattern=f"^(?:plain|{_SPLIT}|{_PATCH})$")
 
 
 @dataclass(frozen=True, kw_only=True)
 class Patch:
-    """A patch variant: a thread computes `patch` outputs, and `group` threads (0: all) lie along C."""
+    """A patch variant: a thread computes `patch` outputs, and `group` threads (0: all) lie along C.
+
+    With `channels`, C and the `left` pad on W are fixed too, and vectors run across pixels.
+    """
 
     patch: tuple[int, ...]
     window: tuple[int, ...]
     stride: tuple[int, ...]
     dilation: tuple[int, ...]
     group: int = 0
+    channels: int = 0
+    left: int = 0
+    prefetch: bool = False
 
     def __str__(self) -> str:
         patch, window, stride, dilation = (
@@ -42,18 +52,25 @@ class Patch:
         )
         name = f"patch{patch}_k{window}_s{stride}"
         name += f"_d{dilation}" if max(self.dilation) > 1 else ""
-        return name + (f"_g{self.group}" if self.group else "")
+        name += f"_c{self.channels}_l{self.left}" if self.channels else ""
+        name += f"_g{self.group}" if self.group else ""
+        return name + ("_pf" if self.prefetch else "")
 
     @property
     def extent(self) -> tuple[int, ...]:
         """The inputs that a thread covers on each axis."""
         return tuple((p - 1) * s + k for p, s, k in zip(self.patch, self.stride, self.window, strict=True))
 
-    def counts(self, problem: PoolProblem) -> tuple[int, ...]:
-        """The patches on each axis. A patch's outputs lie a dilation apart, so patches interleave."""
-        return tuple(
-            -(-o // (p * d)) * d for o, p, d in zip(problem.out, self.patch, self.dilation, strict=True)
-        )
+    def radices(self, problem: PoolProblem, width: int) -> tuple[int, ...]:
+        """What an image's threads count through: a group's vectors, the patches on W, H and D, the groups."""
+        vectors = 1 if self.channels else problem.c // width
+        group = math.gcd(vectors, self.group)
+        # A patch's outputs lie a dilation apart, unless vectors run across them.
+        gaps = (*self.dilation[:-1], 1) if self.channels else self.dilation
+        counts = [
+            -(-out // (p * gap)) * gap for out, p, gap in zip(problem.out, self.patch, gaps, strict=True)
+        ]
+        return (group, *[*reversed(counts), 1][:3], vectors // group)
 
 
 @cache
@@ -65,7 +82,22 @@ def patch_of(variant: str) -> Patch | None:
         tuple(map(int, (text or "1").split("x"))) for text in match.groups()[:4]
     )
     dilation = dilation if match[4] else dilation * len(patch)
-    return Patch(patch=patch, window=window, stride=stride, dilation=dilation, group=int(match[5] or 0))
+    group, channels, left = (int(text or 0) for text in match.groups()[4:7])
+    return Patch(
+        patch=patch,
+        window=window,
+        stride=stride,
+        dilation=dilation,
+        group=group,
+        channels=channels,
+        left=left,
+        prefetch=bool(match[8]),
+    )
+
+
+def cluster_size(variant: str) -> int:
+    """The workgroups that share a window, on a target that has clusters."""
+    return int(variant.partition("_x")[2] or 1)
 
 
 def variant_of(instance: Instance) -> str:
@@ -97,6 +129,21 @@ def patch_tile(variant: str, block_n: int) -> str | None:
 
 
 @rule
+def patch_vectors(variant: str, thread_tile_m: int, output_index: bool) -> str | None:
+    patch = patch_of(variant)
+    if not patch or not patch.channels:
+        return None
+    if output_index:
+        return f"{variant} runs its vectors across pixels, which gives no output_index"
+    if thread_tile_m < 1 or (elements := patch.patch[-1] * patch.channels) % thread_tile_m == 0:
+        return None
+    return (
+        f"{variant} stores {patch.patch[-1]} pixels x {patch.channels} channels = {elements} elements a row, "
+        f"not whole vectors of thread_tile_m {thread_tile_m}"
+    )
+
+
+@rule
 def variant_block(
     variant: str,
     target: Target,
@@ -114,23 +161,24 @@ def variant_block(
         return None
     return (
         f"{variant} does not repeat, so its block {block_m}x{block_n} = {block_m * block_n} must equal "
-        f"{target.wave} lanes x {warp_m}x{warp_n} warps x thread tile {thread_tile_m}x{thread_tile_n} = {held}"
+        f"{target.wave} lanes x {warp_m}x{warp_n} warps x thread tile {thread_tile_m}x{thread_tile_n} "
+        f"= {held}"
     )
 
 
 @rule
-def global_size(variant: str, dtype: str, block_m: int, warp_n: int, thread_tile_n: int) -> str | None:
-    if variant != "global":
+def split_size(variant: str, dtype: str, block_m: int, warp_n: int, thread_tile_n: int) -> str | None:
+    if not re.fullmatch(_SPLIT, variant):
         return None
     if thread_tile_n > MAX_LOADS_IN_FLIGHT:
-        return f"global keeps thread_tile_n {thread_tile_n} loads in flight, over {MAX_LOADS_IN_FLIGHT}"
+        return f"{variant} keeps thread_tile_n {thread_tile_n} loads in flight, over {MAX_LOADS_IN_FLIGHT}"
     partial = 2 * max(ELEMENT_BYTES[dtype], 4)
-    if warp_n == 1 or (lds := block_m * warp_n * partial) <= MAX_LDS_BYTES:
+    if (lds := block_m * warp_n * partial) <= MAX_LDS_BYTES:
         return None
     return f"block_m {block_m} x warp_n {warp_n} x {partial} bytes = {lds} bytes of LDS, over {MAX_LDS_BYTES}"
 
 
-RULES: tuple[Rule, ...] = (patch_shape, patch_tile, variant_block, global_size)
+RULES: tuple[Rule, ...] = (patch_shape, patch_tile, patch_vectors, variant_block, split_size)
 
 
 def supports(instance: Instance, problem: PoolProblem) -> bool:
@@ -143,17 +191,32 @@ def variant_supports(variant: str, width: int, problem: PoolProblem) -> bool:
     """Whether a variant with vectors of `width` elements computes the problem."""
     if variant == "plain":
         return True
-    image = problem.c * max(math.prod(problem.size), math.prod(problem.out))
-    if math.gcd(problem.c, *problem.misalign) % width or image > _MAX_COUNT:
+    if math.gcd(*problem.misalign) % width:
         return False
-    patch = patch_of(variant)
-    if not patch:
-        # The loop may step this far past the image.
-        reach = problem.c * 1024 * MAX_LOADS_IN_FLIGHT if math.prod(problem.size) > 1 else 0
-        return is_global(problem) and reach <= _MAX_COUNT
+    if patch := patch_of(variant):
+        return _patch_supports(patch, width, problem)
     return (
-        (patch.window, patch.stride, patch.dilation) == (problem.window, problem.stride, problem.dilation)
-        and problem.n * math.prod(patch.counts(problem)) * problem.c // width <= _MAX_COUNT
+        problem.c % width == 0
+        and problem.c <= _MAX_PLANE
+        and max(math.prod(problem.size), problem.taps) <= _MAX_COUNT
+        and (variant.startswith("split") or is_global(problem))
+    )
+
+
+def _patch_supports(patch: Patch, width: int, problem: PoolProblem) -> bool:
+    if (patch.window, patch.stride, patch.dilation) != (problem.window, problem.stride, problem.dilation):
+        return False
+    if patch.channels:
+        left, right = problem.pads[-1]
+        rows = problem.c * math.gcd(problem.size[-1], problem.out[-1])
+        fits = (problem.c, left) == (patch.channels, patch.left) and right >= 0 and rows % width == 0
+    else:
+        fits = problem.c % width == 0
+    return (
+        fits
+        and all(problem.c * math.prod(size[-2:]) <= _MAX_PLANE for size in (problem.size, problem.out))
+        and all(problem.n * math.prod(size[:-2]) <= _MAX_COUNT for size in (problem.size, problem.out))
+        and problem.n * math.prod(patch.radices(problem, width)) <= _MAX_COUNT
         and all(_no_empty_window(problem, axis) for axis in range(len(problem.size)))
     )
 
@@ -171,8 +234,8 @@ def _no_empty_window(problem: PoolProblem, axis: int) -> bool:
 
 def variant_problems(instance: Instance) -> tuple[PoolProblem, ...]:
     """Small problems of the variant's kind, at the edges of its patch or tile."""
-    patch = patch_of(variant_of(instance))
-    found = _patch_problems(patch, instance["thread_tile_m"]) if patch else _global_problems(instance)
+    patch, width = patch_of(variant_of(instance)), instance["thread_tile_m"]
+    found = _patch_problems(patch, width) if patch else _split_problems(instance)
     return tuple(problem for problem in dict.fromkeys(found) if supports(instance, problem))
 
 
@@ -183,16 +246,23 @@ def _patch_problems(patch: Patch, width: int) -> Iterator[PoolProblem]:
     lopsided = [(e - 1, 0) if axis % 2 else (0, e - 1) for axis, e in enumerate(spans)]
 
     def giving(
-        outs: list[int], pads: list[tuple[int, int]], spare: int = 0, **rest: Any
+        outs: list[int], pads: list[Any], *, vectors: int = 1, spare: int = 0, **rest: Any
     ) -> Iterator[PoolProblem]:
         """The problem with about `outs` outputs, if there is one."""
-        size = tuple(
+        size = [
             max((out - 1) * s + span - sum(pair) + spare, d)
             for out, s, span, pair, d in zip(outs, patch.stride, spans, pads, patch.dilation, strict=True)
-        )
+        ]
+        if patch.channels:  # rows of whole vectors, in the input and in the output
+            whole = width // math.gcd(width, patch.channels)
+            size[-1] += -size[-1] % whole
+            out = max(size[-1] + patch.left - spans[-1], 0) // patch.stride[-1] + 1
+            reach = (out + -out % whole - 1) * patch.stride[-1] + spans[-1]
+            pads = [*pads[:-1], (patch.left, max(reach - size[-1] - patch.left, 0))]
         with suppress(ValueError):
             yield PoolProblem(
-                size=size,
+                c=patch.channels or vectors * width,
+                size=tuple(size),
                 window=patch.window,
                 stride=patch.stride,
                 dilation=patch.dilation,
@@ -201,28 +271,29 @@ def _patch_problems(patch: Patch, width: int) -> Iterator[PoolProblem]:
             )
 
     ones, over = [1] * len(spans), [tile + 1 for tile in tiles]
-    yield from giving(ones, none, n=1, c=width)
-    yield from giving(ones, halves, n=2, c=width, count_include_pad=False)
-    yield from giving(tiles, none, n=0, c=width)
-    yield from giving(tiles, none, n=2, c=2 * max(patch.group, 1) * width, misalign=(width, width))
-    yield from giving(over, halves, n=3, c=3 * width)
-    yield from giving(over, lopsided, n=1, c=2 * width, count_include_pad=False)
-    yield from giving([2 * tile + 1 for tile in tiles], most, n=1, c=width)
-    yield from giving(over, halves, 1, n=2, c=width, ceil_mode=True)
-    yield from giving(over, [(0, -1)] * len(spans), 1, n=1, c=width, ceil_mode=True)
+    yield from giving(ones, none, n=1)
+    yield from giving(ones, halves, n=2, count_include_pad=False)
+    yield from giving(tiles, none, n=0)
+    yield from giving(tiles, none, n=2, vectors=2 * max(patch.group, 1), misalign=(width, width))
+    yield from giving(over, halves, n=3, vectors=3)
+    yield from giving(over, lopsided, n=1, vectors=2, count_include_pad=False)
+    yield from giving([2 * tile + 1 for tile in tiles], most, n=1)
+    yield from giving(over, halves, n=2, spare=1, ceil_mode=True)
+    yield from giving(over, [(0, -1)] * len(spans), n=1, spare=1, ceil_mode=True)
 
 
-def _global_problems(instance: Instance) -> Iterator[PoolProblem]:
+def _split_problems(instance: Instance) -> Iterator[PoolProblem]:
     width, block_m, block_n = instance["thread_tile_m"], instance["block_m"], instance["block_n"]
-    sharers = geometry(instance.values, instance.target).lanes_n * instance["warp_n"]
-    depth = (1,) * (int(instance["pooling_dim"][0]) - 2)
-    one = PoolProblem(n=1, c=width, size=(*depth, 1, 1), window=(*depth, 1, 1))
+    sharers = block_n // instance["thread_tile_n"]
+    is_3d = instance["pooling_dim"] == "3d"
     for n, c, size in (
-        (1, width, one.size),
-        (0, width, one.size),
-        (2, block_m + width, (*(2 for _ in depth), 3, 2)),
-        (3, 3 * width, (*depth, 1, sharers + 1)),
-        (1, 2 * width, (*depth, block_n, 1)),
-        (2, width, (*depth, 3, block_n - 1 or 1)),
+        (1, width, (1, 1, 1)),
+        (0, width, (1, 1, 1)),
+        (2, block_m + width, (2, 3, 2)),
+        (3, 3 * width, (1, 1, sharers + 1)),
+        (1, 2 * width, (1, block_n, 1)),
+        (1, width, (1, 3, cluster_size(variant_of(instance)) * block_n + 1)),
     ):
-        yield replace(one, n=n, c=c, size=size, window=size)
+        yield PoolProblem(n=n, c=c, size=size[1 - is_3d :], window=size[1 - is_3d :])
+    for text in ("k3_s2_p1_ceil", "k4_s3_d2_p3:0_nopad", "k2_s2_p3", "k3_s2_p0:-2_ceil"):
+        yield PoolProblem.parse(f"n2_c{2 * width}_i{'6x' * is_3d}7x9_{text}")

@@ -1,0 +1,163 @@
+// The split and global variants, for few outputs with large windows: many threads share a window, and each
+// keeps thread_tile_n loads in flight. On Hopper, a cluster of workgroups can share one too.
+#pragma once
+
+#include "lanes.hpp"
+#include "layout.hpp"
+#include "reduce.hpp"
+#include "stream.hpp"
+#include "window.hpp"
+
+namespace km::pooling {
+
+#ifdef __CUDACC__
+template <int Size>
+KM_DEVICE void cluster_barrier() {
+  if constexpr (Size > 1) asm volatile("barrier.cluster.arrive; barrier.cluster.wait;" ::: "memory");
+}
+template <class T>
+KM_DEVICE const T* in_lds_of(int rank, const T* mine) {
+  return static_cast<const T*>(__cluster_map_shared_rank(mine, rank));
+}
+#else
+template <int Size>
+KM_DEVICE void cluster_barrier() {
+  static_assert(Size == 1, "CDNA has no clusters");
+}
+template <class T>
+KM_DEVICE const T* in_lds_of(int /*rank*/, const T* mine) {
+  return mine;
+}
+#endif
+
+template <class Config>
+struct Split {
+  using T = typename Config::dtype;
+  using L = Layout<Config>;
+  using Part = Partial<Config>;
+  static constexpr int width = Config::thread_tile_m, in_flight = Config::thread_tile_n;
+  static constexpr int first = first_axis<Config>, sharers = L::threads_n * Config::cluster;
+  static constexpr bool is_global = Config::variant == "global";
+
+  const PoolArgs& args;
+  const int taps = args.axis[0].window * args.axis[1].window * args.axis[2].window;
+  const int64 block = int64(block_id() / Config::cluster) * Config::block_m;
+  const unsigned rank = block_id() % Config::cluster;
+
+  // The pixel of the image that a tap reads, or a negative number if it reads none.
+  KM_DEVICE int pixel_of(const Window<Config>& window, int tap) const {
+    if constexpr (is_global) return tap;
+    bool is_real = tap >= 0;
+    unsigned rest = tap, pixel = 0, pitch = 1;
+#pragma unroll
+    for (int a = 2; a >= first; --a) {
+      const PoolAxis& axis = args.axis[a];
+      const unsigned position =
+          window.start[a] + (a > first ? take_digit(rest, args.radices[a]) : rest) * axis.dilation;
+      is_real &= position < unsigned(max(input_end(axis), 0));
+      pixel += position * pitch;
+      pitch *= axis.in;
+    }
+    return is_real ? int(pixel) : -1;
+  }
+
+  // The thread takes every sharers'th tap, last first.
+  KM_DEVICE void add_taps(int64 output, Part (&parts)[width]) const {
+    const Window<Config> window(args, output);
+    const int64 origin = window.offset(args, {});
+    const T* x = static_cast<const T*>(args.x) + origin;
+#pragma unroll 1
+    for (int last = taps - 1 - (rank * L::threads_n + L::thread_n()); last >= 0;
+         last -= in_flight * sharers) {
+      Words<T, width> data[in_flight];
+      int pixel[in_flight];
+#pragma unroll
+      for (int j = 0; j < in_flight; ++j) {
+        pixel[j] = pixel_of(window, last - j * sharers);
+        const T* from = advance(x, pixel[j], args.channels * sizeof(T));
+        data[j] = is_global ? load_once<Words<T, width>>(from, pixel[j] >= 0)
+                            : load_input<Words<T, width>>(from, pixel[j] >= 0);
+      }
+#pragma unroll
+      for (int j = 0; j < in_flight; ++j) {
+        Wide<T> values[width];
+        Summable<T, width>::unpack(data[j], values);
+#pragma unroll
+        for (int i = 0; i < width; ++i) {
+          if (pixel[j] >= 0) parts[i].add(values[i], origin + unsigned(pixel[j]) * args.channels + i);
+        }
+      }
+    }
+  }
+
+  KM_DEVICE Wide<T> scale(int64 output) const {
+    if constexpr (Config::reduce_op != "avg") return 1;
+    return reciprocal(is_global ? Wide<T>(taps)
+                                : Window<Config>(args, output).template divisor<Wide<T>>(args));
+  }
+
+  KM_DEVICE void store_vector(int64 output, const Part (&parts)[width]) const {
+    if (output >= args.outputs || L::thread_n() != 0) return;
+    const Wide<T> factor = scale(output);
+    Wide<T> values[width];
+    Vector<int, width> indices;
+#pragma unroll
+    for (int i = 0; i < width; ++i) {
+      values[i] = parts[i].value * factor;
+      indices.at[i] = parts[i].index;
+    }
+    store_if(true, static_cast<T*>(args.y) + output, Summable<T, width>::pack(values));
+    if constexpr (Config::output_index) store_if(true, args.index + output, indices);
+  }
+
+  // Each wave leaves its parts in LDS, and then each thread finishes single outputs.
+  KM_DEVICE void merge_waves_and_store(const Part (&parts)[width]) const {
+    __shared__ Part waves[Config::warp_n][Config::block_m];
+    if (L::thread_n() % L::lanes_n == 0) {
+#pragma unroll
+      for (int i = 0; i < width; ++i) waves[L::thread_n() / L::lanes_n][L::thread_m() * width + i] = parts[i];
+    }
+    barrier();
+#pragma unroll 1
+    for (int place = thread_id(); place < Config::block_m; place += L::threads) {
+      Part all = waves[0][place];
+#pragma unroll 8
+      for (int wave = 1; wave < Config::warp_n; ++wave) all.merge(waves[wave][place]);
+      waves[0][place] = all;
+    }
+    cluster_barrier<Config::cluster>();
+#pragma unroll 1
+    for (int place = thread_id(); place < Config::block_m; place += L::threads) {
+      const int64 output = block + place;
+      if (rank != 0 || output >= args.outputs) break;
+      Part all = waves[0][place];
+#pragma unroll
+      for (int other = 1; other < Config::cluster; ++other) all.merge(*in_lds_of(other, &waves[0][place]));
+      static_cast<T*>(args.y)[output] = T(all.value * scale(output));
+      if constexpr (Config::output_index) args.index[output] = all.index;
+    }
+    cluster_barrier<Config::cluster>();  // a workgroup's LDS goes when it ends
+  }
+
+  KM_DEVICE void run() const {
+    const int64 output = block + L::thread_m() * width;
+    Part parts[width];
+#pragma unroll
+    for (Part& part : parts) part = Part::empty();
+    if (output < args.outputs) add_taps(output, parts);
+#pragma unroll
+    for (Part& part : parts) merge_sharers<L::lanes_n, 1, L::threads>(part);
+    if constexpr (Config::warp_n * Config::cluster == 1) {
+      store_vector(output, parts);
+    } else {
+      merge_waves_and_store(parts);
+    }
+  }
+};
+
+template <class Config>
+KM_DEVICE void split(const PoolArgs& args) {
+  Split<Config>{args}.run();
+}
+
+}  // namespace km::pooling
