@@ -16,17 +16,27 @@ import time
 from collections import Counter
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from functools import cache
 from pathlib import Path
 
+import numpy as np
+
+from kernelmatrix import _targets
+from kernelmatrix._build.builder import build_one
+from kernelmatrix._devices.base import KernelFault, Tensor
+from kernelmatrix._devices.emulator import EmulatorDevice
+from kernelmatrix._emulator import BadCodeObject, read_kernels
 from kernelmatrix._errors import UsageError
 from kernelmatrix._ops.pool.operation import Pool
 from kernelmatrix._ops.pool.problem import PoolProblem
 from kernelmatrix._ops.pool.readers import read_problems
 from kernelmatrix._paths import CONFIGS
 from kernelmatrix._space.config import load_config
+from kernelmatrix._space.gate import make_instance
+from kernelmatrix.operation import CodeObject, Instance
 from support.sample_files import CONFIG, ONNX_MODEL, PROBLEM_FILES, onnx_bytes
 
-HANG_SECONDS = 10
+HANG_SECONDS = 60  # the emulator takes seconds to call a loop endless
 NUMBERS = [
     0,
     1,
@@ -54,7 +64,7 @@ class Target:
     samples: Callable[[], list[bytes]]
     damage: Callable[[random.Random, bytes], bytes]
     read: Callable[[Path], object]
-    refusal: type[Exception] = UsageError
+    refusals: tuple[type[Exception], ...] = (UsageError,)
 
 
 def damage_bytes(rng: random.Random, data: bytes) -> bytes:
@@ -102,6 +112,33 @@ def read_and_print_problems(path: Path) -> None:
         assert PoolProblem.parse(str(problem)) == problem and min(problem.out) >= 1, problem
 
 
+def damage_code_object(rng: random.Random, data: bytes) -> bytes:
+    """Most of a code object is debug information, so aim more often at the tables and code before it."""
+    end = rng.choice([512, 4096, 16384, len(data)])
+    return damage_bytes(rng, data[:end]) + data[end:]
+
+
+@cache
+def built_kernel() -> tuple[Instance, CodeObject]:
+    """One that uses LDS, barriers and cross-lane operations."""
+    values = Pool()._parse_name("pool_fp16_2d_max_idx_nan_64x32_2x2_32x16_4x2")
+    instance = make_instance(Pool(), _targets.TARGETS["gfx942"], values)
+    EmulatorDevice().prepare()
+    return instance, build_one(instance).code
+
+
+def load_and_launch(path: Path) -> None:
+    instance, code = built_kernel()
+    image, problem = path.read_bytes(), PoolProblem.parse("n1_c4_i3x3_k2")
+    read_kernels(image)
+    tensors = {
+        "x": Tensor(np.ones(problem.input_shape, np.float16), "read"),
+        "y": Tensor(np.zeros(problem.output_shape, np.float16), "write"),
+        "index": Tensor(np.zeros(problem.output_shape, np.int32), "write"),
+    }
+    EmulatorDevice().run(CodeObject(image, code.symbol), Pool().launch(instance, problem), tensors)
+
+
 TARGETS = {
     "problems": Target(
         suffix=".txt",
@@ -121,6 +158,13 @@ TARGETS = {
         damage=damage_text,
         read=lambda path: load_config(path, Pool()),
     ),
+    "code-object": Target(
+        suffix=".hsaco",
+        samples=lambda: [built_kernel()[1].image],
+        damage=damage_code_object,
+        read=load_and_launch,
+        refusals=(BadCodeObject, KernelFault),
+    ),
 }
 
 
@@ -134,7 +178,7 @@ def fuzz(target: Target, seed: int, folder: Path) -> Iterator[str]:
         path.write_bytes(data)
         try:
             target.read(path)
-        except target.refusal:
+        except target.refusals:
             yield "refused"
         else:
             yield "accepted"
