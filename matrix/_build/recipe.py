@@ -13,12 +13,13 @@ from pathlib import Path
 from typing import Any
 
 from kernelmatrix._axes import Value
-from kernelmatrix._build.toolchains import Toolchain, find_toolchain
+from kernelmatrix._build.toolchains import Toolchain, find_hip_toolchain, find_toolchain
 from kernelmatrix._errors import KernelMatrixError, UsageError
 from kernelmatrix._paths import KERNELS
 from kernelmatrix.operation import Instance, Operation, Target
 
 _IDENTIFIER = re.compile(r"[A-Za-z_]\w*", re.ASCII)
+_STAND_INS = "hip/hip_runtime.h"
 
 
 class CompileError(KernelMatrixError):
@@ -33,29 +34,34 @@ class Recipe:
     toolchain: Toolchain
     source: Path
     flags: Sequence[str]
+    #: What is included before the source: None where the source brings HIP's real headers and `km` itself.
+    prelude: str | None
 
     @property
-    def _stand_ins(self) -> bool:
-        """Whether HIP's names come from include/hip/. The shipped kernels use none, and compile faster so."""
-        return not self.source.is_relative_to(KERNELS)
+    def batch_size(self) -> int:
+        """The most instances in one file. CK's templates take ten seconds before the first is compiled."""
+        return 48 if self.prelude else 128
 
     @property
     def arguments(self) -> list[str]:
-        arguments = [*self.toolchain.flags, f"-I{KERNELS / 'include'}"]
-        if self._stand_ins and self.target.vendor == "amd":
-            arguments += ["-nostdinc", f"-I{KERNELS / 'include/hip/std'}"]
-        elif self._stand_ins:
-            arguments += ["--expt-relaxed-constexpr"]  # HIP lets device code call std::max and its like
+        amd = self.target.vendor == "amd"
+        arguments = list(self.toolchain.flags)
+        if self.prelude:
+            arguments += [f"-I{KERNELS / 'include'}"]
+        if self.prelude == _STAND_INS:
+            # HIP lets device code call std::max and its like; nvcc has to be told.
+            own_library = ["-nostdinc", f"-I{KERNELS / 'include/hip/std'}"]
+            arguments += own_library if amd else ["--expt-relaxed-constexpr"]
         arguments += self.flags
-        if self.target.vendor == "amd":
+        if amd:
             # Line tables name files from these folders, so a cached object reads the same in any checkout.
-            arguments += [f"-fdebug-prefix-map={folder}/=" for folder in (self.source.parent, KERNELS)]
+            included = (flag[2:] for flag in self.flags if flag.startswith("-I/"))
+            arguments += [f"-fdebug-prefix-map={f}/=" for f in (*included, self.source.parent, KERNELS)]
         return arguments
 
     def batch_text(self, instances: Iterable[Instance]) -> str:
-        prelude = "hip/hip_runtime.h" if self._stand_ins else "kernelmatrix/device.hpp"
-        head = f'#include <{prelude}>\n#include "{self.source}"\n'
-        return head + "".join(map(instance_text, instances))
+        head = f"#include <{self.prelude}>\n" if self.prelude else ""
+        return f'{head}#include "{self.source}"\n' + "".join(map(instance_text, instances))
 
     def run_compiler(self, instances: Iterable[Instance], *mode: str) -> str:
         """What the compiler writes for these instances in one step, outside CMake."""
@@ -88,7 +94,13 @@ def recipe_for(operation: Operation[Any], target: Target) -> Recipe:
         raise UsageError(f"{source}: no such kernel source. Check the path.")
     if re.search(r'["\n\\]', str(source)):
         raise UsageError(f"{source}: #include cannot name a path with a quote, a backslash or a line break.")
-    return Recipe(target=target, toolchain=find_toolchain(target), source=source, flags=operation.flags)
+    if operation._needs_hip:
+        toolchain, prelude = find_hip_toolchain(target), None
+    else:
+        # The shipped kernels use none of HIP's names, and compile faster without them.
+        shipped = source.is_relative_to(KERNELS)
+        toolchain, prelude = find_toolchain(target), "kernelmatrix/device.hpp" if shipped else _STAND_INS
+    return Recipe(target=target, toolchain=toolchain, source=source, flags=operation.flags, prelude=prelude)
 
 
 def instance_text(instance: Instance) -> str:

@@ -1,6 +1,7 @@
 """Finding the compiler for a target."""
 
 import os
+import re
 import shutil
 import subprocess
 from collections.abc import Iterator, Sequence
@@ -12,9 +13,27 @@ from pathlib import Path
 from kernelmatrix._errors import Missing
 from kernelmatrix.operation import Target
 
-_CLANG_FLAGS = ("-x", "hip", "--cuda-device-only", "--no-gpu-bundle-output", "-O3", "-std=c++20")
+# Line tables let a sanitizer name the source line. They do not change the instructions.
+_CLANG_FLAGS = (
+    "-x",
+    "hip",
+    "--cuda-device-only",
+    "--no-gpu-bundle-output",
+    "-O3",
+    "-std=c++20",
+    "-gline-tables-only",
+)
 _FREESTANDING = ("-nogpuinc", "-nogpulib")
 _NVCC_FLAGS = ("-x", "cu", "-O3", "-std=c++20")
+
+_OLDEST_CLANG = 17  # the first that knows gfx942
+_DEVICE_LIBRARIES = ("lib*/*/amdgcn/bitcode", "lib*/amdgcn/bitcode", "lib*/*/lib/clang/*/amdgcn/bitcode")
+#: What a distribution's HIP headers may still expect of clang, which has since dropped it.
+_OLD_HIP = (
+    "-D__AMDGCN_WAVEFRONT_SIZE=64",
+    "-D__llvm_amdgcn_rcp_f16=__builtin_amdgcn_rcph",
+    "-D__llvm_amdgcn_rcp_2f16(x)=(1/(x))",
+)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -30,27 +49,74 @@ class Toolchain:
 
 @cache
 def find_toolchain(target: Target) -> Toolchain:
+    """For freestanding source, which includes no vendor's header."""
     if target.vendor == "nvidia":
         return _nvcc(target)
-    # Line tables let a sanitizer name the source line. They do not change the instructions.
-    flags = (*_CLANG_FLAGS, *_FREESTANDING, "-gline-tables-only", f"--offload-arch={target.arch}")
     if folder := next(rocm_llvm_folders(), None):
-        clang = [str(folder / "clang")]
-        linker = [str(folder / "ld.lld")]
-        return Toolchain(name="ROCm clang", version=version_of(clang), compiler=clang, linker=linker, flags=flags)
+        return _clang("ROCm clang", [folder / "clang"], [folder / "ld.lld"], target, _FREESTANDING)
     spec = find_spec("ziglang")
     if not spec or not spec.origin:
         raise Missing(f"no compiler for {target.name}: install ROCm, or `pip install ziglang`.")
-    zig = str(Path(spec.origin).with_name("zig"))
-    clang = [zig, "clang"]
+    zig = Path(spec.origin).with_name("zig")
+    return _clang("ziglang's clang", [zig, "clang"], [zig, "ld.lld"], target, _FREESTANDING)
+
+
+@cache
+def find_hip_toolchain(target: Target) -> Toolchain:
+    """For source that needs HIP's real headers: a ROCm install, else the distribution's packages."""
+    folder = next(rocm_llvm_folders(), None)
+    if folder and (_rocm_root() / "include/hip/hip_runtime.h").exists():
+        flags = [f"--rocm-path={_rocm_root()}"]
+        return _clang("ROCm clang", [folder / "clang"], [folder / "ld.lld"], target, flags)
+    clang, lld = _newest_llvm()
+    prefix = Path(os.environ.get("HIP_PATH") or "/usr").absolute()
+    library = next((path for where in _DEVICE_LIBRARIES for path in prefix.glob(f"{where}/ockl.bc")), None)
+    pieces = {
+        (f"clang {_OLDEST_CLANG} or later", "clang-22"): clang,
+        ("its lld", "lld-22"): lld,
+        (f"HIP's headers in {prefix}", "libamdhip64-dev"): (prefix / "include/hip/hip_runtime.h").exists(),
+        (f"the device libraries in {prefix}", "rocm-device-libs"): library,
+    }
+    if absent := [piece for piece, found in pieces.items() if not found]:
+        names, packages = zip(*absent, strict=True)
+        raise Missing(
+            f"this kernel needs a HIP compiler, and {_rocm_root()} holds none. Install ROCm, or what is "
+            f"missing without it: {', '.join(names)}. On Debian: apt install {' '.join(packages)}"
+        )
+    # Clang refuses device libraries older than itself. The one that holds threadIdx links all the same.
+    link = ("-nogpulib", "-Xclang", "-mlink-builtin-bitcode", "-Xclang", str(library))
+    return _clang("the system's clang", [clang], [lld], target, (f"--rocm-path={prefix}", *link, *_OLD_HIP))
+
+
+def _clang(
+    name: str, compiler: Sequence[object], linker: Sequence[object], target: Target, flags: Sequence[str]
+) -> Toolchain:
+    command = list(map(str, compiler))
     return Toolchain(
-        name="ziglang's clang", version=version_of(clang), compiler=clang, linker=[zig, "ld.lld"], flags=flags
+        name=name,
+        version=version_of(command),
+        compiler=command,
+        linker=list(map(str, linker)),
+        flags=(*_CLANG_FLAGS, *flags, f"--offload-arch={target.arch}"),
     )
 
 
+def _newest_llvm() -> tuple[str | None, str | None]:
+    """The newest clang on the PATH that is new enough, and the lld of the same name."""
+    for suffix in (*(f"-{major}" for major in range(40, _OLDEST_CLANG - 1, -1)), ""):
+        if clang := shutil.which(f"clang{suffix}"):
+            major = re.search(r"version (\d+)", version_of([clang]))
+            if major and int(major[1]) >= _OLDEST_CLANG:
+                return clang, shutil.which(f"ld.lld{suffix}")
+    return None, None
+
+
+def _rocm_root() -> Path:
+    return Path(os.environ.get("ROCM_PATH") or "/opt/rocm").absolute()
+
+
 def rocm_llvm_folders() -> Iterator[Path]:
-    root = Path(os.environ.get("ROCM_PATH") or "/opt/rocm").absolute()
-    for folder in (root / "lib/llvm/bin", root / "llvm/bin"):
+    for folder in (_rocm_root() / "lib/llvm/bin", _rocm_root() / "llvm/bin"):
         if (folder / "clang").exists() and (folder / "ld.lld").exists():
             yield folder
 

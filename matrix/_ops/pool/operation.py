@@ -130,6 +130,10 @@ class Pool(Operation[PoolProblem]):
         return (fact for fact, holds in unusual.items() if holds)
 
     def _with_kernel(self, kernel: str, ck_include: str | None) -> Operation[PoolProblem]:
+        if kernel == "ck":
+            from kernelmatrix._ops.pool.ck.operation import CkPool
+
+            return CkPool(ck_include)
         self.rules = (*self.rules, plain_only)
         return super()._with_kernel(kernel, ck_include)
 

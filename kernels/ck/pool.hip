@@ -1,0 +1,56 @@
+// Composable Kernel's ck_tile::PoolKernel, instantiated as CK's tile engine does it.
+// matrix/_ops/pool/ck/operation.py packs the argument.
+#include <ck_tile/ops/pooling.hpp>
+#include <string_view>
+
+// What a generated Config names, in CK's types. None of our device headers is in this build.
+namespace km {
+using Name = std::string_view;
+using fp16 = ck_tile::fp16_t;
+using bf16 = ck_tile::bf16_t;
+using fp32 = float;
+using fp64 = double;
+using fp8_fnuz = ck_tile::fp8_t;
+using fp8_ocp = ck_tile::fp8_t;
+using bf8_fnuz = ck_tile::bf8_t;
+using bf8_ocp = ck_tile::bf8_t;
+}  // namespace km
+
+// Not every version of CK has it. Without it, min is unsupported and never compiled.
+namespace ck_tile::ReduceOp {
+struct Min;
+}
+
+namespace km::ck {
+
+using ck_tile::index_t, ck_tile::sequence, ck_tile::tuple;
+
+template <class C>
+using Shape = ck_tile::PoolShape<sequence<C::warp_m, C::warp_n>, sequence<C::block_m, C::block_n>,
+                                 sequence<C::warp_tile_m, C::warp_tile_n>,
+                                 sequence<C::thread_tile_m, C::thread_tile_n>>;
+
+template <class C>
+using Reduce = std::conditional_t<
+    C::reduce_op == "max", ck_tile::ReduceOp::Max,
+    std::conditional_t<C::reduce_op == "min", ck_tile::ReduceOp::Min, ck_tile::ReduceOp::Add>>;
+
+template <class C>
+using Kernel =
+    ck_tile::PoolKernel<ck_tile::PoolProblem<typename C::dtype, typename C::dtype, float, index_t, Reduce<C>,
+                                             C::output_index, C::propagate_nan, Shape<C>>>;
+
+template <class C>
+using Args = std::conditional_t<
+    C::pooling_dim == "2d",
+    ck_tile::PoolKernelArgs<tuple<index_t, index_t, index_t, index_t>, tuple<index_t, index_t>>,
+    ck_tile::PoolKernelArgs<tuple<index_t, index_t, index_t, index_t, index_t>,
+                            tuple<index_t, index_t, index_t>>>;
+
+}  // namespace km::ck
+
+// ck_tile::kentry, under the name by which an instance's kernel is found.
+template <class Config>
+__global__ void __launch_bounds__(km::ck::Kernel<Config>::kBlockSize, 1) pool(km::ck::Args<Config> args) {
+  km::ck::Kernel<Config>{}(args);
+}
