@@ -10,26 +10,6 @@
 
 namespace km::pooling {
 
-#ifdef __CUDACC__
-template <int Size>
-KM_DEVICE void cluster_barrier() {
-  if constexpr (Size > 1) asm volatile("barrier.cluster.arrive; barrier.cluster.wait;" ::: "memory");
-}
-template <class T>
-KM_DEVICE const T* in_lds_of(int rank, const T* mine) {
-  return static_cast<const T*>(__cluster_map_shared_rank(mine, rank));
-}
-#else
-template <int Size>
-KM_DEVICE void cluster_barrier() {
-  static_assert(Size == 1, "CDNA has no clusters");
-}
-template <class T>
-KM_DEVICE const T* in_lds_of(int /*rank*/, const T* mine) {
-  return mine;
-}
-#endif
-
 template <class Config>
 struct Split {
   using T = typename Config::dtype;
@@ -110,6 +90,12 @@ struct Split {
     if constexpr (Config::output_index) store_if(true, args.index + output, indices);
   }
 
+  KM_DEVICE void store_one(int64 output, Part all) const {
+    if (output >= args.outputs) return;
+    static_cast<T*>(args.y)[output] = T(all.value * scale(output));
+    if constexpr (Config::output_index) args.index[output] = all.index;
+  }
+
   // Each wave leaves its parts in LDS, and then each thread finishes single outputs.
   KM_DEVICE void merge_waves_and_store(const Part (&parts)[width]) const {
     __shared__ Part waves[Config::warp_n][Config::block_m];
@@ -123,21 +109,37 @@ struct Split {
       Part all = waves[0][place];
 #pragma unroll 8
       for (int wave = 1; wave < Config::warp_n; ++wave) all.merge(waves[wave][place]);
-      waves[0][place] = all;
+      if constexpr (Config::cluster == 1) {
+        store_one(block + place, all);
+      } else {
+        waves[0][place] = all;
+      }
     }
-    cluster_barrier<Config::cluster>();
-#pragma unroll 1
-    for (int place = thread_id(); place < Config::block_m; place += L::threads) {
-      const int64 output = block + place;
-      if (rank != 0 || output >= args.outputs) break;
-      Part all = waves[0][place];
-#pragma unroll
-      for (int other = 1; other < Config::cluster; ++other) all.merge(*in_lds_of(other, &waves[0][place]));
-      static_cast<T*>(args.y)[output] = T(all.value * scale(output));
-      if constexpr (Config::output_index) args.index[output] = all.index;
-    }
-    cluster_barrier<Config::cluster>();  // a workgroup's LDS goes when it ends
+#ifdef __CUDACC__
+    if constexpr (Config::cluster > 1) merge_cluster_and_store(waves[0]);
+#endif
   }
+
+#ifdef __CUDACC__
+  // The first workgroup reads the others' LDS, which lasts only while they wait for it.
+  KM_DEVICE void merge_cluster_and_store(const Part* totals) const {
+    cluster_barrier();
+#pragma unroll 1
+    for (int place = thread_id(); place < Config::block_m && rank == 0; place += L::threads) {
+      Part all = totals[place];
+#pragma unroll
+      for (int other = 1; other < Config::cluster; ++other) {
+        all.merge(*static_cast<const Part*>(__cluster_map_shared_rank(totals + place, other)));
+      }
+      store_one(block + place, all);
+    }
+    cluster_barrier();
+  }
+
+  static KM_DEVICE void cluster_barrier() {
+    asm volatile("barrier.cluster.arrive; barrier.cluster.wait;" ::: "memory");
+  }
+#endif
 
   KM_DEVICE void run() const {
     const int64 output = block + L::thread_m() * width;

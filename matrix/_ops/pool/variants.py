@@ -254,11 +254,9 @@ def _patch_problems(patch: Patch, width: int) -> Iterator[PoolProblem]:
             for out, s, span, pair, d in zip(outs, patch.stride, spans, pads, patch.dilation, strict=True)
         ]
         if patch.channels:  # rows of whole vectors, in the input and in the output
-            whole = width // math.gcd(width, patch.channels)
-            size[-1] += -size[-1] % whole
-            out = max(size[-1] + patch.left - spans[-1], 0) // patch.stride[-1] + 1
-            reach = (out + -out % whole - 1) * patch.stride[-1] + spans[-1]
-            pads = [*pads[:-1], (patch.left, max(reach - size[-1] - patch.left, 0))]
+            step = patch.stride[-1]
+            size[-1] += -size[-1] % (step * width // math.gcd(width, patch.channels))
+            pads = [*pads[:-1], (patch.left, max(spans[-1] - step - patch.left, 0))]
         with suppress(ValueError):
             yield PoolProblem(
                 c=patch.channels or vectors * width,

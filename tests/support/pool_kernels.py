@@ -1,0 +1,59 @@
+"""Running one pooling instance in this process: on the emulator, or for sm90 on a GPU if there is one."""
+
+import numpy as np
+import pytest
+
+from kernelmatrix._build.builder import build
+from kernelmatrix._devices.base import Tensor
+from kernelmatrix._devices.emulator import EmulatorDevice
+from kernelmatrix._devices.gpu import find_gpu
+from kernelmatrix._ops.pool.heuristic import candidates
+from kernelmatrix._ops.pool.operation import Pool
+from kernelmatrix._space.gate import make_instance, reasons
+from kernelmatrix._targets import TARGETS
+from kernelmatrix.reference._compare import find_mismatch, poison
+
+POOL = Pool()
+
+
+def device_for(target):
+    if TARGETS[target].vendor == "amd":
+        return EmulatorDevice()
+    return find_gpu(TARGETS[target]) or pytest.skip("sm90 needs a Hopper GPU")
+
+
+def named(name, target="gfx942"):
+    return make_instance(POOL, TARGETS[target], POOL._parse_name(name))
+
+
+def chosen(problem, target="gfx942", dtype="fp16", op="max", index=False, nan=True):
+    """The heuristic's candidates."""
+    traits = {"dtype": dtype, "reduce_op": op, "output_index": index, "propagate_nan": nan}
+    found = candidates(problem, target=TARGETS[target], **traits)
+    return [make_instance(POOL, TARGETS[target], values) for values in found]
+
+
+def compiled(instances):
+    assert not [reason for instance in instances for reason in reasons(instance)]
+    result = build(instances, jobs=1)
+    assert not result.failed, next(iter(result.failed.values()))
+    return {instance: built.code for instance, built in result.built.items()}
+
+
+def execute(instance, code, problem, x, outputs, device=None):
+    assert POOL.applies(instance, problem)
+    launch = POOL.launch(instance, problem)
+    if not launch.grid:
+        return None
+    tensors = {"x": Tensor(x, "read")} | {name: Tensor(array, "write") for name, array in outputs.items()}
+    return (device or device_for(instance.target.name)).run(code, launch, tensors)
+
+
+def check(instance, code, problem, x):
+    """Compares with the reference, and returns what the device counted."""
+    expected = POOL.reference(instance, problem, {"x": x})
+    outputs = {name: poison(values) for name, values in expected.items()}
+    counts = execute(instance, code, problem, np.ascontiguousarray(x), outputs)
+    for name, got in outputs.items():
+        assert find_mismatch(got, expected[name]) is None, (instance.identifier, str(problem), name)
+    return counts
