@@ -23,7 +23,9 @@ class Problem:
         pairs = [re.fullmatch(r"\s*(\w+)\s*=\s*(\d{1,18})\s*", part) for part in text.split(",")]
         spelled = {field.name.lower(): field.name for field in fields(cls)}
         spelled |= {field.name: field.name for field in fields(cls)}
-        keys = [(spelled.get(pair[1]) or spelled.get(pair[1].lower(), pair[1]), pair[2]) for pair in pairs if pair]
+        keys = [
+            (spelled.get(pair[1]) or spelled.get(pair[1].lower(), pair[1]), pair[2]) for pair in pairs if pair
+        ]
         values = {key: int(value) for key, value in keys}
         if len(values) != len(pairs):
             raise ValueError(f'"{text}" is not a problem. Write {form}, each key once.')

@@ -22,7 +22,6 @@ from kernelmatrix._paths import cache_root
 from kernelmatrix._space.gate import by_operation_and_target
 from kernelmatrix.operation import CodeObject, Instance, Operation, Target
 
-MAX_BATCH = 48
 _MESSAGE_LINES = 40
 
 
@@ -108,9 +107,9 @@ class _Compiler:
         self._advance(len(cached))
         if not (missing := [instance for instance in instances if instance not in cached]):
             return
-        # A whole number of rounds keeps every compiler busy, and dealing in turn evens out the batches.
-        count = min(len(missing), ceil(len(missing) / MAX_BATCH / self._jobs) * self._jobs)
-        batches = {f"batch_{n}": missing[n::count] for n in range(count)}
+        # A whole number of rounds keeps every compiler busy, and neighbours share template instantiations.
+        count = min(len(missing), ceil(len(missing) / self._recipe.batch_size / self._jobs) * self._jobs)
+        batches = {f"batch_{n}": missing[n * len(missing) // count : (n + 1) * len(missing) // count] for n in range(count)}
         failed = self._compile(batches)
         # One bad instance fails its batch, so the members of a failed batch each get their own.
         suspects = [instance for name in failed if len(batches[name]) > 1 for instance in batches[name]]

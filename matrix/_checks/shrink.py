@@ -3,12 +3,17 @@
 from itertools import islice
 
 from kernelmatrix._checks.check import Checker
-from kernelmatrix._devices.base import Device
+from kernelmatrix._devices.base import EMULATOR, Device
 from kernelmatrix._report.results import Finding
 from kernelmatrix._space.cases import Case
 from kernelmatrix.operation import CodeObject
 
 _MAX_TRIES = 600
+
+
+def can_shrink(finding: Finding, device: Device) -> bool:
+    """Shrinking runs in the main process, which a fault on a GPU may end. An endless loop takes too long."""
+    return finding.check != "endless-loop" if device.name == EMULATOR else finding.check.startswith("wrong-")
 
 
 def shrink(

@@ -18,7 +18,11 @@ from kernelmatrix._errors import Exit
 from kernelmatrix._paths import cache_root
 
 #: Only these are ever removed: KERNELMATRIX_CACHE may name a folder that holds other things, tuning tables too.
-_PARTS = {"kernels": "code objects", "emulator": "the emulator", "tmp": "build trees in use, or left by a kill"}
+_PARTS = {
+    "kernels": "code objects",
+    "emulator": "the emulator",
+    "tmp": "build trees in use, or left by a kill",
+}
 _DAY = 86400
 
 
@@ -30,7 +34,9 @@ class _Entry(NamedTuple):
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     action = parser.add_mutually_exclusive_group().add_argument
-    action("--prune", action="store_true", help="remove the code objects of sources that were not used lately")
+    action(
+        "--prune", action="store_true", help="remove the code objects of sources that were not used lately"
+    )
     action("--clear", action="store_true", help="remove all code objects and the emulator's builds")
     parser.add_argument("--days", type=positive, default=30, help="what --prune calls lately; default: 30")
     parser.add_argument("--max-mib", type=positive, help="--prune also removes the oldest down to this size")

@@ -40,19 +40,25 @@ def describe_selection(selection: Selection) -> dict[str, dict[str, Any]]:
     return {target: {"digest": digest.hexdigest(), **sizes[target]} for target, digest in digests.items()}
 
 
-def describe_gate(space: Gated) -> dict[str, Any]:
-    operation = space.operation
-    gated: dict[str, Counter[str]] = defaultdict(Counter)
-    for instance in space.rejected() if space.rejected_count <= _MAX_MAPPED else ():
-        gated[operation._cell_name(instance.values)][operation._tile_name(instance.values)] += 1
+def describe_gate(space: Gated, selected: Iterable[Instance]) -> dict[str, Any]:
+    own = (i for i in selected if i.operation is space.operation and i.target is space.target)
     return {
-        "operation": operation.name,
+        "operation": space.operation.name,
         "target": space.target.name,
         "combinations": space.combinations,
         "rejected": space.rejected_count,
         "rejections": space.rejections,
-        "gated": gated,
+        "gated": _by_cell_and_tile(space.rejected() if space.rejected_count <= _MAX_MAPPED else ()),
+        "selected": _by_cell_and_tile(own),
     }
+
+
+def _by_cell_and_tile(instances: Iterable[Instance]) -> dict[str, Counter[str]]:
+    counts: dict[str, Counter[str]] = defaultdict(Counter)
+    for instance in instances:
+        operation = instance.operation
+        counts[operation._cell_name(instance.values)][operation._tile_name(instance.values)] += 1
+    return counts
 
 
 def describe_instances(instances: Iterable[Instance]) -> dict[str, dict[str, Any]]:

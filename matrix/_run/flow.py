@@ -1,7 +1,8 @@
 """The run, a line for each stage."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
+from typing import Any
 
 from filelock import FileLock
 
@@ -9,7 +10,7 @@ from kernelmatrix._build.builder import Build, build
 from kernelmatrix._checks.check import Checker, why_unsupported
 from kernelmatrix._checks.controller import run_order
 from kernelmatrix._checks.order import Order, Settings
-from kernelmatrix._checks.shrink import shrink
+from kernelmatrix._checks.shrink import can_shrink, shrink
 from kernelmatrix._devices import open_device
 from kernelmatrix._devices.base import Device
 from kernelmatrix._errors import Exit, UsageError
@@ -29,9 +30,6 @@ from kernelmatrix._space.shard import cell_of
 from kernelmatrix.operation import Instance
 
 Devices = Mapping[str, Device]
-
-#: Running these again would take as long, or cost this process its GPU.
-_NOT_SHRUNK = ("endless-loop", "timeout", "gpu-fault")
 
 
 def run_tests(job: Job) -> Exit:
@@ -53,7 +51,7 @@ def run_tests(job: Job) -> Exit:
             _check(job, _set_aside_unbuilt(runnable, built, recorder), built, devices, recorder)
         tally = recorder.tally
         groups = group_failures(tally.with_findings, {k: v["values"] for k, v in run["instances"].items()})
-        _shrink_groups(job, run, groups, cases, built, devices)
+        run["shrunk"].update(_shrink_groups(job, groups, cases, built, devices))
         answered = instances if run["sample"] == job.request.sample else {case.instance for case in cases}
         verdict = judge(
             tally, len(cases), (i.identifier for i in answered), _stale(job, run, selection, tally)
@@ -173,27 +171,28 @@ def _in_reference_order(cases: Sequence[Case]) -> list[Case]:
 
 
 def _shrink_groups(
-    job: Job, run: Run, groups: Sequence[Group], cases: Sequence[Case], built: Build, devices: Devices
-) -> None:
-    firsts = {result.id: None for group in groups[: terminal.SHOWN_GROUPS] for result, _ in group.members[:1]}
-    by_id = {case.id: case for case in cases if firsts and case.id in firsts}
+    job: Job, groups: Sequence[Group], cases: Sequence[Case], built: Build, devices: Devices
+) -> Iterator[tuple[str, dict[str, Any]]]:
+    """For the first failure of each group that is shown: its `repro`, and the smallest problem like it."""
     checker = Checker(job.seed)
     for group in groups[: terminal.SHOWN_GROUPS]:
         result, finding = group.members[0]
-        case, device = by_id[result.id], devices.get(result.target)
-        if (
-            result.status is Status.FAILED
-            and finding.check not in _NOT_SHRUNK
-            and device
-            and case.instance in built.built
-        ):
-            case, smallest = shrink(case, finding, built.built[case.instance].code, device, checker)
-            run["shrunk"][finding.repro] = {
-                "problem": str(case.problem),
-                "reason": smallest.reason,
-                "window": smallest.window,
-                "repro": job.repro(case, finding.input, device.name),
-            }
+        device = devices.get(result.target)
+        if not device or result.status is not Status.FAILED or not can_shrink(finding, device):
+            continue
+        case = next(case for case in cases if case.instance.name == result.instance and case.id == result.id)
+        if entry := built.built.get(case.instance):
+            case, smallest = shrink(case, finding, entry.code, device, checker)
+            repro = job.repro(case, finding.input, device.name)
+            yield (
+                finding.repro,
+                {
+                    "problem": str(case.problem),
+                    "reason": smallest.reason,
+                    "window": smallest.window,
+                    "repro": repro,
+                },
+            )
 
 
 def _stale(job: Job, run: Run, selection: Selection, tally: Tally) -> list[KnownFault]:

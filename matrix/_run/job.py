@@ -108,7 +108,7 @@ class Job:
             "cells": list(cells),
             "exit": None,
             "shrunk": {},
-            "gate": [describe_gate(space) for space in selection.spaces],
+            "gate": [describe_gate(space, selection.instances) for space in selection.spaces],
             "instances": describe_instances(instances),
         }
         return dict(json.loads(json.dumps(run)))  # as it reads back, so that it compares with an earlier one

@@ -64,7 +64,7 @@ def survey(request: Request) -> Selection:
         instances = [instance for instance in instances if makers[instance.operation](instance)]
     if request.sample:
         instances = sample_pairwise(instances)
-    extra = {} if own_problems or inputs else probes(instances)
+    extra = probes([i for i in instances if configs[i.operation].derived_problems and not inputs])
     return Selection(
         request=request,
         spaces=spaces,

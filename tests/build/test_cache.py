@@ -38,7 +38,9 @@ def test_source_headers_and_flags_invalidate_the_cache(cli, cache, tmp_path):
 
 
 def test_the_cache_serves_another_checkout(cli, cache, tmp_path):
-    counts = [compiled(cli("build", "--only", MAX, "--kernel", patched_kernel(tmp_path / name))) for name in "ab"]
+    counts = [
+        compiled(cli("build", "--only", MAX, "--kernel", patched_kernel(tmp_path / name))) for name in "ab"
+    ]
     assert counts == [1, 0]
 
 
@@ -48,13 +50,18 @@ def test_rocms_clang_is_preferred_and_invalidates_the_cache(cache, tmp_path):
         pytest.skip("clang-22 stands in for ROCm's clang, and is absent")
     (tmp_path / "rocm").mkdir()
     (tmp_path / "rocm/llvm").symlink_to(Path(shutil.which("clang-22")).resolve().parents[1])
-    builds = [kernelmatrix("build", "--only", MAX, cwd=tmp_path, env={"ROCM_PATH": path}) for path in ("none", "rocm")]
+    builds = [
+        kernelmatrix("build", "--only", MAX, cwd=tmp_path, env={"ROCM_PATH": path})
+        for path in ("none", "rocm")
+    ]
     assert [compiled(done.stdout) for done in builds] == [1, 1]
     assert len({path.read_bytes() for path in cache.rglob("*.co")}) == 2
 
 
 @pytest.mark.parametrize("pattern", ["*.co", "*.entry"])
-@pytest.mark.parametrize("damage", [lambda data: data[: len(data) // 2], lambda data: data[:-3] + b"1" + data[-2:]])
+@pytest.mark.parametrize(
+    "damage", [lambda data: data[: len(data) // 2], lambda data: data[:-3] + b"1" + data[-2:]]
+)
 def test_a_damaged_file_is_rebuilt(cli, cache, pattern, damage):
     cli("build", "--only", MAX)
     (path,) = cache.rglob(pattern)

@@ -71,7 +71,9 @@ def with_output_size(rounding):
         wrong = replace(problem)
         axes = zip(problem.size, problem.pads, problem.span, problem.stride, strict=True)
         if problem.ceil_mode:
-            vars(wrong)["out"] = tuple(rounding((n + sum(pads) - span) / step) + 1 for n, pads, span, step in axes)
+            vars(wrong)["out"] = tuple(
+                rounding((n + sum(pads) - span) / step) + 1 for n, pads, span, step in axes
+            )
         return launch(instance, wrong)
 
     return mutated

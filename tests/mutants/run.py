@@ -76,7 +76,9 @@ def try_mutant(mutant, shapes=None):
         if mutant.assembly:
             code = replace(code, image=reassembled(mutant, instance, Path(name)))
         plain = shapes and replace(request, problems=str(shapes), inputs="uniform")
-        return first_kill(mutant, request, code, sanitize=True), plain and first_kill(mutant, plain, code, sanitize=False)
+        return first_kill(mutant, request, code, sanitize=True), plain and first_kill(
+            mutant, plain, code, sanitize=False
+        )
 
 
 def try_numbered(number, shapes):
@@ -89,7 +91,9 @@ def try_control(name):
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--shapes", type=Path, default=CK_SHAPES if CK_SHAPES.exists() else None, help="a config")
+    parser.add_argument(
+        "--shapes", type=Path, default=CK_SHAPES if CK_SHAPES.exists() else None, help="a config"
+    )
     parser.add_argument("-j", type=int, default=usable_cores())
     options = parser.parse_args()
     EmulatorDevice().prepare()
@@ -103,7 +107,10 @@ def main():
             kills += bool(kill)
             plain_kills += bool(plain_kill)
             missed = " (uniform noise misses it)" if options.shapes and not plain_kill else ""
-            print(f"{'killed' if kill else 'SURVIVED':8} {mutant.fault} [{mutant.slice}]: {kill}{missed}", flush=True)
+            print(
+                f"{'killed' if kill else 'SURVIVED':8} {mutant.fault} [{mutant.slice}]: {kill}{missed}",
+                flush=True,
+            )
     print(f"\nthe default matrix killed {kills} of {len(MUTANTS)} mutants, on the emulator")
     if options.shapes:
         print(f"uniform noise on the shapes of {options.shapes.name} alone killed {plain_kills}")

@@ -106,7 +106,10 @@ def test_a_dead_worker_costs_one_case_and_failed_runs_it_again(tmp_path, clean):
     kernelmatrix("test", "--failed", "--out", "out", cwd=tmp_path)
     assert verdicts(tmp_path / "out") == clean
     assert [row["id"] for row in results(tmp_path / "out") if row not in before] == [lost["id"]]
-    assert "no selected case failed" in kernelmatrix("test", "--failed", "--out", "out", cwd=tmp_path, expect=3).stderr
+    assert (
+        "no selected case failed"
+        in kernelmatrix("test", "--failed", "--out", "out", cwd=tmp_path, expect=3).stderr
+    )
 
 
 def test_failed_after_a_fix_keeps_no_pass_of_the_old_source(tmp_path):
@@ -115,4 +118,6 @@ def test_failed_after_a_fix_keeps_no_pass_of_the_old_source(tmp_path):
     failures = {row["id"] for row in results(tmp_path / "out") if row["status"] == "failed"}
     patched_kernel(tmp_path)
     assert "only the last failures" in kernelmatrix("test", "--failed", "--out", "out", cwd=tmp_path).stdout
-    assert {row["id"]: row["status"] for row in results(tmp_path / "out")} == dict.fromkeys(failures, "passed")
+    assert {row["id"]: row["status"] for row in results(tmp_path / "out")} == dict.fromkeys(
+        failures, "passed"
+    )

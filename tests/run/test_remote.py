@@ -28,7 +28,11 @@ def remote(tmp_path):
         subprocess.run(["ssh-keygen", "-q", "-t", "ed25519", "-N", "", "-f", tmp_path / key], check=True)
     with socket.create_server(("127.0.0.1", 0)) as probe:
         port = probe.getsockname()[1]
-    settings = [f"ListenAddress=127.0.0.1:{port}", f"HostKey={tmp_path}/host", f"AuthorizedKeysFile={tmp_path}/user.pub"]
+    settings = [
+        f"ListenAddress=127.0.0.1:{port}",
+        f"HostKey={tmp_path}/host",
+        f"AuthorizedKeysFile={tmp_path}/user.pub",
+    ]
     settings += ["StrictModes=no", "PasswordAuthentication=no", "PidFile=none", "UsePAM=yes"]
     server = subprocess.Popen([sshd, "-D", "-f", os.devnull, *(f"-o{setting}" for setting in settings)])
     for _ in range(200):
@@ -83,7 +87,10 @@ def test_two_machines_give_the_results_of_one_and_are_sent_no_files(tmp_path, re
 
 @pytest.mark.parametrize(
     ("python", "more", "message"),
-    [("/absent/python", [], "cannot start"), (sys.executable, ["--device", "gpu"], "no gfx942 GPU was found")],
+    [
+        ("/absent/python", [], "cannot start"),
+        (sys.executable, ["--device", "gpu"], "no gfx942 GPU was found"),
+    ],
     ids=["no python", "no gpu"],
 )
 def test_a_machine_that_cannot_work_exits_4(tmp_path, remote, python, more, message):

@@ -38,27 +38,47 @@ def test_the_smoke_config_passes_and_says_where_it_ran(tmp_path, target):
 @pytest.mark.parametrize(("name", "cases"), [("simple_test_config", 6), ("default_config", 8)])
 def test_cks_small_configs_run_unchanged(tmp_path, name, cases):
     config = shared_folder("ck") / f"{name}.json"
-    assert f"\ncases: {cases} passed" in kernelmatrix("test", "--config", config, "-j", 1, cwd=tmp_path).stdout
+    assert (
+        f"\ncases: {cases} passed" in kernelmatrix("test", "--config", config, "-j", 1, cwd=tmp_path).stdout
+    )
 
 
 def test_a_changed_comparison_exits_1_with_a_command_that_repeats_it(tmp_path):
-    kernel = patched_kernel(tmp_path / "it's mine", "reduce.hpp", PROPAGATE, "!(is_max ? tap > value : tap > value)")
-    printed = kernelmatrix("test", "--config", SMOKE, "--kernel", kernel, "-j", 1, cwd=tmp_path, expect=1).stdout
+    kernel = patched_kernel(
+        tmp_path / "it's mine", "reduce.hpp", PROPAGATE, "!(is_max ? tap > value : tap > value)"
+    )
+    printed = kernelmatrix(
+        "test", "--config", SMOKE, "--kernel", kernel, "-j", 1, cwd=tmp_path, expect=1
+    ).stdout
     before = results(tmp_path / "kernelmatrix-results")
     failed = [row for row in before if row["status"] == "failed"]
     assert {row["instance"].split("_")[3] for row in failed} == {"max"}
-    assert re.fullmatch(r"[\d,]+ of [\d,]+ elements of y differ; the first, at \[.*\]: got .*, expected .*", failed[0]["reason"])
-    assert re.search(r"FAILED \d+ cases of 4 instances: wrong-y on .*uniform.*; all \d+ have reduce_op=max", printed)
+    assert re.fullmatch(
+        r"[\d,]+ of [\d,]+ elements of y differ; the first, at \[.*\]: got .*, expected .*",
+        failed[0]["reason"],
+    )
+    assert re.search(
+        r"FAILED \d+ cases of 4 instances: wrong-y on .*uniform.*; all \d+ have reduce_op=max", printed
+    )
     assert "its window:" in printed
     kernelmatrix(*shlex.split(failed[0]["repro"])[1:], cwd=tmp_path, expect=1)
     (again,) = results(tmp_path / "kernelmatrix-repro")
-    assert (again["id"], again["input"], again["reason"]) == tuple(failed[0][key] for key in ("id", "input", "reason"))
+    assert (again["id"], again["input"], again["reason"]) == tuple(
+        failed[0][key] for key in ("id", "input", "reason")
+    )
     assert results(tmp_path / "kernelmatrix-results") == before
 
 
 def test_failures_are_grouped_by_their_cause_and_shrunk(tmp_path):
-    kernel = patched_kernel(tmp_path, "plain.hpp", "unsigned(args.channels) % Width | ", "(Width != 4 && args.channels % Width) | ")
-    printed = kernelmatrix("test", "--config", SMOKE, "--kernel", kernel, "-j", 1, cwd=tmp_path, expect=1).stdout
+    kernel = patched_kernel(
+        tmp_path,
+        "plain.hpp",
+        "unsigned(args.channels) % Width | ",
+        "(Width != 4 && args.channels % Width) | ",
+    )
+    printed = kernelmatrix(
+        "test", "--config", SMOKE, "--kernel", kernel, "-j", 1, cwd=tmp_path, expect=1
+    ).stdout
     headlines = [line for line in printed.splitlines() if line.startswith("FAILED")]
     assert headlines
     assert all("thread_tile_m=4" in line and "C not a multiple of 4" in line for line in headlines)
@@ -72,7 +92,11 @@ def test_a_flipped_instruction_in_the_code_object_changes_the_result():
     case = selection.cases(selection.instances[0])[1]
     code, device = build_one(case.instance).code, EmulatorDevice()
     assert Checker(1).check(case, code, device).status == "passed"
-    opcodes = {name: number for encoding, number, name in _machine(cache_root()).opcodes("gfx942") if encoding == "VOP2"}
+    opcodes = {
+        name: number
+        for encoding, number, name in _machine(cache_root()).opcodes("gfx942")
+        if encoding == "VOP2"
+    }
     image = bytearray(code.image)
     start, text = text_section(code.image)
     for offset, _, line in _machine(cache_root()).disassemble(text, "gfx942"):
@@ -92,7 +116,9 @@ def text_section(image):
 
 
 def test_an_instance_that_does_not_compile_is_named_and_its_batch_mates_run(tmp_path):
-    refusal = 'static_assert(!Config::output_index || Config::block_n > 1, "not this one"); km::pooling::plain'
+    refusal = (
+        'static_assert(!Config::output_index || Config::block_n > 1, "not this one"); km::pooling::plain'
+    )
     kernel = patched_kernel(tmp_path, "pool.hip", "km::pooling::plain", refusal)
     arguments = "--config", SMOKE, "--kernel", kernel, "--no-derived", "-j", 1
     printed = kernelmatrix("test", *arguments, cwd=tmp_path, expect=1).stdout
@@ -132,7 +158,9 @@ def test_an_instance_that_ran_no_case_exits_3(cli, tmp_path):
 
 
 @pytest.mark.skipif(shutil.which("nvidia-smi") is not None, reason="this machine has an NVIDIA driver")
-@pytest.mark.parametrize("choice", [["--target", "sm90"], ["--target", "sm90", "--device", "emulator"], ["--device", "gpu"]])
+@pytest.mark.parametrize(
+    "choice", [["--target", "sm90"], ["--target", "sm90", "--device", "emulator"], ["--device", "gpu"]]
+)
 def test_a_missing_gpu_exits_4(cli, tmp_path, choice):
     assert "GPU" in cli("test", "--config", SMOKE, "--out", tmp_path, *choice, expect=4)
 
@@ -140,7 +168,11 @@ def test_a_missing_gpu_exits_4(cli, tmp_path, choice):
 def test_inputs_depend_on_the_seed_and_the_case_alone(tmp_path):
     kernel = patched_kernel(tmp_path, "reduce.hpp", "value += tap;", "value -= tap;")
     common = "test", "--config", SMOKE, "--only", "*avg*", "--kernel", kernel, "--no-derived"
-    for name, more in {"whole": ["-j", 2], "part": ["-j", 1, "--shard", "2/2"], "other": ["-j", 1, "--seed", 0]}.items():
+    for name, more in {
+        "whole": ["-j", 2],
+        "part": ["-j", 1, "--shard", "2/2"],
+        "other": ["-j", 1, "--seed", 0],
+    }.items():
         kernelmatrix(*common, *more, "--out", name, cwd=tmp_path, expect=1)
     whole, part, other = (verdicts(tmp_path / name) for name in ("whole", "part", "other"))
     assert 0 < len(part) < len(whole)

@@ -33,7 +33,9 @@ def test_the_shipped_schema_is_the_one_that_configs_are_checked_with():
 
 @pytest.mark.parametrize("name", ["default", "smoke", "full", "fast"])
 def test_an_editor_accepts_the_shipped_configs(name):
-    Draft202012Validator(config_schema(Pool())).validate(json.loads((ROOT / f"configs/{name}.json").read_bytes()))
+    Draft202012Validator(config_schema(Pool())).validate(
+        json.loads((ROOT / f"configs/{name}.json").read_bytes())
+    )
 
 
 def test_an_editor_accepts_cks_configs():
@@ -64,7 +66,11 @@ def test_a_file_as_people_save_it_reads_as_the_clean_one(listing, saved):
 @pytest.mark.parametrize(
     ("old", "new", "message"),
     [
-        ('"max"', '"max", "mxa"', 'reduce_op.values[1]: "mxa" is not max, min, avg or sum. Did you mean "max"?'),
+        (
+            '"max"',
+            '"max", "mxa"',
+            'reduce_op.values[1]: "mxa" is not max, min, avg or sum. Did you mean "max"?',
+        ),
         ('"fp16"', '"fp61"', 'datatypes[0]: "fp61" is not fp16, bf16'),
         ('"datatypes"', '"targets": ["gfx943"], "datatypes"', 'targets[0]: "gfx943" is not gfx90a'),
         ('"block_n"', '"blok_n"', 'tile_config: unknown key "blok_n". Did you mean "block_n"?'),
@@ -83,7 +89,11 @@ def test_a_file_as_people_save_it_reads_as_the_clean_one(listing, saved):
         ("128,", "true,", "values[0]: true is not a whole number"),
         ("128,", "NaN,", "values[0]: NaN is not a whole number"),
         ("256]", "256,]", "line 3, column 51: not valid JSON"),
-        ('"Y": 2', '"Y": 9', "test_params.problem_sizes_2d[0]: the window spans 9 on H, more than the padded"),
+        (
+            '"Y": 2',
+            '"Y": 9',
+            "test_params.problem_sizes_2d[0]: the window spans 9 on H, more than the padded",
+        ),
         ('"Y": 2', '"y": 2', 'problem_sizes_2d[0]: unknown key "y". Did you mean "Y"?'),
         ('"Y": 2, ', "", 'problem_sizes_2d[0]: "Y" is missing'),
         ('"N": 1', '"N": 1e30', "problem_sizes_2d[0]: N is"),
@@ -106,7 +116,9 @@ def test_too_many_combinations_are_refused_before_they_are_expanded(listing):
     assert "over the limit of 20,000,000" in listing(json.dumps({"tile_config": wide}), expect=2)
 
 
-@pytest.mark.parametrize(("content", "message"), [(b"", "not valid JSON"), (b'{"_": "\xe9"}', "Save it as UTF-8")])
+@pytest.mark.parametrize(
+    ("content", "message"), [(b"", "not valid JSON"), (b'{"_": "\xe9"}', "Save it as UTF-8")]
+)
 def test_a_file_that_is_no_json_is_named(listing, content, message):
     assert message in listing(content, expect=2)
 

@@ -18,8 +18,13 @@ AMD_AND_NVIDIA = ["gfx90a", "gfx942", "gfx950", "sm90"]
 
 def test_cks_comprehensive_config_gives_cks_names_in_cks_order(cli):
     ck = shared_folder("ck")
-    expected = [line.split("|")[0] for line in (ck / "comprehensive_fp16_kernel_list.txt").read_text().split()]
-    assert cli("list", "--config", ck / "comprehensive_coverage_config.json", "--dtype", "fp16").split() == expected
+    expected = [
+        line.split("|")[0] for line in (ck / "comprehensive_fp16_kernel_list.txt").read_text().split()
+    ]
+    assert (
+        cli("list", "--config", ck / "comprehensive_coverage_config.json", "--dtype", "fp16").split()
+        == expected
+    )
 
 
 @pytest.mark.parametrize(

@@ -29,7 +29,9 @@ def test_a_selection_that_is_wrong_or_empty_says_why(cli, tmp_path, arguments, s
 def test_targets_and_dtypes_repeat(cli):
     arguments = "--target", "gfx90a", "--target", "SM_90", "--dtype", "fp8", "--dtype", "BF16"
     rows = json.loads(cli("list", "--json", "--operation", "pool", *arguments))
-    assert {(row["target"], row["dtype"]) for row in rows} == {(t, d) for t in ("gfx90a", "sm90") for d in ("fp8", "bf16")}
+    assert {(row["target"], row["dtype"]) for row in rows} == {
+        (t, d) for t in ("gfx90a", "sm90") for d in ("fp8", "bf16")
+    }
 
 
 def test_a_config_limits_its_targets(cli, tmp_path):
@@ -41,7 +43,9 @@ def test_a_config_limits_its_targets(cli, tmp_path):
 
 def test_dtype_picks_where_the_config_names_none(cli, tmp_path):
     (tmp_path / "ck.json").write_text("{}")
-    assert {name[:9] for name in cli("list", "--config", tmp_path / "ck.json", "--dtype", "bf16").split()} == {"pool_bf16"}
+    assert {
+        name[:9] for name in cli("list", "--config", tmp_path / "ck.json", "--dtype", "bf16").split()
+    } == {"pool_bf16"}
 
 
 def test_the_environment_gives_the_config(cli, monkeypatch):

@@ -16,7 +16,12 @@ MAX = "pool_fp16_2d_max_idx_nan_128x1_1x1_128x1_2x1"
 
 def kernelmatrix(*arguments, cwd, env=None, expect=0, **more):
     done = subprocess.run(
-        [*COMMAND, *map(str, arguments)], cwd=cwd, env=os.environ | (env or {}), capture_output=True, text=True, **more
+        [*COMMAND, *map(str, arguments)],
+        cwd=cwd,
+        env=os.environ | (env or {}),
+        capture_output=True,
+        text=True,
+        **more,
     )
     assert done.returncode == expect, done.stdout + done.stderr
     assert "Traceback" not in done.stdout + done.stderr

@@ -169,7 +169,9 @@ class Pool(Operation[PoolProblem]):
     def _read_entry(self, key: str, entry: Mapping[str, Any]) -> PoolProblem:
         problem = from_ck(entry, dims=int(key[-2]))
         if (elements := max(prod(problem.input_shape), prod(problem.output_shape))) > MAX_CONFIG_ELEMENTS:
-            raise ValueError(f"a tensor of {elements:,} elements, over the limit of {MAX_CONFIG_ELEMENTS:,}. Shrink it.")
+            raise ValueError(
+                f"a tensor of {elements:,} elements, over the limit of {MAX_CONFIG_ELEMENTS:,}. Shrink it."
+            )
         return problem
 
     def _read_problems(self, path: Path) -> Sequence[PoolProblem]:
