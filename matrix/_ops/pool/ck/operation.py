@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterator, Mapping, Sequence
-from functools import cached_property
+from functools import cache, cached_property
 from math import prod
 from pathlib import Path
 from typing import Any
@@ -21,6 +21,9 @@ from kernelmatrix.reference import Expected
 
 #: The one input on which "avg" is held to be an average. On every other it is judged as the sum that it is.
 AVERAGE = "average"
+#: Uniform values, on a derived problem with a window that holds nothing but padding. Such a window is hostile
+#: to CK whatever the values, so it is reported under this name and "uniform" stays the plain case.
+EMPTY_WINDOW = "empty_window"
 _MAX_INDEX = 2**31 - 1  # of ck_tile::index_t
 
 
@@ -31,7 +34,7 @@ def amd_only(target: Target) -> str | None:
 
 class CkPool(Pool):
     rules = (*Pool.rules, plain_only, amd_only)
-    inputs = (*Pool.inputs, AVERAGE)
+    inputs = (*Pool.inputs, AVERAGE, EMPTY_WINDOW)
     _needs_hip = True
 
     def __init__(self, include: str | None) -> None:
@@ -56,10 +59,12 @@ class CkPool(Pool):
     def make_inputs(
         self, name: str, instance: Instance, problem: PoolProblem, seed: int
     ) -> Mapping[str, NDArray[Any]]:
-        if name != AVERAGE:
-            return super().make_inputs(name, instance, problem, seed)
+        inputs = super().make_inputs(name if name in Pool.inputs else "uniform", instance, problem, seed)
         # `reference` is not told an input's name, so a tensor that the kernel never sees carries it.
-        return {**super().make_inputs("uniform", instance, problem, seed), AVERAGE: np.zeros(1)}
+        return {**inputs, AVERAGE: np.zeros(1)} if name == AVERAGE else inputs
+
+    def derived_problems(self, instance: Instance) -> Sequence[PoolProblem]:
+        return [problem for problem in super().derived_problems(instance) if not _has_empty_window(problem)]
 
     def reference(
         self, instance: Instance, problem: PoolProblem, inputs: Mapping[str, NDArray[Any]]
@@ -96,10 +101,13 @@ class CkPool(Pool):
         )
 
     def _probes(self, instances: Sequence[Instance]) -> Iterator[tuple[Instance, PoolProblem, str]]:
-        if instance := next((i for i in instances if i["reduce_op"] == "avg"), None):
+        for instance in instances:
+            for problem in filter(_has_empty_window, super().derived_problems(instance)):
+                yield instance, problem, EMPTY_WINDOW
+        if first := next((i for i in instances if i["reduce_op"] == "avg"), None):
             # One window, and a stride that keeps the case apart from any of a config's.
-            size = "x".join("2" * dims_of(instance))
-            yield instance, PoolProblem.parse(f"n1_c32_i{size}_k2_s99"), AVERAGE
+            size = "x".join("2" * dims_of(first))
+            yield first, PoolProblem.parse(f"n1_c32_i{size}_k2_s99"), AVERAGE
 
     def _header(self, name: str) -> Path | None:
         return next((path for folder in self._folders if (path := folder / "ck_tile" / name).is_file()), None)
@@ -116,3 +124,13 @@ def _numbers(problem: PoolProblem) -> list[int]:
     strides = ([prod(shape[axis + 1 :]) for axis in range(len(shape))] for shape in shapes)
     window = problem.window, problem.stride, problem.dilation, *zip(*problem.pads, strict=True)
     return [number for member in (*shapes, *strides, *window) for number in member]
+
+
+@cache
+def _has_empty_window(problem: PoolProblem) -> bool:
+    axes = problem.size, problem.out, problem.window, problem.stride, problem.dilation, problem.pads
+    return any(
+        not any(0 <= output * stride - left + tap * dilation < size for tap in range(window))
+        for size, outputs, window, stride, dilation, (left, _) in zip(*axes, strict=True)
+        for output in range(outputs)
+    )
