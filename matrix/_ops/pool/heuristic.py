@@ -125,7 +125,7 @@ def _patch(job: _Job, shape: tuple[int, ...]) -> Patch:
 def _patches(job: _Job) -> Iterator[_Choice]:
     """Patches of channel vectors, the cheapest first."""
     *depth, _, across = job.overlaps
-    sides = [(1, 2, 4) if overlaps else (1,) for overlaps in depth]
+    sides: list[tuple[int, ...]] = [(1, 2, 4) if overlaps else (1,) for overlaps in depth]
     sides += [(1, 2, 4) if depth else (1, 2, 4, 5, 7, 8, 10), (1, 2, 4) if across else (1,)]
     widths = [job.width]
     if job.width > 1 and job.width * job.element == MAX_VECTOR_BYTES and any(job.overlaps):
