@@ -1,0 +1,124 @@
+"""Every planned case of a merge, ticked off as its result is read. It keeps a status a case, not a result."""
+
+import json
+import sys
+from collections import Counter
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from kernelmatrix._report.folder import CASES, RESULTS, Run
+from kernelmatrix._report.known import KnownFault, unmatched
+from kernelmatrix._report.results import Result, Status
+from kernelmatrix._report.verdict import Tally
+
+NOT_RUN = "not run"
+#: What an instance can be, the worst first.
+STATES = (Status.ERROR, Status.FAILED, NOT_RUN, Status.XFAILED, Status.UNSUPPORTED, Status.PASSED)
+
+#: Past this many findings, failure groups are made from only one more case of each instance.
+_MAX_FINDINGS = 50_000
+
+
+@dataclass(slots=True)
+class Row:
+    """One instance."""
+
+    #: Its entry in run.json.
+    entry: Mapping[str, Any]
+    #: By problem. None until its result is read.
+    cases: dict[str, Status | None] = field(default_factory=dict)
+    devices: set[str] = field(default_factory=set)
+    seconds: float = 0.0
+    #: The first of its worst results, unless all passed.
+    worst: Result | None = None
+
+    @property
+    def state(self) -> str:
+        if self.worst and self.worst.bad:
+            return self.worst.status
+        if None in self.cases.values():
+            return NOT_RUN
+        if not self.devices:
+            return Status.UNSUPPORTED
+        return Status.XFAILED if self.worst and self.worst.status is Status.XFAILED else Status.PASSED
+
+
+@dataclass
+class Reading:
+    """How one folder's results compare with its plan."""
+
+    planned: int = 0
+    answered: int = 0
+    #: The ids of what should not be there, by kind: how many, and the first.
+    extra: Counter[str] = field(default_factory=Counter)
+    example: dict[str, str] = field(default_factory=dict)
+
+    def note(self, kind: str, example: str) -> None:
+        self.extra[kind] += 1
+        self.example.setdefault(kind, example)
+
+
+class Ledger:
+    def __init__(self, run: Run) -> None:
+        self.rows = {identifier: Row(entry) for identifier, entry in run["instances"].items()}
+        self.tally = Tally()
+        #: The known faults that no finding has matched so far.
+        self.unmatched = [KnownFault(**fault) for fault in run["known_faults"]]
+        #: How many results have findings. `tally.with_findings` may hold fewer.
+        self.with_findings = 0
+        self._findings = 0
+
+    def read(self, folder: Path, copy: Callable[[bytes], object]) -> Reading:
+        """Each line that is a planned case's first result goes to `copy`, with whatever keys it has."""
+        reading = Reading()
+        for line in _lines(folder / CASES):
+            case = line.decode(errors="replace").strip()
+            identifier, _, problem = case.partition(":")
+            if (row := self.rows.get(identifier)) and problem not in row.cases:
+                row.cases[sys.intern(problem)] = None
+                reading.planned += 1
+        for number, line in enumerate(_lines(folder / RESULTS), 1):
+            try:
+                result = Result.from_json(json.loads(line))
+                row = self.rows.get(result.identifier)
+            except (ValueError, KeyError, TypeError):
+                if line.strip():
+                    reading.note("damaged", f"line {number}")
+                continue
+            if not row or result.problem not in row.cases:
+                reading.note("unplanned", result.id)
+            elif row.cases[result.problem]:
+                reading.note("repeated", result.id)
+            else:
+                self._add(row, result)
+                reading.answered += 1
+                copy(line if line.endswith(b"\n") else line + b"\n")
+        return reading
+
+    def planned(self) -> Iterator[str]:
+        return (f"{identifier}:{problem}" for identifier, row in self.rows.items() for problem in row.cases)
+
+    def _add(self, row: Row, result: Result) -> None:
+        self.tally.add(result)
+        row.cases[result.problem] = result.status
+        row.seconds += result.seconds
+        if result.launches:
+            row.devices.add(result.device)
+        if result.status is Status.PASSED:
+            return
+        if not row.worst or STATES.index(result.status) < STATES.index(row.worst.status):
+            row.worst = result
+        if result.findings:
+            self.unmatched = unmatched(self.unmatched, [result])
+            self.with_findings += 1
+            self._findings += len(result.findings)
+            if self._findings > _MAX_FINDINGS and row.worst is not result:
+                self.tally.with_findings.pop()
+
+
+def _lines(path: Path) -> Iterator[bytes]:
+    if path.exists():
+        with path.open("rb") as file:
+            yield from file
