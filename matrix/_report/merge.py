@@ -91,7 +91,7 @@ def _judge(
     run: Run, ledger: Ledger, parts: Sequence[Part], unread: Sequence[str], baseline: Baseline | None
 ) -> Report:
     planned: Counter[str] = Counter()
-    devices = defaultdict(set)
+    devices: dict[str, set[str]] = defaultdict(set)
     for identifier, row in ledger.rows.items():
         target = identifier.partition("@")[2]
         planned[target] += len(row.cases)
@@ -122,10 +122,9 @@ def _judge(
 
 
 def _write_reports(report: Report, folder: Path) -> None:
-    texts = {
-        JUNIT: lambda: junit_xml(report, folder),
-        SUMMARY: lambda: markdown_summary(report),
-        PAGE: lambda: html_page(report),
-    }
-    for name, text in texts.items():
-        write_atomically(folder / name, text().encode(errors="backslashreplace"))
+    def write(name: str, text: str) -> None:
+        write_atomically(folder / name, text.encode(errors="backslashreplace"))
+
+    write(JUNIT, junit_xml(report, folder))
+    write(SUMMARY, markdown_summary(report))
+    write(PAGE, html_page(report))
