@@ -8,7 +8,7 @@ from support.shared import ROOT
 
 #: The two shards of a real run, in format 1, on a kernel whose max lets the last of a tie win.
 STORED = ROOT / "tests" / "data" / "results-v1"
-PROBLEMS = ["n1c8_i6x6_k2x2_s2x2", "n2c3_i5x7_k3x3_p1x1"]
+PROBLEMS = ["n1_c8_i6x6_k2x2_s2x2", "n2_c3_i5x7_k3x3_p1x1"]
 
 
 def tiny_config(folder, name="tiny.json", **more):
