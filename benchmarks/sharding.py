@@ -24,7 +24,9 @@ def kernelmatrix(*arguments: object, cache: Path) -> tuple[str, float]:
     """What it printed, and the CPU seconds of it and its children."""
     before = resource.getrusage(resource.RUSAGE_CHILDREN)
     command = [sys.executable, "-m", "kernelmatrix", *map(str, arguments)]
-    done = subprocess.run(command, env=os.environ | {"KERNELMATRIX_CACHE": str(cache)}, capture_output=True, text=True)
+    done = subprocess.run(
+        command, env=os.environ | {"KERNELMATRIX_CACHE": str(cache)}, capture_output=True, text=True
+    )
     if done.returncode:
         raise SystemExit(f"{shlex.join(command)} ended with {done.returncode}:\n{done.stdout}{done.stderr}")
     after = resource.getrusage(resource.RUSAGE_CHILDREN)
@@ -39,7 +41,9 @@ def verdicts(folder: Path) -> list[dict[str, Any]]:
 def measure(work: Path, shards: int, selection: list[str]) -> None:
     warm = work / "warm"
     smoke = Path(__file__).resolve().parents[1] / "configs" / "smoke.json"
-    kernelmatrix("test", "--config", smoke, "--no-derived", "--device", "emulator", "--out", work / "smoke", cache=warm)
+    kernelmatrix(
+        "test", "--config", smoke, "--no-derived", "--device", "emulator", "--out", work / "smoke", cache=warm
+    )
 
     def test(*arguments: object) -> float:
         shutil.rmtree(warm / "kernels", ignore_errors=True)
@@ -51,7 +55,9 @@ def measure(work: Path, shards: int, selection: list[str]) -> None:
     seconds = []
     for job in json.loads(plan)["jobs"]:
         seconds.append(test(*shlex.split(job["command"])[1:]))
-        print(f"shard {job['shard']}: {seconds[-1]:.1f} CPU-seconds, {job['instances']} instances", flush=True)
+        print(
+            f"shard {job['shard']}: {seconds[-1]:.1f} CPU-seconds, {job['instances']} instances", flush=True
+        )
     kernelmatrix("merge", work / "shards", "--out", work / "merged", cache=warm)
     merged = verdicts(work / "merged")
     if merged != verdicts(work / "whole"):

@@ -2,6 +2,7 @@
 
 import json
 import sys
+from codecs import BOM_UTF8
 from collections import Counter
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field
@@ -74,8 +75,7 @@ class Ledger:
         """Each line that is a planned case's first result goes to `copy`, with whatever keys it has."""
         reading = Reading()
         for line in _lines(folder / CASES):
-            case = line.decode(errors="replace").strip()
-            identifier, _, problem = case.partition(":")
+            identifier, _, problem = line.decode(errors="replace").strip().partition(":")
             if (row := self.rows.get(identifier)) and problem not in row.cases:
                 row.cases[sys.intern(problem)] = None
                 reading.planned += 1
@@ -121,4 +121,5 @@ class Ledger:
 def _lines(path: Path) -> Iterator[bytes]:
     if path.exists():
         with path.open("rb") as file:
+            yield file.readline().removeprefix(BOM_UTF8)
             yield from file

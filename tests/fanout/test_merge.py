@@ -121,12 +121,32 @@ def test_results_of_another_run_are_refused(merge, shards, tmp_path, change, sub
 
 def test_real_runs_of_another_config_or_source_are_refused(merge, cli, tmp_path):
     def run(out, shard, *more, config="tiny.json"):
-        cli("test", "--config", config, "--only", MAX, "--only", "*avg*", "--shard", shard, "-j", 1, "--out", out, *more)
+        cli(
+            "test",
+            "--config",
+            config,
+            "--only",
+            MAX,
+            "--only",
+            "*avg*",
+            "--shard",
+            shard,
+            "-j",
+            1,
+            "--out",
+            out,
+            *more,
+        )
 
     tiny_config(tmp_path)
     run("first", "1/2")
     run("config", "2/2", config=tiny_config(tmp_path, "other.json", test_params={"problems": PROBLEMS[:1]}))
-    run("source", "2/2", "--kernel", patched_kernel(tmp_path, "reduce.hpp", "value += tap", "value = tap + value"))
+    run(
+        "source",
+        "2/2",
+        "--kernel",
+        patched_kernel(tmp_path, "reduce.hpp", "value += tap", "value = tap + value"),
+    )
     assert "another config" in merge("first", "config", expect=2)
     assert "another kernel source" in merge("first", "source", expect=2)
 
@@ -142,7 +162,11 @@ def test_a_run_of_only_the_last_failures_is_not_green(merge, shards):
 
 
 def test_a_known_fault_is_stale_only_if_no_shard_of_a_whole_run_shows_it(merge, tmp_path):
-    for name, passing, whole, status in [("shown", False, True, 0), ("mended", True, True, 1), ("part", True, False, 0)]:
+    for name, passing, whole, status in [
+        ("shown", False, True, 0),
+        ("mended", True, True, 1),
+        ("part", True, False, 0),
+    ]:
         for shard in stored_shards(tmp_path / name, passing):
             edit_run(shard, known_faults=[FAULT], whole=whole)
             edit_results(shard, lambda row: row.update(status=row["status"].replace("failed", "xfailed")))
@@ -217,7 +241,16 @@ def test_past_the_limit_of_findings_every_failing_instance_stays_in_a_group(merg
 
 
 def test_nox_cells_of_two_shards_and_targets(merge, cli, tmp_path):
-    options = ["--config", str(tiny_config(tmp_path)), "--only", "*_noidx_*128x1_2x1", "-j", "1", "--out", "cells"]
+    options = [
+        "--config",
+        str(tiny_config(tmp_path)),
+        "--only",
+        "*_noidx_*128x1_2x1",
+        "-j",
+        "1",
+        "--out",
+        "cells",
+    ]
     for target, count in [("gfx942", 1), ("gfx950", 3)]:
         for shard in (["--shard", f"{index}/{count}"] for index in range(1, count + 1)):
             # What the noxfile is told, and then runs.

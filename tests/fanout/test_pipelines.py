@@ -67,7 +67,9 @@ def test_the_gitlab_pipelines_follow_gitlabs_schema_and_rules(tmp_path):
     pytest.importorskip("check_jsonschema", reason="check-jsonschema, which has GitLab's schema, is absent")
     options = ["--jobs", 60, "--format", "gitlab", "--target", "gfx942,sm90", "--sample", "pairwise"]
     (tmp_path / "child.yml").write_text(kernelmatrix("plan", *options, cwd=tmp_path).stdout)
-    (parent,) = re.findall(r"```yaml\n(# \.gitlab-ci\.yml.*?)```", (ROOT / "docs" / "ci.md").read_text(), re.DOTALL)
+    (parent,) = re.findall(
+        r"```yaml\n(# \.gitlab-ci\.yml.*?)```", (ROOT / "docs" / "ci.md").read_text(), re.DOTALL
+    )
     (tmp_path / "parent.yml").write_text(parent)
     check = [sys.executable, "-m", "check_jsonschema", "--builtin-schema", "vendor.gitlab-ci"]
     done = subprocess.run([*check, "child.yml", "parent.yml"], cwd=tmp_path, capture_output=True, text=True)

@@ -32,7 +32,9 @@ def plan(capsys):
 
 def shell(command, cwd):
     path = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"
-    done = subprocess.run(command, shell=True, cwd=cwd, env=os.environ | {"PATH": path}, capture_output=True, text=True)
+    done = subprocess.run(
+        command, shell=True, cwd=cwd, env=os.environ | {"PATH": path}, capture_output=True, text=True
+    )
     assert done.returncode == 0, done.stdout + done.stderr
     return done.stdout
 
@@ -49,12 +51,20 @@ def test_1_7_and_64_shards_merge_to_the_unsharded_run(tmp_path, plan, cli, monke
     planned = json.loads(plan("--jobs", 7, *selection, "--durations", "1").out)
     for job in planned["jobs"]:
         shell(f"{job['command']} -j 1", tmp_path)
-        assert {name.partition("@")[2] for name in read_run(tmp_path / job["out"])["instances"]} == {job["target"]}
+        assert {name.partition("@")[2] for name in read_run(tmp_path / job["out"])["instances"]} == {
+            job["target"]
+        }
         assert len(read_run(tmp_path / job["out"])["instances"]) == job["instances"]
     assert "Passed" in shell(planned["merge"], tmp_path)
     assert verdicts(tmp_path / "kernelmatrix-report") == whole
 
-    said = cli("merge", *(job["out"] for job in planned["jobs"] if job["target"] == "gfx942"), "--out", "half", expect=1)
+    said = cli(
+        "merge",
+        *(job["out"] for job in planned["jobs"] if job["target"] == "gfx942"),
+        "--out",
+        "half",
+        expect=1,
+    )
     for job in planned["jobs"]:
         assert (f"shard {job['shard']} of gfx942, gfx950 is missing" in said) == (job["target"] == "gfx950")
 
@@ -67,13 +77,15 @@ def test_1_7_and_64_shards_merge_to_the_unsharded_run(tmp_path, plan, cli, monke
 
 
 @pytest.mark.parametrize(
-    "options", [["--sample", "pairwise"], ["--only", "*_max_*@gfx950", "--only", "*bf16_3d*"], ["--dtype", "fp8"]]
+    "options",
+    [["--sample", "pairwise"], ["--only", "*_max_*@gfx950", "--only", "*bf16_3d*"], ["--dtype", "fp8"]],
 )
-def test_the_jobs_select_exactly_what_the_plan_counted(plan, cli, options):
+def test_the_jobs_select_exactly_what_the_plan_counted(plan, options):
     jobs = json.loads(plan("--jobs", 3, *TWO, *options).out)["jobs"]
-    assert sum(job["instances"] for job in jobs) == len(json.loads(cli("list", "--json", *TWO, *options)))
-    for job in jobs:
-        assert job["instances"] == len(_selected_by(job["command"]))
+    shards = [_selected_by(job["command"]) for job in jobs]
+    assert [job["instances"] for job in jobs] == list(map(len, shards))
+    whole = _selected_by(shlex.join(["kernelmatrix", "test", *TWO, *options]))
+    assert sorted(i.identifier for shard in shards for i in shard) == sorted(i.identifier for i in whole)
 
 
 def _selected_by(command):
@@ -101,7 +113,9 @@ def test_the_number_of_jobs_bends_and_says_why(plan, options, jobs, why):
 
 @pytest.mark.parametrize(("given", "devices"), [("auto", ["emulator", "gpu"]), ("gpu", ["gpu", "gpu"])])
 def test_every_command_names_its_device(plan, given, devices):
-    jobs = json.loads(plan("--jobs", 2, "--config", SMOKE, "--target", "gfx942,sm90", "--device", given).out)["jobs"]
+    jobs = json.loads(plan("--jobs", 2, "--config", SMOKE, "--target", "gfx942,sm90", "--device", given).out)[
+        "jobs"
+    ]
     assert [job["device"] for job in jobs] == devices
     assert all(f" --device {job['device']} " in job["command"] for job in jobs)
 

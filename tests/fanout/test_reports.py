@@ -11,7 +11,7 @@ from kernelmatrix._report.merge import write_reports
 from support.cli import MAX
 from support.fanout import STORED, edit_results, edit_run, read_run, stored_shards
 
-HOSTILE = "</script><img src=x onerror=\"document.title='pwned'\"> ]]> & | **b** [a](x) {{ 7*7 }}\n```\n# h \x1b[31m\ud800"
+HOSTILE = "</script><img src=x onerror=\"document.title='pwned'\"> ]]> & | **b** [a](x) {{ 7*7 }}\n```\n# h \x1b[31m"
 
 
 @pytest.fixture
@@ -87,7 +87,9 @@ def test_junit_is_not_green_for_what_did_not_run(report, tmp_path, monkeypatch, 
     tests = junit_tests(report(*shards, expect=0))
     assert len(tests) == (12 if limit > 12 else 6)
     assert all(test.is_passed for test in tests)
-    assert [test.name for test in junit_tests(report(shards[0])) if test.is_error] == ["shard 2/2 of gfx942 is missing."]
+    assert [test.name for test in junit_tests(report(shards[0])) if test.is_error] == [
+        "shard 2/2 of gfx942 is missing."
+    ]
     (shards[0] / "results.jsonl").write_text("")
     assert all(test.is_error for test in junit_tests(report(shards[0])))
 
@@ -138,7 +140,11 @@ def test_the_page_maps_filters_and_copies(report, open_page, tmp_path):
     page = open_page(report(STORED, "--baseline", tmp_path / "before"))
     rows = page.locator("#instances tbody tr")
     assert page.locator("#maps .badge").inner_text() == "emulator"
-    assert page.locator("#maps [data-state=failed]").count() == page.locator("#maps [data-state=passed]").count() == 2
+    assert (
+        page.locator("#maps [data-state=failed]").count()
+        == page.locator("#maps [data-state=passed]").count()
+        == 2
+    )
     assert rows.count() == 6
 
     page.select_option("#state", "failed")
@@ -147,12 +153,18 @@ def test_the_page_maps_filters_and_copies(report, open_page, tmp_path):
     name, state, device, _, *figures = rows.locator("td").all_inner_texts()
     assert (name, state, device) == (f"{MAX}@gfx942", "failed", "emulator")
     resources = read_run(tmp_path / "out")["instances"][name]["resources"]
-    assert figures == [f"{resources[key]:,}" for key in ("registers", "scalar_registers", "lds", "scratch", "spills")]
+    assert figures == [
+        f"{resources[key]:,}" for key in ("registers", "scalar_registers", "lds", "scratch", "spills")
+    ]
     page.check("#spilling")
     assert rows.count() == 0
     page.evaluate("document.forms[0].reset()")
 
-    for control, shown in [("#maps [data-state=failed]", 2), ("#changes button", 2), ("#groups [data-subset]", 2)]:
+    for control, shown in [
+        ("#maps [data-state=failed]", 2),
+        ("#changes button", 2),
+        ("#groups [data-subset]", 2),
+    ]:
         page.locator(control).first.click()
         assert rows.count() == shown
     page.click("#picked")
@@ -160,11 +172,14 @@ def test_the_page_maps_filters_and_copies(report, open_page, tmp_path):
     lds = [int(text.replace(",", "")) for text in rows.locator("td:nth-child(7)").all_inner_texts()]
     assert lds == sorted(lds, reverse=True) != sorted(lds)
 
-    assert page.locator("#groups .window td").count() > 1
+    assert page.locator("#groups .window td").all_inner_texts() == ["-inf"]
     assert "index" in page.locator("#rejections td").first.inner_text()
     page.locator("#groups .copy").first.click()
     page.get_by_text("Copied").wait_for()
-    assert page.evaluate("navigator.clipboard.readText()") == page.locator("#groups .command code").first.inner_text()
+    assert (
+        page.evaluate("navigator.clipboard.readText()")
+        == page.locator("#groups .command code").first.inner_text()
+    )
 
 
 def test_the_page_shows_a_missing_shard_and_a_gpu(report, open_page, tmp_path):

@@ -73,9 +73,13 @@ def test_a_dearer_target_gets_more_shards(selection):
 @pytest.mark.parametrize("only", [[], ["*_max_*", "*fp8*"], ["pool_fp16_2d_avg_noidx_nan_128x1_1x1_*"]])
 def test_a_sample_holds_every_valid_pair_on_every_target(only):
     def pairs(**more):
-        request = Request(config=str(ROOT / "configs" / "default.json"), target=TARGETS[:2], only=only, **more)
+        request = Request(
+            config=str(ROOT / "configs" / "default.json"), target=TARGETS[:2], only=only, **more
+        )
         instances = select(request).instances
-        return len(instances), {(i.target, *pair) for i in instances for pair in combinations(i.values.items(), 2)}
+        return len(instances), {
+            (i.target, *pair) for i in instances for pair in combinations(i.values.items(), 2)
+        }
 
     (everything, wanted), (sampled, covered) = pairs(), pairs(sample="pairwise")
     assert covered == wanted

@@ -13,7 +13,10 @@ PROBLEMS = ["n1_c8_i6x6_k2x2_s2x2", "n2_c3_i5x7_k3x3_p1x1"]
 
 def tiny_config(folder, name="tiny.json", **more):
     """Six instances a target, with two cases each."""
-    config = json.loads(SMOKE.read_text()) | {"derived_problems": False, "test_params": {"problems": PROBLEMS}}
+    config = json.loads(SMOKE.read_text()) | {
+        "derived_problems": False,
+        "test_params": {"problems": PROBLEMS},
+    }
     (folder / name).write_text(json.dumps(config | more))
     return folder / name
 

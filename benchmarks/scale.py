@@ -1,0 +1,154 @@
+"""Planning 100,000 instances, merging a million results, and opening the page for 100,000.
+
+    python benchmarks/scale.py
+
+The instances, cases and run.json are real. The results are made up, with one in 50 failing, since running
+a million cases takes hours. The page needs playwright, and Chromium on PATH.
+"""
+
+import json
+import os
+import shutil
+import subprocess
+import sys
+import tempfile
+import time
+from collections.abc import Iterator
+from dataclasses import replace
+from itertools import count
+from pathlib import Path
+
+from kernelmatrix._report.folder import Journal
+from kernelmatrix._report.results import Finding, Result, Status
+from kernelmatrix._run.job import Job, Slice
+from kernelmatrix._space.cases import Case
+from kernelmatrix._space.request import Request
+from kernelmatrix._space.select import select
+
+SHARDS = 8
+FAILS_EVERY = 50
+RESOURCES = {"registers": 40, "scalar_registers": 60, "lds": 1024, "scratch": 0, "spills": 0}
+
+
+def timed(*command: object, expect: int = 0) -> tuple[str, str]:
+    """What a command says on stderr, and what it cost."""
+    started = time.perf_counter()
+    words = [sys.executable, *map(str, command)]
+    with subprocess.Popen(words, stdout=subprocess.DEVNULL, stderr=subprocess.PIPE, text=True) as process:
+        said = process.stderr.read() if process.stderr else ""
+        _, status, usage = os.wait4(process.pid, 0)
+    if os.waitstatus_to_exitcode(status) != expect or "Traceback" in said:
+        raise SystemExit(said)
+    wall, cpu = time.perf_counter() - started, usage.ru_utime + usage.ru_stime
+    return said.strip(), f"{wall:.1f} s, {cpu:.1f} CPU-seconds, {usage.ru_maxrss / 1024:,.0f} MiB"
+
+
+def write_config(path: Path, block_m: list[int], block_n: list[int], dtypes: list[str]) -> Path:
+    tiles = {"block_m": block_m, "block_n": block_n, "warp_m": [1, 2, 4], "warp_n": [1, 2]}
+    tiles |= {
+        "warp_tile_m": [32, 64, 128],
+        "warp_tile_n": [1, 2, 4],
+        "thread_tile_m": [1, 2],
+        "thread_tile_n": [1, 2],
+    }
+    config = {
+        "datatypes": dtypes,
+        "tile_config": {axis: {"values": values} for axis, values in tiles.items()},
+    }
+    path.write_text(json.dumps(config))
+    return path
+
+
+def made_up(job: Job, case: Case, number: int) -> Result:
+    instance = case.instance
+    result = Result(
+        id=case.id, instance=instance.name, target=instance.target.name, problem=str(case.problem),
+        status=Status.PASSED, device="emulator", launches=len(case.inputs), seconds=0.00321,
+        inputs=case.inputs, derived=case.derived,
+    )  # fmt: skip
+    if number % FAILS_EVERY:
+        return result
+    name, reason = (
+        case.inputs[0],
+        f"{number % 997} of 4,096 elements of y differ; the first: got 1.5, expected 2.5",
+    )
+    repro = job.repro(case, name, "emulator")
+    finding = Finding(
+        input=name, check="wrong-y", reason=reason, window=[["1.5", "pad", "2.5"]] * 3, repro=repro
+    )
+    facts = list(instance.operation.facts(instance, case.problem))
+    return replace(
+        result, status=Status.FAILED, findings=[finding], input=name, reason=reason, repro=repro, facts=facts
+    )
+
+
+def write_shards(config: Path, root: Path) -> int:
+    selection = select(Request(config=str(config)))
+    numbers = count()
+    for index in range(1, SHARDS + 1):
+        job = Job(
+            request=selection.request, slice=Slice(shard=(index, SHARDS)), out=root / str(index), jobs=1, seed=42,
+            device="emulator", sanitize=True, known_faults=[], remotes=[], resume=False, failed=False,
+            fail_fast=False, options={},
+        )  # fmt: skip
+        cells = job.slice.cells(selection)
+        run = job.manifest(selection, cells, {}) | {"exit": 1}
+        for entry in run["instances"].values():
+            entry["resources"] = RESOURCES
+        cases = [case for instance in job.slice.pick(cells) for case in selection.cases(instance)]
+        with Journal(
+            job.out, run, (case.id for case in cases), (made_up(job, c, next(numbers)) for c in cases)
+        ):
+            pass
+    return next(numbers)
+
+
+def seconds_to_open(*pages: Path) -> Iterator[float]:
+    """From the start of navigation until a frame is painted after the script has drawn."""
+    from playwright.sync_api import sync_playwright
+
+    with sync_playwright() as playwright:
+        browser = playwright.chromium.launch(
+            executable_path=shutil.which("chromium") or shutil.which("google-chrome")
+        )
+        for path in pages:
+            page = browser.new_page()
+            page.goto(path.as_uri())
+            painted = (
+                "new Promise(done => requestAnimationFrame(() => setTimeout(() => done(performance.now()))))"
+            )
+            yield page.evaluate(painted) / 1000
+
+
+def measure(work: Path) -> None:
+    every = ["fp16", "bf16", "fp32", "fp64", "fp8", "bf8"]
+    large = write_config(work / "large.json", [128, 256, 512, 1024], [1, 2, 4, 8], every)
+    for more in ([], ["--sample", "pairwise"]):
+        print(
+            *timed("-m", "kernelmatrix", "plan", "--jobs", 256, "--config", large, *more),
+            sep=": ",
+            flush=True,
+        )
+
+    config = write_config(work / "million.json", [128, 256, 512], [2, 4, 8], every[:5])
+    size = write_shards(config, work / "million")
+    _, cost = timed("-m", "kernelmatrix", "merge", work / "million", "--out", work / "merged", expect=1)
+    print(f"merge: {size:,} results in {SHARDS} shards, with reports: {cost}", flush=True)
+    parse = "import json, sys\nfor line in open(sys.argv[1]): json.loads(line)"
+    print(
+        "  beside json.loads of those lines alone:", timed("-c", parse, work / "merged" / "results.jsonl")[1]
+    )
+
+    size = write_shards(write_config(work / "page.json", [256], [4], every[:3]), work / "page")
+    timed("-m", "kernelmatrix", "merge", work / "page", "--out", work / "shown", expect=1)
+    (work / "empty.html").write_text("<!doctype html>")
+    empty, page, largest = seconds_to_open(
+        work / "empty.html", *(work / n / "report.html" for n in ("shown", "merged"))
+    )
+    print(f"page: {size:,} results open in {page:.2f} s, the merge above in {largest:.2f} s")
+    print(f"  beside an empty page: {empty:.2f} s")
+
+
+if __name__ == "__main__":
+    with tempfile.TemporaryDirectory() as folder:
+        measure(Path(folder))
