@@ -10,7 +10,7 @@ import tempfile
 from pathlib import Path
 
 from filelock import FileLock
-from numpy._core import _multiarray_umath
+from numpy._core._multiarray_umath import __cpu_features__  # type: ignore[import-not-found]
 
 from kernelmatrix._emulator.errors import BuildError
 
@@ -41,10 +41,14 @@ def _key() -> str:
         compiler = importlib.metadata.version("ziglang")
     except importlib.metadata.PackageNotFoundError:
         raise BuildError("the emulator is built with the ziglang package: pip install ziglang") from None
-    features = _multiarray_umath.__cpu_features__
-    host = (sys.platform, platform.machine(), platform.libc_ver(), sorted(features.items()))
+    host = (sys.platform, platform.machine(), platform.libc_ver(), sorted(__cpu_features__.items()))
     sources = [(path.name, path.read_bytes()) for path in sorted(_SOURCES.iterdir())]
     return _digest(repr((compiler, _FLAGS, host, sources)).encode())
+
+
+def _runtime_flags() -> tuple[str, ...]:
+    """zig's compiler runtime takes as long to build as the emulator, which needs it only for f16 in software."""
+    return ("-nostdlib", "-lc") if __cpu_features__.get("F16C") else ()
 
 
 def _digest(content: bytes) -> str:
@@ -61,8 +65,9 @@ def _build(folder: Path) -> Path:
         # One translation unit keeps the build to one core, and lets the interpreter's hot paths inline.
         unit, output = Path(work, "emulator.cpp"), Path(work, "emulator.so")
         unit.write_text("".join(f'#include "{path.name}"\n' for path in sorted(_SOURCES.glob("*.cpp"))))
+        compiler = (sys.executable, "-m", "ziglang", "cc", "-x", "c++")
         done = subprocess.run(
-            [sys.executable, "-m", "ziglang", "cc", "-x", "c++", *_FLAGS, "-I", _SOURCES, unit, "-o", output],
+            [*compiler, *_FLAGS, *_runtime_flags(), "-I", _SOURCES, unit, "-o", output],
             env={**os.environ, "ZIG_GLOBAL_CACHE_DIR": work, "ZIG_LOCAL_CACHE_DIR": work},
             capture_output=True,
             text=True,

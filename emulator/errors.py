@@ -2,6 +2,13 @@
 
 from dataclasses import dataclass
 
+_ROLES = {
+    "uninitialised": "first read by",
+    "missing-wait": "the load",
+    "lds-race": "the earlier access",
+    "barrier": "the other barrier",
+}
+
 
 class BuildError(Exception):
     """The emulator's native library could not be built."""
@@ -30,7 +37,7 @@ class Fault(Exception):
     source: str | None = None
     """The instruction's file and line, followed by the calls that it was inlined into."""
     related: str | None = None
-    """The other instruction that took part: the awaited load, the racing access, the other barrier."""
+    """The other instruction that took part, as `_ROLES` lists."""
 
     def __str__(self) -> str:
         who = {"workgroup": self.workgroup, "wave": self.wave, "lane": self.lane}
@@ -39,7 +46,7 @@ class Fault(Exception):
             "address": self.place,
             "instruction": self.instruction and f"{self.instruction}  (at {self.offset:#x})",
             "source": self.source,
-            "see also": self.related,
+            _ROLES.get(self.kind, "see also"): self.related,
         }
         lines = (f"  {label}: {text}" for label, text in details.items() if text)
         return "\n".join([f"{self.kind}: {self.message}", *lines])

@@ -47,9 +47,12 @@ class Kernel:
             raise BadCodeObject(f"an argument of {name} lies outside its {self._size} bytes of arguments")
         if properties >> 11 & 1:
             self.scratch += _DYNAMIC_STACK
-        self._explicit = max(
-            (at + size for kind, at, size in places if not kind.startswith("hidden_")), default=0
-        )
+        explicit = [(at + size, size) for kind, at, size in places if not kind.startswith("hidden_")]
+        self._explicit, last_size = max(explicit, default=(0, 0))
+        # A caller may leave out a struct's tail padding, or add some. Assembly need not list its arguments.
+        least = self._explicit - (7 if last_size > 8 else 0)
+        most = self._explicit if places else self._size
+        self._accepted = range(least, most + -most % 8 + 1)
         self._hidden = {_HIDDEN.index(kind): (at, size) for kind, at, size in places if kind in _HIDDEN}
 
     def check(self, grid: Dim3, block: Dim3, kernarg: bytes, dynamic_lds: int) -> None:
@@ -61,8 +64,8 @@ class Kernel:
             problem = f"a grid of {grid} workgroups; each axis takes 0 to 2**32 - 1 threads"
         elif dynamic_lds < 0 or self.lds + dynamic_lds > self._max_lds:
             problem = f"{self.lds} + {dynamic_lds} bytes of LDS; the target has {self._max_lds}"
-        elif len(kernarg) < self._explicit:
-            problem = f"{len(kernarg)} bytes of arguments; the kernel takes {self._explicit}"
+        elif len(kernarg) not in self._accepted:
+            problem = f"{len(kernarg)} bytes of arguments; the kernel takes {self._explicit or self._size}"
         else:
             return
         raise Fault("bad-launch", problem, self.name)
@@ -72,10 +75,8 @@ class Kernel:
         x, y, z = grid[0] * block[0], grid[1] * block[1], grid[2] * block[2]
         axes = 3 if z > 1 else 2 if y > 1 else 1
         # Scalar loads are widened, so the runtime pads the block.
-        padded = bytearray(self._size + 64)
-        padded[: min(len(kernarg), self._size)] = kernarg[: self._size]
+        padded = bytearray(kernarg).ljust(self._size + 64, b"\0")
         if self._hidden:
-            padded[self._explicit :] = bytes(len(padded) - self._explicit)
             values = (
                 *grid,
                 *block,

@@ -6,8 +6,9 @@ import threading
 import weakref
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
-from typing import Literal, NamedTuple
+from typing import TYPE_CHECKING, Literal, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -18,8 +19,9 @@ from kernelmatrix._emulator.elf import Elf
 from kernelmatrix._emulator.errors import BadCodeObject, Fault
 from kernelmatrix._emulator.kernel import Dim3, Kernel
 
-# A scalar instruction costs 1, a vector one 3 and a memory access 32.
-_PATIENCE = 1 << 28
+if TYPE_CHECKING:
+    from kernelmatrix._emulator.source import SourceLines
+
 _FIRST_ADDRESS, _LAST_ADDRESS = 0x4000_0000_0000, 1 << 48
 
 
@@ -118,12 +120,12 @@ class CodeObject:
         *,
         dynamic_lds: int = 0,
         sanitize: bool = True,
-        patience: int = _PATIENCE,
+        patience: float = 2.0,
     ) -> Counts:
         """Runs `grid` workgroups of `block` threads, changing the regions in place, or raises Fault.
 
-        `kernarg` holds the explicit arguments. `patience` is the effort that a workgroup may spend without
-        touching new memory before it counts as an endless loop.
+        `kernarg` holds the explicit arguments. A workgroup that runs for `patience` CPU-seconds without
+        touching new memory counts as an endless loop.
         """
         prepared = self._prepared.get(kernel) or self._prepare(kernel)
         prepared.check(grid, block, kernarg, dynamic_lds)
@@ -184,17 +186,18 @@ class CodeObject:
             fault.address, fault.place = report.address, _place(report.address, spans)
         if report.offset >= 0:
             fault.offset = report.offset
-            fault.instruction, fault.source = self._describe(report.offset)
+            fault.instruction, fault.source = self._instruction(report.offset), self._source.at(report.offset)
         if report.related >= 0:
-            instruction, source = self._describe(report.related)
+            instruction, source = self._instruction(report.related), self._source.at(report.related)
             fault.related = f"{instruction}  (at {report.related:#x})" + (f", {source}" if source else "")
         return fault
 
-    def _describe(self, offset: int) -> tuple[str, str | None]:
+    @cached_property
+    def _source(self) -> "SourceLines":
         # pyelftools takes longer to import than most launches take to run.
-        from kernelmatrix._emulator.source import source_line
+        from kernelmatrix._emulator.source import SourceLines
 
-        return self._instruction(offset), source_line(self._image, offset)
+        return SourceLines(self._image)
 
 
 def _check_regions(regions: Sequence[Region]) -> None:

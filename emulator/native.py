@@ -22,7 +22,7 @@ LDS_APERTURE = 1 << 48
 SCRATCH_APERTURE = 2 << 48
 NO_ADDRESS = 2**64 - 1
 
-LAUNCH = struct.Struct("=4Q10I")
+LAUNCH = struct.Struct("=3Qd10I")
 REGION = struct.Struct("=4Q")
 
 

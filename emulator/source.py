@@ -2,28 +2,58 @@
 
 import io
 import posixpath
+import sys
 from collections.abc import Iterator
-from itertools import pairwise
+from contextlib import contextmanager, suppress
+from functools import cached_property
+from itertools import count, pairwise
 from typing import Any
 
 from elftools.elf.elffile import ELFFile
 
+# Far more than sound tables need. Damaged ones can ask pyelftools for 2**64 entries of no bytes each.
+_CALLS_PER_BYTE = 100
 
-def source_line(image: bytes, address: int) -> str | None:
-    """The instruction's "file:line", then each call that it was inlined into; None without line tables."""
-    try:
-        elf: Any = ELFFile(io.BytesIO(image))
-        if any(section.compressed for section in elf.iter_sections()):
-            return None  # its size, once unpacked, has no bound
+
+class SourceLines:
+    """Each answer is kept, since every problem of a faulty kernel tends to fail at one instruction."""
+
+    def __init__(self, image: bytes) -> None:
+        self._image = image
+        self._found: dict[int, str | None] = {}
+
+    def at(self, address: int) -> str | None:
+        """The instruction's "file:line", then each call that it was inlined into; None without line tables."""
+        if address not in self._found:
+            self._found[address] = None
+            # pyelftools raises anything on damaged tables, and the fault matters more than its line.
+            with suppress(Exception), _limited(_CALLS_PER_BYTE * len(self._image)):
+                places = next(filter(None, (unit.places(address) for unit in self._units)), [])
+                self._found[address] = ", inlined at ".join(places) or None
+        return self._found[address]
+
+    @cached_property
+    def _units(self) -> list["_Unit"]:
+        elf: Any = ELFFile(io.BytesIO(self._image))
+        sections = (section for section in elf.iter_sections() if "debug" in section.name)
+        if any(section.data_size > len(self._image) or section.name[1] == "z" for section in sections):
+            return []
         dwarf = elf.get_dwarf_info(relocate_dwarf_sections=False, follow_links=False)
-        for unit in dwarf.iter_CUs():
-            if places := _Unit(dwarf, unit).places(address):
-                return ", inlined at ".join(places)
-    except (
-        Exception
-    ):  # pyelftools raises anything on damaged tables, and the fault matters more than its line
-        return None
-    return None
+        return [_Unit(dwarf, unit) for unit in dwarf.iter_CUs()]
+
+
+@contextmanager
+def _limited(calls: int) -> Iterator[None]:
+    def watch(*_: object) -> None:
+        if next(made) > calls:
+            raise TimeoutError
+
+    made, earlier = count(), sys.gettrace()
+    sys.settrace(watch)
+    try:
+        yield
+    finally:
+        sys.settrace(earlier)
 
 
 class _Unit:
@@ -35,11 +65,11 @@ class _Unit:
         states = (entry.state for entry in self._program.get_entries() if entry.state)
         last = None
         for state, following in pairwise(states):
-            # Line 0 marks code merged from several lines; the nearest line before it is the best guess.
+            # Line 0 marks code merged from several lines. Its call sites, or the line before, are the best guess.
             last = state if state.line else last
             if not state.end_sequence and state.address <= address < following.address:
                 calls = list(self._calls(self._unit.get_top_DIE(), address))
-                if state.line or not (calls or last is None):
+                if last and (state.line or not calls):
                     calls.append(self._place(last.file, last.line))
                 return calls[::-1]
         return []

@@ -38,7 +38,10 @@ void launch_kernel(Machine* machine, Code* code, const Launch* launch, Report* r
   fenv_t callers;
   fegetenv(&callers);
   fesetenv(FE_DFL_ENV);
-  if (!setjmp(machine->escape)) run_launch(*machine);
+  if (!setjmp(machine->escape))
+    run_launch(*machine);
+  else
+    prefer_race(*machine);
   fesetenv(&callers);
   report->counts = machine->counts;
   for (u32 i = 0; machine->buffers && i < launch->region_count; ++i) free(machine->buffers[i].lines);

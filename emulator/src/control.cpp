@@ -25,7 +25,7 @@ template <u16 Reg, bool IfSet>
 void branch_on(Wave& wave, const Inst& inst) {
   constexpr Operand condition{Reg, Reg == kScc ? 1 : 2};
   const u64 value = wave.scalar(condition), undefined = wave.scalar_undefined(condition);
-  if (undefined && !(value & ~undefined)) undefined_use(wave, "a branch");
+  if (undefined && !(value & ~undefined)) undefined_use(wave, Reg, "a branch");
   if ((value != 0) == IfSet) branch(wave, inst);
 }
 
@@ -51,18 +51,14 @@ void trap(Wave& wave, const Inst&) {
 }
 
 // The bits of MODE that s_getreg or s_setreg names.
-u32 mode_mask(Wave& wave, const Inst& inst) {
-  if (bits(inst.imm, 0, 6) != 1)
-    fault(*wave.machine, "unknown-instruction", {}, "MODE is the only hardware register that is emulated");
-  return ones(bits(inst.imm, 11, 5) + 1) << bits(inst.imm, 6, 5);
-}
+u32 mode_mask(const Inst& inst) { return ones(bits(inst.imm, 11, 5) + 1) << bits(inst.imm, 6, 5); }
 
 void get_register(Wave& wave, const Inst& inst) {
-  wave.set_scalar(inst.dst, (wave.mode & mode_mask(wave, inst)) >> bits(inst.imm, 6, 5));
+  wave.set_scalar(inst.dst, (wave.mode & mode_mask(inst)) >> bits(inst.imm, 6, 5));
 }
 
 void set_register(Wave& wave, const Inst& inst) {
-  const u32 mask = mode_mask(wave, inst);
+  const u32 mask = mode_mask(inst);
   wave.set_mode((wave.mode & ~mask) | (wave.scalar(inst.src[0]) << bits(inst.imm, 6, 5) & mask));
 }
 

@@ -70,6 +70,7 @@ struct Snapshot {
 
 void copy_lane(Wave& wave, const Inst& inst, int lane, u32 undefined = 0) {
   const int reg = inst.src[0].reg;
+  wave.pass_origin(inst.dst, reg);
   wave.set_scalar(inst.dst, lanes_of(wave.v(reg))[lane], wave.undefined(reg, lane) | undefined);
 }
 
@@ -82,13 +83,13 @@ void read_lane(Wave& wave, const Inst& inst) {
 }
 
 void write_lane(Wave& wave, const Inst& inst) {
-  if (wave.scalar_undefined(inst.src[1]) & 63) undefined_use(wave, "a lane number");
+  if (wave.scalar_undefined(inst.src[1]) & 63) undefined_use(wave, inst.src[1].reg, "a lane number");
   const int lane = wave.scalar(inst.src[1]) & 63;
   lanes_of(wave.v(inst.dst.reg))[lane] = wave.scalar(inst.src[0]);
-  if (const u32 undefined = wave.scalar_undefined(inst.src[0]))
-    wave.set_undefined(inst.dst.reg, Row(undefined), u64{1} << lane);
-  else
-    wave.define(inst.dst.reg, u64{1} << lane);
+  const u32 undefined = wave.scalar_undefined(inst.src[0]);
+  if (!undefined) return wave.define(inst.dst.reg, u64{1} << lane);
+  wave.set_undefined(inst.dst.reg, Row(undefined), u64{1} << lane);
+  wave.pass_origin(inst.dst, inst.src[0].reg);
 }
 
 // Swaps the source's lanes in `Lower` with the destination's lanes `Distance` above them.
@@ -102,6 +103,7 @@ void swap(Wave& wave, const Inst& inst) {
 // The DS permutes read zero from a disabled lane, and return on the LDS counter like loads.
 void pull(Wave& wave, const Inst& inst, const Operand& data, auto source) {
   const u64 exec = wave.exec();
+  wave.pass_origin(inst.dst, data.reg);
   Snapshot(wave, data.reg).deal(wave, inst.dst.reg, exec, [&](int lane) {
     const int from = source(lane);
     return from >= 0 && bit(exec, from) ? from : -1;

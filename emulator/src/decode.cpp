@@ -1,9 +1,12 @@
 // Operands, and the scalar and memory encodings. Bit positions count through both dwords.
 #include "decode.h"
 
+#include "formats.h"
+
 bool Decoder::find(Encoding encoding, u32 code) {
   inst.op = table().find(target, encoding, code);
   refuse_if(!inst.op, "an opcode that the emulator does not know on this target");
+  if (inst.op) inst.flags = inst.op->flags, inst.lanes = inst.op->lanes;
   return inst.op;
 }
 
@@ -26,7 +29,7 @@ Operand Decoder::registers(int reg, int count, Type type) {
 u64 inline_float(int code, Type type) {
   constexpr f64 values[] = {0.5, -0.5, 1, -1, 2, -2, 4, -4, from_bits<f64>(0x3fc45f306dc9c882)};  // 1 / 2 pi
   const f64 value = values[code - 240];
-  if (type == Type::F16 || type == Type::F16x2) return bits_of(f16(value));
+  if (type == Type::F16 || type == Type::F16x2) return bits_of(round_to<f16>(value));
   if (type == Type::BF16 || type == Type::BF16x2) return bits_of(f32(value)) >> 16;
   return dwords(type) == 2 && type != Type::F32x2 ? bits_of(value) : bits_of(f32(value));
 }
@@ -64,6 +67,9 @@ void Decoder::scalar(Encoding encoding, u32 code) {
   const int named = field(16, 7);
   inst.dst = op.dst == Type::Mask ? Operand{kScc, 1} : destination(named, op.dst);
   if (encoding == SOPK) {
+    constexpr u32 kGetreg = 17, kSetregImm = 20, kMode = 1;
+    refuse_if(code >= kGetreg && code <= kSetregImm && field(0, 6) != kMode,
+              "a hardware register other than MODE");
     // The register field is the first source, the destination or both; the immediate comes last.
     const u32 immediate = inst.has(kSigned) ? inst.imm : u16(inst.imm);
     inst.src[0] = source(inst.has(kLiteral1) ? kLiteral : named, op.src[0]);
@@ -150,8 +156,7 @@ static void summarise(Inst& inst) {
     // Loads on one counter may follow each other into a register; issue() checks those.
     if (!memory || operand != &inst.dst) inst.touched[inst.touched_count++] = {operand->reg, operand->count};
   }
-  inst.run = inst.op->run;
-  inst.cost = inst.has(kMatrix) ? 400 : encoding >= DS ? 32 : encoding >= SMEM ? 3 : 1;
+  inst.run = inst.op->run ? inst.op->run : choose_valu(inst);
 }
 
 const char* decode(Inst& inst, Target target, const u8* code, u64 available) {

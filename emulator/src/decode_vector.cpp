@@ -6,6 +6,7 @@ constexpr int kSdwaCode = 249, kDppCode = 250;
 void Decoder::finish_vector() {
   const Op& op = *inst.op;
   const bool packed = inst.has(kPacked | kMixed);
+  if (op.encoding == VOPC) inst.imm = op.code;
   for (int i = 0; i < 3 && inst.src[i].count; ++i) {
     const Operand& source = inst.src[i];
     const Field& part = source.field[0];
@@ -20,7 +21,7 @@ void Decoder::finish_vector() {
              to_float = is_float(op.dst) && !inst.has(kRawFloat);
   refuse_if(inst.clamp && !to_float && !from_float && !inst.has(kSaturates));
   refuse_if(inst.omod && !to_float);
-  inst.modified |= packed || inst.clamp || inst.omod || inst.dst.field[0].changes();
+  inst.modified |= packed || inst.form == Form::Dpp || inst.clamp || inst.omod || inst.dst.field[0].changes();
   if (inst.has(kRawFloat)) return;
   for (const Type* type = &op.dst; type != op.src + 3; ++type) {
     if (*type == Type::F32 || *type == Type::F32x2) inst.floats |= kSingle;

@@ -6,8 +6,6 @@ static u32 largest_code(const Mini& format) {
   return format.specials == Mini::kNanOnly ? all - 1 : all;
 }
 
-static f64 power_of_two(int power) { return from_bits<f64>(u64(power + Float<f64>::kBias) << 52); }
-
 f32 Mini::decode(u32 code) const {
   const u32 size = code & ones(width - 1), fraction = size & ones(mantissa), power = size >> mantissa;
   const bool negative = bit(code, width - 1);
@@ -25,7 +23,7 @@ u32 Mini::encode(f64 value, bool clamp) const {
   const u32 nan = specials == kFnuz ? sign_bit : sign | (sign_bit - 1);
   const u32 beyond = specials == kIeeeLike ? sign | (largest + 1) : nan;
   if (is_nan(value)) return nan;
-  if (is_infinite(value)) return beyond;
+  if (is_infinite(value)) return clamp && specials == kNanOnly ? sign | largest : beyond;
   const int power = max(exponent(value) - Float<f64>::kBias, 1 - bias);
   const u32 steps = __builtin_rint(__builtin_fabs(value) * power_of_two(mantissa - power));
   const u32 size = ((power + bias - 1) << mantissa) + steps;

@@ -71,6 +71,17 @@ constexpr T extreme(T a, T b, bool ieee) {
   return from_bits<T>(ieee & is_signalling(a) ? bits_of(quiet(a)) : chosen);
 }
 
+constexpr f64 power_of_two(int power) { return from_bits<f64>(u64(power + Float<f64>::kBias) << 52); }
+
+// Rounds an f64 once. Few hosts go straight to f16, so that goes by an f32 whose last bit records
+// inexactness.
+template <class T>
+T round_to(f64 x) {
+  if constexpr (!same<T, f16>) return x;
+  const f32 near = x;
+  return from_bits<f32>((bits_of(near) - (__builtin_fabs(near) > __builtin_fabs(x))) | (near != x));
+}
+
 struct bf16 {
   u16 bits;
 

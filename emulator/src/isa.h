@@ -109,7 +109,7 @@ struct Shape {
 };
 
 struct Op {
-  Handler run;
+  Handler run;  // null for the vector ALU
   Type dst;
   Type src[3];
   u64 flags;
@@ -159,9 +159,9 @@ struct Name {
 
 // The part of a register that an operand uses, and what is done to it on the way.
 struct Field {
-  u8 row = 0, shift = 0, width = 32;
-  bool sign = false, abs = false, neg = false;
-  bool widen = false;  // from f16 to f32
+  u16 row : 1 = 0, shift : 5 = 0, width : 6 = 32;
+  u16 sign : 1 = false, abs : 1 = false, neg : 1 = false;
+  u16 widen : 1 = false;  // from f16 to f32
 
   u32 mask() const { return ones(width) << shift; }
   bool changes() const { return shift || width < 32 || abs || neg; }
@@ -183,31 +183,41 @@ enum FloatKind : u8 { kSingle = 1, kHalfOrDouble = 2 };
 // Memory instructions keep their operands in these places.
 enum Source { kAddress, kData, kBase, kOffset, kData2 = kBase };
 
-struct Inst {
+// What every step of the interpreter needs comes first, in one cache line.
+struct alignas(64) Inst {
   Handler run;
-  const Op* op;
-  mutable const Inst *next, *target;  // linked when first followed
-  u32 offset;                         // in the loaded image
-  u16 cost;                           // rough host effort, for the endless-loop check
-  u16 vgprs, agprs;                   // how many of each must be allocated
-  u8 size;
-  u8 sources;
-  Form form;
-  u8 floats;      // the FloatKinds whose modes matter
-  bool modified;  // some operand or result has a modifier
-  bool clamp;
-  u8 omod;
+  mutable const Inst* next;  // linked when first followed
+  u64 flags;                 // copies of the opcode's
+  union {
+    LaneKernel lanes;
+    ScalarKernel scalar;
+  };
+  u16 vgprs, agprs;  // how many of each must be allocated
+  u8 floats;         // the FloatKinds whose modes matter
   u8 touched_count;
   struct {
     u16 reg, count;
   } touched[6];  // the registers that no load may still be filling
-  u32 keep;      // the destination's bits that stay
-  i32 imm;
-  u64 word;
-  Operand dst, sdst, src[4];
 
-  bool has(u64 flags) const { return op->flags & flags; }
+  Operand dst, sdst, src[4];
+  i32 imm;  // also a comparison's predicate, or a truth table
+  u8 size;
+  u8 sources;
+  Form form;
+  bool modified : 1;  // some operand or result has a modifier
+  bool clamp : 1;
+  u8 omod : 2;
+  u32 keep;    // the destination's bits that stay
+  u32 offset;  // in the loaded image
+  u64 word;
+  const Op* op;
+  mutable const Inst* target;
+
+  bool has(u64 wanted) const { return flags & wanted; }
 };
+
+// The quickest handler that is right for a decoded vector ALU instruction.
+Handler choose_valu(const Inst&);
 
 // Decodes the instruction at `code`. Returns why it cannot, or null; `size` is set either way.
 const char* decode(Inst&, Target, const u8* code, u64 available);

@@ -78,6 +78,7 @@ void start_vectors(Wave& wave, const Row& ids, u64 lanes) {
   wave.v(kVgpr) = ids;
   wave.define(kVgpr, kAllLanes);
   wave.set_scalar({kExec, 2}, lanes);
+  memset(wave.origins, 0, sizeof wave.origins);
   memcpy(wave.arrived, wave.issued, sizeof wave.issued);
   wave.loading = false;
 }

@@ -36,7 +36,7 @@ struct Report {
 struct Launch {
   u64 descriptor;  // offset in the image
   u64 kernarg_address, packet_address;
-  u64 patience;  // the effort that a workgroup may spend without touching new memory
+  f64 patience;  // the CPU-seconds that a workgroup may run without touching new memory
   u32 grid[3], block[3];
   u32 lds_size, scratch_size;
   u32 sanitize, region_count;
@@ -85,7 +85,6 @@ struct Machine;
 struct Wave {
   Machine* machine;
   const Inst *current, *next;
-  i64 fuel;  // what is left of the time slice
   State state;
   bool sanitize;
   bool loading;       // some load may be outstanding
@@ -96,6 +95,7 @@ struct Wave {
   u64 issued[kCounters], arrived[kCounters];
   Buffer scratch;  // `size` bytes for each lane, one lane after another
   Shadow shadows[kRegisters - kVgpr];
+  u32 origins[kRegisters];  // the instruction that first read a register's undefined bits; 0 if none has
   Pending pending[kRegisters];
   Row rows[kRegisters - kVgpr], undefined_rows[kRegisters - kVgpr];
 
@@ -112,6 +112,8 @@ struct Wave {
   void undefined(int reg, Row& bits);
   u32 undefined(int reg, int lane);
   void set_undefined(int reg, const Row& bits, u64 lanes, u32 keep = 0);
+  // Notes that the current instruction passes undefined bits from a register, or from memory, to `to`.
+  void pass_origin(const Operand& to, int from = kFirstConstant);
   void define(int reg, u64 lanes) { shadow(reg).lanes &= ~lanes; }
 
  private:
@@ -145,9 +147,10 @@ struct Machine {
   LdsStamps stamps;
   u8 lds_bytes[kMaxLds], lds_shadow[kMaxLds];
 
-  // The endless-loop check: effort since the workgroup last touched new memory, and what it has touched.
-  u64 idle;
-  bool watching;
+  // The endless-loop check, which starts once a workgroup has run for a while.
+  u64 next_check;  // in instructions
+  f64 progressed_at;
+  bool watching, progressed;
   u8 seen[1 << 20];
 
   jmp_buf escape;
@@ -167,10 +170,11 @@ inline void nothing(Wave&, const Inst&) {}
 
 void run_launch(Machine&);
 void run_workgroup(Machine&);
+void prefer_race(Machine&);
 const Inst* fetch(Wave&, u64 offset);
 
 // Sanitizers.
-[[noreturn, gnu::cold]] void undefined_use(Wave&, const char* use, int lane = -1);
+[[noreturn, gnu::cold]] void undefined_use(Wave&, int reg, const char* use, Where = {});
 void require_defined(Wave&, const Operand&, u64 lanes, const char* use);
 void check_arrived(Wave&, const Inst&);
 void issue(Wave&, const Inst&, Counter, const Operand& filled);
@@ -185,7 +189,8 @@ inline void Wave::set_scalar(const Operand& to, u64 value, u64 undefined) {
     s[to.reg] = value;
     s_undefined[to.reg] = undefined;
   }
-  if (undefined && to.reg >= kExec && to.reg != kScc) undefined_use(*this, "a branch", lowest(undefined));
+  if (undefined && to.reg >= kExec && to.reg != kScc)
+    undefined_use(*this, to.reg, "a branch", {lowest(undefined)});
 }
 
 // An operation on undefined bits is run again with each of these in their place, one column an operand.

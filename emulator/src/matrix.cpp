@@ -121,6 +121,7 @@ struct Matrices {
         }
       }
     }
+    wave.pass_origin(inst.dst);
     // Matrix instructions ignore EXEC.
     for (int row = 0; row < inst.dst.count; ++row) {
       wave.v(inst.dst.reg + row) = results[row];

@@ -94,6 +94,7 @@ void load(const Transfer& transfer, Buffer& buffer, const u64* offsets, u64 lane
   if (!wave.sanitize) return;
   if (is_shared(wave, buffer)) check_lds_races(wave, Touch::Read, offsets, lanes, transfer.bytes);
   const bool tainted = read_undefined(transfer, buffer, offsets, lanes, spare);
+  if (tainted) wave.pass_origin(inst.dst);
   for (int row = 0; row < rows_of(transfer); ++row) {
     if (tainted || keep)
       wave.set_undefined(transfer.result + row, tainted ? spare[row] << u32(data_shift(inst)) : 0, lanes,
@@ -129,8 +130,7 @@ void sanitize_store(const Transfer& transfer, Buffer& buffer, const u64* offsets
     if (!(wave.shadow(reg).lanes & lanes)) continue;
     wave.undefined(reg, *undefined);
     if (const u64 bad = nonzero(*undefined & used) & lanes)
-      fault(*wave.machine, "uninitialised", {lowest(bad), buffer.address + offsets[lowest(bad)]},
-            "the stored value depends on a register, LDS, scratch or output that was never initialised");
+      undefined_use(wave, reg, "the stored value", {lowest(bad), buffer.address + offsets[lowest(bad)]});
   }
   if (buffer.lines) claim_output(wave, buffer, offsets, lanes, transfer.bytes);
 }
@@ -160,8 +160,8 @@ void update(const Transfer& transfer, Buffer& buffer, const u64* offsets, u64 la
     if (buffer.shadow)
       memset(buffer.shadow + offset, tainted ? 255 : 0, bytes);
     else if (tainted && wave.sanitize)
-      fault(*wave.machine, "uninitialised", {lane, buffer.address + offset},
-            "the atomic's result depends on a value that was never initialised");
+      undefined_use(wave, sent_undefined ? transfer.data : kFirstConstant, "the atomic's result",
+                    {lane, buffer.address + offset});
     if (buffer.lines) claim_output(wave, buffer, offsets, u64{1} << lane, bytes);
     for (int row = 0; transfer.result && row < rows; ++row) {
       lanes_of(wave.v(transfer.result + row))[lane] = old[row];
@@ -204,12 +204,17 @@ u64 inside(const u64* offsets, int bytes, u64 size) {
 
 // How many 64-byte lines a wave's access touches.
 u64 count_lines(u64 base, const u64* offsets, u64 lanes, int bytes) {
-  u64 lines[2 * kLanes], highest = 0, last = ~u64{0};
+  // Most lanes touch just what the lane before them does.
+  Row differs = 0;
+  for (int lane = 1; lane < kLanes; ++lane) {
+    const u64 start = base + offsets[lane], before = base + offsets[lane - 1];
+    lanes_of(differs)[lane] = ((start ^ before) | ((start + bytes - 1) ^ before)) >= 64;
+  }
+  u64 lines[2 * kLanes], highest = 0;
   int count = 0;
-  for (int lane : Each{lanes}) {
+  for (int lane : Each{lanes & (nonzero(differs) | ~(lanes << 1))}) {
     const u64 address = base + offsets[lane];
-    for (u64 line = address / 64; line <= (address + bytes - 1) / 64; last = line++) {
-      if (line == last) continue;
+    for (u64 line = address / 64; line <= (address + bytes - 1) / 64; ++line) {
       int seen = line > highest ? -1 : count - 1;
       while (seen >= 0 && lines[seen] != line) --seen;
       if (seen < 0) lines[count++] = line;
@@ -252,7 +257,7 @@ void note_progress(Machine& machine, bool store, u64 address) {
   if (!machine.watching) return;
   const u64 hash =
       (2 * address + store) * 0x9e3779b97f4a7c15 >> (64 - __builtin_ctz(8 * sizeof machine.seen));
-  if (!bit(machine.seen[hash / 8], hash % 8)) machine.idle = 0;
+  machine.progressed |= !bit(machine.seen[hash / 8], hash % 8);
   machine.seen[hash / 8] |= 1 << hash % 8;
 }
 

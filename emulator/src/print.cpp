@@ -38,30 +38,31 @@ struct Printer {
     separator = ", ";
   }
 
-  void small_or_hex(i64 value) {
-    value >= -16 && value <= 64 ? put("%d", int(value)) : put("0x%llx", (unsigned long long)value);
+  // The inline constant that has the same value as the operand's literal, or kLiteral.
+  int inline_code(const Operand& operand) const {
+    const Type type = inst.has(kPacked) ? Type::F16x2 : operand.type;
+    const bool half = is_short(type) && is_float(type);
+    const u64 value = half ? u16(operand.constant) : operand.constant;
+    const i64 integer = half ? i16(value) : operand.count > 1 ? i64(value) : i32(value);
+    if (integer >= -16 && integer <= 64) return integer < 0 ? 192 - integer : 128 + integer;
+    for (int code = 240; code <= 248; ++code)
+      if (inline_float(code, type) == value) return code;
+    return kLiteral;
   }
 
-  // A literal whose value has an inline code prints as that code does.
   void constant(const Operand& operand) {
     constexpr const char* floats[] = {"0.5", "-0.5", "1.0", "-1.0", "2.0", "-2.0", "4.0", "-4.0"};
     constexpr const char* apertures[] = {"shared_base", "shared_limit", "private_base", "private_limit"};
-    const bool wide = operand.count > 1 && operand.type != Type::F32x2;
-    int code = operand.reg;
+    const u32 literal = inst.word >> 32;
+    const int code = operand.reg == kLiteral ? inline_code(operand) : operand.reg;
+    if (code == kLiteral)
+      return put("0x%x", is_short(operand.type) && !inst.has(kPacked) ? u16(literal) : literal);
+    if (code != operand.reg && operand.type != Type::F64 && op.encoding != SOPK)
+      return put("lit(0x%x)", literal);
     if (code <= 208) return put("%d", code <= 192 ? code - 128 : 192 - code);
     if (code < 240) return put("src_%s", apertures[code - kSharedBase]);
-    const u32 literal = inst.word >> 32;
-    for (int other = 240; code == kLiteral && !wide && other <= 248; ++other)
-      if (inline_float(other, operand.type) ==
-          (is_short(operand.type) && is_float(operand.type) ? u16(literal) : literal))
-        code = other;
     if (code < 248) return put("%s", floats[code - 240]);
-    if (code == 248) return put(wide ? "0.15915494309189532" : "0.15915494");
-    if (wide && operand.type == Type::F64) return literal ? put("0x%x", literal) : put("0");
-    if (wide) return small_or_hex(literal);
-    const i32 value = is_short(operand.type) && is_float(operand.type) ? i16(literal) : literal;
-    value >= -16 && value <= 64 ? put("%d", value)
-                                : put("0x%x", is_short(operand.type) ? u16(literal) : literal);
+    put(operand.count > 1 && operand.type != Type::F32x2 ? "0.15915494309189532" : "0.15915494");
   }
 
   void bare(const Operand& operand) {
@@ -89,9 +90,9 @@ struct Printer {
   }
 
   void hardware_register() {
-    const u32 id = field(0, 6), first = field(6, 5), width = field(11, 5) + 1;
+    const u32 first = field(6, 5), width = field(11, 5) + 1;
     next();
-    id == 1 ? put("hwreg(HW_REG_MODE") : put("hwreg(%u", id);
+    put("hwreg(HW_REG_MODE");
     first || width != 32 ? put(", %u, %u)", first, width) : put(")");
   }
 
@@ -152,7 +153,8 @@ struct Printer {
     const Field& part = source.field[0];
     const bool plain = op.encoding == VOP3P, neg = part.neg && !(plain && !inst.has(kMixed));
     const bool spelled = neg && !part.abs && source.is_constant() && (source.reg <= 208 || source.reg >= 240);
-    const bool sext = inst.form == Form::Sdwa && flag(&source == inst.src ? 51 : 59);
+    const bool sext =
+        inst.form == Form::Sdwa && source.type != Type::Mask && flag(&source == inst.src ? 51 : 59);
     next();
     put("%s%s", sext ? "sext(" : spelled ? "neg(" : neg ? "-" : "", part.abs ? "|" : "");
     bare(source);

@@ -89,9 +89,39 @@ static void check_lane(Wave& wave, Touch touch, u32 offset, int bytes, int lane,
   }
 }
 
+// Stamps the lanes that no other wave's access comes near, and returns the rest.
+template <int Bytes>
+static u64 stamp_quiet_lanes(Wave& wave, Touch touch, const u64* offsets, u64 lanes) {
+  using Stamps = u32 __attribute__((ext_vector_type(Bytes)));
+  LdsStamps& stamps = wave.machine->stamps;
+  const u32 interval = wave.machine->interval, own = interval << kWaveBits | wave.index;
+  const auto foreign = [&](const u32* from) {
+    const auto stamp = peek<Stamps>(from);
+    return (stamp != own) & (stamp >> kWaveBits == interval);
+  };
+  u64 rest = 0;
+  for (int lane : Each{lanes}) {
+    const u64 at = offsets[lane];
+    const auto read = foreign(stamps.read + at),
+               changed = foreign(stamps.written + at) | foreign(stamps.updated + at);
+    if (__builtin_reduce_or(touch == Touch::Read ? changed : changed | read)) {
+      rest |= u64{1} << lane;
+      continue;
+    }
+    poke((touch == Touch::Read ? stamps.read : stamps.written) + at,
+         read ? Stamps(own - wave.index + kSeveralWaves) : Stamps(own));
+    poke(stamps.offset + at, Stamps(wave.current->offset));
+  }
+  return rest;
+}
+
 void check_lds_races(Wave& wave, Touch touch, const u64* offsets, u64 lanes, int bytes,
                      const u8 (*stored)[16]) {
   if (wave.machine->wave_count == 1) return;
+  constexpr decltype(&stamp_quiet_lanes<1>) by_size[] = {stamp_quiet_lanes<1>, stamp_quiet_lanes<2>,
+                                                         stamp_quiet_lanes<4>, stamp_quiet_lanes<8>,
+                                                         stamp_quiet_lanes<16>};
+  if (touch != Touch::Update && bytes != 12) lanes = by_size[lowest(bytes)](wave, touch, offsets, lanes);
   for (int lane : Each{lanes})
     check_lane(wave, touch, offsets[lane], bytes, lane, stored ? stored[lane] : nullptr);
 }

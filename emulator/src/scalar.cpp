@@ -9,7 +9,7 @@ struct Outcome {
 };
 
 Outcome evaluate(const Inst& inst, u64 a, u64 b, u32 scc) {
-  const u64 value = inst.op->scalar(a, b, scc);
+  const u64 value = inst.scalar(a, b, scc);
   return {value, inst.has(kSetsScc) ? value != 0 : scc};
 }
 
@@ -17,6 +17,9 @@ Outcome evaluate(const Inst& inst, u64 a, u64 b, u32 scc) {
 [[gnu::noinline]] Outcome probe(Wave& wave, const Inst& inst, u64 a, u64 b, Outcome actual) {
   const u64 open_a = wave.scalar_undefined(inst.src[0]), open_b = wave.scalar_undefined(inst.src[1]);
   const u32 open_scc = wave.s_undefined[kScc];
+  const int culprit = open_a ? inst.src[0].reg : open_b ? inst.src[1].reg : kScc;
+  wave.pass_origin(inst.has(kWritesExec) ? inst.src[1] : inst.dst, culprit);
+  wave.pass_origin({kScc, 1}, culprit);
   Outcome changed{};
   for (const u32* pattern : kProbes) {
     const auto fill = [&](u64 value, u64 open, int k) {

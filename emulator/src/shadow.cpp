@@ -21,16 +21,22 @@ void Wave::set_undefined(int reg, const Row& bits, u64 lanes, u32 keep) {
   shadow(reg) = {nonzero(merged), kAllLanes};
 }
 
-void undefined_use(Wave& wave, const char* use, int lane) {
-  fault(*wave.machine, "uninitialised", {lane}, "%s depends on a value that was never initialised", use);
+void Wave::pass_origin(const Operand& to, int from) {
+  const u32 origin = origins[from] ? origins[from] : current->offset;
+  for (int reg = to.reg; reg < to.reg + to.count; ++reg) origins[reg] = origin;
+}
+
+void undefined_use(Wave& wave, int reg, const char* use, Where where) {
+  if (wave.origins[reg]) where.related = wave.origins[reg];
+  fault(*wave.machine, "uninitialised", where, "%s depends on a value that was never initialised", use);
 }
 
 void require_defined(Wave& wave, const Operand& operand, u64 lanes, const char* use) {
   for (int reg = operand.reg; reg < operand.reg + operand.count; ++reg) {
     if (operand.is_vector()) {
-      if (const u64 bad = wave.shadow(reg).lanes & lanes) undefined_use(wave, use, lowest(bad));
+      if (const u64 bad = wave.shadow(reg).lanes & lanes) undefined_use(wave, reg, use, {lowest(bad)});
     } else if (lanes && !operand.is_constant() && wave.s_undefined[reg]) {
-      undefined_use(wave, use);
+      undefined_use(wave, reg, use);
     }
   }
 }

@@ -88,24 +88,14 @@ void finish_float(const Wave& wave, const Inst& inst, Row* rows) {
   if (flushed) flush_rows(type, rows);
 }
 
-Env environment(const Wave& wave, const Inst& inst) {
-  return {peek<u64>(wave.s + kVcc),
-          0,
-          inst.op->encoding == VOPC ? inst.op->code : u32(inst.imm),
-          inst.clamp,
-          bit(wave.mode, kIeee),
-          wave.machine->code->target == kGfx950,
-          bit(wave.mode, kFp16Overflow)};
-}
-
 void compute_half(const Wave& wave, const Inst& inst, const Sources& sources, int half, Row* rows,
                   Row* mask) {
-  Frame frame{.out = {rows, rows + 1}, .mask = mask, .env = environment(wave, inst)};
+  Frame frame{.out = {rows, rows + 1}, .mask = mask, .wave = &wave, .inst = &inst};
   Row spare[3][2];
   memcpy(frame.in, sources.row, sizeof frame.in);
   for (int i = 0; i < inst.sources; ++i)
     select(wave, inst, inst.op->src[i], inst.src[i].field[half], frame.in[i], spare[i]);
-  inst.op->lanes(frame);
+  inst.lanes(frame);
   if (is_float(inst.op->dst) && (inst.clamp || wave.unusual_floats)) finish_float(wave, inst, rows);
 }
 
@@ -178,8 +168,10 @@ u32 used_bits(const Inst& inst, const Operand& source, int row) {
     }
   }
   if (!count) return false;
+  const int culprit = inst.src[tainted[0].source].reg + tainted[0].row;
+  wave.pass_origin(inst.dst, culprit);
+  wave.pass_origin(inst.sdst, culprit);
 
-  wave.fuel -= 8 * inst.cost;
   changed = {};
   for (const u32* pattern : kProbes) {
     Sources others = sources;
@@ -202,9 +194,9 @@ u32 used_bits(const Inst& inst, const Operand& source, int row) {
 }
 
 // Whether any source has undefined bits in `lanes`, used or not.
-bool suspect(Wave& wave, const Inst& inst, u64 lanes) {
+[[gnu::always_inline]] inline bool suspect(Wave& wave, const Inst& inst, int count, u64 lanes) {
   u64 any = 0;
-  for (int i = 0; i < inst.sources; ++i) {
+  for (int i = 0; i < count; ++i) {
     const Operand& source = inst.src[i];
     if (source.is_vector())
       any |= (wave.shadow(source.reg).lanes | wave.shadow(source.reg + source.count - 1).lanes) & lanes;
@@ -214,8 +206,9 @@ bool suspect(Wave& wave, const Inst& inst, u64 lanes) {
   return any;
 }
 
-void gather(Wave& wave, const Inst& inst, const Row* (*rows)[2], Row (*spare)[2]) {
-  for (int i = 0; i < inst.sources; ++i) {
+[[gnu::always_inline]] inline void gather(Wave& wave, const Inst& inst, int count, const Row* (*rows)[2],
+                                          Row (*spare)[2]) {
+  for (int i = 0; i < count; ++i) {
     const Operand& source = inst.src[i];
     const Row* first = source.is_vector() ? &wave.v(source.reg) : spare[i];
     if (!source.is_vector()) spread(source, wave.scalar(source), spare[i]);
@@ -233,7 +226,7 @@ void write_mask(Wave& wave, const Inst& inst, u64 mask, u64 undefined) {
   if (inst.floats & wave.unusual_floats) refuse_unusual_modes(wave, inst);
   Sources sources;
   Row spare[3][2];
-  gather(wave, inst, sources.row, spare);
+  gather(wave, inst, inst.sources, sources.row, spare);
   u64 lanes = wave.exec();
   i8 from[kLanes];
   const bool dpp = inst.form == Form::Dpp;
@@ -246,7 +239,7 @@ void write_mask(Wave& wave, const Inst& inst, u64 mask, u64 undefined) {
   }
   Results results, undefined;
   compute(wave, inst, sources, results);
-  const bool tainted = wave.sanitize && suspect(wave, inst, wave.exec()) &&
+  const bool tainted = wave.sanitize && suspect(wave, inst, inst.sources, wave.exec()) &&
                        probe(wave, inst, sources, lanes, dpp ? from : nullptr, results, undefined);
   for (int row = 0; row < inst.dst.count; ++row) {
     const int reg = inst.dst.reg + row;
@@ -264,7 +257,7 @@ void write_mask(Wave& wave, const Inst& inst, u64 mask, u64 undefined) {
 
 // After s_set_gpr_idx_on, M0 is added to the numbers of some vector operands.
 [[gnu::noinline]] void run_indexed(Wave& wave, Inst inst) {
-  if (wave.s_undefined[kM0] & 0xf0ff) undefined_use(wave, "a register index");
+  if (wave.s_undefined[kM0] & 0xf0ff) undefined_use(wave, kM0, "a register index");
   const u32 index = bits(wave.s[kM0], 0, 8);
   for (int i : Each{bits(wave.s[kM0], 12, 4)}) {
     Operand& operand = i == 3 ? inst.dst : inst.src[i];
@@ -282,29 +275,48 @@ void write_mask(Wave& wave, const Inst& inst, u64 mask, u64 undefined) {
   run_in_full(wave, inst);
 }
 
-}  // namespace
+[[gnu::noinline]] void run_any(Wave& wave, const Inst& inst) {
+  bit(wave.mode, kIndexing) ? run_indexed(wave, inst) : run_in_full(wave, inst);
+}
 
-void run_valu(Wave& wave, const Inst& inst) {
+// The common case: no modifiers, the default modes, and every source defined.
+template <int SourceCount, int ResultRows, bool WritesMask>
+void run_plain(Wave& wave, const Inst& inst) {
   const u64 lanes = wave.exec();
-  if (bit(wave.mode, kIndexing)) [[unlikely]]
-    return run_indexed(wave, inst);
-  if (inst.modified || inst.form == Form::Dpp || inst.floats & wave.unusual_floats ||
-      (wave.sanitize && suspect(wave, inst, lanes)))
-    return run_in_full(wave, inst);
+  if (bit(wave.mode, kIndexing) || inst.floats & wave.unusual_floats ||
+      (wave.sanitize && suspect(wave, inst, SourceCount, lanes))) [[unlikely]]
+    return run_any(wave, inst);
 
   Row spare[3][2];
   Results results;
-  Row* const out = lanes == kAllLanes && inst.dst.count ? &wave.v(inst.dst.reg) : results.row;
   Frame frame;
-  gather(wave, inst, frame.in, spare);
-  frame.out[0] = out;
-  frame.out[1] = out + 1;
+  gather(wave, inst, SourceCount, frame.in, spare);
+  frame.out[0] = ResultRows && lanes == kAllLanes ? &wave.v(inst.dst.reg) : results.row;
+  frame.out[1] = frame.out[0] + 1;
   frame.mask = &results.mask;
-  frame.env = environment(wave, inst);
-  inst.op->lanes(frame);
-  for (int row = 0; row < inst.dst.count; ++row) {
+  frame.wave = &wave;
+  frame.inst = &inst;
+  inst.lanes(frame);
+  for (int row = 0; row < ResultRows; ++row) {
     if (lanes != kAllLanes) blend(wave.v(inst.dst.reg + row), results.row[row], lanes);
     wave.define(inst.dst.reg + row, lanes);
   }
-  if (inst.sdst.count) write_mask(wave, inst, nonzero(results.mask) & lanes, 0);
+  if (WritesMask) write_mask(wave, inst, nonzero(results.mask) & lanes, 0);
+}
+
+template <int SourceCount>
+Handler choose_plain(const Inst& inst) {
+  constexpr Handler with_mask[] = {run_plain<SourceCount, 0, true>, run_plain<SourceCount, 1, true>,
+                                   run_plain<SourceCount, 2, true>};
+  if (inst.sdst.count) return with_mask[inst.dst.count];
+  return inst.dst.count == 1 ? run_plain<SourceCount, 1, false> : run_plain<SourceCount, 2, false>;
+}
+
+}  // namespace
+
+Handler choose_valu(const Inst& inst) {
+  if (inst.modified) return run_any;
+  return inst.sources == 1   ? choose_plain<1>(inst)
+         : inst.sources == 2 ? choose_plain<2>(inst)
+                             : choose_plain<3>(inst);
 }

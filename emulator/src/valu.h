@@ -29,10 +29,9 @@ struct Frame {
   const Row* in[3][2];  // low and high dwords
   Row* out[2];
   Row* mask;
-  Env env;
+  const Wave* wave;
+  const Inst* inst;
 };
-
-void run_valu(Wave&, const Inst&);
 
 // Applies the DPP control: fills `from` with the lane that each lane reads, or -1. Returns the lanes to
 // write.
@@ -55,9 +54,8 @@ template <class T>
 constexpr Type type_of<Carrying<T>> = type_of<T>;
 
 template <class T>
-[[gnu::always_inline]] inline T lane_argument(const Frame& frame, int source, int lane) {
+[[gnu::always_inline]] inline T lane_argument(const Frame& frame, int source, int lane, Env env = {}) {
   if constexpr (same<T, Env>) {
-    Env env = frame.env;
     env.lane = lane;
     return env;
   } else if constexpr (sizeof(T) == 8) {
@@ -86,15 +84,31 @@ struct Indices {};
 
 template <auto F, class... A, int... K>
 [[gnu::always_inline]] inline void each_lane(const Frame frame, Indices<int, K...>) {
+  Env env{};
+  const auto compute = [&](int lane) __attribute__((always_inline)) {
+    lane_result(frame, lane, F(lane_argument<A>(frame, K, lane, env)...));
+  };
+  if constexpr ((same<A, Env> || ...)) {
+    const Wave& wave = *frame.wave;
+    env = {peek<u64>(wave.s + kVcc),     0,
+           u32(frame.inst->imm),         frame.inst->clamp,
+           bit(wave.mode, kIeee),        wave.machine->code->target == kGfx950,
+           bit(wave.mode, kFp16Overflow)};
+    if (!is_float(type_of<__type_pack_element<0, A...>>) && env.clamp) [[unlikely]] {
+#pragma clang loop vectorize(disable) unroll(disable)
+      for (int lane = 0; lane < kLanes; ++lane) compute(lane);
+      return;
+    }
+  }
   // A lane reads and writes only its own column, so results may overwrite sources.
 #pragma clang loop vectorize(assume_safety) interleave_count(1)
-  for (int lane = 0; lane < kLanes; ++lane) lane_result(frame, lane, F(lane_argument<A>(frame, K, lane)...));
+  for (int lane = 0; lane < kLanes; ++lane) compute(lane);
 }
 
 template <auto F, class R, class... A>
 constexpr Op describe_lanes(R (*)(A...)) {
   constexpr Type types[4] = {type_of<A>...};
-  Op op{run_valu, type_of<R>, {types[0], types[1], types[2]}};
+  Op op{nullptr, type_of<R>, {types[0], types[1], types[2]}};
   if constexpr (requires(R result) { result.carry; }) op.flags = kCarries;
   op.lanes = [](const Frame& frame) {
     each_lane<F, A...>(frame, __make_integer_seq<Indices, int, sizeof...(A)>{});

@@ -16,7 +16,7 @@ T product_of(T a, T b) {
 template <class T>
 T fused(T a, T b, T c) {
   // The f16 sum is exact in f64 wherever the difference could change its rounding.
-  if constexpr (same<T, f16>) return f64(a) * f64(b) + f64(c);
+  if constexpr (same<T, f16>) return round_to<T>(f64(a) * f64(b) + f64(c));
   return __builtin_elementwise_fma(a, b, c);
 }
 
@@ -52,7 +52,7 @@ T median(T a, T b, T c, Env env) {
 template <class T>
 T scale(T a, i32 power) {
   if constexpr (same<T, f64>) return __builtin_ldexp(a, power);
-  return f64(a) * from_bits<f64>(u64(min(max(power, -400), 400) + Float<f64>::kBias) << 52);
+  return round_to<T>(f64(a) * power_of_two(min(max(power, -400), 400)));
 }
 
 template <class T>
@@ -65,7 +65,7 @@ T fraction(T a) {
 template <class T>
 T mantissa(T a) {
   int power;
-  return __builtin_frexp(a, &power);
+  return round_to<T>(__builtin_frexp(a, &power));
 }
 
 template <class R, class T>
@@ -79,7 +79,7 @@ R power_of(T a) {
 template <class T, f64 (*F)(f64)>
 T transcendental(T a) {
   if constexpr (same<T, f32>) return flush<f32>(F(flush(a)));
-  return F(a);
+  return round_to<T>(F(a));
 }
 
 f64 reciprocal(f64 x) { return 1 / x; }

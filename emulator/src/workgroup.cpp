@@ -1,5 +1,6 @@
 // Runs one workgroup: its waves take turns until each has ended.
 #include <stdarg.h>
+#include <time.h>
 
 #include "machine.h"
 
@@ -33,7 +34,7 @@ const Inst* fetch(Wave& wave, u64 offset) {
     fault(*wave.machine, "out-of-bounds", {.address = kImageAddress + offset}, "execution leaves the code");
   Inst*& inst = code.decoded[(offset - code.text_begin) / 4];
   if (inst) return inst;
-  inst = allocate<Inst>();
+  inst = static_cast<Inst*>(aligned_alloc(alignof(Inst), sizeof(Inst)));
   if (!inst) fault(*wave.machine, "host-memory", {}, "the host has no memory for the decoded code");
   if (decode(*inst, code.target, code.image + offset, code.text_end - offset))
     *inst = {.run = refuse, .size = 4};
@@ -47,23 +48,22 @@ const Inst* fetch(Wave& wave, u64 offset) {
 }
 
 // Short enough for a wave that polls memory to let the others in soon.
-constexpr i64 kTimeSlice = 1 << 16;
+constexpr int kTimeSlice = 1 << 13;
 
 static void run_slice(Machine& machine, Wave& wave) {
   machine.running = &wave;
-  wave.fuel = kTimeSlice;
-  while (wave.fuel > 0 && wave.state == State::Running) {
+  const u16 vgprs = machine.vgprs, agprs = machine.agprs;
+  for (int step = 0; step < kTimeSlice && wave.state == State::Running; ++step) {
     if (!wave.next) [[unlikely]]
       wave.next = wave.current->next = fetch(wave, wave.current->offset + wave.current->size);
     const Inst& inst = *(wave.current = wave.next);
-    if ((inst.vgprs > machine.vgprs) | (inst.agprs > machine.agprs)) too_many_registers(machine);
+    if ((inst.vgprs > vgprs) | (inst.agprs > agprs)) too_many_registers(machine);
     if (wave.loading) check_arrived(wave, inst);
     wave.next = inst.next;
-    wave.fuel -= inst.cost;
+    for (u64 line = 0; line < sizeof inst; line += 64) __builtin_prefetch((const u8*)inst.next + line);
     ++machine.counts.instructions;
     inst.run(wave, inst);
   }
-  machine.idle += kTimeSlice - wave.fuel;
 }
 
 static Wave* find_wave(Machine& machine, State state) {
@@ -72,20 +72,30 @@ static Wave* find_wave(Machine& machine, State state) {
   return nullptr;
 }
 
+static f64 cpu_seconds() {
+  timespec now;
+  clock_gettime(CLOCK_THREAD_CPUTIME_ID, &now);
+  return now.tv_sec + now.tv_nsec * 1e-9;
+}
+
 // A workgroup that keeps reaching new memory is making progress, and buffers are finite.
+// Its patience is a time because instructions differ a thousandfold in what they cost the host.
 static void check_progress(Machine& machine) {
-  if (!machine.watching && machine.idle > machine.launch->patience / 8) {
-    memset(machine.seen, 0, sizeof machine.seen);
-    machine.watching = true;
-  }
-  if (machine.idle <= machine.launch->patience || machine.running->state == State::Ended) return;
+  if (machine.counts.instructions < machine.next_check || machine.running->state == State::Ended) return;
+  machine.next_check = machine.counts.instructions + kTimeSlice;
+  if (!machine.watching) memset(machine.seen, 0, sizeof machine.seen);
+  const f64 now = cpu_seconds();
+  if (machine.progressed || !machine.watching) machine.progressed_at = now;
+  machine.watching = true;
+  machine.progressed = false;
+  if (now - machine.progressed_at <= machine.launch->patience) return;
   const Wave* waiting = find_wave(machine, State::AtBarrier);
   // A wave that has just used up a whole slice while another waits is what holds the barrier up.
   if (waiting && machine.running->state == State::Running)
     fault(machine, "barrier", {.related = waiting->current->offset},
           "wave %d waits at a barrier that this wave never reaches", waiting->index);
   fault(machine, "endless-loop", {.address = kImageAddress + machine.running->current->offset},
-        "the workgroup keeps running without touching any new memory");
+        "the workgroup has run for %g seconds without touching any new memory", machine.launch->patience);
 }
 
 // The hardware lets any s_barrier stand for any other, and some kernels stagger their waves on purpose.
@@ -116,7 +126,7 @@ static bool release_barrier(Machine& machine, Mismatch& mismatch) {
 }
 
 void run_workgroup(Machine& machine) {
-  machine.idle = 0;
+  machine.next_check = machine.counts.instructions + 4 * kTimeSlice;
   machine.watching = false;
   Mismatch mismatch{};
   do {
@@ -129,4 +139,19 @@ void run_workgroup(Machine& machine) {
       }
     }
   } while (release_barrier(machine, mismatch));
+}
+
+// A wave that runs ahead of a missing barrier reads LDS that is not filled yet, and is stopped for that.
+// Letting the other waves catch up shows the race, which is the better report.
+void prefer_race(Machine& machine) {
+  const Report first = *machine.report;
+  if (strcmp(first.kind, "uninitialised") || !machine.lds.size) return;
+  if (setjmp(machine.escape) && !strcmp(machine.report->kind, "lds-race")) return;
+  while (true) {
+    machine.running->state = State::Ended;  // each gets one slice
+    Wave* const wave = find_wave(machine, State::Running);
+    if (!wave) break;
+    run_slice(machine, *wave);
+  }
+  *machine.report = first;
 }

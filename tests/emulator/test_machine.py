@@ -74,7 +74,8 @@ KERNEL ranged(const int* x, Vector<unsigned, 4>* y, int bytes) {
 }
 KERNEL product(const _Float16* x, float* y) {
   Vector<_Float16, 4> a, b;
-  for (int i = 0; i < 4; ++i) a[i] = x[TID % 32 * 8 + TID / 32 * 4 + i], b[i] = x[256 + (TID / 32 * 4 + i) * 32 + TID % 32];
+  for (int i = 0; i < 4; ++i) a[i] = x[TID % 32 * 8 + TID / 32 * 4 + i];
+  for (int i = 0; i < 4; ++i) b[i] = x[256 + (TID / 32 * 4 + i) * 32 + TID % 32];
   Vector<float, 16> d = __builtin_amdgcn_mfma_f32_32x32x8f16(a, b, Vector<float, 16>(1), 0, 0, 0);
   for (int r = 0; r < 16; ++r) y[(r / 4 * 8 + TID / 32 * 4 + r % 4) * 32 + TID % 32] = d[r];
 }

@@ -83,7 +83,14 @@ def compile_hip(source, target="gfx942", *flags):
     with tempfile.TemporaryDirectory() as folder:
         Path(folder, "k.hip").write_text(_PRELUDE + source)
         hip = ("-x", "hip", "--cuda-device-only", "-nogpuinc", "-nogpulib", "--no-gpu-bundle-output")
-        options = ("-O3", "-std=c++20", "-gline-tables-only", f"--offload-arch={target}", *flags)
+        options = (
+            "-O3",
+            "-std=c++20",
+            "-gline-tables-only",
+            "-fdebug-compilation-dir=.",
+            f"--offload-arch={target}",
+            *flags,
+        )
         _zig("clang", *hip, *options, "-S", "k.hip", "-o", "k.s", folder=folder)
         return _link(folder, target)
 

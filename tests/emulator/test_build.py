@@ -1,0 +1,60 @@
+"""The library's cache, tried on a one-line source with a compiler that copies it."""
+
+import subprocess
+from concurrent.futures import ThreadPoolExecutor
+
+import pytest
+
+from kernelmatrix._emulator import BuildError, build
+
+
+@pytest.fixture
+def source(tmp_path, monkeypatch):
+    (tmp_path / "src").mkdir()
+    monkeypatch.setattr(build, "_SOURCES", tmp_path / "src")
+    path = tmp_path / "src/only.cpp"
+    path.write_text("int one() { return 1; }")
+    return path
+
+
+@pytest.fixture
+def builds(source, monkeypatch):
+    commands = []
+
+    def compiler(command, **_):
+        commands.append(command)
+        command[-1].write_bytes(source.read_bytes())
+        return subprocess.CompletedProcess(command, 0)
+
+    monkeypatch.setattr(subprocess, "run", compiler)
+    return commands
+
+
+def test_parallel_callers_share_one_build(tmp_path, builds):
+    with ThreadPoolExecutor(4) as pool:
+        assert len(set(pool.map(build.find_library, [tmp_path] * 4))) == 1
+    assert len(builds) == 1
+
+
+def test_a_damaged_library_is_rebuilt(tmp_path, source, builds):
+    build.find_library(tmp_path).write_bytes(b"int")
+    assert build.find_library(tmp_path).read_bytes() == source.read_bytes()
+
+
+def test_source_and_cpu_are_in_the_key(tmp_path, source, builds, monkeypatch):
+    first = build.find_library(tmp_path)
+    source.write_text("int two() { return 2; }")
+    second = build.find_library(tmp_path)
+    monkeypatch.setattr(build, "__cpu_features__", {})
+    assert len({first, second, build.find_library(tmp_path)}) == 3
+
+
+def test_the_compilers_message_is_shown(tmp_path, source):
+    source.write_text("#error no good")
+    with pytest.raises(BuildError, match="no good"):
+        build.find_library(tmp_path)
+
+
+def test_a_cache_that_cannot_be_written(source):
+    with pytest.raises(BuildError, match="cannot build the emulator in"):
+        build.find_library(source)
