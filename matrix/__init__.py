@@ -1,1 +1,34 @@
-"""A test matrix for GPU kernels."""
+"""A test matrix for GPU kernels, and a dispatcher over the kernels that it verifies."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from kernelmatrix import reference
+    from kernelmatrix._dispatch.dispatcher import Dispatcher
+    from kernelmatrix._dispatch.registry import Registry
+    from kernelmatrix._ops.pool.api import pool
+
+    __version__: str
+
+__all__ = ["Dispatcher", "Registry", "pool", "reference"]
+
+#: Each is imported when it is first used: `nox -l` loads this package, and needs none of them.
+_HOMES = {"Dispatcher": "_dispatch.dispatcher", "Registry": "_dispatch.registry", "pool": "_ops.pool.api"}
+
+
+def __dir__() -> list[str]:
+    return [*__all__, "__version__"]
+
+
+if not TYPE_CHECKING:  # or a type checker would accept any misspelt name
+
+    def __getattr__(name: str) -> Any:
+        if name == "__version__":
+            return import_module("importlib.metadata").version(__name__)
+        if name == "reference":
+            return import_module(f"{__name__}.reference")
+        if name not in _HOMES:
+            raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+        globals()[name] = getattr(import_module(f"{__name__}.{_HOMES[name]}"), name)
+        return globals()[name]

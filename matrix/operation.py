@@ -186,3 +186,11 @@ class Operation(ABC, Generic[_P]):
     ) -> list[list[str]]:
         """The inputs behind one output element, as rows of text."""
         return []
+
+    def _layout(self, instance: Instance, problem: _P) -> Mapping[str, tuple[tuple[int, ...], str]]:
+        """Each tensor's shape and number format. The dispatcher holds a caller's tensors to these."""
+        return {}
+
+    def _rivals(self, instance: Instance, problem: _P) -> Sequence[Mapping[str, Value]]:
+        """The axis values of instances that compute what this one does and suit the problem, best first."""
+        return ()

@@ -6,8 +6,8 @@ import os
 import re
 import threading
 import time
-from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager, suppress
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
 from dataclasses import replace
 from functools import cache, cached_property
 from pathlib import Path
@@ -87,6 +87,7 @@ class Gpu:
         self._timeout = _timeout_setting()
         self._modules: dict[bytes, Any] = {}
         self._last: tuple[CodeObject, Launch, BoundKernel] | None = None
+        self._events: list[tuple[Any, Any]] = []
         self._lock = threading.RLock()
         self._lost: KernelFault | None = None
 
@@ -166,13 +167,13 @@ class Gpu:
                 window = staging[: nbytes - start]
                 with self._faults():
                     self.driver.copy(pinned, address + start, window.size, stream)
-                self.wait(stream, nbytes)
+                self.wait(stream, 1 + nbytes / 2**30)
                 yield start, window
 
-    def wait(self, stream: int = 0, nbytes: int = 0) -> None:
+    def wait(self, stream: int = 0, patience: float = 1) -> None:
         """Until the stream has finished. A blocking call could not give up on a kernel that never ends."""
-        started, limit = time.monotonic(), self._timeout * (1 + nbytes / 2**30)
-        with self._faults():
+        started, limit = time.monotonic(), self._timeout * patience
+        with self.current(), self._faults():
             while not self.driver.idle(stream):
                 waited = time.monotonic() - started
                 if waited > limit:
@@ -180,6 +181,40 @@ class Gpu:
                     raise self._lose("timeout", f"the kernel did not end in {limit:.3g} seconds; {cure}")
                 if waited > _SPIN_SECONDS:
                     time.sleep(min(waited / 16, 0.05))
+
+    def time(
+        self,
+        launch: Callable[[], object],
+        stream: int = 0,
+        *,
+        repeats: int = 1,
+        before: Callable[[], object] = int,
+    ) -> list[float]:
+        """The seconds between device events around each call of `launch`. `before` runs outside them."""
+        with self._lock, self.current():
+            while len(self._events) < repeats:
+                self._events.append((self.driver.create_event(), self.driver.create_event()))
+            with self._faults():
+                for start, stop in self._events[:repeats]:
+                    before()
+                    self.driver.record(start, stream)
+                    launch()
+                    self.driver.record(stop, stream)
+            self.wait(stream, repeats)
+            return [self.driver.milliseconds(*pair) / 1000 for pair in self._events[:repeats]]
+
+    @contextmanager
+    def allocated(self, nbytes: int) -> Iterator[int]:
+        with self.current():
+            try:
+                address = self.driver.allocate(nbytes)
+            except DriverError as error:
+                raise DriverError(f"cannot allocate {nbytes:,} bytes on the {self.name}: {error}") from None
+            try:
+                yield address
+            finally:
+                if not self._lost:  # freeing waits for the GPU, which a lost one may never answer
+                    self.driver.free(address)
 
     @contextmanager
     def _faults(self) -> Iterator[None]:
@@ -202,15 +237,8 @@ class Gpu:
     def _small_arena(self) -> int:
         return self.driver.allocate(STAGING_BYTES)
 
-    @contextmanager
-    def _memory(self, nbytes: int) -> Iterator[int]:
-        address = self._small_arena if nbytes <= STAGING_BYTES else self.driver.allocate(nbytes)
-        try:
-            yield address
-        finally:
-            # Freeing waits for the GPU, which a lost one may never answer.
-            if nbytes > STAGING_BYTES and not self._lost:
-                self.driver.free(address)
+    def _memory(self, nbytes: int) -> AbstractContextManager[int]:
+        return nullcontext(self._small_arena) if nbytes <= STAGING_BYTES else self.allocated(nbytes)
 
 
 def _timeout_setting() -> float:

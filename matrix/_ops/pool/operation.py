@@ -11,7 +11,7 @@ from typing import Any
 from numpy.typing import NDArray
 
 from kernelmatrix._axes import Value
-from kernelmatrix._ops.pool import launch, tile, variants
+from kernelmatrix._ops.pool import heuristic, launch, tile, variants
 from kernelmatrix._ops.pool.edges import edge_problems
 from kernelmatrix._ops.pool.expect import expected_outputs, window_of
 from kernelmatrix._ops.pool.inputs import INPUTS, make_input
@@ -204,6 +204,15 @@ class Pool(Operation[PoolProblem]):
         self, problem: PoolProblem, inputs: Mapping[str, NDArray[Any]], coordinates: Sequence[int]
     ) -> list[list[str]]:
         return window_of(problem, inputs["x"], coordinates)
+
+    def _layout(self, instance: Instance, problem: PoolProblem) -> Mapping[str, tuple[tuple[int, ...], str]]:
+        index = {"index": (problem.output_shape, "int32")} if instance["output_index"] else {}
+        number = instance.number_format
+        return {"x": (problem.input_shape, number), "y": (problem.output_shape, number), **index}
+
+    def _rivals(self, instance: Instance, problem: PoolProblem) -> Sequence[Mapping[str, Value]]:
+        traits = {axis: instance[axis] for axis in ("dtype", *self.reference_axes)}
+        return heuristic.candidates(problem, target=instance.target, **traits)
 
 
 _small_input = lru_cache(maxsize=2048)(make_input)

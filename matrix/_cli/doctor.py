@@ -1,0 +1,70 @@
+"""Show the compilers and devices found, and where each target would run.
+
+It exits 4 if a GPU's driver is there and does not work, or if no target can be tested.
+"""
+
+import argparse
+import platform
+from importlib.metadata import version
+
+from kernelmatrix._build.toolchains import find_toolchain
+from kernelmatrix._devices import open_device
+from kernelmatrix._devices.gpu import VENDORS, gpus_of
+from kernelmatrix._errors import Exit, Missing
+from kernelmatrix._paths import cache_root
+from kernelmatrix._targets import TARGETS, Target
+
+_PACKAGES = ("cmake", "ninja", "numpy", "pytest", "pytest-xdist")
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    """It has no options."""
+
+
+def run(options: argparse.Namespace) -> Exit:
+    print(
+        f"kernelmatrix {version('kernelmatrix')}, Python {platform.python_version()}, {platform.platform()}"
+    )
+    print(", ".join(f"{name} {version(name)}" for name in _PACKAGES))
+    print(f"cache: {cache_root()}\n")
+    sound = [_show_gpus(vendor) for vendor in VENDORS]
+    ready = [_show_target(target) for target in TARGETS.values()]
+    return Exit.PASSED if all(sound) and any(ready) else Exit.MISSING
+
+
+def _show_gpus(vendor: str) -> bool:
+    label = f"{vendor.upper()} GPU"
+    try:
+        gpus = gpus_of(vendor)
+        for gpu in gpus:
+            state = (
+                f"{gpu.free_memory() / 2**30:.1f} GiB free"
+                if gpu.card.target_name in TARGETS
+                else "not a target"
+            )
+            print(f"{label} {gpu.card.ordinal}: {gpu.name}, {gpu.card.arch}, {gpu.driver.version}, {state}")
+    except Missing as error:
+        print(f"{label}: BROKEN: {error}")
+        return False
+    if not gpus:
+        print(f"{label}: none")
+    return True
+
+
+def _show_target(target: Target) -> bool:
+    print(f"\n{target.name}")
+    ready = True
+    try:
+        toolchain = find_toolchain(target)
+        print(f"  compiler: {toolchain.name}, {toolchain.version} ({toolchain.compiler[0]})")
+    except Missing as error:
+        print(f"  compiler: none: {error}")
+        ready = False
+    try:
+        device = open_device(target)
+        device.prepare()
+        print(f"  runs on:  the {device.name}")
+    except Missing as error:
+        print(f"  runs on:  nothing: {error}")
+        ready = False
+    return ready

@@ -1,0 +1,1 @@
+"""Choosing a kernel, running it on the caller's tensors, and timing it."""

@@ -1,0 +1,134 @@
+"""Measurements as a table, JSON, CSV and a plot."""
+
+import csv
+import io
+import json
+from collections.abc import Iterable, Sequence
+from html import escape
+from pathlib import Path
+from typing import Any
+
+from kernelmatrix._dispatch.profiler import Measurement, race_of
+from kernelmatrix._dispatch.tuning import traits
+from kernelmatrix._paths import write_atomically
+from kernelmatrix._report.results import Status
+
+_FORMAT = 1
+#: Column: its heading in the terminal, and its format there.
+_FIGURES = {
+    "microseconds": ("microseconds", ",.1f"),
+    "gb_per_second": ("GB/s", ",.0f"),
+    "floor_microseconds": ("copy floor", ",.1f"),
+    "floor_ratio": ("x floor", ".2f"),
+    "instruction_count": ("instructions", ","),
+    "load_transaction_count": ("load transactions", ","),
+    "store_transaction_count": ("store transactions", ","),
+}
+_PLOTTED = 12  # of each race
+_LINE, _BAR, _CHARACTER = 18, 360, 7.3  # pixels
+
+
+def races(measurements: Iterable[Measurement]) -> list[list[Measurement]]:
+    """The best of each first."""
+    found: dict[object, list[Measurement]] = {}
+    for each in measurements:
+        found.setdefault(race_of(each.case), []).append(each)
+    return [sorted(race, key=lambda each: each.cost) for race in found.values()]
+
+
+def _row(each: Measurement) -> dict[str, Any]:
+    row = {
+        "instance": each.case.instance.name,
+        "target": each.case.instance.target.name,
+        "device": each.device,
+        "problem": str(each.case.problem),
+        "status": str(each.status),
+        "bytes": each.nbytes,
+        **dict.fromkeys(_FIGURES),
+        "reason": each.reason,
+    }
+    if each.seconds and each.floor:
+        row["microseconds"], row["floor_microseconds"] = (
+            round(1e6 * s, 3) for s in (each.seconds, each.floor)
+        )
+        row["gb_per_second"] = round(each.nbytes / each.seconds / 1e9, 3)
+        row["floor_ratio"] = round(each.seconds / each.floor, 4)
+    if each.counts:
+        row["instruction_count"] = each.counts.instructions
+        row["load_transaction_count"] = each.counts.load_transactions
+        row["store_transaction_count"] = each.counts.store_transactions
+    return row
+
+
+def _title(race: Sequence[Measurement]) -> str:
+    first = race[0]
+    note = ": counts, not times" if first.counts else ""
+    what = f"{first.case.problem} ({traits(first.case.instance)})"
+    return f"{what} for {first.case.instance.target.name} on the {first.device}{note}"
+
+
+def print_table(measurements: Sequence[Measurement]) -> None:
+    for race in races(measurements):
+        print(f"\n{_title(race)}")
+        rows = [_row(each) for each in race]
+        columns = {key: style for key, style in _FIGURES.items() if rows[0][key] is not None}
+        if columns:
+            print(*(f"  {heading:>12}" for heading, _ in columns.values()), "  instance", sep="")
+        for row in rows:
+            if row["status"] == Status.PASSED:
+                cells = (
+                    f"  {row[key]:>{max(len(head), 12)}{style}}" for key, (head, style) in columns.items()
+                )
+                print(*cells, f"  {row['instance']}", sep="")
+            else:
+                print(f"  {row['status'].upper()} {row['instance']}: {row['reason']}")
+
+
+def write_files(measurements: Sequence[Measurement], folder: Path) -> None:
+    rows = [_row(each) for race in races(measurements) for each in race]
+    write_atomically(folder / "bench.json", json.dumps({"format": _FORMAT, "rows": rows}, indent=1).encode())
+    write_atomically(folder / "bench.csv", _csv(rows).encode())
+    write_atomically(folder / "bench.svg", _plot(measurements).encode())
+
+
+def _csv(rows: Sequence[dict[str, Any]]) -> str:
+    def inert(cell: object) -> object:
+        """A spreadsheet runs a cell that starts like a formula."""
+        return f"'{cell}" if isinstance(cell, str) and cell.lstrip().startswith(tuple("=+-@")) else cell
+
+    text = io.StringIO()
+    csv.writer(text).writerows([*map(list, rows[:1]), *(map(inert, row.values()) for row in rows)])
+    return text.getvalue()
+
+
+def _plot(measurements: Sequence[Measurement]) -> str:
+    """Bars by race, each on its own scale. A line marks the copy floor."""
+    shown = [race[:_PLOTTED] for race in races(m for m in measurements if m.status is Status.PASSED)]
+    left = 20 + _CHARACTER * max((len(each.case.instance.name) for race in shown for each in race), default=0)
+    width = max([left + _BAR + 230, *(20 + _CHARACTER * len(_title(race)) for race in shown)])
+    parts, y = [], 0
+    for race in shown:
+        y += 2 * _LINE
+        parts.append(f'<text x="8" y="{y}" font-weight="bold">{escape(_title(race))}</text>')
+        top, floor = y + 5, race[0].floor or 0
+        scale = _BAR / max(race[-1].cost, floor)
+        for each in race:
+            y += _LINE
+            label = (
+                f"{1e6 * each.cost:,.1f} µs, {each.cost / floor:.2f} x floor"
+                if floor
+                else f"{each.cost:,} instructions"
+            )
+            parts += [
+                f'<text x="8" y="{y}">{escape(each.case.instance.name)}</text>',
+                f'<rect x="{left:.0f}" y="{y - 11}" width="{each.cost * scale:.1f}" height="13" fill="#4878a8"/>',
+                f'<text x="{left + _BAR + 8:.0f}" y="{y}">{label}</text>',
+            ]
+        if floor:
+            parts.append(
+                f'<path d="M{left + floor * scale:.1f} {top}V{y + 5}" stroke="#c33" stroke-width="2"/>'
+            )
+    return (
+        f'<svg xmlns="http://www.w3.org/2000/svg" width="{width:.0f}" height="{y + _LINE}" font-family="monospace" '
+        'font-size="12">\n<rect width="100%" height="100%" fill="white"/>\n' + "\n".join(parts) + "\n</svg>\n"
+    )

@@ -1,0 +1,71 @@
+"""Timing on a GPU: device events, warm-up and a cold L2, the same for our kernels and for anyone's."""
+
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
+from functools import partial
+from pathlib import Path
+from statistics import median
+from typing import Any
+
+from numpy.typing import NDArray
+
+from kernelmatrix._build.builder import build_one
+from kernelmatrix._devices.gpu import BoundKernel, Gpu
+from kernelmatrix._space.gate import make_instance
+from kernelmatrix._targets import find_target
+from kernelmatrix.operation import Axis, Instance, Launch, Operation, Pointer, Problem
+from kernelmatrix.reference import Expected
+
+#: Twice the largest cache of any target. Reading it also takes so long that the host stays ahead of the GPU,
+#: so that no time of the host's falls between two events.
+_EVICTED_BYTES = 512 << 20
+_THREADS, _LOADS = 256, 4
+_WARM_UPS, _MOST_REPEATS = 3, 25
+#: A slow kernel gets fewer repeats.
+_SECONDS_EACH = 0.5
+
+
+class _Evict(Operation[Problem]):
+    """An operation only so that it is compiled and cached like one."""
+
+    name = "evict"
+    axes = (Axis("dtype", ("fp32",)), Axis("threads", (_THREADS,)), Axis("loads", (_LOADS,)))
+    source = Path(__file__).with_name("evict.hip")
+
+    def make_inputs(self, *_: Any, **__: Any) -> Mapping[str, NDArray[Any]]:
+        raise NotImplementedError
+
+    def launch(self, instance: Instance, problem: Problem) -> Launch:
+        raise NotImplementedError
+
+    def reference(self, *_: Any, **__: Any) -> Mapping[str, Expected]:
+        raise NotImplementedError
+
+
+class Timer:
+    """Gives median seconds. Whatever is timed must launch on `stream`. `open_timer` makes one."""
+
+    def __init__(self, gpu: Gpu, stream: int, evict: Callable[[], object]) -> None:
+        self._gpu, self._stream, self._evict = gpu, stream, evict
+
+    def time(self, launch: Callable[[], object]) -> float:
+        run = partial(self._gpu.time, launch, self._stream, before=self._evict)
+        guess = min(run(repeats=_WARM_UPS))
+        return median(run(repeats=max(min(_MOST_REPEATS, int(_SECONDS_EACH / (guess + 1e-9))), _WARM_UPS)))
+
+    def copy(self, nbytes: int) -> float:
+        """The floor: a device copy that reads and writes `nbytes` in all."""
+        half = max(nbytes // 2, 1)
+        with self._gpu.allocated(half) as source, self._gpu.allocated(half) as to:
+            return self.time(partial(self._gpu.driver.copy, to, source, half, self._stream))
+
+
+@contextmanager
+def open_timer(gpu: Gpu, stream: int = 0) -> Iterator[Timer]:
+    values = {axis.name: axis.default[0] for axis in _Evict.axes}
+    code = build_one(make_instance(_Evict(), find_target(gpu.card.arch), values)).code
+    step = 16 * _THREADS * _LOADS
+    grid = min(_EVICTED_BYTES, gpu.free_memory() // 16) // step + 1
+    kernel = BoundKernel(gpu, code, Launch(grid=grid, block=_THREADS, args=[Pointer("data")]))
+    with gpu.allocated(grid * step) as address:
+        yield Timer(gpu, stream, partial(kernel, {"data": address}, stream))

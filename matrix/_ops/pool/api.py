@@ -1,0 +1,198 @@
+"""`kernelmatrix.pool`: the reference's arguments, answered by a real kernel."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from functools import lru_cache
+from math import prod
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from kernelmatrix._build.builder import build_one
+from kernelmatrix._checks.check import why_unsupported
+from kernelmatrix._devices import open_device
+from kernelmatrix._devices.base import Device, Tensor
+from kernelmatrix._devices.gpu import VENDORS, BoundKernel, Gpu, gpus_of
+from kernelmatrix._dispatch.tensors import View, library_of
+from kernelmatrix._dispatch.tuning import TuningTable
+from kernelmatrix._errors import Missing, one_of
+from kernelmatrix._ops.pool.heuristic import candidates
+from kernelmatrix._ops.pool.operation import Pool
+from kernelmatrix._ops.pool.problem import PoolProblem
+from kernelmatrix._ops.pool.tile import ELEMENT_BYTES, MAX_VECTOR_BYTES
+from kernelmatrix._space.cases import Case
+from kernelmatrix._space.gate import make_instance, reasons
+from kernelmatrix._space.select import DEFAULT_TARGET
+from kernelmatrix._targets import TARGETS, Target, find_target
+from kernelmatrix.operation import CodeObject, Instance, Launch
+from kernelmatrix.reference import numpy_dtype
+from kernelmatrix.reference._pool import check_arguments
+from kernelmatrix.reference._windows import Pads, PerAxis, output_shape
+
+_POOL = Pool()
+_MAX_PLANS = 4096
+
+
+@dataclass(frozen=True, kw_only=True)
+class _Plan:
+    """All that a call works out before it launches. An empty output needs no kernel."""
+
+    shape: tuple[int, ...]
+    kernel: tuple[Device, CodeObject, Launch] | None = None
+    #: For a tensor that is already on the GPU.
+    bound: BoundKernel | None = None
+
+
+_plans: dict[object, _Plan] = {}
+
+
+def pool(
+    x: Any,
+    op: str = "max",
+    *,
+    window: PerAxis,
+    stride: PerAxis | None = None,
+    dilation: PerAxis = 1,
+    pads: Pads = 0,
+    ceil_mode: bool = False,
+    count_include_pad: bool = True,
+    propagate_nan: bool = True,
+    return_index: bool = False,
+    target: str | None = None,
+) -> Any:
+    """Pool a channels-last tensor as `kernelmatrix.reference.pool` does, with a compiled kernel.
+
+    A tensor on a GPU stays there: the kernel is enqueued on the caller's stream, and the result is of the
+    caller's kind. An array on the host runs on a GPU of `target`, else on the emulator. Without `target`,
+    it is that of the first GPU found. The first call for a problem may compile its kernel.
+    """
+    library = library_of(type(x))
+    x = library.contiguous(x)
+    view = library.view(x)
+    source = view or library.to_numpy(x)
+    arguments = op, window, stride, dilation, pads, ceil_mode, count_include_pad, propagate_nan, return_index
+    # As text, since the arguments may be lists, and since 2.0 must not pass for 2.
+    key = (
+        repr(arguments),
+        target,
+        source.shape,
+        source.dtype,
+        view and (view.gpu, view.address % MAX_VECTOR_BYTES),
+    )
+    if (plan := _plans.get(key)) is None:
+        if len(_plans) >= _MAX_PLANS:
+            _plans.clear()
+        plan = _plans[key] = _make_plan(source, target, *arguments)
+
+    if not isinstance(source, View):
+        outputs = [library.from_numpy(array) for array in _pool_array(plan, source, return_index)]
+        return tuple(outputs) if return_index else outputs[0]
+    y, y_address = library.empty(x, plan.shape)
+    index, index_address = library.empty(x, plan.shape, int32=True) if return_index else (None, 0)
+    if plan.bound:
+        plan.bound({"x": source.address, "y": y_address, "index": index_address}, source.stream)
+        if not library.has_stream:
+            source.gpu.wait(source.stream)
+    return (y, index) if return_index else y
+
+
+def _pool_array(plan: _Plan, x: NDArray[Any], return_index: bool) -> list[NDArray[Any]]:
+    dtypes: Mapping[str, Any] = {"y": x.dtype, "index": np.int32} if return_index else {"y": x.dtype}
+    outputs = {name: Tensor(np.empty(plan.shape, dtype), "write") for name, dtype in dtypes.items()}
+    if plan.kernel:
+        device, code, launch = plan.kernel
+        device.run(code, launch, {"x": Tensor(np.ascontiguousarray(x), "read"), **outputs})
+    return [tensor.array for tensor in outputs.values()]
+
+
+def _make_plan(
+    x: NDArray[Any] | View,
+    target_name: str | None,
+    op: str,
+    window: PerAxis,
+    stride: PerAxis | None,
+    dilation: PerAxis,
+    pads: Pads,
+    ceil_mode: bool,
+    count_include_pad: bool,
+    propagate_nan: bool,
+    return_index: bool,
+) -> _Plan:
+    shape = tuple(x.shape)
+    geometry: dict[str, Any] = {"window": window, "stride": stride, "dilation": dilation, "pads": pads}
+    axes = check_arguments(shape, x.dtype, op, **geometry, ceil_mode=ceil_mode, return_index=return_index)
+    if len(shape) > 5:
+        raise ValueError(f"x has shape {shape}; the kernels pool 1, 2 or 3 spatial axes")
+    target, dtype = _choose_target(x, target_name)
+    plan = _Plan(shape=output_shape(axes))
+    if not prod(plan.shape):
+        return plan
+
+    # One spatial axis is two, the first of size 1. Flags that cannot matter are set alike, to share kernels.
+    rows = [
+        (size, axis.window, axis.stride, axis.dilation, (axis.left, axis.padded_end - size))
+        for size, axis in zip(shape[1:-1], axes[1:-1], strict=True)
+    ]
+    columns = zip(*[(1, 1, 1, 1, (0, 0))] * (len(rows) == 1), *rows, strict=True)
+    fields: dict[str, Any] = dict(zip(("size", *geometry), columns, strict=True))
+    problem = PoolProblem(
+        n=shape[0],
+        c=shape[-1],
+        **fields,
+        ceil_mode=bool(ceil_mode),
+        count_include_pad=bool(count_include_pad) or op != "avg",
+        misalign=(x.address % MAX_VECTOR_BYTES // x.dtype.itemsize if isinstance(x, View) else 0, 0),
+    )
+    device = x.gpu if isinstance(x, View) else open_device(target, sanitize=False)
+    nan = bool(propagate_nan) or op in ("avg", "sum")
+    choices = candidates(
+        problem, dtype=dtype, target=target, reduce_op=op, output_index=bool(return_index), propagate_nan=nan
+    )
+    instance = _tuned(make_instance(_POOL, target, choices[0]), problem, device)
+    if reason := why_unsupported(Case(instance, problem, ()), None if isinstance(device, Gpu) else device):
+        raise ValueError(f"{problem} cannot run on the {device.name}: {reason}")
+    code, launch = _code(instance), _POOL.launch(instance, problem)
+    if isinstance(x, View):
+        return replace(plan, bound=BoundKernel(x.gpu, code, launch))
+    return replace(plan, kernel=(device, code, launch))
+
+
+def _choose_target(x: NDArray[Any] | View, name: str | None) -> tuple[Target, str]:
+    """The target, and a config's name for the dtype there."""
+    if isinstance(x, View):
+        if (own := x.gpu.card.target_name) not in TARGETS:
+            raise Missing(f"x is on a {own} GPU, and the kernels are for {one_of(TARGETS)}.")
+        if name and find_target(name).name != own:
+            raise ValueError(f"x is on a {own} GPU, so the target cannot be {name}")
+        names = [own]
+    elif name:
+        names = [name]
+    else:
+        present = [gpu.card.target_name for vendor in VENDORS for gpu in gpus_of(vendor)]
+        emulated = [target.name for target in TARGETS.values() if target.vendor == "amd"]
+        names = [name for name in (*present, DEFAULT_TARGET, *emulated) if name in TARGETS]
+    targets = dict.fromkeys(map(find_target, names))
+    formats = [(target, dtype, target.number_format(dtype)) for target in targets for dtype in ELEMENT_BYTES]
+    for target, dtype, number_format in formats:
+        if numpy_dtype(number_format) == x.dtype:
+            return target, dtype
+    known = one_of(dict.fromkeys(number_format for _, _, number_format in formats))
+    raise ValueError(f"x is {x.dtype}, and the kernels for {one_of(t.name for t in targets)} take {known}")
+
+
+def _tuned(untuned: Instance, problem: PoolProblem, device: Device) -> Instance:
+    for name in _table().ranking(device.name, untuned, problem):
+        if values := _POOL._parse_name(name):
+            instance = make_instance(_POOL, untuned.target, values)
+            if not reasons(instance) and _POOL.applies(instance, problem):
+                return instance
+    return untuned
+
+
+_table = lru_cache(maxsize=1)(TuningTable)
+
+
+@lru_cache(maxsize=_MAX_PLANS)
+def _code(instance: Instance) -> CodeObject:
+    return build_one(instance).code
