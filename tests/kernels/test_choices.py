@@ -116,7 +116,7 @@ def test_candidates_pass_the_gate_support_the_problem_and_end_plain():
         index = op == "max" and rng.random() < 0.5
         found = chosen(problem, rng.choice([*TARGETS]), rng.choice([*ELEMENT_BYTES]), op, index)
         assert [instance["variant"] == "plain" for instance in found] == [False] * (len(found) - 1) + [True]
-        assert len(set(found)) == len(found) <= 16
+        assert len(set(found)) == len(found) <= 20
         for instance in found:
             assert not reasons(instance), (str(problem), instance.name)
             assert POOL.applies(instance, problem), (str(problem), instance.name)

@@ -18,7 +18,7 @@ _THREADS = 128  # of a workgroup, unless more share a window
 _CACHE_LINE = 128
 #: About how many threads, each with a few loads in flight, keep the memory busy.
 _BUSY_THREADS = 70_000
-_PATCHES_TO_TUNE = 4
+_PATCHES_TO_TUNE = 8
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -55,13 +55,18 @@ class _Job:
 
     @property
     def widest(self) -> int:
-        """The widest vector that the pointers allow. Indices are 4 bytes each, and wider stores straddle."""
-        most = 8 if self.output_index else MAX_VECTOR_BYTES
+        """The widest vector that the pointers allow. Indices take registers and stores of their own."""
+        most = (min(4, 8 // self.element) if self.reuse > 4 else 8) if self.output_index else MAX_VECTOR_BYTES
         return math.gcd(most, MAX_VECTOR_BYTES // self.element, *self.problem.misalign)
 
     @property
     def width(self) -> int:
         return math.gcd(self.widest, self.problem.c)
+
+    @property
+    def lane(self) -> int:
+        """The bytes of registers that hold one channel of a running result."""
+        return max(self.element, 4) if self.is_sum else max(self.element, 2) * (1 + self.output_index)
 
     @property
     def reuse(self) -> float:
@@ -126,10 +131,13 @@ def _patches(job: _Job) -> Iterator[_Choice]:
     """Patches of channel vectors, the cheapest first."""
     *depth, _, across = job.overlaps
     sides: list[tuple[int, ...]] = [(1, 2, 4) if overlaps else (1,) for overlaps in depth]
-    sides += [(1, 2, 4) if depth else (1, 2, 4, 5, 7, 8, 10), (1, 2, 4) if across else (1,)]
+    sides.append((1, 2, 4) if depth else (1, 2, 4, 5, 7, 8, 10))
+    sides.append((1, 2, 4) if across and job.problem.stride[-1] == 1 else (1,))
     widths = [job.width]
     if job.width > 1 and job.width * job.element == MAX_VECTOR_BYTES and any(job.overlaps):
-        widths.append(job.width // 2)
+        # Dense 3D windows keep whole planes open, and gain more from a large patch than from a wide vector.
+        is_dense = any(depth) and _is_compute_heavy(job) and not job.is_sum
+        widths = [job.width // 2] if is_dense else [job.width, job.width // 2]
     options = [
         (_patch(job, shape), width)
         for shape in itertools.product(*sides)
@@ -148,10 +156,14 @@ def _cost(job: _Job, patch: Patch, width: int) -> float:
     threads = max(problem.n, 1) * math.prod(patch.radices(problem, width))
     written = math.prod(problem.out) * (job.element + 4 * job.output_index)
     vectors = max(problem.n, 1) * problem.c * (math.prod(problem.size) * job.element + written) / 16
-    instructions = threads * (loads + 16) / vectors  # a thread's set-up costs about 16 loads
-    registers = loads * width * job.element / 256
-    idleness = 5 * _BUSY_THREADS / threads
-    return instructions + registers + idleness
+    instructions = threads * (loads + 12) / vectors  # a thread's set-up costs about 12 loads
+    # Registers limit how many threads are resident: those of loads in flight, and of open windows.
+    in_flight = math.sqrt(loads * width * job.element * (1 + job.output_index) / 256)
+    shared = (max(k - s, 1) for k, s in zip(patch.window, patch.stride, strict=True))
+    open_windows = sum(rows * math.prod(patch.patch[axis + 1 :]) for axis, rows in enumerate(shared))
+    registers = open_windows * max(width * job.lane / 4, 1)
+    spills = max(registers - 128, 0) / 8
+    return instructions + in_flight + registers / 64 + spills + 3 * _BUSY_THREADS / threads
 
 
 def _group(job: _Job, width: int) -> int:
@@ -165,8 +177,7 @@ def _group(job: _Job, width: int) -> int:
 
 def _is_compute_heavy(job: _Job) -> bool:
     """Prefetching costs a streaming kernel about 6%, and pays where arithmetic delays the loads."""
-    lane = max(job.element, 4) if job.is_sum else max(job.element, 2) * (1 + job.output_index)
-    return job.reuse * lane / job.element >= 18 or job.width * job.element < 4
+    return job.reuse * job.lane / job.element >= 18 or job.width * job.element < 4
 
 
 def _other_schedules(choice: _Choice) -> Iterator[_Choice]:
