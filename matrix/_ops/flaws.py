@@ -89,6 +89,8 @@ def _axis_flaws(axis: Axis) -> Flaws:
     for value in axis.default:
         if axis.choices and value not in axis.choices:
             yield f'has the default {value!r} on the axis "{axis.name}", which is not among its choices.'
+        if not axis.choices and isinstance(value, str) and value != value.lower():
+            yield f'needs `choices` on the axis "{axis.name}", or a config\'s "{value}" would be read in lower case.'
         if axis.default.count(value) > 1:
             yield f'has {value!r} twice on the axis "{axis.name}".'
 

@@ -60,7 +60,8 @@ class Smfmac(Operation[SparseProblem]):
         def draw(rows: int, columns: int, limit: int) -> NDArray[Any]:
             """Never zero, so that the mask alone says where A is. `exact` draws whole numbers."""
             sizes = rng.uniform(1, limit + 1, (rows, columns))
-            return (np.floor(sizes) if name == "exact" else sizes / 4) * rng.choice((-1, 1), sizes.shape)
+            signs = rng.choice((-1, 1), sizes.shape)
+            return np.asarray(signs * (np.floor(sizes) if name == "exact" else sizes / 4))
 
         # The product leaves zeros of both signs, and the kernel must drop either.
         a = draw(problem.m, problem.k, 15) * problem.non_zeros(rng)

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from itertools import product
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -68,12 +68,13 @@ class SparseProblem(_Sizes):
         for name, unit in (("m", 1), ("n", 1), ("k", GROUP)):
             units = getattr(self, name) // unit
             for less in sorted({1, units // 2, units - 1} - {0, units}):
-                yield replace(self, **{name: less * unit})
+                change: dict[str, Any] = {name: less * unit}
+                yield replace(self, **change)
 
     def non_zeros(self, rng: np.random.Generator) -> NDArray[np.bool_]:
         if self.mask:
             bits = self._mask_bits()
-            return bits[np.ix_(np.arange(self.m) % bits.shape[0], np.arange(self.k) % bits.shape[1])]
+            return np.asarray(bits[np.ix_(np.arange(self.m) % len(bits), np.arange(self.k) % bits.shape[1])])
         groups = rng.integers(len(PATTERNS), size=(self.m, self.k // GROUP))
         return np.asarray(_bits(PATTERNS)[groups].reshape(self.m, self.k))
 

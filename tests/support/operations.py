@@ -1,0 +1,36 @@
+"""Checking an operation in this process, which spares each test the start of a worker."""
+
+import shutil
+
+from kernelmatrix._build.builder import build
+from kernelmatrix._checks.check import Checker
+from kernelmatrix._devices.emulator import EmulatorDevice
+from kernelmatrix._space.request import Request
+from kernelmatrix._space.select import select
+from support.shared import ROOT
+
+
+def outcomes(operation, **options):
+    """The outcome of every selected case on the emulator."""
+    selection = select(Request(operation=str(operation), **options))
+    built = build(selection.instances, jobs=1)
+    assert not built.failed
+    checker, device = Checker(seed=42), EmulatorDevice()
+    return {
+        case: checker.check(case, built.built[instance].code, device)
+        for instance in selection.instances
+        for case in selection.cases(instance)
+    }
+
+
+def findings(found):
+    return [finding for outcome in found.values() for finding in outcome.findings]
+
+
+def edited(source, folder, old, new):
+    """A copy of the source's folder with one change to the source, whose new path is returned."""
+    shutil.copytree(ROOT / source.parent, folder, dirs_exist_ok=True)
+    path = folder / source.name
+    assert old in path.read_text()
+    path.write_text(path.read_text().replace(old, new))
+    return path
