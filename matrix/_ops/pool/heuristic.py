@@ -158,7 +158,7 @@ def _cost(job: _Job, patch: Patch, width: int) -> float:
     vectors = max(problem.n, 1) * problem.c * (math.prod(problem.size) * job.element + written) / 16
     instructions = threads * (loads + 12) / vectors  # a thread's set-up costs about 12 loads
     # Registers limit how many threads are resident: those of loads in flight, and of open windows.
-    in_flight = math.sqrt(loads * width * job.element * (1 + job.output_index) / 256)
+    in_flight = math.sqrt(loads * width * job.element * (4 if job.output_index else 1) / 256)
     shared = (max(k - s, 1) for k, s in zip(patch.window, patch.stride, strict=True))
     open_windows = sum(rows * math.prod(patch.patch[axis + 1 :]) for axis, rows in enumerate(shared))
     registers = open_windows * max(width * job.lane / 4, 1)
