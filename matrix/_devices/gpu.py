@@ -231,7 +231,7 @@ class Gpu:
     @cached_property
     def _staging(self) -> tuple[int, Bytes]:
         address = self.driver.allocate_pinned(STAGING_BYTES)
-        return address, np.frombuffer((ctypes.c_char * STAGING_BYTES).from_address(address), np.uint8)
+        return address, np.ctypeslib.as_array((ctypes.c_uint8 * STAGING_BYTES).from_address(address))
 
     @cached_property
     def _small_arena(self) -> int:

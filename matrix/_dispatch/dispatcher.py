@@ -212,7 +212,7 @@ def _time(device: Device, code: CodeObject, launch: Launch, tensors: _Tensors) -
 def _hold(tensors: Mapping[str, Any]) -> _Tensors:
     held: dict[str, NDArray[Any] | View] = {}
     for name, tensor in tensors.items():
-        library = library_of(type(tensor))
+        library = library_of(tensor)
         held[name] = each = library.view(tensor) or library.to_numpy(tensor)
         if isinstance(each, np.ndarray) and not each.flags.c_contiguous:
             raise UsageError(f"the tensor {name} is not contiguous.")

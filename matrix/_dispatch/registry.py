@@ -63,9 +63,9 @@ class Registry:
     ) -> int:
         """Add what `kernelmatrix list` shows under the options of these names. Returns how many were taken."""
         request = Request(
-            config=config and os.fspath(config),
-            operation=operation and os.fspath(operation),
-            kernel=kernel and os.fspath(kernel),
+            config=os.fspath(config or ""),
+            operation=os.fspath(operation or ""),
+            kernel=os.fspath(kernel or ""),
             target=[target] if isinstance(target, str) else target,
             only=[only] if isinstance(only, str) else only,
         )

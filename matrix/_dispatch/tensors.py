@@ -173,8 +173,13 @@ class _Torch(Library):
         return getattr(self._torch, f"int{8 * nbytes}")
 
 
+def library_of(tensor: object) -> Library:
+    kind: type = type(tensor)
+    return _library(kind)
+
+
 @cache
-def library_of(kind: type) -> Library:
+def _library(kind: type) -> Library:
     for name, base, library in (("torch", "Tensor", _Torch), ("cupy", "ndarray", _CuPy)):
         if name in sys.modules and issubclass(kind, getattr(sys.modules[name], base)):
             return library(sys.modules[name])

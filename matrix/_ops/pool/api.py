@@ -67,7 +67,7 @@ def pool(
     caller's kind. An array on the host runs on a GPU of `target`, else on the emulator. Without `target`,
     it is that of the first GPU found. The first call for a problem may compile its kernel.
     """
-    library = library_of(type(x))
+    library = library_of(x)
     x = library.contiguous(x)
     view = library.view(x)
     source = view or library.to_numpy(x)
