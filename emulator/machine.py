@@ -104,7 +104,10 @@ class CodeObject:
             raise BadCodeObject(f"the code object has {len(texts)} executable segments, not one")
         text, library = texts[0], emulator._library
         self._code = library.load_code(
-            memory.ctypes.data, text.address, text.address + text.size, native.TARGETS[self.target]
+            memory.ctypes.data,
+            text.address,
+            text.address + min(text.size, text.file_size),
+            native.TARGETS[self.target],
         )
         if not self._code:
             raise MemoryError("no memory for the code object")

@@ -77,9 +77,8 @@ class _Unit:
     def _place(self, file: int, line: int) -> str:
         first = 0 if self._program["version"] >= 5 else 1
         entry = self._program["file_entry"][file - first]
-        folder = (
-            self._program["include_directory"][entry.dir_index - first] if entry.dir_index >= first else b""
-        )
+        # Directory 0 is where the compiler ran, which for a cached object no longer exists.
+        folder = self._program["include_directory"][entry.dir_index - first] if entry.dir_index else b""
         return f"{posixpath.normpath(posixpath.join(folder, entry.name)).decode(errors='replace')}:{line}"
 
     def _calls(self, parent: Any, address: int) -> Iterator[str]:

@@ -49,7 +49,9 @@ Operand Decoder::source(int code, Type type) {
     const Encoding encoding = inst.op->encoding;
     refuse_if(inst.form != Form::Plain || encoding == SMEM || encoding > VOPC, kBadOperand);
     inst.size = 8;
-    operand.constant = type == Type::F64 ? inst.word & ~ones(32) : inst.word >> 32;
+    // A 64-bit operand gets the literal as a float's upper half, or extended as its opcode's name says.
+    operand.constant = strstr(inst.op->name, "_i64") ? i64(inst.word) >> 32 : inst.word >> 32;
+    if (type == Type::F64) operand.constant <<= 32;
   } else {
     refuse_if(code != kScc, kBadOperand);
   }

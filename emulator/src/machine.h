@@ -49,6 +49,7 @@ struct Code {
   u64 text_begin, text_end;
   Target target;
   Inst** decoded;  // by dword of the text
+  u32 decoded_count;
 };
 
 // Which bytes of 64 in an output are written, and which of those by the last workgroup to come by.
@@ -91,7 +92,7 @@ struct Wave {
   u8 unusual_floats;  // the FloatKinds that are not in the default mode
   int index;
   u32 mode;
-  u32 s[kVgpr], s_undefined[kVgpr];
+  u32 s[kVgpr], s_undefined[kVgpr + 1];  // constants have places too, so a 64-bit literal needs one more
   u64 issued[kCounters], arrived[kCounters];
   Buffer scratch;  // `size` bytes for each lane, one lane after another
   Shadow shadows[kRegisters - kVgpr];
@@ -128,6 +129,13 @@ struct LdsStamps {
   u32 offset[kMaxLds];  // of the instruction
 };
 
+// A load that goes straight to a dword of LDS.
+struct LdsLoad {
+  u64 ticket;
+  u32 offset;
+  int wave;
+};
+
 struct Machine {
   Wave waves[kMaxWaves];
   Code* code;
@@ -145,6 +153,8 @@ struct Machine {
 
   u32 interval;  // between barriers; it counts on across launches, so stamps need no clearing
   LdsStamps stamps;
+  bool loads_to_lds;
+  LdsLoad lds_loads[kMaxLds / 4];
   u8 lds_bytes[kMaxLds], lds_shadow[kMaxLds];
 
   // The endless-loop check, which starts once a workgroup has run for a while.

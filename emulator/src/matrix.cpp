@@ -31,7 +31,7 @@ struct Matrices {
     const bool ocp = wave.machine->code->target == kGfx950;
     switch (element) {
       case F32:
-        return from_bits<f32>(value);
+        return bit(wave.mode, 4) ? from_bits<f32>(value) : flush(from_bits<f32>(value));
       case XF32:
         return from_bits<f32>(value & ~ones(13));
       case F64:
@@ -132,7 +132,11 @@ struct Matrices {
   static constexpr int kMaxK = 64;
 };
 
-void run_matrix(Wave& wave, const Inst& inst) { Matrices{wave, inst}.run(); }
+void run_matrix(Wave& wave, const Inst& inst) {
+  if (bit(wave.mode, kFp16Overflow))
+    fault(*wave.machine, "unsupported-mode", {}, "FP16_OVFL is not emulated for matrix instructions");
+  Matrices{wave, inst}.run();
+}
 
 const char* name_of(Element element) {
   constexpr const char* names[] = {"f32", "xf32", "f64", "f16", "bf16", "i8", "fp8", "bf8"};

@@ -190,7 +190,10 @@ void load_to_lds(const Transfer& transfer, Buffer& buffer, const u64* offsets, u
       out_of_bounds(wave, kLdsAperture + places[lane], slot.bytes, lane);
     if (lds.shadow) memset(lds.shadow + places[lane], 0, slot.bytes);
   }
-  if (wave.sanitize) check_lds_races(wave, Touch::Write, places, lanes, slot.bytes);
+  if (wave.sanitize) {
+    check_lds_races(wave, Touch::Write, places, lanes, slot.bytes);
+    expect_in_lds(wave, places, lanes, slot.bytes);
+  }
   write_rows(slot, rows, lds.data, places, lanes);
 }
 

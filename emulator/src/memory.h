@@ -39,6 +39,9 @@ enum class Touch { Read, Write, Update };
 void check_lds_races(Wave&, Touch, const u64* offsets, u64 lanes, int bytes,
                      const u8 (*stored)[16] = nullptr);
 
+// Notes that the current instruction's data is in LDS only once the wave has waited for it.
+void expect_in_lds(Wave&, const u64* offsets, u64 lanes, int bytes);
+
 // The read-modify-write operations that LDS and global memory share.
 enum Update { kSwap, kAdd, kSub, kSmin, kUmin, kSmax, kUmax, kAnd, kOr, kXor, kInc, kDec, kUpdates };
 AtomicKernel integer_update(Update, bool wide);

@@ -42,7 +42,7 @@ struct Printer {
   int inline_code(const Operand& operand) const {
     const Type type = inst.has(kPacked) ? Type::F16x2 : operand.type;
     const bool half = is_short(type) && is_float(type);
-    const u64 value = half ? u16(operand.constant) : operand.constant;
+    const u64 value = operand.constant & ones(half ? 16 : type == Type::F64 ? 64 : 32);
     const i64 integer = half ? i16(value) : operand.count > 1 ? i64(value) : i32(value);
     if (integer >= -16 && integer <= 64) return integer < 0 ? 192 - integer : 128 + integer;
     for (int code = 240; code <= 248; ++code)

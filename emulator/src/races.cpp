@@ -115,8 +115,31 @@ static u64 stamp_quiet_lanes(Wave& wave, Touch touch, const u64* offsets, u64 la
   return rest;
 }
 
+void expect_in_lds(Wave& wave, const u64* offsets, u64 lanes, int bytes) {
+  wave.machine->loads_to_lds = true;
+  for (int lane : Each{lanes})
+    for (int at = 0; at < bytes; at += 4)
+      wave.machine->lds_loads[(offsets[lane] + at) / 4] = {wave.issued[kVmem] + 1, wave.current->offset,
+                                                           wave.index};
+}
+
+static void check_arrived_in_lds(Machine& machine, const u64* offsets, u64 lanes, int bytes) {
+  for (int lane : Each{lanes}) {
+    for (u64 at = offsets[lane]; at < offsets[lane] + bytes; at += 4) {
+      const LdsLoad& load = machine.lds_loads[at / 4];
+      const Wave& loader = machine.waves[load.wave];
+      if (load.wave < machine.wave_count && loader.state != State::Ended &&
+          load.ticket > loader.arrived[kVmem])
+        fault(machine, "missing-wait", {lane, kLdsAperture + at, load.offset},
+              "LDS is read while a load of wave %d may still be filling it", load.wave);
+    }
+  }
+}
+
 void check_lds_races(Wave& wave, Touch touch, const u64* offsets, u64 lanes, int bytes,
                      const u8 (*stored)[16]) {
+  if (wave.machine->loads_to_lds && touch != Touch::Write)
+    check_arrived_in_lds(*wave.machine, offsets, lanes, bytes);
   if (wave.machine->wave_count == 1) return;
   constexpr decltype(&stamp_quiet_lanes<1>) by_size[] = {stamp_quiet_lanes<1>, stamp_quiet_lanes<2>,
                                                          stamp_quiet_lanes<4>, stamp_quiet_lanes<8>,

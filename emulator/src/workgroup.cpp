@@ -28,12 +28,17 @@ static void refuse(Wave& wave, const Inst& inst) {
   fault(*wave.machine, "unknown-instruction", {.address = kImageAddress + inst.offset}, "%s", reason);
 }
 
+constexpr u32 kMaxDecoded = 1 << 21;
+
 const Inst* fetch(Wave& wave, u64 offset) {
-  const Code& code = *wave.machine->code;
+  Code& code = *wave.machine->code;
   if (offset < code.text_begin || offset >= code.text_end || offset % 4)
     fault(*wave.machine, "out-of-bounds", {.address = kImageAddress + offset}, "execution leaves the code");
   Inst*& inst = code.decoded[(offset - code.text_begin) / 4];
   if (inst) return inst;
+  if (++code.decoded_count > kMaxDecoded)
+    fault(*wave.machine, "host-memory", {}, "the code object runs more than %u different instructions",
+          kMaxDecoded);
   inst = static_cast<Inst*>(aligned_alloc(alignof(Inst), sizeof(Inst)));
   if (!inst) fault(*wave.machine, "host-memory", {}, "the host has no memory for the decoded code");
   if (decode(*inst, code.target, code.image + offset, code.text_end - offset))
@@ -127,7 +132,7 @@ static bool release_barrier(Machine& machine, Mismatch& mismatch) {
 
 void run_workgroup(Machine& machine) {
   machine.next_check = machine.counts.instructions + 4 * kTimeSlice;
-  machine.watching = false;
+  machine.watching = machine.loads_to_lds = false;
   Mismatch mismatch{};
   do {
     next_interval(machine);

@@ -206,6 +206,7 @@ def test_uninitialised_registers(body):
     "body",
     [
         "v_and_b32 v2, 0, v9",
+        LOAD + "s_waitcnt vmcnt(0)\n v_cvt_f32_f64 v2, 0x40490000",
         "v_lshlrev_b32 v9, 16, v9\n v_or_b32 v9, v0, v9\n v_and_b32 v2, 0xffff, v9",
         "s_mov_b64 vcc, -1\n v_cndmask_b32 v2, v9, v0, vcc",
         "v_cvt_pk_fp8_f32 v2, v0, v0\n v_cvt_pk_fp8_f32 v2, v0, v0 op_sel:[0,0,1]",
@@ -224,6 +225,7 @@ def test_uninitialised_bits_that_go_unused(body):
 
 SECOND_LOAD = "global_load_dword v3, v1, s[4:5]\n"
 SCALAR_LOADS = "s_load_dword s20, s[4:5], 0\n s_load_dword s21, s[4:5], 4\n"
+TO_LDS = "s_mov_b32 m0, 0\n global_load_lds_dword v1, s[4:5]\n"
 LDS_LOADS = "ds_write_b32 v1, v0\n ds_read_b32 v2, v1\n ds_read_b32 v3, v1\n"
 
 
@@ -235,6 +237,7 @@ LDS_LOADS = "ds_write_b32 v1, v0\n ds_read_b32 v2, v1\n ds_read_b32 v3, v1\n"
         (SECOND_LOAD + "s_waitcnt vmcnt({})\n v_mov_b32 v3, 0" + DEFINE, 1, 0),
         (SCALAR_LOADS + "s_waitcnt lgkmcnt({})\n v_mov_b32 v2, s20", 1, 0),
         (LDS_LOADS + "s_waitcnt lgkmcnt({})", 2, 1),
+        (TO_LDS + "s_waitcnt vmcnt({})\n ds_read_b32 v2, v1\n s_waitcnt lgkmcnt(0)", 1, 0),
     ],
 )
 def test_missing_wait(body, wrong, right):

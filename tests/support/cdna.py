@@ -87,7 +87,6 @@ def compile_hip(source, target="gfx942", *flags):
             "-O3",
             "-std=c++20",
             "-gline-tables-only",
-            "-fdebug-compilation-dir=.",
             f"--offload-arch={target}",
             *flags,
         )
