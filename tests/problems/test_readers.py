@@ -101,6 +101,13 @@ def test_a_backslash_in_a_comment_joins_nothing(read):
     assert len(read("ic1iw2kw1 # C:\\\nic2iw2kw1")) == 2
 
 
+def test_a_comment_that_names_the_driver_makes_no_log(read):
+    shapes = "n1_c1_i4x4_k2 # from MIOpenDriver pool\nic3ih8kh2 # MIOpenDriver pool too\n"
+    assert read(shapes) == ["n1_c1_i4x4_k2x2", "n2_c3_i8x8_k2x2"]
+    with pytest.raises(UsageError, match="line 3"):
+        read(shapes + "a typo")
+
+
 def test_a_log_gives_each_pooling_once(read):
     assert read(LOG) == ["n8_c64_i112x96_k3x2_s2x4_p1x0"]
 

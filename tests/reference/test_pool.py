@@ -84,6 +84,12 @@ def test_a_large_tensor_needs_little_more_than_its_result():
     np.testing.assert_array_equal(x.ravel()[index], y)
 
 
+def test_the_last_index_that_fits_int32():
+    x = np.broadcast_to(np.float16(1), (2, 2**15, 2**15, 1))
+    _, index = pool(x, window=1, stride=2**15 - 1, return_index=True)
+    assert index[1].ravel().tolist() == [2**30, 2**30 + 2**15 - 1, 2**31 - 2**15, 2**31 - 1]
+
+
 def test_padding_is_never_allocated():
     x = np.float32([[[[3.0]]]])
     huge = 10**12

@@ -9,7 +9,7 @@ from kernelmatrix._ops.pool.problem import PoolProblem
 from kernelmatrix._ops.pool.readers.axis import Axis, problem_of
 
 _WORD = re.compile(r'#.*|(?:[^\s"#]++|"[^"]*"?)++')
-_TOKEN = re.compile(r"(mb|ic|[iokspd][dhw])(\d{1,18})(?!\d)_?", re.ASCII)
+TOKEN = re.compile(r"(mb|ic|[iokspd][dhw])(\d{1,18})(?!\d)_?", re.ASCII)
 _MAX_BATCH_SIZES = 64
 # Whether each algorithm counts the padding. Max does not care, and takes our default.
 _COUNTS_PAD = {
@@ -41,11 +41,6 @@ class Options:
             self.counts_pad = tuple(dict.fromkeys(_COUNTS_PAD[v] for v in values)) or Options.counts_pad
 
 
-def is_shape(line: str) -> bool:
-    """Whether a line among a log's lines is meant as a shape."""
-    return bool(re.match(f"(?:{_TOKEN.pattern}){{3}}", line))
-
-
 def parse_line(line: str, options: Options) -> Iterator[PoolProblem | str]:
     """The problems of a line, and the name of each file that it includes."""
     for word in _WORD.findall("".join(part.strip() for part in re.split(r"\\[^\S\n]*\n", line))):
@@ -63,7 +58,7 @@ def parse_line(line: str, options: Options) -> Iterator[PoolProblem | str]:
 
 def _parse_shape(word: str) -> tuple[int, int, list[Axis]]:
     values, text, at = {"mb": 2}, word.lower(), 0
-    while token := _TOKEN.match(text, at):
+    while token := TOKEN.match(text, at):
         values[token[1]], at = int(token[2]), token.end()
     if not at:
         raise ValueError(

@@ -13,6 +13,7 @@ MAX_INCLUDES = 1000
 MAX_DEPTH = 32
 
 _OURS = re.compile(r"([nciksdp]|off)\d|ceil_|nopad_", re.IGNORECASE)
+_SURELY_A_SHAPE = re.compile(rf"n\d+_c\d|(?:{benchdnn.TOKEN.pattern}){{3}}", re.IGNORECASE)
 _LINE = re.compile(
     r"""^[^\S\n]*+ (
         [^\#\s]                       # neither blank nor a comment
@@ -40,7 +41,7 @@ class _Reader:
         self.includes = 0
 
     def read(self, path: Path, text: str, *, depth: int) -> Iterator[PoolProblem]:
-        is_log = any(miopen.DRIVER.search(line[1]) for line in _LINE.finditer(text))
+        is_log = any(_is_command(line[1]) for line in _LINE.finditer(text))
         for line in _LINE.finditer(text):
             try:
                 for found in self._parse(line[1], is_log=is_log):
@@ -54,11 +55,11 @@ class _Reader:
                 raise UsageError(f"{path}: line {number}: {error}") from None
 
     def _parse(self, line: str, *, is_log: bool) -> Iterator[PoolProblem | str]:
-        if is_log and miopen.DRIVER.search(line):
+        if is_log and not _SURELY_A_SHAPE.match(line):
             yield from miopen.parse_line(line)
-        elif _OURS.match(line) and (not is_log or re.match(r"n\d+_c\d", line)):
+        elif _OURS.match(line):
             yield PoolProblem.parse(line.partition("#")[0])
-        elif not is_log or benchdnn.is_shape(line):
+        else:
             yield from benchdnn.parse_line(line, self.options)
 
     def _include(self, path: Path, depth: int) -> Iterator[PoolProblem]:
@@ -73,6 +74,10 @@ class _Reader:
         except UsageError as error:
             raise ValueError(f"--batch: {error}") from None
         return self.read(path, text, depth=depth + 1)
+
+
+def _is_command(line: str) -> bool:
+    return bool(miopen.DRIVER.search(line)) and not _SURELY_A_SHAPE.match(line)
 
 
 def _load(path: Path) -> str:
