@@ -98,10 +98,7 @@ class Cuda:
     def launcher(self, module: Any, symbol: str, shape: Sequence[int], arguments: Arguments) -> Launcher:
         api = self._api
         function = _ok(api.cuModuleGetFunction(module, symbol.encode()))
-        given, taken = arguments.size.value, self._argument_bytes(function)
-        if not 0 <= taken - given < 16:  # the difference is a struct's tail padding
-            raise DriverError(f"it takes {taken} bytes of arguments, and launch() gave {given}")
-        arguments.size.value = taken
+        arguments.fit(self._argument_bytes(function))
         if shape[-1] > _DEFAULT_LDS:
             limit = api.CUfunction_attribute.CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES
             _ok(api.cuFuncSetAttribute(function, limit, shape[-1]))

@@ -72,13 +72,16 @@ class Driver(Protocol):
 class Arguments:
     """A kernel's packed arguments, and the list that hands them to a launch as its `extra`."""
 
-    #: The most that a kernel takes. HIP reads by the kernel's metadata, whatever size it is told.
-    _ROOM = 4096
-
     def __init__(self, packed: bytes) -> None:
-        self.words = (ctypes.c_uint64 * (max(len(packed), self._ROOM) // 8 + 2))()
+        self.words = (ctypes.c_uint64 * (len(packed) // 8 + 2))()
         ctypes.memmove(self.words, packed, len(packed))
         self.size = ctypes.c_size_t(len(packed))
+
+    def fit(self, taken: int) -> None:
+        """Match the size that the kernel takes. Only a struct's tail padding may make the difference."""
+        if abs(taken - self.size.value) >= 8:
+            raise DriverError(f"it takes {taken} bytes of arguments, and launch() gave {self.size.value}")
+        self.size.value = taken
 
     def extra(self, *, end: int) -> ctypes.Array[ctypes.c_void_p]:
         """Both runtimes tag the buffer with 1 and its size with 2, but end the list differently."""

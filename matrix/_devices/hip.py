@@ -10,6 +10,8 @@ from pathlib import Path
 from typing import Any
 
 from kernelmatrix._devices.driver import NO_DEVICE, NOT_READY, Arguments, Card, DriverError, Launcher
+from kernelmatrix._emulator import BadCodeObject
+from kernelmatrix._emulator.elf import Elf
 from kernelmatrix._errors import Missing
 from kernelmatrix._targets import TARGETS
 
@@ -151,11 +153,19 @@ class Hip:
         return not self._call("hipStreamQuery", stream, unless=NOT_READY)
 
     def load(self, image: bytes) -> Any:
-        return self._get(c_void_p, "hipModuleLoadData", image)
+        try:
+            kernels = Elf(image).kernels()  # HIP is not told the image's size, and trusts its headers
+        except BadCodeObject as error:
+            raise DriverError(str(error)) from None
+        return self._get(c_void_p, "hipModuleLoadData", image), kernels
 
     def launcher(self, module: Any, symbol: str, shape: Sequence[int], arguments: Arguments) -> Launcher:
-        function = self._get(c_void_p, "hipModuleGetFunction", module, symbol.encode())
-        arguments.size.value += -arguments.size.value % 16  # a struct's tail padding
+        handle, kernels = module
+        function = self._get(c_void_p, "hipModuleGetFunction", handle, symbol.encode())
+        # HIP reads as many bytes as the metadata lists, whatever size it is told.
+        listed = [each for each in kernels[symbol].get(".args", ()) if "hidden_" not in each[".value_kind"]]
+        if listed:
+            arguments.fit(max(each[".offset"] + each[".size"] for each in listed))
         extra = arguments.extra(end=_LAUNCH_PARAM_END)
 
         def launch(stream: int) -> None:

@@ -11,6 +11,7 @@ from kernelmatrix._devices import gpu as gpu_module
 from kernelmatrix._devices.base import KernelFault, Tensor
 from kernelmatrix._space.request import Request
 from kernelmatrix._space.select import select
+from kernelmatrix.operation import Pointer
 from support import fake_hip
 from support.devices import MISBEHAVING
 from support.misbehaving import Size
@@ -70,6 +71,7 @@ def test_after_a_fault_nothing_more_is_launched(gpu):
 @pytest.mark.parametrize(
     ("changes", "check"),
     [
+        ({"args": [Pointer("x"), Pointer("y"), np.zeros(4, np.int32)]}, "bad-launch"),
         ({"block": 2048}, "bad-launch"),
         ({"grid": 2**32 + 1}, "bad-launch"),
         ({"code": {"symbol": "absent"}}, "bad-launch"),
