@@ -120,7 +120,8 @@ function drawMap(map, shown, tilesShown) {
   });
   const device = onGpu(map.device) ? `GPU: ${map.device}` : (map.device ?? "nothing ran");
   const badge = element("span", { class: onGpu(map.device) ? "badge gpu" : "badge" }, device);
-  const table = element("table", { class: "map" }, element("thead", {}, drawHeader(cells)), element("tbody", {}, rows));
+  const parts = [element("thead", {}, drawHeader(cells)), element("tbody", {}, rows)];
+  const table = element("table", { class: "map", style: `--cells: ${cells.length}` }, parts);
   const rest = tiles.length - rows.length;
   const more = () => {
     view.mapRows *= 4;
