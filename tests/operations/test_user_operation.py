@@ -52,7 +52,7 @@ def test_a_failure_is_grouped_shrunk_and_repeatable(tmp_path):
             "out-of-bounds",
             "uniform",
         ),
-        ("partial[threadIdx.x / Config::wave] =", "partial[0] =", "lds-race", "uniform"),
+        ("__syncthreads();", "", "lds-race", "uniform"),
         (" - top)", ")", "wrong-y", "large"),
     ],
 )
@@ -60,6 +60,11 @@ def test_a_fault_in_the_kernel_is_caught(tmp_path, old, new, check, name):
     edited(KERNEL, tmp_path, old, new)
     found = findings(outcomes(tmp_path / OPERATION.name, only=["softmax_fp32_256"], no_derived=True))
     assert (found[0].check, found[0].input) == (check, name)
+
+
+def test_a_struct_argument_an_output_in_place_and_a_workspace():
+    found = outcomes(Path(__file__).with_name("total.py"))
+    assert [outcome.status for outcome in found.values()] == ["passed", "unsupported"] * 2
 
 
 def test_the_file_finds_its_neighbours_from_any_folder(tmp_path):
