@@ -71,6 +71,16 @@ class Job:
         found = candidates(self.problem, dtype=self.dtype, target=TARGET, propagate_nan=True, **traits)
         return [make_instance(POOL, TARGET, values) for values in found]
 
+    def make_input(self) -> Any:
+        x = torch.randn(self.problem.input_shape, device="cuda").to(getattr(torch, DTYPES[self.dtype][0]))
+        x.view(-1)[::1_000_003] = math.nan
+        return x
+
+    def in_kernelmatrix(self, x: Any) -> Call:
+        names = ("window", "stride", "dilation", "pads", "ceil_mode")
+        geometry = {name: getattr(self.problem, name) for name in names}
+        return partial(kernelmatrix.pool, x, self.op, **geometry, return_index=self.kind == "index")
+
     def in_torch(self, x: Any, *, index: bool) -> Any:
         """`x` has PyTorch's order of axes."""
         p = self.problem
@@ -184,6 +194,8 @@ def back_to_back(call: Call) -> float:
 
 
 def host_time(call: Call) -> float:
+    call()
+
     def once() -> float:
         torch.cuda.synchronize()
         start = time.perf_counter()
@@ -198,13 +210,8 @@ def contenders(
     job: Job, gpu: Gpu, codes: dict[Instance, CodeObject], *, with_peers: bool
 ) -> tuple[dict[str, Call], dict[str, Call], int]:
     """Checked calls of kernelmatrix.pool and the peers; those of the candidates; and the bytes to move."""
-    p = job.problem
-    x = torch.randn(p.input_shape, device="cuda").to(getattr(torch, DTYPES[job.dtype][0]))
-    x.view(-1)[::1_000_003] = math.nan
-    answer, has_index = Answer(job, x), job.kind == "index"
-
-    geometry = {name: getattr(p, name) for name in ("window", "stride", "dilation", "pads", "ceil_mode")}
-    untuned = partial(kernelmatrix.pool, x, job.op, **geometry, return_index=has_index)
+    p, x, has_index = job.problem, job.make_input(), job.kind == "index"
+    answer, untuned = Answer(job, x), job.in_kernelmatrix(x)
     outputs = untuned() if has_index else (untuned(),)
     answer.check("kernelmatrix.pool", *outputs)
 
@@ -261,11 +268,11 @@ def run(jobs: Sequence[Job], gpu: Gpu, *, with_peers: bool) -> None:
 
     streaming: list[Row] = []
     cold: list[Row] = []
-    hosts = []
+    # First, as torch.compile starts workers that compete for the host.
+    hosts = [host_time(job.in_kernelmatrix(job.make_input())) for job in jobs]
     with open_timer(gpu) as timer:
         for job in jobs:
             calls, rivals, nbytes = contenders(job, gpu, codes, with_peers=with_peers)
-            hosts.append(host_time(calls["untuned"]))
             # As `kernelmatrix tune` chooses. The winner is timed afresh, so that its luck does not count.
             _, winner = min((timer.time(call), name) for name, call in rivals.items())
             calls["tuned"] = rivals[winner]

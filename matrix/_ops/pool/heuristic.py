@@ -158,7 +158,9 @@ def _cost(job: _Job, patch: Patch, width: int) -> float:
     vectors = max(problem.n, 1) * problem.c * (math.prod(problem.size) * job.element + written) / 16
     instructions = threads * (loads + 12) / vectors  # a thread's set-up costs about 12 loads
     # Registers limit how many threads are resident: those of loads in flight, and of open windows.
-    in_flight = math.sqrt(loads * width * job.element * (4 if job.output_index else 1) / 256)
+    in_flight = math.sqrt(
+        loads * width * job.element * (4 if job.output_index else 2 if job.is_sum else 1) / 256
+    )
     shared = (max(k - s, 1) for k, s in zip(patch.window, patch.stride, strict=True))
     open_windows = sum(rows * math.prod(patch.patch[axis + 1 :]) for axis, rows in enumerate(shared))
     registers = open_windows * max(width * job.lane / 4, 1)
@@ -204,24 +206,30 @@ def _pixel_patches(job: _Job) -> Iterator[_Choice]:
         yield _Choice(variant=str(patch), width=width)
 
 
-def _splits(job: _Job, target: Target) -> list[_Choice]:
-    """The fewest threads to a window that keep the memory busy, then its neighbours."""
-    problem, wave = job.problem, target.wave
-    pixel = 1 << (problem.c // job.width - 1).bit_length()
-    line = min(_CACHE_LINE // (job.width * job.element), pixel, wave)
-    most = MAX_THREADS // wave
-    # Lanes along M, waves that share a window, and workgroups that do.
-    ladder = [(min(wave, pixel), 1, 1), *((line, waves, 1) for waves in (1, 2, 4, 8, 16))]
-    clusters = (2, 4, 8) if target.vendor == "nvidia" else (1,)
+def _ladder(job: _Job, target: Target) -> list[tuple[int, int, int]]:
+    """Ways to share a window among ever more threads: lanes along M, waves, and workgroups."""
+    wave, most = target.wave, MAX_THREADS // target.wave
+    pixel = min(1 << (job.problem.c // job.width - 1).bit_length(), wave)
+    line = min(_CACHE_LINE // (job.width * job.element), pixel)
+    # Where pixels are not whole cache lines, narrow slices of them would fetch lines twice.
+    wide = min(pixel, 256 // job.width) if job.problem.c * job.element % _CACHE_LINE else line
+    clusters = (4, 8) if target.vendor == "nvidia" else (1,)
+    ladder = [(pixel, 1, 1), *((wide, waves, 1) for waves in (1, 2, 4, 8, 16))]
+    ladder += [(max(wide // 2, line), 16, 1), (line, 16, 1), (line, most, 1)]
     ladder += [(line, 16, cluster) for cluster in clusters]
     ladder += [(max(line // part, 1), most, clusters[-1]) for part in (1, 2, 4)]
-    ladder = [*dict.fromkeys(ladder)]
+    return [*dict.fromkeys(ladder)]
 
+
+def _splits(job: _Job, target: Target) -> list[_Choice]:
+    """The fewest threads to a window that keep the memory busy, then its neighbours."""
+    problem, ladder = job.problem, _ladder(job, target)
     vectors = math.prod(problem.output_shape) // job.width
-    sharers = [wave // lanes * waves * cluster for lanes, waves, cluster in ladder]
+    sharers = [target.wave // lanes * waves * cluster for lanes, waves, cluster in ladder]
     step = 0
     while step + 1 < len(ladder) and sharers[step + 1] * 8 <= problem.taps:
-        if vectors * sharers[step] >= _BUSY_THREADS / (1.5 if ladder[step][2] > 1 else 1):
+        # A cluster takes time to merge, so it needs more to gain.
+        if vectors * sharers[step] >= _BUSY_THREADS / (1.5 if ladder[step + 1][2] > 1 else 1):
             break
         step += 1
     kind = "global" if is_global(problem) else "split"
