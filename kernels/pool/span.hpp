@@ -14,7 +14,7 @@ struct Span {
 
   int first_output;
   int start;            // of the grid in the input
-  int lowest, highest;  // the grid's outermost positions inside the input, were it endless
+  int lowest, highest;  // the input's first and last positions that are in step with the grid
 
   KM_DEVICE Span(const PoolAxis& axis, unsigned number) {
     first_output = number / Dilation * (Patch * Dilation) + number % Dilation;

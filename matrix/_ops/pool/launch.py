@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from kernelmatrix._axes import Value
 from kernelmatrix._ops.pool.problem import PoolProblem
 from kernelmatrix._ops.pool.tile import ELEMENT_BYTES
-from kernelmatrix._ops.pool.variants import cluster_size, patch_of, variant_of
+from kernelmatrix._ops.pool.variants import cluster_size, patch_of
 from kernelmatrix.operation import Instance, Launch, Pointer
 
 _T = TypeVar("_T")
@@ -19,7 +19,7 @@ _MAX_SHARE = 2**20  # bytes that one workgroup prefetches
 
 def constants(instance: Instance) -> dict[str, Value]:
     """The axes, with `variant` cut down to its kind and its numbers as `window_h`, `cluster` and so on."""
-    variant = variant_of(instance)
+    variant = instance["variant"]
     numbers: dict[str, Value] = {"cluster": _cluster(instance)}
     if patch := patch_of(variant):
         variant = "patch"
@@ -48,7 +48,7 @@ def unsupported(instance: Instance, problem: PoolProblem) -> str | None:
 def launch(instance: Instance, problem: PoolProblem) -> Launch:
     threads = instance.target.wave * instance["warp_m"] * instance["warp_n"]
     outputs = math.prod(problem.output_shape)
-    if patch := patch_of(variant_of(instance)):
+    if patch := patch_of(instance["variant"]):
         bases = patch.radices(problem, instance["thread_tile_m"])
         grid = -(-problem.n * math.prod(bases) // threads)
     else:
@@ -90,4 +90,4 @@ def _radix(base: int) -> tuple[int, int, int]:
 
 
 def _cluster(instance: Instance) -> int:
-    return cluster_size(variant_of(instance)) if instance.target.vendor == "nvidia" else 1
+    return cluster_size(instance["variant"]) if instance.target.vendor == "nvidia" else 1

@@ -100,10 +100,6 @@ def cluster_size(variant: str) -> int:
     return int(variant.partition("_x")[2] or 1)
 
 
-def variant_of(instance: Instance) -> str:
-    return str(instance.values.get("variant", "plain"))
-
-
 @rule
 def patch_shape(variant: str, pooling_dim: str, output_index: bool) -> str | None:
     patch = patch_of(variant)
@@ -183,7 +179,7 @@ RULES: tuple[Rule, ...] = (patch_shape, patch_tile, patch_vectors, variant_block
 
 def supports(instance: Instance, problem: PoolProblem) -> bool:
     return len(problem.size) == int(instance["pooling_dim"][0]) and variant_supports(
-        variant_of(instance), instance["thread_tile_m"], problem
+        instance["variant"], instance["thread_tile_m"], problem
     )
 
 
@@ -234,7 +230,7 @@ def _no_empty_window(problem: PoolProblem, axis: int) -> bool:
 
 def variant_problems(instance: Instance) -> tuple[PoolProblem, ...]:
     """Small problems of the variant's kind, at the edges of its patch or tile."""
-    patch, width = patch_of(variant_of(instance)), instance["thread_tile_m"]
+    patch, width = patch_of(instance["variant"]), instance["thread_tile_m"]
     found = _patch_problems(patch, width) if patch else _split_problems(instance)
     return tuple(problem for problem in dict.fromkeys(found) if supports(instance, problem))
 
@@ -290,7 +286,7 @@ def _split_problems(instance: Instance) -> Iterator[PoolProblem]:
         (2, block_m + width, (2, 3, 2)),
         (3, 3 * width, (1, 1, sharers + 1)),
         (1, 2 * width, (1, block_n, 1)),
-        (1, width, (1, 3, cluster_size(variant_of(instance)) * block_n + 1)),
+        (1, width, (1, 3, cluster_size(instance["variant"]) * block_n + 1)),
     ):
         yield PoolProblem(n=n, c=c, size=size[1 - is_3d :], window=size[1 - is_3d :])
     for text in ("k3_s2_p1_ceil", "k4_s3_d2_p3:0_nopad", "k2_s2_p3", "k3_s2_p0:-2_ceil"):
