@@ -7,6 +7,7 @@ import argparse
 import ctypes
 import importlib
 import os
+import statistics
 import struct
 import sys
 import time
@@ -80,13 +81,13 @@ class Workload:
 
 
 def cpu_seconds(run: Callable[[], object], budget: float) -> float:
-    """The least CPU time of one call, among those that fit the budget."""
+    """The median CPU time of one call, among those that fit the budget."""
     times: list[float] = []
-    while len(times) < 2 or sum(times) < budget:
+    while len(times) < 3 or sum(times) < budget:
         start = time.thread_time()
         run()
         times.append(time.thread_time() - start)
-    return min(times)
+    return statistics.median(times)
 
 
 def tinygrad_runner(work: Workload) -> Callable[[], object]:
@@ -117,7 +118,7 @@ def peer_rate(work: Workload, instructions: int, budget: float) -> str:
     try:
         seconds = cpu_seconds(tinygrad_runner(work), budget)
     except Exception as error:
-        return f"fails ({type(error).__name__})"
+        return f"fails: {str(error).splitlines()[0][:100]}"
     return f"{instructions / seconds / 1e6:.2f}" + ("" if work.take_verdict() else " (wrong result)")
 
 

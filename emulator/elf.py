@@ -22,6 +22,7 @@ _ET_DYN, _EM_AMDGPU, _NT_AMDGPU_METADATA = 3, 224, 32
 _PT_LOAD, _PT_NOTE = 1, 4
 _SHT_RELA, _SHT_DYNSYM = 4, 11
 _R_AMDGPU_ABS64, _R_AMDGPU_RELATIVE64 = 3, 13
+_SRAMECC_OFF = 2
 _MAX_NAME = 1 << 16
 
 
@@ -116,6 +117,8 @@ class Elf:
             if kind != _ET_DYN:
                 raise BadCodeObject("the code object is not linked: link it with ld.lld -shared")
             self._machine: int = flags & 0xFF
+            # These GPUs ship with it on, so only code built for "sramecc-" runs without.
+            self.sram_ecc: bool = flags >> 10 & 3 != _SRAMECC_OFF
             self._segments = [Segment(*row) for row in self._table("<II6Q", segments, 56 * segment_count)]
             self._sections = [
                 _Section(*row) for row in self._table("<II4QIIQQ", sections, 64 * section_count)

@@ -108,6 +108,7 @@ class CodeObject:
             text.address,
             text.address + min(text.size, text.file_size),
             native.TARGETS[self.target],
+            elf.sram_ecc,
         )
         if not self._code:
             raise MemoryError("no memory for the code object")

@@ -2,7 +2,7 @@
 
 import ctypes
 import struct
-from ctypes import c_char, c_char_p, c_int, c_int32, c_int64, c_uint8, c_uint32, c_uint64, c_void_p
+from ctypes import c_bool, c_char, c_char_p, c_int, c_int32, c_int64, c_uint8, c_uint32, c_uint64, c_void_p
 from pathlib import Path
 
 from kernelmatrix._emulator.errors import BuildError
@@ -42,7 +42,7 @@ class Report(ctypes.Structure):
 
 _FUNCTIONS = {
     "machine_size": (c_uint64, ()),
-    "load_code": (c_void_p, (c_void_p, c_uint64, c_uint64, c_uint8)),
+    "load_code": (c_void_p, (c_void_p, c_uint64, c_uint64, c_uint8, c_bool)),
     "unload_code": (None, (c_void_p,)),
     "launch_kernel": (None, (c_void_p, c_void_p, c_char_p, c_void_p)),
     "disassemble": (c_int, (c_uint8, c_char_p, c_uint64, c_char_p, c_int)),

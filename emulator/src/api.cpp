@@ -8,10 +8,10 @@ extern "C" {
 
 u64 machine_size() { return sizeof(Machine); }
 
-Code* load_code(const u8* image, u64 text_begin, u64 text_end, Target target) {
+Code* load_code(const u8* image, u64 text_begin, u64 text_end, Target target, bool sram_ecc) {
   Code* code = allocate<Code>();
   Inst** decoded = allocate<Inst*>((text_end - text_begin) / 4 + 1);
-  if (code && decoded) return &(*code = {image, text_begin, text_end, target, decoded});
+  if (code && decoded) return &(*code = {image, text_begin, text_end, target, sram_ecc, decoded});
   free(code);
   free(decoded);
   return nullptr;

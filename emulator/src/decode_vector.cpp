@@ -21,6 +21,7 @@ void Decoder::finish_vector() {
              to_float = is_float(op.dst) && !inst.has(kRawFloat);
   refuse_if(inst.clamp && !to_float && !from_float && !inst.has(kSaturates));
   refuse_if(inst.omod && !to_float);
+  refuse_if((inst.clamp || inst.omod) && (op.dst == Type::BF16x2 || op.dst == Type::F32x2));
   inst.modified |= packed || inst.form == Form::Dpp || inst.clamp || inst.omod || inst.dst.field[0].changes();
   if (inst.has(kRawFloat)) return;
   for (const Type* type = &op.dst; type != op.src + 3; ++type) {

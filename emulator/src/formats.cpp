@@ -21,12 +21,14 @@ u32 Mini::encode(f64 value, bool clamp) const {
   const u32 sign_bit = 1 << (width - 1), sign = is_negative(value) ? sign_bit : 0,
             largest = largest_code(*this);
   const u32 nan = specials == kFnuz ? sign_bit : sign | (sign_bit - 1);
-  const u32 beyond = specials == kIeeeLike ? sign | (largest + 1) : nan;
+  const u32 beyond = clamp || specials == kFinite ? sign | largest
+                     : specials == kIeeeLike      ? sign | (largest + 1)
+                                                  : nan;
   if (is_nan(value)) return nan;
-  if (is_infinite(value)) return clamp && specials == kNanOnly ? sign | largest : beyond;
+  if (is_infinite(value)) return beyond;
   const int power = max(exponent(value) - Float<f64>::kBias, 1 - bias);
   const u32 steps = __builtin_rint(__builtin_fabs(value) * power_of_two(mantissa - power));
   const u32 size = ((power + bias - 1) << mantissa) + steps;
-  if (size > largest) return clamp ? sign | largest : beyond;
+  if (size > largest) return beyond;
   return specials == kFnuz && !size ? 0 : sign | size;
 }

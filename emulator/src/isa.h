@@ -90,6 +90,7 @@ enum Flag : u64 {
   kSparse = 1 << 30,
   kSourceSelect = u64{1} << 31,    // SDWA selects from the source only
   kDenormalInputs = u64{1} << 32,  // never flushes its sources
+  kGivesNewExec = u64{1} << 33,    // the destination gets the new EXEC, not the old one
 };
 
 struct Wave;

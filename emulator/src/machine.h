@@ -48,6 +48,7 @@ struct Code {
   const u8* image;
   u64 text_begin, text_end;
   Target target;
+  bool sram_ecc;
   Inst** decoded;  // by dword of the text
   u32 decoded_count;
 };

@@ -1,5 +1,7 @@
 #include "memory.h"
 
+#include "formats.h"
+
 namespace {
 
 // Reads each lane's value into consecutive rows, extending values of less than a dword.
@@ -88,17 +90,18 @@ void load(const Transfer& transfer, Buffer& buffer, const u64* offsets, u64 lane
   Wave& wave = transfer.wave;
   const Inst& inst = transfer.inst;
   Row spare[4];
-  const u32 keep = inst.has(kD16) ? 0xffff0000 >> data_shift(inst) : 0;
-  read_rows(transfer, keep ? spare : &wave.v(transfer.result), buffer.data, offsets, lanes);
-  if (keep) blend(wave.v(transfer.result), spare[0] << u32(data_shift(inst)), lanes, keep);
+  // A D16 load fills one half. With SRAM ECC it zeroes the other, and without it leaves that alone.
+  const u32 shift = data_shift(inst), other_half = inst.has(kD16) ? 0xffff0000 >> shift : 0;
+  const u32 keep = wave.machine->code->sram_ecc ? 0 : other_half;
+  read_rows(transfer, other_half ? spare : &wave.v(transfer.result), buffer.data, offsets, lanes);
+  if (other_half) blend(wave.v(transfer.result), spare[0] << shift & ~other_half, lanes, keep);
   if (!wave.sanitize) return;
   if (is_shared(wave, buffer)) check_lds_races(wave, Touch::Read, offsets, lanes, transfer.bytes);
   const bool tainted = read_undefined(transfer, buffer, offsets, lanes, spare);
   if (tainted) wave.pass_origin(inst.dst);
   for (int row = 0; row < rows_of(transfer); ++row) {
     if (tainted || keep)
-      wave.set_undefined(transfer.result + row, tainted ? spare[row] << u32(data_shift(inst)) : 0, lanes,
-                         keep);
+      wave.set_undefined(transfer.result + row, tainted ? spare[row] << shift & ~other_half : 0, lanes, keep);
     else
       wave.define(transfer.result + row, lanes);
   }
@@ -138,6 +141,10 @@ void sanitize_store(const Transfer& transfer, Buffer& buffer, const u64* offsets
 void update(const Transfer& transfer, Buffer& buffer, const u64* offsets, u64 lanes) {
   Wave& wave = transfer.wave;
   const int bytes = transfer.bytes, rows = rows_of(transfer);
+  const AtomicKernel kernel = transfer.inst.op->atomic;
+  // The manuals say that every target's memory flushes, but LLVM counts on denormals from gfx942 on.
+  const bool flushes = kernel == add_f32_update &&
+                       (is_shared(wave, buffer) ? !bit(wave.mode, 4) : wave.machine->code->target == kGfx90a);
   if (wave.sanitize && is_shared(wave, buffer)) check_lds_races(wave, Touch::Update, offsets, lanes, bytes);
   for (int lane : Each{lanes}) {
     const u64 offset = offsets[lane];
@@ -151,8 +158,8 @@ void update(const Transfer& transfer, Buffer& buffer, const u64* offsets, u64 la
       second[row] = lanes_of(wave.v(transfer.data2 + row))[lane];
       sent_undefined |= wave.undefined(transfer.data2 + row, lane);
     }
-    const AtomicKernel kernel = transfer.inst.op->atomic;
-    const u64 value = kernel(peek<u64>(old), peek<u64>(data), peek<u64>(second));
+    const u64 value = flushes ? bits_of(flush(peek<f32>(old)) + flush(peek<f32>(data)))
+                              : kernel(peek<u64>(old), peek<u64>(data), peek<u64>(second));
     memcpy(buffer.data + offset, &value, bytes);
     if (buffer.shadow) memcpy(&old_undefined, buffer.shadow + offset, bytes);
     if (buffer.lines && !is_written(buffer, offset)) old_undefined = ~u64{0};

@@ -45,7 +45,7 @@ void run_scalar(Wave& wave, const Inst& inst) {
   wave.s[kScc] = outcome.scc;
   wave.s_undefined[kScc] = undefined.scc;
   if (inst.has(kWritesExec)) {
-    wave.set_scalar(inst.dst, inst.has(kStore) ? outcome.value : b);
+    wave.set_scalar(inst.dst, inst.has(kGivesNewExec) ? outcome.value : b);
     wave.set_scalar(inst.src[1], outcome.value, undefined.value);
   } else {
     wave.set_scalar(inst.dst, outcome.value, undefined.value);
@@ -226,10 +226,9 @@ void add_scalar(Table& t) {
   t.add(SOP1, 23, "s_sext_i32_i16", salu<[](u32 a) -> i32 { return i16(a); }>);
   t.add(SOP1, 48, "s_abs_i32", salu<[](i32 a) { return max(a, -a); }>, kSetsScc);
   t.add(SOP1, 55, "s_bitreplicate_b64_b32", salu<double_bits>);
-  // With kStore the destination gets the new EXEC, not the old one.
   constexpr u32 saves = kSetsScc | kWritesExec;
   t.add(SOP1, 51, "s_andn1_saveexec_b64", salu<and_not_first>, saves);
   t.add(SOP1, 52, "s_orn1_saveexec_b64", salu<[](u64 a, u64 b) { return ~a | b; }>, saves);
-  t.add(SOP1, 53, "s_andn1_wrexec_b64", salu<and_not_first>, saves | kStore);
-  t.add(SOP1, 54, "s_andn2_wrexec_b64", salu<[](u64 a, u64 b) { return a & ~b; }>, saves | kStore);
+  t.add(SOP1, 53, "s_andn1_wrexec_b64", salu<and_not_first>, saves | kGivesNewExec);
+  t.add(SOP1, 54, "s_andn2_wrexec_b64", salu<[](u64 a, u64 b) { return a & ~b; }>, saves | kGivesNewExec);
 }

@@ -190,9 +190,9 @@ void add_f16(Table& t) {
   t.add(VOP2, 32, "v_sub_f16", valu<[](f16 a, f16 b) -> f16 { return a - b; }>);
   t.add(VOP2, 33, "v_subrev_f16", valu<[](f16 a, f16 b) -> f16 { return b - a; }>);
   t.add(VOP2, 34, "v_mul_f16", valu<product_of<f16>>);
-  t.add(VOP2, 35, "v_mac_f16", valu<unfused<f16>>, kAccumulates | kKeepsHalf);
-  t.add(VOP2, 36, "v_madmk_f16", valu<unfused<f16>>, kLiteral1 | kOneForm | kKeepsHalf);
-  t.add(VOP2, 37, "v_madak_f16", valu<unfused<f16>>, kLiteral2 | kOneForm | kKeepsHalf);
+  t.add(VOP2, 35, "v_mac_f16", valu<unfused<f16>>, kAccumulates);
+  t.add(VOP2, 36, "v_madmk_f16", valu<unfused<f16>>, kLiteral1 | kOneForm);
+  t.add(VOP2, 37, "v_madak_f16", valu<unfused<f16>>, kLiteral2 | kOneForm);
   t.add(VOP2, 45, "v_max_f16", valu<pick<true, f16>>);
   t.add(VOP2, 46, "v_min_f16", valu<pick<false, f16>>);
   t.add(VOP2, 51, "v_ldexp_f16", valu<[](f16 a, i32 power) { return scale(a, i16(power)); }>);

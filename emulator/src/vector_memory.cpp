@@ -85,13 +85,13 @@ void swizzled_scratch(Wave& wave, const Inst& inst, const Descriptor& buffer, co
 void ranged(const Transfer& transfer, const u64* addresses, u64 in_range) {
   const u64 exec = transfer.wave.exec();
   transfer.global(addresses, exec & in_range);
-  if (!(exec & ~in_range) || transfer.inst.has(kLoad) == 0) return;
+  if (!(exec & ~in_range) || (transfer.data && !transfer.result)) return;
   static u8 zero_bytes[16];
   static const u64 start[kLanes] = {};
   Buffer zeros{{.size = sizeof zero_bytes, .data = zero_bytes}};
   Transfer fill = transfer;
   fill.data = 0;
-  if (fill.result || !transfer.data) fill.run(zeros, start, exec & ~in_range);
+  fill.run(zeros, start, exec & ~in_range);
 }
 
 void linear_buffer(Wave& wave, const Inst& inst, const Descriptor& buffer, const Row& offsets) {

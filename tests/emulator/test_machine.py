@@ -209,6 +209,13 @@ def test_another_rounding_mode_is_refused_by_name():
         transform(assemble(body), ints(64))
 
 
+@pytest.mark.parametrize(("target", "expected"), [("gfx942", 0x22220000), ("gfx942:sramecc-", 0x22221111)])
+def test_a_d16_load_keeps_the_other_half_only_without_ecc(target, expected):
+    body = COPY.format("global_load_short_d16_hi v2, v1, s[4:5] offset:4\n s_waitcnt vmcnt(0)")
+    x = np.array([0x1111, 0x2222], np.int32)
+    assert transform(assemble(body, target), x, ints(1), threads=1)[0] == expected
+
+
 def test_counts():
     body = "v_lshlrev_b32 v3, 1, v1\n" + COPY.format("").replace("v2, v1, s[4:5]", "v2, v3, s[4:5]")
     counts = launch(assemble(body), (ints(256), "read"), (ints(128), "write"), threads=128)

@@ -188,7 +188,6 @@ DEFINE = "\n v_mov_b32 v2, 0"
         "v_accvgpr_read_b32 v2, a3",
         "v_cmp_eq_u32 vcc, 77, v9\n v_cndmask_b32 v2, 0, v0, vcc",
         "v_cvt_pk_fp8_f32 v2, v0, v0",
-        "global_load_short_d16 v2, v1, s[4:5]\n s_waitcnt vmcnt(0)",
         "s_lshr_b64 exec, exec, 1\n v_mov_b32 v2, 0\n s_mov_b64 exec, -1",
         "v_mov_b32_dpp v2, v0 row_shr:1",
         "v_writelane_b32 v9, s4, 3\n v_readlane_b32 s20, v9, 4\n v_mov_b32 v2, s20",
