@@ -121,8 +121,7 @@ class _Compiler:
 
     def _compile(self, batches: Batches) -> dict[str, str]:
         """Returns the messages of the batches that failed."""
-        (scratch := cache_root() / "tmp").mkdir(parents=True, exist_ok=True)
-        with tempfile.TemporaryDirectory(dir=scratch) as folder:
+        with tempfile.TemporaryDirectory(prefix="kernelmatrix-") as folder:
             tree = Path(folder)
             configure(tree, self._recipe, self._digest, batches)
             pending = set(batches)

@@ -36,7 +36,7 @@ def configure(tree: Path, recipe: Recipe, digest: str, batches: Batches, *, targ
     for role, command in (("COMPILER", recipe.toolchain.compiler), ("LINKER", recipe.toolchain.linker)):
         settings |= zip((f"KM_{role}", f"KM_{role}_VERB"), (*command, "", ""), strict=False)
     defines = [f"-D{name}={value}" for name, value in settings.items()]
-    command = [_tool("cmake"), "--fresh", "--no-warn-unused-cli", "-GNinja", "-S.", "-Bbuild", *defines]
+    command = [_tool("cmake"), "--fresh", "-GNinja", "-S.", "-Bbuild", *defines]
     done = subprocess.run(command, cwd=tree, capture_output=True, text=True, errors="replace")
     if done.returncode:
         raise Missing(f"CMake cannot configure {tree}:\n{done.stderr.strip()}")

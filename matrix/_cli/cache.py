@@ -18,11 +18,7 @@ from kernelmatrix._errors import Exit
 from kernelmatrix._paths import cache_root
 
 #: Only these are ever removed: KERNELMATRIX_CACHE may name a folder that holds other things, tuning tables too.
-_PARTS = {
-    "kernels": "code objects",
-    "emulator": "the emulator",
-    "tmp": "build trees in use, or left by a kill",
-}
+_PARTS = {"kernels": "code objects", "emulator": "the emulator"}
 _DAY = 86400
 
 
@@ -45,11 +41,10 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(options: argparse.Namespace) -> Exit:
     root = cache_root()
     if options.prune or options.clear:
-        doomed = [entry for entry in _entries(root / "tmp") if entry.used < time.time() - _DAY]
         if options.clear:
-            doomed += _entries(root / "kernels") + _entries(root / "emulator")
+            doomed = _entries(root / "kernels") + _entries(root / "emulator")
         else:
-            doomed += _outdated(_entries(root / "kernels"), options.days, options.max_mib)
+            doomed = _outdated(_entries(root / "kernels"), options.days, options.max_mib)
         for entry in doomed:
             if entry.path.is_dir():
                 shutil.rmtree(entry.path, ignore_errors=True)

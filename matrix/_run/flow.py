@@ -18,6 +18,7 @@ from kernelmatrix._report import terminal
 from kernelmatrix._report.folder import Journal, Run, write_run
 from kernelmatrix._report.groups import Group, group_failures
 from kernelmatrix._report.known import KnownFault, unmatched
+from kernelmatrix._report.merge import remove_reports, write_reports
 from kernelmatrix._report.results import Finding, Outcome, Status
 from kernelmatrix._report.terminal import count
 from kernelmatrix._report.verdict import Tally, judge
@@ -42,6 +43,7 @@ def run_tests(job: Job) -> Exit:
     run = job.manifest(selection, cells, devices)
     with _lock(job.out):
         cases, kept = take_up(job, run, cases)
+        remove_reports(job.out)
         with Journal(job.out, run, (case.id for case in cases), kept) as journal:
             recorder = Recorder(job, journal, kept)
             done = {result.id for result in kept}
@@ -59,8 +61,9 @@ def run_tests(job: Job) -> Exit:
         run["devices"] = run["devices"] or dict.fromkeys(run["selection"], " and ".join(tally.devices))
         run["device_kinds"] = run["device_kinds"] or _kinds_seen(run, tally)
         write_run(job.out, run | {"exit": verdict.exit})
+        page = write_reports(job.out)
     terminal.print_groups(groups, run["shrunk"])
-    terminal.print_verdict(verdict, f"{terminal.sample_note(run['sample'])}; results in {job.out}")
+    terminal.print_verdict(verdict, f"{terminal.sample_note(run['sample'])}; results in {page or job.out}")
     return verdict.exit
 
 

@@ -25,7 +25,7 @@ class Config:
     problems: tuple[Problem, ...]
     targets: tuple[str, ...] = ()
     derived_problems: bool = True
-    #: The file names no dtypes, as CK's do not, so `--dtype` picks them rather than filters them.
+    #: No file names the dtypes, as CK's do not, so `--dtype` picks them rather than filters them.
     any_dtype: bool = False
 
 
@@ -33,7 +33,7 @@ def default_config(operation: Operation[Any]) -> Config:
     if operation._default_config:
         return load_config(operation._default_config, operation)
     block = {axis.name: tuple(axis.default) for axis in operation.axes}
-    return Config(name=operation.name, blocks=(block,), problems=tuple(operation.problems))
+    return Config(name=operation.name, blocks=(block,), problems=tuple(operation.problems), any_dtype=True)
 
 
 def load_config(path: Path, operation: Operation[Any]) -> Config:

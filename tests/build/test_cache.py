@@ -70,10 +70,11 @@ def test_a_damaged_file_is_rebuilt(cli, cache, pattern, damage):
     assert [compiled(cli("build", "--only", MAX)) for _ in range(2)] == [1, 0]
 
 
-def test_parallel_and_killed_builds_leave_a_usable_cache(cli, cache):
+def test_parallel_and_killed_builds_leave_a_usable_cache(cli, cache, tmp_path, monkeypatch):
+    monkeypatch.setenv("TMPDIR", str(tmp_path))
     command = [*COMMAND, "build", "--config", SMOKE, "-j", "1"]
     builds = [subprocess.Popen(command, stdout=subprocess.DEVNULL, start_new_session=True) for _ in range(3)]
-    while not list(cache.glob("tmp/*/build/build.ninja")) and builds[0].poll() is None:
+    while not list(tmp_path.glob("*/build/build.ninja")) and builds[0].poll() is None:
         time.sleep(0.01)
     os.killpg(builds[0].pid, signal.SIGKILL)
     assert [build.wait() for build in builds[1:]] == [0, 0]

@@ -66,8 +66,11 @@ def test_resume_after_ctrl_c_runs_only_the_rest(tmp_path, clean):
 
 
 def test_resume_after_a_full_disk(tmp_path, clean):
-    limit = lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (30_000, 30_000))  # noqa: E731
-    assert "File too large" in kernelmatrix(*RUN, cwd=tmp_path, expect=1, preexec_fn=limit).stderr
+    run = start_and_wait(tmp_path, 3, stderr=subprocess.PIPE, text=True)
+    room = (tmp_path / "out/results.jsonl").stat().st_size + 1000
+    resource.prlimit(run.pid, resource.RLIMIT_FSIZE, (room, room))
+    assert "File too large" in run.communicate()[1]
+    assert run.returncode == 1
     assert 0 < finished(tmp_path) < len(clean)
     kernelmatrix(*RUN, "--resume", cwd=tmp_path)
     assert verdicts(tmp_path / "out") == clean
