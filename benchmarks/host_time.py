@@ -32,7 +32,7 @@ def main() -> None:
     calls: dict[str, Callable[[], object]] = {
         "kernelmatrix.pool": lambda: kernelmatrix.pool(x, window=3, stride=2, pads=1),
         "kernelmatrix.pool, lists and an index": lambda: kernelmatrix.pool(
-            x, window=[3, 3], stride=[2, 2], pads=[(1, 1), (1, 1)], return_index=True
+            x, window=[3, 3], stride=[2, 2], dilation=[1, 1], pads=[(1, 1), (1, 1)], return_index=True
         ),
         "torch max_pool2d": lambda: torch.nn.functional.max_pool2d(channels_first, 3, 2, 1),
     }

@@ -47,7 +47,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(options: argparse.Namespace) -> Exit:
     selection = select(shared.request_of(options))
-    devices = {i.target.name: open_device(i.target, options.device) for i in selection.instances}
+    targets = dict.fromkeys(instance.target for instance in selection.instances)
+    devices = {target.name: open_device(target, options.device) for target in targets}
     options.out.mkdir(parents=True, exist_ok=True)
     measurements = profile(selection, devices, jobs=options.jobs, with_rivals=options.candidates)
     charts.write_files(measurements, options.out)
@@ -66,11 +67,10 @@ def profile(
 
 
 def conclude(measurements: Sequence[Measurement], note: str) -> Exit:
-    statuses = [each.status for each in measurements]
-    measured = statuses.count(Status.PASSED)
+    measured = sum(each.status is Status.PASSED for each in measurements)
     print(
-        f"\n{terminal.count(measured, 'case')} verified and measured, {len(statuses) - measured:,} not; {note}"
+        f"\n{terminal.count(measured, 'case')} verified and measured, {len(measurements) - measured:,} not; {note}"
     )
-    if Status.FAILED in statuses or Status.ERROR in statuses:
+    if any(each.failed for each in measurements):
         return Exit.FAILED
     return Exit.PASSED if measured else Exit.NOTHING_RAN

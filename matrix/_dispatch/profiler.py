@@ -3,11 +3,9 @@
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass, field, replace
-from functools import cache, lru_cache, partial
-from typing import Any
+from functools import cache, partial
 
 import numpy as np
-from numpy.typing import NDArray
 
 from kernelmatrix._build.builder import Build
 from kernelmatrix._checks.check import Checker
@@ -21,6 +19,8 @@ from kernelmatrix._report.results import Status
 from kernelmatrix._space.cases import Case
 from kernelmatrix._space.select import Selection
 from kernelmatrix.operation import CodeObject, Launch
+
+_LOST = "not run: an earlier case cost this process its GPU"
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -36,6 +36,10 @@ class Measurement:
     seconds: float | None = None
     floor: float | None = None
     counts: Counts | None = None
+
+    @property
+    def failed(self) -> bool:
+        return self.status in (Status.FAILED, Status.ERROR)
 
     @property
     def cost(self) -> float:
@@ -90,43 +94,27 @@ def measure(
     """One for each case that is not derived, and for each derived one that failed."""
     checker = Checker(seed)
     verified = list(_verify(cases, built, devices, checker))
-    faulty = {m.case.instance: m.case for m, _ in verified if m.status in (Status.FAILED, Status.ERROR)}
+    faulty = {result.case.instance: result.case for result, _ in verified if result.failed}
+    shown = [(result, witness) for result, witness in verified if result.failed or not result.case.derived]
     results = []
-    with ExitStack() as stack, terminal.progress("measuring", len(verified)) as advance:
-        timer_of = cache(lambda gpu: stack.enter_context(open_timer(gpu)))
-        floor_of = cache(lambda gpu, nbytes: timer_of(gpu).copy(nbytes))
-        inputs_of = lru_cache(maxsize=1)(lambda race: _plainest_inputs(firsts[race], seed))
-        firsts = {race_of(case): case for case in reversed(cases) if not case.derived}
-        for result, witness in verified:
-            advance(1)
-            case, instance, device = result.case, result.case.instance, witness.device
+    with _Stopwatch(built, seed) as stopwatch, terminal.progress("measuring", len(shown)) as advance:
+        for result, witness in shown:
             if result.status is not Status.PASSED:
-                results += [result] * (not case.derived or result.status is not Status.UNSUPPORTED)
-            elif case.derived:
-                continue
-            elif instance in faulty:
-                reason = f"not measured: the instance fails {faulty[instance].problem}"
-                results.append(replace(result, status=Status.FAILED, reason=reason))
+                pass
+            elif failure := faulty.get(result.case.instance):
+                reason = f"not measured: the instance fails {failure.problem}"
+                result = replace(result, status=Status.FAILED, reason=reason)
             elif checker.device_lost:
-                results.append(replace(result, status=Status.ERROR, reason=_LOST))
+                result = replace(result, status=Status.ERROR, reason=_LOST)
             elif not witness.tensors:
-                results.append(replace(result, status=Status.UNSUPPORTED, reason="it launches nothing"))
-            elif isinstance(device, Gpu):
-                inputs = inputs_of(race_of(case))
-                tensors = {k: replace(t, array=inputs.get(k, t.array)) for k, t in witness.tensors.items()}
-                floor = floor_of(device, result.nbytes)
-                launch = instance.operation.launch(instance, case.problem)
-                kernel = BoundKernel(device, built.built[instance].code, launch)
-                with device.holding(launch, {k: _writable(t) for k, t in tensors.items()}) as addresses:
-                    seconds = timer_of(device).time(partial(kernel, addresses))
-                results.append(replace(result, seconds=seconds, floor=floor))
-            else:
-                assert isinstance(witness.counts, Counts)
-                results.append(replace(result, counts=witness.counts))
+                result = replace(result, status=Status.UNSUPPORTED, reason="it launches nothing")
+            elif isinstance(witness.device, Gpu):
+                result = stopwatch.time(result, witness.device, witness.tensors)
+            elif isinstance(witness.counts, Counts):
+                result = replace(result, counts=witness.counts)
+            results.append(result)
+            advance(1)
     return results
-
-
-_LOST = "not run: an earlier case cost this process its GPU"
 
 
 def _verify(
@@ -150,9 +138,28 @@ def _verify(
             advance(1)
 
 
-def _plainest_inputs(case: Case, seed: int) -> Mapping[str, NDArray[Any]]:
-    return case.instance.operation.make_inputs(case.inputs[0], case.instance, case.problem, seed)
+class _Stopwatch(ExitStack):
+    """Times cases on their plainest input. The cases of a race share their tensors and their floor."""
 
+    def __init__(self, built: Build, seed: int) -> None:
+        super().__init__()
+        self._built, self._seed = built, seed
+        self._timer = cache(lambda gpu: self.enter_context(open_timer(gpu)))
+        self._race: object = None
+        self._tensors: dict[str, Tensor] = {}
+        self._floor = 0.0
 
-def _writable(tensor: Tensor) -> Tensor:
-    return replace(tensor, array=np.array(tensor.array, order="C", copy=tensor.access != "read" or None))
+    def time(self, result: Measurement, gpu: Gpu, hollow: Mapping[str, Tensor]) -> Measurement:
+        instance, problem, names, _ = result.case
+        if self._race != race_of(result.case):
+            self._race, self._floor = race_of(result.case), self._timer(gpu).copy(result.nbytes)
+            inputs = instance.operation.make_inputs(names[0], instance, problem, self._seed)
+            self._tensors = {
+                name: replace(tensor, array=np.array(inputs.get(name, tensor.array), order="C"))
+                for name, tensor in hollow.items()
+            }
+        launch = instance.operation.launch(instance, problem)
+        kernel = BoundKernel(gpu, self._built.built[instance].code, launch)
+        with gpu.holding(launch, self._tensors) as addresses:
+            seconds = self._timer(gpu).time(partial(kernel, addresses))
+        return replace(result, seconds=seconds, floor=self._floor)

@@ -158,7 +158,7 @@ class _Torch(Library):
         return x.contiguous()
 
     def empty(self, like: Any, shape: Sequence[int], *, int32: bool = False) -> tuple[Any, int]:
-        tensor = like.new_empty(shape, dtype=self._torch.int32) if int32 else like.new_empty(shape)
+        tensor = like.new_empty(*shape, dtype=self._torch.int32) if int32 else like.new_empty(*shape)
         return tensor, tensor.data_ptr()
 
     def to_numpy(self, x: Any) -> NDArray[Any]:

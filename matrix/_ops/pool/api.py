@@ -1,5 +1,6 @@
 """`kernelmatrix.pool`: the reference's arguments, answered by a real kernel."""
 
+import pickle
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from functools import lru_cache
@@ -72,14 +73,9 @@ def pool(
     view = library.view(x)
     source = view or library.to_numpy(x)
     arguments = op, window, stride, dilation, pads, ceil_mode, count_include_pad, propagate_nan, return_index
-    # As text, since the arguments may be lists, and since 2.0 must not pass for 2.
-    key = (
-        repr(arguments),
-        target,
-        source.shape,
-        source.dtype,
-        view and (view.gpu, view.address % MAX_VECTOR_BYTES),
-    )
+    place = view and (view.gpu, view.address % MAX_VECTOR_BYTES)
+    # Pickling is the quickest way to a key that takes lists, and that tells 2.0 from 2.
+    key = pickle.dumps(arguments), target, source.shape, source.dtype, place
     if (plan := _plans.get(key)) is None:
         if len(_plans) >= _MAX_PLANS:
             _plans.clear()
