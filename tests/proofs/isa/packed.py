@@ -1,0 +1,100 @@
+"""Packed, mixed-precision and dot-product instructions (CDNA4 manual, 6.7, 12.10 and 13.3.6)."""
+
+import numpy as np
+from proofs.bench import Case, lane_bits
+from proofs.isa.float_ops import fma, largest, smallest, spreading
+from proofs.isa.operations import OPERATIONS, Operation, encode, pack, seeded, written
+from proofs.isa.vector import in_register, span
+from proofs.values import bits_of, dtype_of, noise, operands
+
+_ROUNDS = 6
+_NAMES = """mad_i16 mul_lo_u16 add_i16 sub_i16 lshlrev_b16 lshrrev_b16 ashrrev_i16 max_i16 min_i16 mad_u16 add_u16
+sub_u16 max_u16 min_u16 fma_f16 add_f16 mul_f16 min_f16 max_f16 fma_f32 mul_f32 add_f32"""
+_PACKED = [OPERATIONS[f"v_{name}"] for name in _NAMES.split()] + [
+    Operation(f"v_{name}_f16", "f16", ["f16"] * 3, spreading(choose), False, False, False)
+    for name, choose in (("minimum3", smallest), ("maximum3", largest))
+]
+
+
+def _halves(kinds, rng):
+    """For each source, rounds x lanes x 2."""
+    return [column.reshape(_ROUNDS, 64, 2) for column in operands(kinds, _ROUNDS * 128, rng)]
+
+
+def _case(code, sources, result, width, rng, low=0, old=None):
+    given = {f"v{2 * n}": values for n, values in enumerate(sources)}
+    given["exec"] = noise(rng, _ROUNDS, np.uint64)
+    given["v6"] = noise(rng, (_ROUNDS, 64), np.uint64 if width == 64 else np.uint32) if old is None else old
+    return Case(code, given, {"v6": written(result, width, given["v6"], low, True, lane_bits(given["exec"]))})
+
+
+def _packed(operation, variant, rng):
+    sources, floats = _halves(operation.sources, rng), "f" in operation.result
+    count, size = len(sources), 2 * sources[0].itemsize
+    texts, values = [span("v", 2 * n, size) for n in range(count)], list(sources)
+    choices = {"op_sel": [0] * count, "op_sel_hi": [1] * count}
+    if variant:
+        keys = [*choices, *["neg_lo", "neg_hi"] * floats]
+        choices = {key: rng.integers(2, size=count).tolist() for key in keys}
+    if variant == "constant":
+        # An inline constant fills the low half only, which is why compilers clear its bit of op_sel_hi.
+        texts[1], values[1] = (
+            ("-4.0", np.full_like(sources[1], -4)) if floats else ("3", np.full_like(sources[1], 3))
+        )
+        choices["op_sel"][1] = choices["op_sel_hi"][1] = 0
+    clamp = variant == "clamp" and (floats or operation.saturates)
+    results = []
+    for select, negate in (("op_sel", "neg_lo"), ("op_sel_hi", "neg_hi")):
+        picked = [source[..., half] for source, half in zip(values, choices[select], strict=True)]
+        signed = [-a if flip else a for a, flip in zip(picked, choices.get(negate, [0] * count), strict=True)]
+        results.append(operation.bits(signed, clamp)[0])
+    modifiers = " ".join(f"{key}:{bits}" for key, bits in choices.items()) + " clamp" * clamp
+    code = f"v_pk_{operation.name[2:]} {span('v', 6, size)}, {', '.join(texts)} {modifiers}"
+    return _case(code, sources, pack(results, 4 * size), 8 * size, rng)
+
+
+def _moves(rng):
+    a, b = _halves(["u32", "u32"], rng)
+    for first, second in np.ndindex(2, 2):
+        result = pack([encode(a[..., first], "u32"), encode(b[..., second], "u32")], 32)
+        yield _case(f"v_pk_mov_b32 v[6:7], v[0:1], v[2:3] op_sel:[{first},{second}]", [a, b], result, 64, rng)
+    a, b, c = _halves(["f16"] * 3, rng)
+    result = pack([encode(fma(a, b, c)[..., half], "f16") for half in (0, 1)], 16)
+    yield _case("v_pk_fmac_f16 v6, v0, v2", [a, b], result, 32, rng, old=c.view(np.uint32)[..., 0])
+
+
+def _mixed(name, kind, low, rng):
+    """op_sel_hi makes a source a half, op_sel says which, and neg_hi is ABS."""
+    narrow, high = rng.integers(2, size=(2, 3))
+    values = [a[..., 0] for a in _halves(["f16" if bit else "f32" for bit in narrow], rng)]
+    sources = [in_register(a, rng, 16 * int(half)) for a, half in zip(values, high, strict=True)]
+    texts = []
+    for n, sign in enumerate(rng.choice(["{}", "-{}", "|{}|", "-|{}|"], 3)):
+        size = abs(values[n]) if "|" in sign else values[n]
+        values[n] = (-size if "-" in sign else size).astype(np.float32)
+        texts.append(sign.format(f"v{2 * n}"))
+    clamp = rng.random() < 0.25
+    code = f"{name} v6, {', '.join(texts)} op_sel:{(high & narrow).tolist()} op_sel_hi:{narrow.tolist()}"
+    return _case(code + " clamp" * clamp, sources, encode(fma(*values), kind, clamp), int(kind[1:]), rng, low)
+
+
+def _dots(rng):
+    """On small integers, since the manual does not fix the rounding between the terms."""
+    for kind in ("f16", "bf16"):
+        a, b = rng.integers(-100, 100, (2, _ROUNDS, 64, 2)).astype(dtype_of(kind))
+        c = rng.integers(1, 1000, (_ROUNDS, 64)).astype(np.float32)
+        result = encode((a.astype(np.float64) * b.astype(np.float64)).sum(axis=2) + c, "f32")
+        yield _case(f"v_dot2_f32_{kind} v6, v0, v2, v4", [a, b, c], result, 32, rng)
+        yield _case(f"v_dot2c_f32_{kind} v6, v0, v2", [a, b], result, 32, rng, old=bits_of(c))
+
+
+def cases():
+    rng = seeded("packed")
+    for operation in _PACKED:
+        for variant in (None, "select", "select", "select", "constant", "clamp"):
+            yield _packed(operation, variant, rng)
+    for form in (("v_fma_mix_f32", "f32", 0), ("v_fma_mixlo_f16", "f16", 0), ("v_fma_mixhi_f16", "f16", 16)):
+        for _ in range(8):
+            yield _mixed(*form, rng)
+    yield from _moves(rng)
+    yield from _dots(rng)

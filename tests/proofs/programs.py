@@ -1,0 +1,81 @@
+"""Runs random programs on the host and on the emulator."""
+
+import struct
+import tempfile
+from functools import cache
+from pathlib import Path
+
+import numpy as np
+from proofs.generator import PHASES, TYPES, program
+from proofs.tools import ZIG, installed, link, opcode_of, output_of, region
+from proofs.values import mixed
+
+from kernelmatrix._emulator import Fault
+from support.cdna import emulator
+
+QUICK, FULL = range(50), range(1000)
+_BATCH = 50
+_THREADS, _GROUPS, _COLUMN = 128, 2, 256  # as in prelude.h
+_FLAGS = ("-w", "-ffp-contract=off", f"-I{Path(__file__).parent}")
+
+
+def run_programs(seeds, target, *flags):
+    """The disagreements with the host, and the opcodes that ran."""
+    batches = [_on_emulator(seeds[n : n + _BATCH], target, *flags) for n in range(0, len(seeds), _BATCH)]
+    return [line for lines, _ in batches for line in lines], set().union(*(ran for _, ran in batches))
+
+
+def _source(seeds):
+    return '#include "prelude.h"\n' + "".join(map(program, seeds))
+
+
+def _input(seed):
+    rng = np.random.default_rng(seed)
+    # A signalling NaN would make fmin and fmax differ between correct compilers.
+    return b"".join(mixed(kind, _COLUMN, rng, signalling=False).tobytes() for kind in TYPES)
+
+
+@cache
+def _on_host(seeds):
+    """The host's build traps on undefined behaviour, so a program that has any cannot pass."""
+    main = "".join(f"run(program_{seed});" for seed in seeds)
+    checks = ("-fsanitize=undefined,float-cast-overflow", "-fsanitize-undefined-trap-on-error")
+    with tempfile.TemporaryDirectory() as folder:
+        host, source = Path(folder, "host"), f"{_source(seeds)}int main() {{ {main} }}"
+        output_of(
+            installed("gcc", "gcc"), *_FLAGS, *checks, "-xc", "-", "-lm", "-o", host, stdin=source.encode()
+        )
+        results = output_of(host, stdin=b"".join(map(_input, seeds)))
+    return np.frombuffer(results, np.uint32).reshape(len(seeds), _GROUPS, _THREADS, PHASES)
+
+
+def _compile(target, source, *flags):
+    device = ("-xhip", "--cuda-device-only", "-nogpuinc", "-nogpulib", "--no-gpu-bundle-output", "-O3", "-S")
+    command = (ZIG, "clang", *device, f"--offload-arch={target}", *_FLAGS, *flags, "-", "-o", "-")
+    return output_of(*command, stdin=source.encode()).decode()
+
+
+@cache
+def _on_emulator(seeds, target, *flags):
+    code = emulator().load(link(_compile(target, _source(seeds), *flags), target))
+    problems = []
+    for seed, expected in zip(seeds, _on_host(seeds), strict=True):
+        results = np.zeros_like(expected)
+        regions = (
+            region(0, "in", np.frombuffer(_input(seed), "u1"), "read"),
+            region(1, "out", results, "write"),
+        )
+        arguments = struct.pack("<2Q", *(each.address for each in regions))
+        try:
+            code.launch(
+                f"program_{seed}", (_GROUPS, 1, 1), (_THREADS, 1, 1), arguments, regions, sanitize=True
+            )
+        except Fault as fault:
+            problems.append(f"program {seed}: {fault}")
+            continue
+        if len(wrong := np.argwhere((results != expected).transpose(2, 0, 1))):
+            phase, group, thread = wrong[0].tolist()
+            problems.append(
+                f"program {seed}: {len(wrong)} hashes differ, first in {phase=} {group=} {thread=}"
+            )
+    return problems, {opcode_of(text) for _, text in code.executed()}

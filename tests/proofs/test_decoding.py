@@ -1,0 +1,134 @@
+"""The emulator reads machine code as LLVM's disassembler does."""
+
+import random
+import re
+import struct
+import subprocess
+
+import pytest
+from proofs.encodings import forms, mutate, plain_words
+from proofs.tools import claimed, installed, opcode_of, output_of, report
+
+from kernelmatrix._build.builder import build
+from kernelmatrix._paths import CONFIGS
+from kernelmatrix._space.request import Request
+from kernelmatrix._space.select import select
+from support.cdna import TARGETS, emulator
+
+_LINE = re.compile(r"^\t(.*?) *// [0-9A-F]+:((?: [0-9A-F]{8})+)", re.MULTILINE)
+_MARKER = 0xBF810000 + 54321
+_SHIPPED = [
+    pytest.param(target, request, id=f"{target}-{name}")
+    for name, request, targets in (
+        ("default", {"config": str(CONFIGS / "default.json")}, TARGETS),
+        ("fast", {"config": str(CONFIGS / "fast.json")}, TARGETS),
+        ("smfmac", {"operation": "smfmac"}, TARGETS[1:]),
+    )
+    for target in targets
+]
+
+
+def llvm_listing(path, target, *options):
+    """The bytes and text of each instruction."""
+    listing = output_of(installed("llvm-objdump-22", "llvm-22"), "-dz", f"--mcpu={target}", *options, path)
+    for text, words in _LINE.findall(listing.decode()):
+        yield b"".join(int(word, 16).to_bytes(4, "little") for word in words.split()), text
+
+
+def llvm_mc(target, *options):
+    return installed("llvm-mc-22", "llvm-22"), "-triple=amdgcn-amd-amdhsa", f"-mcpu={target}", *options
+
+
+def llvm_reading(words, target):
+    """The bytes and text of those 64-bit words that begin with an instruction."""
+    # Brackets keep each word apart, and a marker before it says where its output starts.
+    blocks = (struct.pack("<I", _MARKER) + word.to_bytes(8, "little") for word in words)
+    source = "".join(f"[0x{block.hex(',').replace(',', ',0x')}]\n" for block in blocks)
+    command = llvm_mc(target, "-disassemble", "-show-encoding")
+    done = subprocess.run(command, input=source, capture_output=True, text=True)
+    reading = {}
+    for word, output in zip(words, done.stdout.split("s_endpgm 54321")[1:], strict=True):
+        if (found := re.match(r".*\n\t(.*?) *; encoding: (.*)", output)) and "/*" not in found[1]:
+            reading[word] = word.to_bytes(8, "little")[: found[2].count(",") + 1], found[1]
+    return reading
+
+
+def legal(instructions, target):
+    """Those whose text LLVM assembles to the same bytes. Its disassembler alone lets much more through."""
+    source = "".join(f"{text}\nline{n}:\n" for n, (_, text) in enumerate(instructions))
+    done = subprocess.run(llvm_mc(target, "-show-encoding"), input=source, capture_output=True, text=True)
+    return [
+        instructions[int(n)]
+        for encoding, n in re.findall(r"encoding: \[([0-9a-fx,]*)\]\s+line(\d+):", done.stdout)
+        if bytes(int(byte, 16) for byte in encoding.split(",")) == instructions[int(n)][0]
+    ]
+
+
+def our_reading(code, target):
+    return emulator().disassemble(code, target)[0][1:]
+
+
+def describe(code, text, target):
+    return f"{code.hex(' ', -4)}: LLVM reads `{text}`, the emulator `{our_reading(code, target)[1]}`"
+
+
+@pytest.mark.parametrize(("target", "selection"), _SHIPPED)
+def test_every_instruction_of_the_shipped_instances(target, selection, full, tmp_path):
+    instances = select(Request(target=[target], **selection)).instances
+    if not full:
+        instances = random.Random(target).sample(instances, min(len(instances), 8))
+    result = build(instances, jobs=1)
+    assert not result.failed
+    symbols = {}
+    for built in result.built.values():
+        symbols.setdefault(built.code.image, []).append(built.code.symbol)
+    texts, total = {}, 0
+    for image, names in symbols.items():
+        (tmp_path / "image").write_bytes(image)
+        for code, text in llvm_listing(
+            tmp_path / "image", target, f"--disassemble-symbols={','.join(names)}"
+        ):
+            texts[code] = text
+            total += 1
+    print(f"{len(instances)} instances, {total} instructions, {len(texts)} distinct")
+    assert total > 20 * len(instances)
+    wrong = [(code, text) for code, text in texts.items() if our_reading(code, target) != (len(code), text)]
+    report([describe(code, text, target) for code, text in wrong])
+
+
+def explore(target, generations, copies):
+    """Instructions of every form of every claimed opcode, bred from plain ones by changing a field at a time."""
+    rng = random.Random(target)
+    shapes = [form for opcode in emulator().opcodes(target) for form in forms(*opcode)]
+    candidates = [plain_words(*form).tolist() for form in shapes]
+    found = {}
+    for _ in range(generations):
+        reading = llvm_reading([word for words in candidates for word in words], target)
+        found |= dict(reading.values())
+        parents = ([word for word in words if word in reading] or words for words in candidates)
+        candidates = [
+            mutate(words, fields, copies, rng) for words, (_, fields) in zip(parents, shapes, strict=True)
+        ]
+    return found
+
+
+@pytest.mark.parametrize("target", TARGETS)
+def test_every_claimed_opcode_and_modifier(target, full):
+    """The emulator may refuse an operand or a modifier, but whatever it accepts it must read as LLVM does."""
+    agreed, differing = [], []
+    for code, text in explore(target, *((12, 3) if full else (4, 1))).items():
+        size, ours = our_reading(code, target)
+        if (size, ours) == (len(code), text):
+            agreed.append(text)
+        elif not ours.startswith(".long"):
+            differing.append((code, text))
+    print(f"{len(agreed)} encodings agree")
+    report([describe(code, text, target) for code, text in legal(differing, target)])
+    assert {opcode_of(text) for text in agreed} == claimed(target)
+    modifiers = {word for text in agreed for word in re.findall(r"(?<= )[a-z_]{3,}\d?\b", text)}
+    assert modifiers >= {
+        *("clamp", "mul", "div", "sext", "op_sel", "op_sel_hi", "neg_lo", "neg_hi", "cbsz", "abid", "blgp"),
+        *("dst_sel", "dst_unused", "quad_perm", "row_shl", "row_shr", "row_ror", "row_bcast", "row_mirror"),
+        *("row_half_mirror", "wave_shl", "wave_rol", "wave_shr", "wave_ror", "row_newbcast", "bound_ctrl"),
+        *("offset", "offset0", "offset1", "offen", "idxen", "lds", "vmcnt", "lgkmcnt"),
+    }
