@@ -25,6 +25,18 @@ def lint(session: nox.Session) -> None:
     session.run(environment("lint"), "tools/lint.py")
 
 
+@nox.session(default=False)
+def oldest(session: nox.Session) -> None:
+    """The main paths, on the lowest version of each dependency that pyproject.toml allows."""
+    project = nox.project.load_toml("pyproject.toml")["project"]
+    needs = [*project["dependencies"], *project["optional-dependencies"]["onnx"]]
+    session.install(*(need.partition(",")[0].replace(">=", "==") for need in needs), "--editable", ".")
+    tests = "tests/nox/test_sessions.py", "tests/run/test_verdicts.py", "tests/space/test_configs.py"
+    session.run(
+        "pytest", *tests, "tests/reference/test_pooling_cases.py", "-k", "not smoke or gfx950", "-n", "2"
+    )
+
+
 @nox.session(venv_backend="none", default=False)
 def mutants(session: nox.Session) -> None:
     """Plant faults in the kernel, and see the default matrix kill each."""

@@ -84,7 +84,7 @@ def never_empty(instance, problem):
     return replace(planned, grid=planned.grid or 1)
 
 
-PROPAGATE = "wins = !(is_max ? tap < value : tap > value) && value == value;"
+PROPAGATE = "wins = !(is_max ? tap < value : tap > value);\n        wins &= value == value;"
 IGNORE = "wins = is_max ? tap >= value : tap <= value;"
 START = "is_max ? -infinity : is_min ? infinity : 0"
 ROUND = "data.at[i] = T(partial[i].value / divisor);"
@@ -176,7 +176,7 @@ IGNORED_FIELDS = [
     with_args("count_include_pad is ignored", "avg", "args.count_include_pad = 1"),
     Mutant("ceil_mode is ignored", "max", launch=with_output_size(math.floor)),
     *(
-        with_args(f"{name} on {axis} is ignored", "avg-3d" if field == "right" else "max-3d",
+        with_args(f"{name} on {axis} is ignored", ("avg" if field == "right" else "max") + "-3d" * (a == 0),
                   f"auto& axis = args.axis[{a}]; axis.{field} = {plain}")
         for a, axis in enumerate("DHW")
         for name, field, plain in (
