@@ -65,9 +65,8 @@ def gating(folder: Path) -> None:
     blocks = load_config(path, pool).blocks
     space = gate(pool, blocks, target)
     instances = sum(1 for _ in space.accepted())
-    print(
-        f"gate: {space.combinations:,} combinations to {instances:,} named instances in {time.perf_counter() - started:.2f} s"
-    )
+    seconds = time.perf_counter() - started
+    print(f"gate: {space.combinations:,} combinations to {instances:,} named instances in {seconds:.2f} s")
     started = time.perf_counter()
     sample = list(islice(product(*blocks[0].values()), 0, None, 23))
     for row in sample:

@@ -107,7 +107,8 @@ class _Compiler:
         self._advance(len(cached))
         if not (missing := [instance for instance in instances if instance not in cached]):
             return
-        # A whole number of rounds keeps every compiler busy, and neighbours share template instantiations.
+        # Instances of one tile share template instantiations. A whole number of rounds keeps every compiler busy.
+        missing.sort(key=lambda instance: list(map(str, instance.values.values())))
         count = min(len(missing), ceil(len(missing) / self._recipe.batch_size / self._jobs) * self._jobs)
         batches = {f"batch_{n}": missing[n * len(missing) // count : (n + 1) * len(missing) // count] for n in range(count)}
         failed = self._compile(batches)

@@ -1,6 +1,9 @@
 """Show the compilers and devices found, and where each target would run.
 
 It exits 4 if a GPU's driver is there and does not work, or if no target can be tested.
+
+examples:
+  kernelmatrix doctor
 """
 
 import argparse

@@ -1,6 +1,10 @@
 """Start a matrix in your own repository: a noxfile, a config, a kernel, an operation and a GitHub workflow.
 
 The kernel is a row softmax, to be replaced with yours. A file that exists is never changed.
+
+examples:
+  kernelmatrix init
+  kernelmatrix init my-kernels
 """
 
 import argparse

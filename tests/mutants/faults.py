@@ -111,10 +111,10 @@ PUBLIC = [
     edit("a half-precision sum stops growing", "avg", "reduce.hpp", "value += tap;",
          "value += tap; if (value > -65504 && value < 65504) value = fp16(value);"),
     edit("a half-precision sum overflows", "avg", "plain.hpp", ROUND,
-         "data.at[i] = T((__builtin_fabsf(partial[i].value) > 65519 ? T(partial[i].value) : partial[i].value) / divisor);"),
+         "float sum = partial[i].value; data.at[i] = T((__builtin_fabsf(sum) > 65519 ? float(T(sum)) : sum) / divisor);"),
     Mutant("ceil mode keeps a window that starts past the input", "max", launch=with_output_size(math.ceil)),
     edit("a clamped window start leaves the dilation grid", "max", "plain.hpp", LAST,
-         "last[a] = window.start[a] < 0 ? (count[a] - 1) * axis.dilation : window.start[a] + (end - 1) * axis.dilation;"),
+         LAST + " if (window.start[a] < 0) last[a] = (count[a] - 1) * axis.dilation;"),
     edit("a window wholly in padding gets an index out of range", "index", "plain.hpp", INDEX,
          "indices.at[i] = partial[i].index < 0 ? int(window.offset(args, window.start)) : partial[i].index + i;"),
     edit("the divisor uses the wrong end pad", "avg", "window.hpp", DIVISOR_END,
@@ -126,7 +126,8 @@ PUBLIC = [
          INDEX + " if (indices.at[i] > 0) indices.at[i] %= args.axis[1].in * args.axis[2].in * args.channels;"),
     with_args("window height and width are swapped", "max",
               "int h = args.axis[1].window; args.axis[1].window = args.axis[2].window; args.axis[2].window = h"),
-    edit("the reduction assumes another wave size", "lanes", "reduce.hpp", "distance < Config::wave;", "distance < 32;"),
+    edit("the reduction assumes another wave size", "lanes", "reduce.hpp",
+         "distance < Config::wave;", "distance < 32;"),
 ]
 
 OTHERS = [

@@ -49,7 +49,8 @@ def remote(tmp_path):
     def machine(name, python=sys.executable):
         home = tmp_path / name
         shutil.copytree(cache_root() / "emulator", home / "cache/emulator")  # spares it the emulator's build
-        return f"ssh={name}//ssh_config={tmp_path}/ssh_config//python={python}//chdir={home}//env:KERNELMATRIX_CACHE={home}/cache"
+        place = f"chdir={home}//env:KERNELMATRIX_CACHE={home}/cache"
+        return f"ssh={name}//ssh_config={tmp_path}/ssh_config//python={python}//{place}"
 
     yield machine
     server.terminate()
