@@ -14,6 +14,7 @@ import sys
 import tempfile
 import time
 from collections.abc import Iterator
+from concurrent.futures import ProcessPoolExecutor
 from dataclasses import replace
 from itertools import count
 from pathlib import Path
@@ -83,6 +84,12 @@ def made_up(job: Job, case: Case, number: int) -> Result:
 
 
 def write_shards(config: Path, root: Path) -> int:
+    """In another process: a child's peak memory counts from that of its parent."""
+    with ProcessPoolExecutor(1) as pool:
+        return pool.submit(_write_shards, config, root).result()
+
+
+def _write_shards(config: Path, root: Path) -> int:
     selection = select(Request(config=str(config)))
     numbers = count()
     for index in range(1, SHARDS + 1):
@@ -130,7 +137,7 @@ def measure(work: Path) -> None:
             flush=True,
         )
 
-    config = write_config(work / "million.json", [128, 256, 512], [2, 4, 8], every[:5])
+    config = write_config(work / "million.json", [128, 256, 512], [2, 4, 8], every[:4])
     size = write_shards(config, work / "million")
     _, cost = timed("-m", "kernelmatrix", "merge", work / "million", "--out", work / "merged", expect=1)
     print(f"merge: {size:,} results in {SHARDS} shards, with reports: {cost}", flush=True)

@@ -52,13 +52,9 @@ class Reading:
 
     planned: int = 0
     answered: int = 0
-    #: The ids of what should not be there, by kind: how many, and the first.
+    #: The results that do not count, by kind: how many, and where the first is.
     extra: Counter[str] = field(default_factory=Counter)
-    example: dict[str, str] = field(default_factory=dict)
-
-    def note(self, kind: str, example: str) -> None:
-        self.extra[kind] += 1
-        self.example.setdefault(kind, example)
+    first_line: dict[str, int] = field(default_factory=dict)
 
 
 class Ledger:
@@ -81,34 +77,45 @@ class Ledger:
                 reading.planned += 1
         for number, line in enumerate(_lines(folder / RESULTS), 1):
             try:
-                result = Result.from_json(json.loads(line))
-                row = self.rows.get(result.identifier)
+                extra = self._tick_off(json.loads(line.decode()))
             except (ValueError, KeyError, TypeError):
-                if line.strip():
-                    reading.note("damaged", f"line {number}")
-                continue
-            if not row or result.problem not in row.cases:
-                reading.note("unplanned", result.id)
-            elif row.cases[result.problem]:
-                reading.note("repeated", result.id)
-            else:
-                self._add(row, result)
+                extra = "damaged"
+            if not extra:
                 reading.answered += 1
                 copy(line if line.endswith(b"\n") else line + b"\n")
+            elif line.strip():
+                reading.extra[extra] += 1
+                reading.first_line.setdefault(extra, number)
         return reading
 
     def planned(self) -> Iterator[str]:
         return (f"{identifier}:{problem}" for identifier, row in self.rows.items() for problem in row.cases)
 
-    def _add(self, row: Row, result: Result) -> None:
+    def _tick_off(self, record: dict[str, Any]) -> str | None:
+        """Returns why it does not count, if it does not."""
+        identifier, problem = f"{record['instance']}@{record['target']}", record["problem"]
+        row = self.rows.get(identifier)
+        if not row or problem not in row.cases:
+            return "unplanned"
+        if row.cases[problem]:
+            return "repeated"
+        row.seconds += record.get("seconds", 0)
+        if record["status"] == Status.PASSED and record.get("launches"):
+            # Nearly all are like this, and making a Result of each would double the time of a merge.
+            status = Status.PASSED
+            self.tally.devices[record["device"]] += 1
+            (self.tally.derived if record.get("derived") else self.tally.own)[status] += 1
+            self.tally.ran.add(identifier)
+        else:
+            status = self._add(row, Result.from_json(record))
+        if record.get("launches"):
+            row.devices.add(record["device"])
+        row.cases[problem] = status
+        return None
+
+    def _add(self, row: Row, result: Result) -> Status:
         self.tally.add(result)
-        row.cases[result.problem] = result.status
-        row.seconds += result.seconds
-        if result.launches:
-            row.devices.add(result.device)
-        if result.status is Status.PASSED:
-            return
-        if not row.worst or STATES.index(result.status) < STATES.index(row.worst.status):
+        if STATES.index(result.status) < STATES.index(row.worst.status if row.worst else Status.PASSED):
             row.worst = result
         if result.findings:
             self.unmatched = unmatched(self.unmatched, [result])
@@ -116,6 +123,7 @@ class Ledger:
             self._findings += len(result.findings)
             if self._findings > _MAX_FINDINGS and row.worst is not result:
                 self.tally.with_findings.pop()
+        return result.status
 
 
 def _lines(path: Path) -> Iterator[bytes]:

@@ -84,7 +84,7 @@ def _faults(run: Run, reading: Reading, missing: int) -> Iterator[str]:
     if run["sample"] == FAILURES_ONLY and "parts" not in run:
         yield "holds only the failures of an earlier run"
     for kind, times in reading.extra.items():
-        yield f"has {count(times, 'result')} {_EXTRAS[kind]}, first {reading.example[kind]}"
+        yield f"has {count(times, 'result')} {_EXTRAS[kind]}, first on line {reading.first_line[kind]:,}"
 
 
 def _judge(
