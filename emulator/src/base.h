@@ -96,7 +96,6 @@ struct Each {
 
 // One 32-bit register across a wave. Arithmetic on it compiles to the host's vector instructions.
 using Row = u32 __attribute__((ext_vector_type(kLanes), aligned(64)));
-using SignedRow = i32 __attribute__((ext_vector_type(kLanes), aligned(64)));
 using LaneBits = bool __attribute__((ext_vector_type(kLanes)));
 
 inline u32* lanes_of(Row& row) { return reinterpret_cast<u32*>(&row); }

@@ -1,6 +1,12 @@
 // Instructions that move data between lanes: DPP, lane reads and writes, swaps and the DS permutes.
 #include "valu.h"
 
+void permute(Row& to, const Row& original, const i8* from) {
+  const Row zero_then_original[2] = {0, original};
+  for (int lane = 0; lane < kLanes; ++lane)
+    lanes_of(to)[lane] = lanes_of(*zero_then_original)[kLanes + from[lane]];
+}
+
 // The lane that `lane` reads under a DPP control, or -1 if there is none.
 static int dpp_source(u32 control, int lane) {
   const int row = lane & 48, place = lane & 15, amount = control & 15;
@@ -58,12 +64,13 @@ struct Snapshot {
 
   // Writes lane `source(lane)` of the copy, or zero if that is negative, to each of `lanes`.
   void deal(Wave& wave, int reg, u64 lanes, auto source) const {
-    Row moved = 0;
-    for (int lane : Each{lanes}) {
-      const int from = source(lane);
-      lanes_of(wave.v(reg))[lane] = from < 0 ? 0 : lanes_of(value)[from];
-      if (from >= 0) lanes_of(moved)[lane] = lanes_of(undefined)[from];
-    }
+    i8 from[kLanes];
+    for (int lane = 0; lane < kLanes; ++lane) from[lane] = source(lane);
+    Row moved;
+    permute(moved, value, from);
+    blend(wave.v(reg), moved, lanes);
+    if (!nonzero(undefined)) return wave.define(reg, lanes);
+    permute(moved, undefined, from);
     wave.set_undefined(reg, moved, lanes);
   }
 };
@@ -97,7 +104,8 @@ template <int Distance, u64 Lower>
 void swap(Wave& wave, const Inst& inst) {
   const Snapshot source(wave, inst.src[0].reg), destination(wave, inst.dst.reg);
   source.deal(wave, inst.dst.reg, wave.exec() & Lower << Distance, [](int lane) { return lane - Distance; });
-  destination.deal(wave, inst.src[0].reg, wave.exec() & Lower, [](int lane) { return lane + Distance; });
+  destination.deal(wave, inst.src[0].reg, wave.exec() & Lower,
+                   [](int lane) { return (lane + Distance) % kLanes; });
 }
 
 // The DS permutes read zero from a disabled lane, and return on the LDS counter like loads.
@@ -106,7 +114,7 @@ void pull(Wave& wave, const Inst& inst, const Operand& data, auto source) {
   wave.pass_origin(inst.dst, data.reg);
   Snapshot(wave, data.reg).deal(wave, inst.dst.reg, exec, [&](int lane) {
     const int from = source(lane);
-    return from >= 0 && bit(exec, from) ? from : -1;
+    return exec == kAllLanes || bit(exec, from & 63) ? from : -1;
   });
   issue(wave, inst, kLdsCounter, inst.dst);
 }

@@ -22,21 +22,23 @@ void load_scalars(Wave& wave, const Inst& inst) {
     base &= ones(48);
   }
   const u64 address = (base + offset) & ~u64{3};
-  u8 *const to = reinterpret_cast<u8*>(wave.s + inst.dst.reg), *const undefined = reinterpret_cast<u8*>(
-                                                                   wave.s_undefined + inst.dst.reg);
-  memset(to, 0, inst.op->bytes);
-  memset(undefined, 0, inst.op->bytes);
+  u32 values[16] = {};
+  u8 undefined[sizeof values] = {};
   if (bytes) {
     const Buffer& buffer = find_buffer(wave, address, bytes, -1);
     const u64 first = address - buffer.address, available = min(bytes, buffer.size - first);
     // The compiler widens a uniform load of less than a dword. The bytes that it gains must go unused.
     if (bytes - available >= 4) out_of_bounds(wave, address, bytes, -1);
-    memcpy(to, buffer.data + first, available);
-    if (wave.sanitize) memset(undefined + available, 255, bytes - available);
-    for (u64 i = 0; buffer.lines && i < available; ++i)
-      undefined[i] = is_written(buffer, first + i) ? 0 : 255;
+    memcpy(values, buffer.data + first, available);
+    for (u64 i = buffer.lines ? 0 : available; wave.sanitize && i < bytes; ++i) {
+      if (i < available && is_written(buffer, first + i)) continue;
+      undefined[i] = 255;
+      wave.pass_origin(inst.dst);
+    }
     note_progress(*wave.machine, false, address);
   }
+  for (int i = 0; i < inst.dst.count; ++i)
+    wave.set_scalar({u16(inst.dst.reg + i), 1}, values[i], peek<u32>(undefined + 4 * i));
   issue(wave, inst, kSmem, inst.dst);
 }
 

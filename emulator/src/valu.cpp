@@ -52,6 +52,11 @@ u32 sign_bits(Type type) {
   return type == Type::F16x2 || type == Type::BF16x2 ? 0x80008000 : is_short(type) ? 0x8000 : 0x80000000;
 }
 
+void extract_bits(Row& to, const Row& from, u32 first, u32 width, bool sign) {
+  const u32 mask = ones(width), top = u32{sign} << (width - 1);
+  to = ((from >> first & mask) ^ top) - top;
+}
+
 // Points `rows` at a source as the opcode sees it, using `spare` if that differs from the register.
 void select(const Wave& wave, const Inst& inst, Type type, Field field, const Row** rows, Row* spare) {
   const bool flushed = flushes(wave, inst, type, kInputs) && !inst.has(kDenormalInputs);
@@ -59,8 +64,7 @@ void select(const Wave& wave, const Inst& inst, Type type, Field field, const Ro
   if (!field.changes() && !flushed) return;
   const int top = type == Type::Mask ? 0 : dwords(type) - 1;
   if (top) spare[1] = *rows[1];
-  const Row raised = *rows[0] << u32(32 - field.shift - field.width);
-  spare[0] = field.sign ? Row(SignedRow(raised) >> (32 - field.width)) : raised >> u32(32 - field.width);
+  extract_bits(spare[0], *rows[0], field.shift, field.width, field.sign);
   if (field.widen)
     for (int lane = 0; lane < kLanes; ++lane)
       lanes_of(*spare)[lane] = bits_of(f32(get<f16>(spare, spare, lane)));
@@ -107,8 +111,7 @@ void compute(const Wave& wave, const Inst& inst, const Sources& sources, Results
     if (inst.dst.count == 1) rows[0] |= rows[1] << 16;
   }
   if (const Field field = inst.dst.field[0]; field.width < 32) {
-    const Row raised = rows[0] << u32(32 - field.width);
-    rows[0] = field.sign ? Row(SignedRow(raised) >> (32 - field.width)) : raised >> u32(32 - field.width);
+    extract_bits(rows[0], rows[0], 0, field.width, field.sign);
     rows[0] <<= u32{field.shift};
   }
 }
@@ -126,12 +129,6 @@ void spread(const Operand& operand, u64 value, Row* rows) {
   if (operand.type == Type::Mask) return expand(rows[0], value);
   rows[0] = u32(value);
   if (operand.count > 1) rows[1] = u32(value >> 32);
-}
-
-void permute(Row& to, const Row& original, const i8* from) {
-  const Row copy = original;
-  for (int lane = 0; lane < kLanes; ++lane)
-    lanes_of(to)[lane] = from[lane] < 0 ? 0 : lanes_of(copy)[from[lane]];
 }
 
 // The bits of a source's dword that the instruction looks at.

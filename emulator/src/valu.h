@@ -33,6 +33,9 @@ struct Frame {
   const Inst* inst;
 };
 
+// Gives each lane the value of lane `from[lane]`, or zero if that is negative.
+void permute(Row& to, const Row& original, const i8* from);
+
 // Applies the DPP control: fills `from` with the lane that each lane reads, or -1. Returns the lanes to
 // write.
 u64 dpp_sources(const Inst&, u64 exec, i8* from);
@@ -58,6 +61,8 @@ template <class T>
   if constexpr (same<T, Env>) {
     env.lane = lane;
     return env;
+  } else if constexpr (same<T, Two<u32>>) {
+    return {lanes_of(*frame.in[source][0])[lane], lanes_of(*frame.in[source][1])[lane]};
   } else if constexpr (sizeof(T) == 8) {
     return from_bits<T>(lanes_of(*frame.in[source][0])[lane] | u64{lanes_of(*frame.in[source][1])[lane]}
                                                                    << 32);
@@ -73,6 +78,9 @@ template <class T>
   } else if constexpr (requires { result.carry; }) {
     lane_result(frame, lane, result.value);
     lane_result(frame, lane, result.carry);
+  } else if constexpr (same<T, Two<u32>>) {
+    lanes_of(*frame.out[0])[lane] = result.low;
+    lanes_of(*frame.out[1])[lane] = result.high;
   } else {
     lanes_of(*frame.out[0])[lane] = bits_of(result);
     if constexpr (sizeof(T) == 8) lanes_of(*frame.out[1])[lane] = bits_of(result) >> 32;

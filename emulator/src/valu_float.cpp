@@ -267,7 +267,7 @@ void add_f32(Table& t) {
   t.add(VOP3P, 48, "v_pk_fma_f32", valu<fused<f32>>, kPacked);
   t.add(VOP3P, 49, "v_pk_mul_f32", valu<product_of<f32>>, kPacked);
   t.add(VOP3P, 50, "v_pk_add_f32", valu<sum_of<f32>>, kPacked);
-  t.add(VOP3P, 51, "v_pk_mov_b32", valu<[](u64 a, u64 b) { return Two<u32>{u32(a), u32(b)}; }>, kOpSel);
+  t.add(VOP3P, 51, "v_pk_mov_b32", valu<[](Two<u32> a, Two<u32> b) { return Two{a.low, b.low}; }>, kOpSel);
 }
 
 void add_f64(Table& t) {

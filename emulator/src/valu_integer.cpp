@@ -39,9 +39,10 @@ Carrying<u32> subtract_borrow(u32 a, u32 b, Bit in, Env env) {
   return {borrow & env.clamp ? 0 : a - b - bool(in), borrow};
 }
 
-Carrying<u64> multiply_add_u64(u32 a, u32 b, u64 c, Env env) {
-  const u64 sum = u64{a} * b + c;
-  return {sum < c && env.clamp ? ~u64{0} : sum, sum < c};
+Carrying<Two<u32>> multiply_add_u64(u32 a, u32 b, Two<u32> c, Env env) {
+  const u32 low = a * b + c.low, high = u32(u64{a} * b >> 32) + (low < c.low) + c.high;
+  const bool carry = high < c.high;
+  return {carry & env.clamp ? Two{~0u, ~0u} : Two{low, high}, carry};
 }
 
 // The mask gets bit 64 of the exact sum, which is its sign.
@@ -49,6 +50,12 @@ Carrying<i64> multiply_add_i64(i32 a, i32 b, i64 c, Env env) {
   const i64 product = i64{a} * b, sum = product + c;
   const bool overflow = ((product ^ sum) & (c ^ sum)) < 0, negative = (sum < 0) != overflow;
   return {overflow && env.clamp ? i64(ones(63) + negative) : sum, negative};
+}
+
+// This forms most addresses, and in halves it needs no shuffles on the host.
+Two<u32> shift_add_u64(Two<u32> a, u32 amount, Two<u32> b) {
+  const u32 shift = amount & 7, low = (a.low << shift) + b.low;
+  return {low, (a.high << shift | a.low >> 1 >> (31 - shift)) + b.high + (low < b.low)};
 }
 
 i64 signed24(u32 a) { return i32(a << 8) >> 8; }
@@ -144,7 +151,7 @@ void add_bitwise(Table& t) {
   t.add(VOP1, 82, "v_accvgpr_mov_b32", move, kAccSource | kAccResult | kOneForm);
   t.add(VOP3P, 88, "v_accvgpr_read_b32", move, kAccSource);
   t.add(VOP3P, 89, "v_accvgpr_write_b32", move, kAccResult);
-  t.add(VOP1, 56, "v_mov_b64", valu<[](u64 a) { return a; }>, 0, kGfx94x);
+  t.add(VOP1, 56, "v_mov_b64", valu<[](Two<u32> a) { return a; }>, 0, kGfx94x);
   t.add(VOP1, 43, "v_not_b32", valu<[](u32 a) { return ~a; }>);
   t.add(VOP1, 44, "v_bfrev_b32", valu<[](u32 a) { return __builtin_bitreverse32(a); }>);
   t.add(VOP1, 45, "v_ffbh_u32", valu<leading_zeros<u32>>);
@@ -224,8 +231,7 @@ void add_words(Table& t) {
   t.add(VOP3, 509, "v_lshl_add_u32", valu<[](u32 a, u32 b, u32 c) { return (a << (b & 31)) + c; }>);
   t.add(VOP3, 510, "v_add_lshl_u32", valu<[](u32 a, u32 b, u32 c) { return (a + b) << (c & 31); }>);
   t.add(VOP3, 511, "v_add3_u32", valu<[](u32 a, u32 b, u32 c) { return a + b + c; }>);
-  t.add(VOP3, 520, "v_lshl_add_u64", valu<[](u64 a, u32 b, u64 c) { return (a << (b & 7)) + c; }>, 0,
-        kGfx94x);
+  t.add(VOP3, 520, "v_lshl_add_u64", valu<shift_add_u64>, 0, kGfx94x);
   t.add(VOP3, 645, "v_mul_lo_u32", valu<[](u32 a, u32 b) { return a * b; }>);
   t.add(VOP3, 646, "v_mul_hi_u32", valu<[](u32 a, u32 b) -> u32 { return u64{a} * b >> 32; }>);
   t.add(VOP3, 647, "v_mul_hi_i32", valu<[](i32 a, i32 b) -> i32 { return i64{a} * b >> 32; }>);
