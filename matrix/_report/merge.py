@@ -8,7 +8,7 @@ from pathlib import Path
 from kernelmatrix._errors import UsageError
 from kernelmatrix._paths import write_atomically
 from kernelmatrix._report.baseline import Baseline, compare, read_baseline
-from kernelmatrix._report.folder import CASES, RESULTS, Run, read_run, write_run
+from kernelmatrix._report.folder import CASES, RESULTS, Run, find_folders, read_run, write_run
 from kernelmatrix._report.groups import group_failures
 from kernelmatrix._report.junit import JUNIT, junit_xml
 from kernelmatrix._report.ledger import Ledger, Reading
@@ -28,7 +28,7 @@ _EXTRAS = {
 
 
 def merge(roots: Sequence[Path], out: Path, baseline: Path | None = None) -> Report:
-    if baseline and baseline.resolve() == out.resolve():
+    if baseline and out.resolve() in map(Path.resolve, find_folders(baseline)):
         raise UsageError(f"--out {out}: is also the baseline, which would be lost. Give another folder.")
     folders, empty = find_inputs(roots, out)
     joined, runs, unreadable = join_runs(folders)
@@ -43,7 +43,11 @@ def merge(roots: Sequence[Path], out: Path, baseline: Path | None = None) -> Rep
         parts = [part for folder, run in runs for part in _read(ledger, folder, run, results.write)]
     with (out / CASES).open("w", encoding="utf-8") as cases:
         cases.writelines(f"{case}\n" for case in ledger.planned())
-    report = _judge(joined, ledger, parts, empty + unreadable, earlier)
+    unread = empty + unreadable
+    if not find_gaps(parts):
+        # No missing shard stands for these, so a later merge of this folder has to be told.
+        parts[0].gaps, unread = unread, []
+    report = _judge(joined, ledger, parts, unread, earlier)
     _write_reports(report, out)
     write_run(out, report.run | {"exit": report.exit})
     return report

@@ -10,20 +10,8 @@ from kernelmatrix._errors import UsageError
 from kernelmatrix._report.folder import RESULTS, RUN, Run, read_run
 from kernelmatrix._report.manifest import MUST_AGREE, disagreement
 
-_NEEDED = {
-    *MUST_AGREE,
-    "options",
-    "sample",
-    "whole",
-    "shard",
-    "cell",
-    "cells",
-    "exit",
-    "shrunk",
-    "gate",
-    "instances",
-}
 _TABLES = ("selection", "sources", "device_kinds", "instances", "shrunk")
+_NEEDED = {*MUST_AGREE, *_TABLES, "options", "sample", "whole", "shard", "cell", "cells", "exit", "gate"}
 _MAX_NAMED = 256
 
 

@@ -190,6 +190,11 @@ def test_merging_again_does_not_wash_a_damaged_shard(merge, shards):
     assert "shard 2/2 of gfx942 in in/2 is cut off" in merge("first")
 
 
+def test_merging_again_does_not_wash_an_absent_folder(merge, shards):
+    merge("in", "another-target", out="first")
+    assert "another-target: no such folder" in merge("first")
+
+
 def test_keys_of_a_later_release_are_kept(merge, shards, tmp_path):
     edit_results(shards[0], lambda row: row.update(power=700))
     merge("in", expect=0)
