@@ -39,7 +39,7 @@ class Row:
     def state(self) -> str:
         if self.worst and self.worst.bad:
             return self.worst.status
-        if None in self.cases.values():
+        if not self.cases or None in self.cases.values():
             return NOT_RUN
         if not self.devices:
             return Status.UNSUPPORTED
