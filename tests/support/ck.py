@@ -41,13 +41,21 @@ def download_headers():
     return folder
 
 
-def ck_include():
-    """The include folder. Where it or the compiler cannot be had, the test is skipped, or fails in CI."""
+def _required(find):
+    """Where it cannot be had, the test is skipped, or fails in CI."""
     try:
-        find_hip_toolchain(TARGETS["gfx942"])
-        return download_headers()
+        return find()
     except Missing as error:
         (pytest.fail if os.environ.get("CI") == "true" else pytest.skip)(str(error))
+
+
+def ck_toolchain():
+    return _required(lambda: find_hip_toolchain(TARGETS["gfx942"]))
+
+
+def ck_include():
+    ck_toolchain()
+    return _required(download_headers)
 
 
 if __name__ == "__main__":

@@ -77,8 +77,9 @@ def test_a_missing_barrier_is_found_at_the_lines_that_race(level, tmp_path):
     kernel, line = planted(tmp_path, "shared_tree", "__syncthreads();  // the parts are written", "")
     options = "--only", f"*_avg_*_{FOUR_WAVES}", "--problem", "n1_c8_i8x8_k8", f"--cflag={level}"
     finding = first_finding(tmp_path, "--kernel", kernel, "--config", SMOKE, *options)
-    assert "race" in finding["check"] or "uninit" in finding["check"]
-    assert line < int(re.search(r"faulty\.hip:(\d+)", finding["reason"])[1]) <= line + 2
+    assert finding["check"] == "lds-race"
+    lines = {int(number) for number in re.findall(r"faulty\.hip:(\d+)", finding["reason"])}
+    assert lines == {line - 2, line + 2}  # the write before the barrier, and the read after it
 
 
 @pytest.mark.parametrize("level", LEVELS)
@@ -90,9 +91,9 @@ def test_a_wrong_divisor_is_found_at_the_first_window_in_the_padding(level, tmp_
 
 
 def test_the_example_takes_every_dtype(tmp_path):
-    options = "--only", "*_avg_*_128x1_1x1_128x1_2x1", "--dtype", "bf16,fp32,fp64,fp8,bf8"
-    (tmp_path / "all.json").write_text(json.dumps({"test_params": {"problems": ["n2_c8_i9x9_k3_s2_p1"]}}))
-    options += "--config", "all.json", "--no-derived", "--problem", "n2_c8_i9x9_k3_s2_p1"
+    options = "--only", "*_2d_avg_noidx_nan_128x1_1x1_128x1_2x1", "--dtype", "bf16,fp32,fp64,fp8,bf8"
+    (tmp_path / "defaults.json").write_text("{}")
+    options += "--config", "defaults.json", "--problem", "n2_c8_i9x9_k3_s2_p1"
     kernelmatrix("test", "--kernel", KERNELS["my_pool"], *options, "-j", 1, "--out", "out", cwd=tmp_path)
     assert len({row["instance"].split("_")[1] for row in results(tmp_path / "out")}) == 5
 
