@@ -14,6 +14,7 @@ MAX_BYTES = 16 << 20
 MAX_DEPTH = 32
 
 Place = tuple[str | int, ...]
+Schema = dict[str, Any]
 
 _TYPE_CURES = {
     "array": "a list in [ ]",
@@ -26,6 +27,18 @@ _TYPE_CURES = {
 
 class _Pairs(list[tuple[str, Any]]):
     """An object as written, so that a repeated key can be named with its place."""
+
+
+def closed(properties: Schema, *required: str, description: str | None = None) -> Schema:
+    """An object with these keys and comments, and no others."""
+    return {
+        **({"description": description} if description else {}),
+        "type": "object",
+        "properties": properties,
+        **({"required": list(required)} if required else {}),
+        "patternProperties": {"^_": True},
+        "additionalProperties": False,
+    }
 
 
 def read_bytes(path: Path) -> bytes:

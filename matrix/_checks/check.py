@@ -15,12 +15,15 @@ from kernelmatrix._launch import pointers, three_axes
 from kernelmatrix._ops.user import describe_exception
 from kernelmatrix._report.results import Finding, Outcome, Status
 from kernelmatrix._space.cases import Case
-from kernelmatrix.operation import CodeObject, Launch
+from kernelmatrix.operation import CodeObject, Instance, Launch
 from kernelmatrix.reference import Expected
 from kernelmatrix.reference._compare import Mismatch, find_mismatch, poison
 
 #: Faults of the emulator's own limits. They prove nothing about the kernel, so they are errors.
-_NO_VERDICT = ("unknown-instruction", "unsupported-mode", "bad-code-object")
+_NO_VERDICT = ("unknown-instruction", "unsupported-mode", "bad-code-object", "host-memory")
+#: Each of these takes seconds to find, so an instance is given up after a few.
+HANGS = ("endless-loop", "barrier", "timeout")
+_MAX_HANGS = 2
 _REFERENCE_BYTES = 128 << 20
 
 
@@ -49,6 +52,7 @@ class Checker:
         self._seed = seed
         self._truths: OrderedDict[Hashable, _Truth] = OrderedDict()
         self._held = 0
+        self._hangs: dict[Instance, list[Finding]] = {}
         #: A fault has left this process without its GPU.
         self.device_lost = False
 
@@ -61,11 +65,19 @@ class Checker:
         try:
             if reason := why_unsupported(case, device):
                 return Outcome(status=Status.UNSUPPORTED, device=device.name, reason=reason)
+            if len(hangs := self._hangs.get(case.instance, ())) >= _MAX_HANGS and not keep_going:
+                reason = f"not run, after the instance hung on {len(hangs)} other cases: {hangs[0].reason}"
+                return Outcome(
+                    status=Status.ERROR, findings=[Finding(input=name, check="given-up", reason=reason)]
+                )
             launch = case.instance.operation.launch(case.instance, case.problem)
             for name in case.inputs:
                 launches += all(three_axes(launch.grid))
                 if finding := self._check_input(case, name, code, launch, device):
                     findings.append(finding)
+                    if finding.check in HANGS:
+                        self._hangs.setdefault(case.instance, []).append(finding)
+                        break
                     if self.device_lost or (name == case.inputs[0] and not keep_going):
                         break
         except Missing:

@@ -2,7 +2,7 @@
 
 from itertools import islice
 
-from kernelmatrix._checks.check import Checker
+from kernelmatrix._checks.check import HANGS, Checker
 from kernelmatrix._devices.base import EMULATOR, Device
 from kernelmatrix._report.results import Finding
 from kernelmatrix._space.cases import Case
@@ -12,8 +12,8 @@ _MAX_TRIES = 600
 
 
 def can_shrink(finding: Finding, device: Device) -> bool:
-    """Shrinking runs in the main process, which a fault on a GPU may end. An endless loop takes too long."""
-    return finding.check != "endless-loop" if device.name == EMULATOR else finding.check.startswith("wrong-")
+    """Shrinking runs in the main process, which a fault on a GPU may end. A hang takes too long."""
+    return finding.check not in HANGS if device.name == EMULATOR else finding.check.startswith("wrong-")
 
 
 def shrink(

@@ -12,6 +12,8 @@ from kernelmatrix._report.results import Result
 
 FORMAT_VERSION = 1
 RUN, CASES, RESULTS = "run.json", "cases.txt", "results.jsonl"
+#: The `sample` of a run that holds only the last failures.
+FAILURES_ONLY = "failed"
 
 #: The content of run.json. docs/results.md describes it.
 Run = dict[str, Any]
@@ -32,7 +34,10 @@ def read_run(folder: Path) -> Run:
 
 
 def write_run(folder: Path, run: Mapping[str, Any]) -> None:
-    write_atomically(folder / RUN, json.dumps({"format_version": FORMAT_VERSION, **run}, indent=1).encode())
+    # A key a line: with `indent`, json falls back on an encoder that takes seconds for a large matrix.
+    items = {"format_version": FORMAT_VERSION, **run}.items()
+    lines = ",\n".join(f"{json.dumps(key)}: {json.dumps(value)}" for key, value in items)
+    write_atomically(folder / RUN, f"{{\n{lines}\n}}\n".encode())
 
 
 def read_planned(folder: Path) -> list[str]:

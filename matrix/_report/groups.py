@@ -44,12 +44,14 @@ def group_failures(results: Iterable[Result], values: Mapping[str, Mapping[str, 
                 buckets[finding.check, finding.known, finding.input].append((result, finding))
     statements = {identifier: _statements(identifier, axes) for identifier, axes in values.items()}
     always = _common(statements.values())
-    # Inputs that expose the same instances are taken for one cause.
+    # Inputs that expose the same kind of instance are taken for one cause. Which input does so can depend on
+    # the number format: uniform noise has ties in fp8.
     merged: dict[tuple[object, ...], dict[str, list[tuple[Result, Finding]]]] = defaultdict(dict)
     for (check, known, name), members in buckets.items():
         instances = {result.identifier for result, _ in members}
         common = _common(statements[identifier] for identifier in instances)
-        merged[check, known, None if known else frozenset(common)][name] = members
+        kind = frozenset(statement for statement in common if not statement.startswith(("dtype=", "target=")))
+        merged[check, known, None if known else kind][name] = members
     groups = []
     for by_input in merged.values():
         members = list(
@@ -64,7 +66,7 @@ def group_failures(results: Iterable[Result], values: Mapping[str, Mapping[str, 
                 inputs=sorted(by_input),
                 known=finding.known,
                 members=members,
-                shared=[statement for statement in shared if statement not in always],
+                shared=[_fill_in(statement, shared) for statement in shared if statement not in always],
             )
         )
     return sorted(groups, key=lambda group: (group.known is not None, -len(group.members), group.headline))
@@ -73,6 +75,12 @@ def group_failures(results: Iterable[Result], values: Mapping[str, Mapping[str, 
 def _statements(identifier: str, axes: Mapping[str, Value]) -> list[str]:
     target = identifier.partition("@")[2]
     return [f"target={target}", *(f"{axis}={str(value).lower()}" for axis, value in axes.items())]
+
+
+def _fill_in(fact: str, shared: Sequence[str]) -> str:
+    """`C not a multiple of width` reads `C not a multiple of 4` where all have width=4."""
+    values = dict(statement.split("=", 1) for statement in shared if "=" in statement)
+    return " ".join(values.get(word, word) for word in fact.split(" "))
 
 
 def _common(lists: Iterable[Sequence[str]]) -> list[str]:

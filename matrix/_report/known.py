@@ -5,9 +5,8 @@ from dataclasses import dataclass
 from fnmatch import fnmatchcase
 from pathlib import Path
 
-from kernelmatrix._documents import load_document
+from kernelmatrix._documents import closed, load_document
 from kernelmatrix._report.results import Finding, Result
-from kernelmatrix._space.schema import closed
 
 _TEXT = {"type": "string", "pattern": r"\S"}
 _GLOBS = {"if": {"type": "array"}, "then": {"items": _TEXT, "minItems": 1}, "else": _TEXT}

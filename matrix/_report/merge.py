@@ -8,7 +8,7 @@ from pathlib import Path
 from kernelmatrix._errors import UsageError
 from kernelmatrix._paths import write_atomically
 from kernelmatrix._report.baseline import Baseline, compare, read_baseline
-from kernelmatrix._report.folder import CASES, RESULTS, Run, find_folders, read_run, write_run
+from kernelmatrix._report.folder import CASES, FAILURES_ONLY, RESULTS, Run, find_folders, read_run, write_run
 from kernelmatrix._report.groups import group_failures
 from kernelmatrix._report.junit import JUNIT, junit_xml
 from kernelmatrix._report.ledger import Ledger, Reading
@@ -18,7 +18,6 @@ from kernelmatrix._report.report import Report
 from kernelmatrix._report.summary import SUMMARY, markdown_summary
 from kernelmatrix._report.terminal import count
 from kernelmatrix._report.verdict import judge
-from kernelmatrix._run.earlier import FAILURES_ONLY
 
 _EXTRAS = {
     "damaged": "that cannot be read",

@@ -19,7 +19,7 @@ class Finding:
     """How one input failed."""
 
     input: str
-    #: What caught it: `wrong-OUTPUT`, a sanitizer's name, `compile`, `exception` or `worker`.
+    #: What caught it: `wrong-OUTPUT`, a sanitizer's name, `compile`, `exception`, `worker` or `given-up`.
     check: str
     reason: str
     #: The inputs behind the first wrong element, as rows of text.

@@ -9,6 +9,7 @@ from contextlib import contextmanager
 from textwrap import indent
 from typing import Any
 
+from kernelmatrix._report.folder import FAILURES_ONLY
 from kernelmatrix._report.groups import Group
 from kernelmatrix._report.results import Status
 from kernelmatrix._report.verdict import Verdict
@@ -103,6 +104,6 @@ def _statuses(counts: Counter[Status]) -> str:
 
 def sample_note(sample: str | None) -> str:
     """Follows every count and verdict of a run that is not the whole selection."""
-    if sample == "failed":
+    if sample == FAILURES_ONLY:
         return " (only the last failures, not the whole matrix)"
     return f" (a {sample} sample, not the whole matrix)" if sample else ""

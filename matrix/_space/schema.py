@@ -3,26 +3,13 @@
 from typing import Any
 
 from kernelmatrix._axes import Axis
+from kernelmatrix._documents import Schema, closed
 from kernelmatrix._targets import TARGETS
 from kernelmatrix.operation import Operation
 
 CONFIG_VERSION = 1
 MAX_AXIS_VALUES = 4096
 _INT32 = 2**31 - 1
-
-Schema = dict[str, Any]
-
-
-def closed(properties: Schema, *required: str, description: str | None = None) -> Schema:
-    """An object with these keys and comments, and no others."""
-    return {
-        **({"description": description} if description else {}),
-        "type": "object",
-        "properties": properties,
-        **({"required": list(required)} if required else {}),
-        "patternProperties": {"^_": True},
-        "additionalProperties": False,
-    }
 
 
 def config_schema(operation: Operation[Any]) -> Schema:

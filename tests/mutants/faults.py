@@ -111,7 +111,8 @@ PUBLIC = [
     edit("a half-precision sum stops growing", "avg", "reduce.hpp", "value += tap;",
          "value += tap; if (value > -65504 && value < 65504) value = fp16(value);"),
     edit("a half-precision sum overflows", "avg", "plain.hpp", ROUND,
-         "float sum = partial[i].value; data.at[i] = T((__builtin_fabsf(sum) > 65519 ? float(T(sum)) : sum) / divisor);"),
+         "float sum = partial[i].value; "
+         "data.at[i] = T((__builtin_fabsf(sum) > 65519 ? float(T(sum)) : sum) / divisor);"),
     Mutant("ceil mode keeps a window that starts past the input", "max", launch=with_output_size(math.ceil)),
     edit("a clamped window start leaves the dilation grid", "max", "plain.hpp", LAST,
          LAST + " if (window.start[a] < 0) last[a] = (count[a] - 1) * axis.dilation;"),

@@ -186,3 +186,13 @@ def test_the_users_pytest_settings_have_no_say(tmp_path):
     (tmp_path / "numpy.py").write_text("raise SystemExit(0)")
     done = kernelmatrix("test", "--only", MAX, "-j", 1, cwd=tmp_path, env={"PYTEST_ADDOPTS": "-k nothing"})
     assert "\ncases: 4 passed" in done.stdout
+
+
+def test_an_endless_loop_fails_with_its_instruction_and_ends_the_instance_early(tmp_path):
+    spin = "while (*static_cast<const volatile int*>(args.x) != 1) {}"
+    kernel = patched_kernel(tmp_path, "pool.hip", "km::pooling::plain<Config>(args);", spin)
+    problems = [word for n in (1, 2, 3) for word in ("--problem", f"n{n}_c4_i2x2_k2")]
+    kernelmatrix("test", "--only", MAX, "--kernel", kernel, *problems, "-j", 1, cwd=tmp_path, expect=1)
+    rows = results(tmp_path / "kernelmatrix-repro")
+    assert [row["status"] for row in rows] == ["failed", "failed", "error"]
+    assert all("endless-loop" in row["reason"] and "instruction: " in row["reason"] for row in rows)

@@ -11,13 +11,13 @@ from typing import Any
 from numpy.typing import NDArray
 
 from kernelmatrix._axes import Value
+from kernelmatrix._documents import closed
 from kernelmatrix._ops.pool import heuristic, launch, tile, variants
 from kernelmatrix._ops.pool.edges import edge_problems
 from kernelmatrix._ops.pool.expect import expected_outputs, window_of
 from kernelmatrix._ops.pool.inputs import INPUTS, make_input
 from kernelmatrix._ops.pool.problem import PoolProblem, default_problems, from_ck, to_ck
 from kernelmatrix._paths import CONFIGS, KERNELS
-from kernelmatrix._space.schema import closed
 from kernelmatrix.operation import Axis, Instance, Launch, Operation, rule
 from kernelmatrix.reference import Expected
 
@@ -110,10 +110,8 @@ class Pool(Operation[PoolProblem]):
         return launch.unsupported(instance, problem)
 
     def facts(self, instance: Instance, problem: PoolProblem) -> Iterator[str]:
-        vector = instance["thread_tile_m"]
         unusual = {
-            f"C not a multiple of {vector}": problem.c % vector,
-            "C not a multiple of thread_tile_m": problem.c % vector,
+            "C not a multiple of thread_tile_m": problem.c % instance["thread_tile_m"],
             "outputs that end inside a block": prod(problem.output_shape) % instance["block_m"],
             "a window that ends inside a step of block_n": problem.taps % instance["block_n"],
             "N over 1": problem.n > 1,
@@ -198,7 +196,10 @@ class Pool(Operation[PoolProblem]):
         block_m, block_n = instance["block_m"], instance["block_n"]
         outputs = -(-prod(problem.output_shape) // block_m) * block_m
         taps = -(-problem.taps // block_n) * block_n
-        return float(1e-4 + 3e-8 * outputs * (taps + 4 * block_n) * (0.3 + 0.7 / instance["thread_tile_m"]))
+        vector = instance["thread_tile_m"]
+        width = 1 if problem.c % vector or any(problem.misalign) else vector
+        # Fitted to the emulator's CPU time: a launch, each tap, and each thread's set-up and merge.
+        return float(1.2e-4 + outputs * (4e-9 * taps + 1.3e-7 * block_n / width))
 
     def _window(
         self, problem: PoolProblem, inputs: Mapping[str, NDArray[Any]], coordinates: Sequence[int]
