@@ -9,6 +9,7 @@
 #include <cmath>
 #include <cstddef>
 #include <cstdint>
+#include <cstring>
 #include <kernelmatrix/device.hpp>
 #include <limits>
 #include <type_traits>

@@ -4,6 +4,12 @@
 #include <hip/hip_bf16.h>
 #include <math.h>
 #include <stdint.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include <array>
+#include <bit>
 
 static_assert(std::numeric_limits<int16_t>::min() == SHRT_MIN &&
               std::numeric_limits<int>::lowest() == INT_MIN);
@@ -16,14 +22,16 @@ static_assert(alignof(float4) == 16 && sizeof(int3) == 12 && alignof(__half2) ==
               std::clamp(5, 1, 3) == 3);
 
 template <class Config>
-__global__ void stand_ins(const float* x, double* rows, int* totals) {
+__global__ void stand_ins(const float* x, double* rows, int* totals, float* sum) {
   extern __shared__ float mirror[];
-  __shared__ int counts[4];
+  __shared__ float counts[4];
   const int t = (threadIdx.z * blockDim.y + threadIdx.y) * blockDim.x + threadIdx.x;
   const int i = blockIdx.y * 128 + t;
   assert(gridDim.x == 1 && gridDim.y == 2 && gridDim.z == 1 && blockDim.z == 2);
   const float a = x[i], b = x[256 + i];
   const int n = __float_as_int(a);
+  std::array<float, 2> copy;
+  memcpy(&copy[1], &n, sizeof n);
   const __half2 pair = __floats2half2_rn(a, b);
   const __hip_bfloat16 brain = __float2bfloat16(a);
   const float4 vector = make_float4(a, b, 1, 2);
@@ -31,7 +39,8 @@ __global__ void stand_ins(const float* x, double* rows, int* totals) {
   mirror[127 - t] = a;
   if (t < 4) counts[t] = 0;
   __syncthreads();
-  atomicAdd(&counts[t % 4], t);
+  atomicAdd(&counts[t % 4], float(t));
+  atomicAdd(sum, i / 2.f);
   atomicMax(&totals[0], n);
   atomicAdd(&totals[1], i);
   atomicXor(&totals[2], n);
@@ -68,6 +77,8 @@ __global__ void stand_ins(const float* x, double* rows, int* totals) {
       __half2float(__hmin_nan(pair.x, pair.y)),
       __bfloat162float(brain * brain),
       vector.y,
+      copy[1],
+      std::bit_cast<float>(n),
       expf(a),
       logf(a),
       sqrtf(a),

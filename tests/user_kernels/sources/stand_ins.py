@@ -34,7 +34,7 @@ def exact_rows(a, b, wave):
         ),
         *(np.fmax(a, b), np.fmin(a, b), np.fmax(a, b), abs(a), np.floor(a)),
         *(np.copysign(np.floor(abs(a.astype(float)) + 0.5), a), np.isnan(a) + 2 * np.isinf(a)),
-        *(low, high * high, low + high, np.fmax(low, high), np.minimum(low, high), brain * brain, b),
+        *(low, high * high, low + high, np.fmax(low, high), np.minimum(low, high), brain * brain, b, a, a),
     ]
 
 
@@ -69,10 +69,10 @@ class StandIns(Operation):
         small = [value for value in SPECIAL if value != 80]  # as a power it would leave float's range
         x[:, : len(small) ** 2] = np.reshape(np.meshgrid(small, small), (2, -1))
         x[:, 200:213] = SPECIAL, np.ones(13)
-        return {"x": x, "totals": np.array([0, 5, 0, 1070], np.int32)}
+        return {"x": x, "totals": np.array([0, 5, 0, 1070], np.int32), "sum": np.ones(1, np.float32)}
 
     def launch(self, instance, problem):
-        args = Pointer("x"), Pointer("rows"), Pointer("totals")
+        args = Pointer("x"), Pointer("rows"), Pointer("totals"), Pointer("sum")
         return Launch(grid=(1, 2), block=(16, 4, 2), args=args, lds=512)
 
     def reference(self, instance, problem, inputs):
@@ -84,7 +84,11 @@ class StandIns(Operation):
             tolerance = np.nan_to_num(abs(rows), posinf=0) * [[error] for _, error in pairs]
         bits = a.view(np.int32)
         totals = [bits.max(), 5 + sum(range(256)), np.bitwise_xor.reduce(bits), -70]
-        return {"rows": Expected(rows, tolerance), "totals": Expected(np.array(totals, np.int32))}
+        return {
+            "rows": Expected(rows, tolerance),
+            "totals": Expected(np.array(totals, np.int32)),
+            "sum": Expected(np.float32([1 + sum(range(256)) / 2])),
+        }
 
 
 operation = StandIns()

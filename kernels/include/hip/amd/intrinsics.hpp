@@ -25,6 +25,12 @@ KM_STAND_IN unsigned __umulhi(unsigned a, unsigned b) { return km::uint64(a) * b
 KM_STAND_IN float __expf(float x) { return __builtin_amdgcn_exp2f(x * float(M_LOG2E)); }
 KM_STAND_IN float __logf(float x) { return __builtin_amdgcn_logf(x) * float(M_LN2); }
 KM_STAND_IN float __fdividef(float a, float b) { return a / b; }
+KM_STAND_IN float __fdiv_rn(float a, float b) { return a / b; }
+KM_STAND_IN float __fadd_rn(float a, float b) { return a + b; }
+KM_STAND_IN float __fmul_rn(float a, float b) { return a * b; }
+KM_STAND_IN float __int2float_rn(int x) { return x; }
+KM_STAND_IN int __float2int_rn(float x) { return rintf(x); }
+KM_STAND_IN int __float2int_rz(float x) { return x; }
 KM_STAND_IN float __frcp_rn(float x) { return 1 / x; }
 KM_STAND_IN float __fmaf_rn(float a, float b, float c) { return fmaf(a, b, c); }
 KM_STAND_IN float __saturatef(float x) { return fminf(fmaxf(x, 0), 1); }
