@@ -65,7 +65,7 @@ class Checker:
         try:
             if reason := why_unsupported(case, device):
                 return Outcome(status=Status.UNSUPPORTED, device=device.name, reason=reason)
-            if len(hangs := self._hangs.get(case.instance, ())) >= _MAX_HANGS and not keep_going:
+            if len(hangs := self._hangs.get(case.instance, [])) >= _MAX_HANGS and not keep_going:
                 reason = f"not run, after the instance hung on {len(hangs)} other cases: {hangs[0].reason}"
                 return Outcome(
                     status=Status.ERROR, findings=[Finding(input=name, check="given-up", reason=reason)]
