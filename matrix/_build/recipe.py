@@ -39,7 +39,7 @@ class Recipe:
 
     @property
     def batch_size(self) -> int:
-        """The most instances in one file. CK's templates take ten seconds before the first is compiled."""
+        """The most instances in one file. CK's templates cost as much as ten instances in each."""
         return 48 if self.prelude else 128
 
     @property
@@ -50,7 +50,7 @@ class Recipe:
             arguments += [f"-I{KERNELS / 'include'}"]
         if self.prelude == _STAND_INS:
             # HIP lets device code call std::max and its like; nvcc has to be told.
-            own_library = ["-nostdinc", f"-I{KERNELS / 'include/hip/std'}"]
+            own_library = ["-nostdinc", f"-isystem{KERNELS / 'include/hip/std'}"]
             arguments += own_library if amd else ["--expt-relaxed-constexpr"]
         arguments += self.flags
         if amd:
