@@ -17,6 +17,8 @@ QUICK, FULL = range(50), range(1000)
 _BATCH = 50
 _THREADS, _GROUPS, _COLUMN = 128, 2, 256  # as in prelude.h
 _FLAGS = ("-w", "-ffp-contract=off", f"-I{Path(__file__).parent}")
+# LLVM 22 turns `(f16)(a * b)` into v_fma_mixlo_f16 with an addend of +0, which makes a product of -0 positive.
+_NO_MIXED_FMA = ("-Xclang", "-target-feature", "-Xclang", "-fma-mix-insts")
 
 
 def run_programs(seeds, target, *flags):
@@ -51,7 +53,18 @@ def _on_host(seeds):
 
 def _compile(target, source, *flags):
     device = ("-xhip", "--cuda-device-only", "-nogpuinc", "-nogpulib", "--no-gpu-bundle-output", "-O3", "-S")
-    command = (ZIG, "clang", *device, f"--offload-arch={target}", *_FLAGS, *flags, "-", "-o", "-")
+    command = (
+        ZIG,
+        "clang",
+        *device,
+        f"--offload-arch={target}",
+        *_FLAGS,
+        *_NO_MIXED_FMA,
+        *flags,
+        "-",
+        "-o",
+        "-",
+    )
     return output_of(*command, stdin=source.encode()).decode()
 
 

@@ -75,6 +75,18 @@ def _pairs(rng):
         yield memory.case(code, before, given, {})
 
 
+def _transposed(rng):
+    """11.4 gives no lane map. This is the one by which AMD's rocjitsu translates the instruction for CDNA3."""
+    memory = Memory("ds", rng)
+    memory.exec[:] = 2**64 - 1
+    places, v0 = memory.places(8)
+    read = memory.read(places, 8).view(np.uint16)
+    expected = read.reshape(ROUNDS, 4, 4, 16).swapaxes(2, 3).reshape(ROUNDS, 64, 4)
+    yield memory.case(
+        "> ds_read_b64_tr_b16 v[4:5], v0 offset:16", memory.words(), {"v0": v0}, {"v4": expected}
+    )
+
+
 def _collisions(rng):
     """Atomics of many lanes on one word all count."""
     for space, code in (("ds", "ds_add_u32 v0, v4"), ("global", "global_atomic_add v0, v4, s[84:85]")):
@@ -129,5 +141,5 @@ def _negative_offset(rng):
 
 def cases():
     rng = seeded("addressing")
-    for family in (_buffers, _pairs, _collisions, _into_lds, _scalar_loads, _negative_offset):
+    for family in (_buffers, _pairs, _transposed, _collisions, _into_lds, _scalar_loads, _negative_offset):
         yield from family(rng)
