@@ -256,6 +256,20 @@ def report(title: str, rows: Sequence[Row]) -> None:
     print(f"untuned / tuned: {gap:.3f} (geometric mean)")
 
 
+def report_host_times(jobs: Sequence[Job]) -> None:
+    """Beside PyTorch's own, as a host's speed varies far more than a GPU's."""
+    times: dict[str, list[float]] = {"kernelmatrix.pool": [], "PyTorch eager": []}
+    for job in jobs:
+        x = job.make_input()
+        calls = job.in_kernelmatrix(x), partial(job.in_torch, x.movedim(-1, 1), index=job.kind == "index")
+        for found, call in zip(times.values(), calls, strict=True):
+            found.append(host_time(call))
+    for name, found in times.items():
+        print(
+            f"host time of a repeated call of {name}: median {median(found):.1f}, at worst {max(found):.1f}"
+        )
+
+
 def run(jobs: Sequence[Job], gpu: Gpu, *, with_peers: bool) -> None:
     built = build(dict.fromkeys(instance for job in jobs for instance in job.instances()))
     if built.failed:
@@ -268,8 +282,7 @@ def run(jobs: Sequence[Job], gpu: Gpu, *, with_peers: bool) -> None:
 
     streaming: list[Row] = []
     cold: list[Row] = []
-    # First, as torch.compile starts workers that compete for the host.
-    hosts = [host_time(job.in_kernelmatrix(job.make_input())) for job in jobs]
+    report_host_times(jobs)
     with open_timer(gpu) as timer:
         for job in jobs:
             calls, rivals, nbytes = contenders(job, gpu, codes, with_peers=with_peers)
@@ -282,9 +295,6 @@ def run(jobs: Sequence[Job], gpu: Gpu, *, with_peers: bool) -> None:
             cold.append(Row(job, times | {"floor": timer.copy(nbytes) * 1e6}, winner))
     report("Back to back. The floor is the bytes of the input and the outputs at the copy's rate.", streaming)
     report("Single launches with a cold L2. The floor is a copy of as many bytes, timed likewise.", cold)
-    print(
-        f"\nhost time of a repeated kernelmatrix.pool call: median {median(hosts):.1f}, at worst {max(hosts):.1f}"
-    )
 
 
 def main() -> None:
