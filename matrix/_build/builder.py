@@ -69,12 +69,11 @@ def build(
             _ask_operation(group, result, advance)
             continue
         try:
-            compiler = _Compiler(operation, target, jobs or usable_cores(), result, advance)
+            _Compiler(operation, target, jobs or usable_cores(), result, advance).build(group)
         except CompileError as error:
-            result.failed |= dict.fromkeys(group, _shorten(str(error)))
-            advance(len(group))
-        else:
-            compiler.build(group)
+            unbuilt = [instance for instance in group if instance not in result.built]
+            result.failed |= dict.fromkeys(unbuilt, _shorten(str(error)))
+            advance(len(unbuilt))
     return result
 
 
@@ -90,7 +89,7 @@ def _ask_operation(instances: Sequence[Instance], result: Build, advance: Callab
 
 
 class _Compiler:
-    """Builds one operation's instances for one target into a Build."""
+    """Builds one operation's instances for one target into a Build. CompileError means that none can be."""
 
     def __init__(
         self, operation: Operation[Any], target: Target, jobs: int, result: Build, advance: Callable[[int], object]
@@ -112,6 +111,8 @@ class _Compiler:
         count = min(len(missing), ceil(len(missing) / self._recipe.batch_size / self._jobs) * self._jobs)
         batches = {f"batch_{n}": missing[n * len(missing) // count : (n + 1) * len(missing) // count] for n in range(count)}
         failed = self._compile(batches)
+        if len(failed) == len(batches) < len(missing):
+            self._recipe.assembly([])  # raises if the source is broken for any instance, as by a typo
         # One bad instance fails its batch, so the members of a failed batch each get their own.
         suspects = [instance for name in failed if len(batches[name]) > 1 for instance in batches[name]]
         singles = {f"single_{n}": [instance] for n, instance in enumerate(suspects)}

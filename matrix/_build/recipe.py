@@ -73,6 +73,10 @@ class Recipe:
                 raise CompileError(done.stderr.strip())
             return Path(folder, "out").read_text(encoding="utf-8", errors="surrogateescape")
 
+    def assembly(self, instances: Iterable[Instance]) -> str:
+        """For NVIDIA, PTX."""
+        return self.run_compiler(instances, "-S" if self.target.vendor == "amd" else "-ptx")
+
     def included_files(self) -> list[Path]:
         """From the preprocessor's line markers, since clang ignores -M in a device-only compile."""
         markers = dict.fromkeys(re.findall(r'^# \d+ "(/.*[^/])"', self.run_compiler([], "-E"), re.MULTILINE))

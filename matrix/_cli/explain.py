@@ -82,7 +82,7 @@ def _print_kernel(instance: Instance, selection: Selection) -> None:
     )
     if operation.source:
         amd = instance.target.vendor == "amd"
-        text = recipe_for(operation, instance.target).run_compiler([instance], "-S" if amd else "-ptx")
+        text = recipe_for(operation, instance.target).assembly([instance])
         code = text.partition(".amdgpu_metadata")[0]
         print(f"\nassembly{'' if amd else ' (PTX)'}:")
         print(*(line for line in code.splitlines() if not _DIRECTIVE.match(line)), sep="\n")

@@ -42,7 +42,7 @@ def patched_source(mutant, folder):
 
 def reassembled(mutant, instance, folder):
     recipe = recipe_for(instance.operation, instance.target)
-    text = recipe.run_compiler([instance], "-S")
+    text = recipe.assembly([instance])
     if mutant.assembly(text) == text and mutant.assembly is not str:
         raise ValueError(f"{mutant.fault}: the assembly has nothing to patch. Update the patch.")
     (folder / "m.s").write_text(mutant.assembly(text))

@@ -134,12 +134,15 @@ def test_an_instance_that_does_not_compile_is_named_and_its_batch_mates_run(tmp_
     ("source", "message"),
     [
         ('#include "absent.h"', "'absent.h' file not found"),
+        ("int typo = ;", "k.hip:1:12: error: expected expression"),
         ("template <class Config> void pool() {}", "compiled to no kernel"),
     ],
 )
 def test_a_source_without_a_kernel_is_an_error(cli, tmp_path, source, message):
     (tmp_path / "k.hip").write_text(source)
-    assert message in cli("test", "--only", MAX, "--kernel", tmp_path / "k.hip", "--out", tmp_path, expect=1)
+    assert message in cli(
+        "test", "--config", SMOKE, "--kernel", tmp_path / "k.hip", "--out", tmp_path, expect=1
+    )
 
 
 def test_a_kernel_that_does_nothing_fails_even_without_sanitizers(tmp_path):
