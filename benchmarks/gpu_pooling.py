@@ -261,9 +261,9 @@ def report_host_times(jobs: Sequence[Job]) -> None:
     times: dict[str, list[float]] = {"kernelmatrix.pool": [], "PyTorch eager": []}
     for job in jobs:
         x = job.make_input()
-        calls = job.in_kernelmatrix(x), partial(job.in_torch, x.movedim(-1, 1), index=job.kind == "index")
-        for found, call in zip(times.values(), calls, strict=True):
-            found.append(host_time(call))
+        eager = partial(job.in_torch, x.movedim(-1, 1), index=job.kind == "index")
+        times["kernelmatrix.pool"].append(host_time(job.in_kernelmatrix(x)))
+        times["PyTorch eager"].append(host_time(eager))
     for name, found in times.items():
         print(
             f"host time of a repeated call of {name}: median {median(found):.1f}, at worst {max(found):.1f}"

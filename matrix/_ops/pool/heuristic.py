@@ -1,6 +1,6 @@
 """Which pooling instances suit a problem, best first, without timing any.
 
-The constants were fitted to timings of about 60 problems on an H200. docs/kernels.md gives the reasons.
+The constants were fitted to timings of about 70 problems on an H200. docs/kernels.md gives the reasons.
 """
 
 import itertools
@@ -178,7 +178,7 @@ def _group(job: _Job, width: int) -> int:
 
 
 def _is_compute_heavy(job: _Job) -> bool:
-    """Prefetching costs a streaming kernel about 6%, and pays where arithmetic delays the loads."""
+    """Prefetching costs a streaming kernel 5% or more, and pays where arithmetic delays the loads."""
     return job.reuse * job.lane / job.element >= 18 or job.width * job.element < 4
 
 
