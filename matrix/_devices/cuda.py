@@ -78,15 +78,20 @@ class Cuda:
         name = _ok(api.cuDeviceGetName(256, device)).partition(b"\0")[0].decode()
         return Card(ordinal=ordinal, name=name, arch=f"sm_{major}{minor}")
 
-    def enter(self, ordinal: int) -> None:
+    def enter(self, ordinal: int) -> bool:
         api = self._api
         if ordinal not in self._contexts:
             # The primary context is the one that PyTorch and CuPy allocate in.
             self._contexts[ordinal] = _ok(api.cuDevicePrimaryCtxRetain(_ok(api.cuDeviceGet(ordinal))))
-        _ok(api.cuCtxPushCurrent(self._contexts[ordinal]))
+        context = self._contexts[ordinal]
+        if int(_ok(api.cuCtxGetCurrent())) == int(context):
+            return False
+        _ok(api.cuCtxPushCurrent(context))
+        return True
 
-    def leave(self, previous: None) -> None:
-        self._api.cuCtxPopCurrent()  # unchecked, so that it does not mask a kernel's fault
+    def leave(self, previous: bool) -> None:
+        if previous:  # another context, or none, was current
+            self._api.cuCtxPopCurrent()  # unchecked, so that it does not mask a kernel's fault
 
     def free_memory(self) -> int:
         return int(_ok(self._api.cuMemGetInfo()))
