@@ -194,6 +194,7 @@ def back_to_back(call: Call) -> float:
 
 
 def host_time(call: Call) -> float:
+    """The median of 25 x 100 calls. A round is too short to fill the GPU's queue, so no call waits."""
     call()
 
     def once() -> float:
@@ -203,7 +204,7 @@ def host_time(call: Call) -> float:
             call()
         return (time.perf_counter() - start) * 1e4
 
-    return median(once() for _ in range(5))
+    return median(once() for _ in range(25))
 
 
 def contenders(

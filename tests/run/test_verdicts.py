@@ -188,7 +188,7 @@ def test_the_users_pytest_settings_have_no_say(tmp_path):
     (tmp_path / "pytest.ini").write_text("[pytest]\naddopts = --collect-only")
     (tmp_path / "numpy.py").write_text("raise SystemExit(0)")
     done = kernelmatrix("test", "--only", MAX, "-j", 1, cwd=tmp_path, env={"PYTEST_ADDOPTS": "-k nothing"})
-    assert "\ncases: 4 passed" in done.stdout
+    assert "\ncases: 5 passed" in done.stdout
 
 
 def test_an_endless_loop_fails_with_its_instruction_and_ends_the_instance_early(tmp_path):
