@@ -39,7 +39,7 @@ def environment(group: str | None = None) -> str:
             # On stderr, because `nox -l --json` owns stdout.
             print(f"installing the {name} dependencies into {folder}", file=sys.stderr)
             if subprocess.run(
-                [python, "-m", "pip", "install", "-q", *requirements], stdout=sys.stderr
+                [python, "-m", "pip", "install", "-qq", *requirements], stdout=sys.stderr
             ).returncode:
                 raise SystemExit(4)
             stamp.write_text(state, encoding="utf-8")

@@ -58,7 +58,9 @@ def test_the_default_config_covers_what_a_tile_can_be(target):
     for axis in ("warp_m", "warp_n", "thread_tile_n"):
         assert any(instance[axis] > 1 for instance in plain)
     assert any(geometry(instance.values, instance.target).lanes_n > 1 for instance in plain)
-    assert all(any(not case.derived for case in selection.cases(instance)) for instance in selection.instances)
+    assert all(
+        any(not case.derived for case in selection.cases(instance)) for instance in selection.instances
+    )
     problems = {str(case.problem) for case in selection.cases(plain[0]) if not case.derived}
     assert problems >= {"n1_c1_i1x1_k1x1", "n2_c16_i64x64_k64x64", "n2_c32_i30x30_k2x2_s2x2_p1x1"}
 
