@@ -1,5 +1,6 @@
 """From many failures to few causes."""
 
+import re
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
@@ -35,23 +36,23 @@ class Group:
 
 def group_failures(results: Iterable[Result], values: Mapping[str, Mapping[str, Value]]) -> list[Group]:
     """`values` has the axis values of every instance that was run, by identifier. The largest group is first."""
-    buckets: dict[tuple[str, str | None, str], list[tuple[Result, Finding]]] = defaultdict(list)
+    buckets: dict[tuple[str, str | None, str, str], list[tuple[Result, Finding]]] = defaultdict(list)
     for result in results:
         # What fails on the plainest input fails for a reason that the hostile ones do not narrow down.
         plain = {(f.check, f.known) for f in result.findings if f.input in result.inputs[:1]}
         for finding in result.findings:
             if finding.input in result.inputs[:1] or (finding.check, finding.known) not in plain:
-                buckets[finding.check, finding.known, finding.input].append((result, finding))
+                buckets[finding.check, finding.known, _symptom(finding), finding.input].append((result, finding))
     statements = {identifier: _statements(identifier, axes) for identifier, axes in values.items()}
     always = _common(statements.values())
     # Inputs that expose the same kind of instance are taken for one cause. Which input does so can depend on
     # the number format: uniform noise has ties in fp8.
     merged: dict[tuple[object, ...], dict[str, list[tuple[Result, Finding]]]] = defaultdict(dict)
-    for (check, known, name), members in buckets.items():
+    for (check, known, symptom, name), members in buckets.items():
         instances = {result.identifier for result, _ in members}
         common = _common(statements[identifier] for identifier in instances)
         kind = frozenset(statement for statement in common if not statement.startswith(("dtype=", "target=")))
-        merged[check, known, None if known else kind][name] = members
+        merged[check, known, symptom, None if known else kind][name] = members
     groups = []
     for by_input in merged.values():
         members = list(
@@ -70,6 +71,12 @@ def group_failures(results: Iterable[Result], values: Mapping[str, Mapping[str, 
             )
         )
     return sorted(groups, key=lambda group: (group.known is not None, -len(group.members), group.headline))
+
+
+def _symptom(finding: Finding) -> str:
+    """A lost NaN and a lost infinity have different causes, even where one input shows both."""
+    lost = re.search(r"expected -?(nan|inf)\b", finding.reason)
+    return lost[1] if lost and not finding.known else ""
 
 
 def _statements(identifier: str, axes: Mapping[str, Value]) -> list[str]:
