@@ -53,7 +53,20 @@ def test_every_case_of_the_slice_executes(expected):
     }
 
 
-def test_the_findings_are_grouped_by_cause(expected):
+def test_hostile_inputs_show_each_fault_in_a_group_of_its_own(expected, tmp_path):
+    _, printed = run_ck(tmp_path, "comprehensive_coverage_config.json", "--only", SLICE[0], expect=1)
+    groups = [block for block in printed.split("\n\n") if block.startswith("FAILED")]
+    for signs in (
+        ("propagate_nan=true", "expected nan"),
+        ("got -3.4028234663852886e+38, expected -inf",),
+        ("wrong-index", "got 0,"),
+        ("1 case of 1 instance: wrong-y on average",),
+    ):
+        assert any(all(sign in group for sign in signs) for group in groups), signs
+    assert not any("expected nan" in group and "expected -inf" in group for group in groups)
+
+
+def test_each_known_fault_has_its_group(expected):
     _, printed = expected
     groups = {reason: headline for headline, reason in re.findall(r"XFAILED (.*)\n  known: (.*)", printed)}
     faults = json.loads((ROOT / "configs/ck_known_faults.json").read_text())["faults"]
