@@ -191,5 +191,7 @@ def test_doctor_shows_where_each_target_runs(cli, gpu):
 def test_doctor_fails_for_a_broken_driver(cli, gpu, monkeypatch):
     monkeypatch.setenv("FAKE_HIP_BROKEN", "1")
     monkeypatch.setitem(VENDORS, "amd", open_hip)
+    # An earlier test may have loaded the real runtime into this process too.
+    monkeypatch.setattr("kernelmatrix._devices.hip._libraries", lambda: [gpu.driver._library._name])
     gpus_of.cache_clear()
     assert "AMD GPU: BROKEN" in cli("doctor", expect=4)
