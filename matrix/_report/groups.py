@@ -42,7 +42,9 @@ def group_failures(results: Iterable[Result], values: Mapping[str, Mapping[str, 
         plain = {(f.check, f.known) for f in result.findings if f.input in result.inputs[:1]}
         for finding in result.findings:
             if finding.input in result.inputs[:1] or (finding.check, finding.known) not in plain:
-                buckets[finding.check, finding.known, _symptom(finding), finding.input].append((result, finding))
+                buckets[finding.check, finding.known, _symptom(finding), finding.input].append(
+                    (result, finding)
+                )
     statements = {identifier: _statements(identifier, axes) for identifier, axes in values.items()}
     always = _common(statements.values())
     # Inputs that expose the same kind of instance are taken for one cause. Which input does so can depend on
