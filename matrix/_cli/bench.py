@@ -21,7 +21,7 @@ from kernelmatrix._errors import Exit
 from kernelmatrix._report import terminal
 from kernelmatrix._report.results import Status
 from kernelmatrix._run.flow import build_with_progress
-from kernelmatrix._run.job import DEFAULT_SEED
+from kernelmatrix._space.cases import DEFAULT_SEED
 from kernelmatrix._space.select import Selection, select
 
 

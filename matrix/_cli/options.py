@@ -4,7 +4,8 @@ import argparse
 import re
 
 from kernelmatrix._build.builder import usable_cores
-from kernelmatrix._run.job import DEFAULT_SEED, Slice
+from kernelmatrix._run.job import Slice
+from kernelmatrix._space.cases import DEFAULT_SEED
 from kernelmatrix._space.request import Request
 
 MAX_SHARDS = 65536

@@ -20,8 +20,7 @@ from kernelmatrix._dispatch.tuning import TuningTable, rivals, traits
 from kernelmatrix._errors import KernelMatrixError, UsageError, not_one_of, suggest
 from kernelmatrix._launch import pointers, three_axes
 from kernelmatrix._report.results import Status
-from kernelmatrix._run.job import DEFAULT_SEED
-from kernelmatrix._space.cases import Case
+from kernelmatrix._space.cases import DEFAULT_SEED, Case
 from kernelmatrix._targets import find_target
 from kernelmatrix.operation import CodeObject, Instance, Launch, Operation, Problem
 from kernelmatrix.reference import numpy_dtype

@@ -20,8 +20,6 @@ from kernelmatrix._space.select import Selection
 from kernelmatrix._space.shard import cell_of, take_shard
 from kernelmatrix.operation import Instance
 
-DEFAULT_SEED = 42
-
 
 @dataclass(frozen=True, kw_only=True)
 class Slice:

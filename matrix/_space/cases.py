@@ -8,6 +8,8 @@ from kernelmatrix._space.config import Config
 from kernelmatrix._space.gate import by_operation_and_target
 from kernelmatrix.operation import Instance, Operation, Problem
 
+DEFAULT_SEED = 42
+
 
 class Case(NamedTuple):
     instance: Instance

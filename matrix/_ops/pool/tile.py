@@ -37,8 +37,6 @@ class Geometry:
     threads: int
     lanes_m: int
     lanes_n: int
-    repeat_m: int
-    repeat_n: int
 
 
 def geometry(values: Mapping[str, Value], target: Target) -> Geometry:
@@ -46,13 +44,10 @@ def geometry(values: Mapping[str, Value], target: Target) -> Geometry:
     scales = _scales(target, *(tile[name] for name in _WARP_TILE[1:]))
     assert scales, "the gate rejects this tile"
     lanes = {a: tile[f"warp_tile_{a}"] // tile[f"thread_tile_{a}"] // scales[a] for a in "mn"}
-    repeat = {a: tile[f"block_{a}"] * scales[a] // (tile[f"warp_{a}"] * tile[f"warp_tile_{a}"]) for a in "mn"}
     return Geometry(
         threads=target.wave * tile["warp_m"] * tile["warp_n"],
         lanes_m=lanes["m"],
         lanes_n=lanes["n"],
-        repeat_m=repeat["m"],
-        repeat_n=repeat["n"],
     )
 
 
