@@ -100,6 +100,8 @@ def _explain(error: ValidationError) -> str:
     shown = json.dumps(value, ensure_ascii=False)
     shown = shown if len(shown) <= 60 else f"{shown[:57]}..."
     match error.validator:
+        case "enum" if isinstance(value, str) and isinstance(bound[0], int):
+            return f"{shown} is not {one_of(bound)}. Write a number, without quotes."
         case "enum":
             return f"{shown} is not {one_of(bound)}.{suggest(value, bound)}"
         case "additionalProperties" | "required" if unknown := _unknown_key(value, schema):

@@ -4,6 +4,7 @@ The module's docstring is its help. It is imported only when it is asked for.
 """
 
 import argparse
+import io
 import os
 import sys
 from collections.abc import Sequence
@@ -44,6 +45,8 @@ def main(arguments: Sequence[str] | None = None) -> int:
     arguments = sys.argv[1:] if arguments is None else arguments
     # Nothing here multiplies large matrices, and idle BLAS threads spin in every worker.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")  # a verdict is printed whatever the locale
     try:
         options = _parser(arguments[0] if arguments else None).parse_args(arguments)
         status = int(options.run(options))

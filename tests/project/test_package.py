@@ -2,6 +2,7 @@ import ast
 import shutil
 import subprocess
 import sys
+import uuid
 import zipfile
 from importlib import import_module
 
@@ -46,7 +47,7 @@ def test_the_wheel_built_from_the_sdist_is_whole_and_runs_by_itself(tmp_path):
     (empty := tmp_path / "empty földer").mkdir()
     # A change to the installed copy shows that it, and not the checkout, is what runs.
     with (site / "kernelmatrix/_kernels/pool/pool.hip").open("a") as kernel:
-        kernel.write(f"// {tmp_path}\n")
+        kernel.write(f"// {uuid.uuid4()}\n")
     done = kernelmatrix("test", "--only", "pool_fp8_2d_avg_noidx_nan_16x8*", "-j", 1, cwd=empty, env=bare)
     assert "build: 1 compiled" in done.stdout
     assert set(site.rglob("*")) == before

@@ -99,6 +99,7 @@ def test_a_file_as_people_save_it_reads_as_the_clean_one(listing, saved):
         ('"N": 1', '"N": 1e30', "problem_sizes_2d[0]: N is"),
         ('"N": 1, "H": 8', '"N": 1000000000, "H": 1000000000', "elements, over the limit of"),
         ('"datatypes"', '"version": 2, "datatypes"', "version: 2 is not 1"),
+        ('"datatypes"', '"version": "1", "datatypes"', "Write a number, without quotes"),
         ('["fp16"]', "[" * 100 + "]" * 100, "nested over 32 deep"),
         ('["fp16"]', "[" * 100_000, "nested over 32 deep"),
     ],

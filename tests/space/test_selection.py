@@ -2,7 +2,7 @@ import json
 
 import pytest
 
-from support.cli import MAX, SMOKE
+from support.cli import MAX, SMOKE, kernelmatrix
 
 
 @pytest.mark.parametrize(
@@ -61,3 +61,9 @@ def test_explain_shows_rules_launch_registers_and_assembly(cli):
     assert "registers" in printed
     assert " 0 bytes of LDS" not in printed
     assert "s_barrier" in printed
+
+
+def test_text_that_the_locale_lacks_is_still_printed(tmp_path):
+    arguments = "test", "--only", MAX, "--problem", "n4096_c64_i512x512_k2", "--out", "résultats"
+    done = kernelmatrix(*arguments, cwd=tmp_path, env={"PYTHONIOENCODING": "ascii"}, expect=3)
+    assert "r\\xe9sultats" in done.stdout
