@@ -38,7 +38,7 @@ def take_up(job: Job, run: Run, cases: Sequence[Case]) -> tuple[Sequence[Case], 
         raise UsageError(f"--resume: {job.out} holds a run with another {different}. Give another --out.")
     kept = {} if different else {result.id: result for result in read_results(job.out)}
     if not different:
-        run["shrunk"] = earlier["shrunk"]
+        run |= {key: earlier[key] for key in ("shrunk", "instances")}  # with what was built and found
     wanted = set(read_planned(job.out)) if earlier["sample"] == FAILURES_ONLY else None
     if job.failed:
         failures = last_failures(job.out) & {case.id for case in cases}

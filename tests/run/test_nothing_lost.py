@@ -1,5 +1,6 @@
 """Kills, Ctrl-C, a full disk and dead workers."""
 
+import json
 import os
 import random
 import resource
@@ -76,6 +77,13 @@ def test_resume_after_a_full_disk(tmp_path, clean):
     assert verdicts(tmp_path / "out") == clean
 
 
+def test_resume_keeps_the_resources_of_instances_that_had_finished(tmp_path):
+    for _ in range(2):
+        kernelmatrix(*RUN, "--only", MAX, "--no-derived", "--resume", cwd=tmp_path)
+        (instance,) = json.loads((tmp_path / "out/run.json").read_bytes())["instances"].values()
+        assert instance["resources"]["registers"] > 0
+
+
 def test_resume_refuses_another_seed(tmp_path, cli):
     arguments = "test", "--only", MAX, "--problem", "n4096_c64_i512x512_k2", "--out", tmp_path
     cli(*arguments, expect=3)
@@ -83,6 +91,7 @@ def test_resume_refuses_another_seed(tmp_path, cli):
 
 
 DYING = """
+import json
 import os
 from pathlib import Path
 from kernelmatrix._ops.pool.operation import Pool
