@@ -10,10 +10,12 @@ import math
 import os
 import tempfile
 import time
+from collections import defaultdict
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import partial
 from importlib import import_module
+from importlib.util import find_spec
 from pathlib import Path
 from statistics import geometric_mean, median
 from typing import Any
@@ -194,17 +196,12 @@ def back_to_back(call: Call) -> float:
 
 
 def host_time(call: Call) -> float:
-    """The median of 25 x 100 calls. A round is too short to fill the GPU's queue, so no call waits."""
-    call()
-
-    def once() -> float:
-        torch.cuda.synchronize()
-        start = time.perf_counter()
-        for _ in range(100):
-            call()
-        return (time.perf_counter() - start) * 1e4
-
-    return median(once() for _ in range(25))
+    """Of one call among 100. They are too few to fill the GPU's queue, so none waits."""
+    torch.cuda.synchronize()
+    start = time.perf_counter()
+    for _ in range(100):
+        call()
+    return (time.perf_counter() - start) * 1e4
 
 
 def contenders(
@@ -258,17 +255,27 @@ def report(title: str, rows: Sequence[Row]) -> None:
 
 
 def report_host_times(jobs: Sequence[Job]) -> None:
-    """Beside PyTorch's own, as a host's speed varies far more than a GPU's."""
-    times: dict[str, list[float]] = {"kernelmatrix.pool": [], "PyTorch eager": []}
+    """Beside PyTorch's own. A host's speed drifts far more than a GPU's, so the calls take turns for 25 rounds."""
+    calls: dict[str, list[Call]] = defaultdict(list)
     for job in jobs:
         x = job.make_input()
-        eager = partial(job.in_torch, x.movedim(-1, 1), index=job.kind == "index")
-        times["kernelmatrix.pool"].append(host_time(job.in_kernelmatrix(x)))
-        times["PyTorch eager"].append(host_time(eager))
-    for name, found in times.items():
-        print(
-            f"host time of a repeated call of {name}: median {median(found):.1f}, at worst {max(found):.1f}"
-        )
+        calls["kernelmatrix.pool, PyTorch tensor"].append(job.in_kernelmatrix(x))
+        if find_spec("cupy") and job.dtype != "bf16":
+            calls["kernelmatrix.pool, CuPy array"].append(
+                job.in_kernelmatrix(import_module("cupy").asarray(x))
+            )
+        # One image, or the GPU would take minutes over its calls.
+        calls["PyTorch eager"].append(partial(job.in_torch, x[:1].movedim(-1, 1), index=job.kind == "index"))
+    rounds: dict[Call, list[float]] = {call: [] for each in calls.values() for call in each}
+    for call in rounds:
+        call()
+    for _ in range(25):
+        for call, times in rounds.items():
+            times.append(host_time(call))
+    print("\nThe host's time for a repeated call.\n\n| | median problem | slowest problem |\n|---|--:|--:|")
+    for name, each in calls.items():
+        times = [median(rounds[call]) for call in each]
+        print(f"| {name} | {median(times):.1f} | {max(times):.1f} |")
 
 
 def run(jobs: Sequence[Job], gpu: Gpu, *, with_peers: bool) -> None:
@@ -302,6 +309,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--problems", type=Path, help="a file of lines like those of PROBLEMS in this script")
     parser.add_argument("--no-peers", action="store_true", help="time only kernelmatrix and the copy")
+    parser.add_argument("--once", action="store_true", help="launch each untuned kernel once, for a profiler")
     options = parser.parse_args()
     lines = (options.problems.read_text() if options.problems else PROBLEMS).strip().splitlines()
     jobs = [
@@ -312,7 +320,12 @@ def main() -> None:
     torch.manual_seed(0)
     with tempfile.TemporaryDirectory() as cache:  # without a tuning table
         os.environ["KERNELMATRIX_CACHE"] = cache
-        run(jobs, gpu, with_peers=not options.no_peers)
+        if options.once:
+            for job in jobs:
+                job.in_kernelmatrix(job.make_input())()
+            torch.cuda.synchronize()
+        else:
+            run(jobs, gpu, with_peers=not options.no_peers)
 
 
 if __name__ == "__main__":

@@ -68,7 +68,7 @@ class Cuda:
         version = _ok(api.cuDriverGetVersion())
         self.version = f"CUDA {version // 1000}.{version % 1000 // 10}"
         self.cards: Sequence[Card] = [self._card(n) for n in range(_ok(api.cuDeviceGetCount()))]
-        self._contexts: dict[int, Any] = {}
+        self._contexts: dict[int, int] = {}
 
     def _card(self, ordinal: int) -> Card:
         api, kinds = self._api, self._api.CUdevice_attribute
@@ -82,11 +82,11 @@ class Cuda:
         api = self._api
         if ordinal not in self._contexts:
             # The primary context is the one that PyTorch and CuPy allocate in.
-            self._contexts[ordinal] = _ok(api.cuDevicePrimaryCtxRetain(_ok(api.cuDeviceGet(ordinal))))
-        context = self._contexts[ordinal]
-        if int(_ok(api.cuCtxGetCurrent())) == int(context):
+            self._contexts[ordinal] = int(_ok(api.cuDevicePrimaryCtxRetain(_ok(api.cuDeviceGet(ordinal)))))
+        failed, current = api.cuCtxGetCurrent()
+        if not failed and int(current) == self._contexts[ordinal]:
             return False
-        _ok(api.cuCtxPushCurrent(context))
+        _ok(api.cuCtxPushCurrent(self._contexts[ordinal]))
         return True
 
     def leave(self, previous: bool) -> None:
@@ -127,8 +127,20 @@ class Cuda:
         if shape[-1] > _DEFAULT_LDS:
             limit = api.CUfunction_attribute.CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES
             _ok(api.cuFuncSetAttribute(function, limit, shape[-1]))
-        extra = arguments.extra(end=0)
-        return lambda stream: _ok(api.cuLaunchKernel(function, *shape, stream, 0, ctypes.addressof(extra)))
+        # cuLaunchKernel would convert the shape and the stream at every call, which is a quarter of its time.
+        config, extra, last_stream = api.CUlaunchConfig(), arguments.extra(end=0), 0
+        config.gridDimX, config.gridDimY, config.gridDimZ = shape[:3]
+        config.blockDimX, config.blockDimY, config.blockDimZ, config.sharedMemBytes = shape[3:]
+
+        def launch(stream: int) -> None:
+            nonlocal last_stream
+            if stream != last_stream:
+                config.hStream = last_stream = stream
+            (status,) = api.cuLaunchKernelEx(config, function, 0, ctypes.addressof(extra))
+            if status:
+                raise DriverError(status.name)
+
+        return launch
 
     def create_event(self) -> Any:
         return _ok(self._api.cuEventCreate(0))

@@ -10,7 +10,7 @@ from kernelmatrix._errors import KernelMatrixError
 #: CUDA and HIP give these errors the same numbers.
 NO_DEVICE, NOT_READY = 100, 600
 
-#: Launches one kernel on a stream, with whatever its argument buffer holds at that moment.
+#: Launches one kernel on a stream, with whatever its argument buffer holds at that moment. Not thread-safe.
 Launcher = Callable[[int], None]
 
 

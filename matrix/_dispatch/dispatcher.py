@@ -211,8 +211,10 @@ def _time(device: Device, code: CodeObject, launch: Launch, tensors: _Tensors) -
 def _hold(tensors: Mapping[str, Any]) -> _Tensors:
     held: dict[str, NDArray[Any] | View] = {}
     for name, tensor in tensors.items():
-        library = library_of(tensor)
-        held[name] = each = library.view(tensor) or library.to_numpy(tensor)
+        tensor_type: type = type(tensor)
+        library = library_of(tensor_type)
+        found = library.find(tensor)
+        held[name] = each = View.of(found) if found else library.to_numpy(tensor)
         if isinstance(each, np.ndarray) and not each.flags.c_contiguous:
             raise UsageError(f"the tensor {name} is not contiguous.")
     if len({isinstance(each, View) and (each.gpu, each.stream) for each in held.values()}) > 1:

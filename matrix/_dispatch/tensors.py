@@ -2,8 +2,8 @@
 
 import ctypes
 import sys
-from collections.abc import Sequence
-from functools import cache
+from collections.abc import Callable, Sequence
+from functools import cache, partial
 from math import prod
 from typing import Any, NamedTuple
 
@@ -15,7 +15,7 @@ from kernelmatrix._devices.gpu import Gpu, gpus_of
 from kernelmatrix._errors import Missing
 
 #: DLPack's DLDeviceType for CUDA, ROCm and CUDA's managed memory.
-_VENDORS = {2: "nvidia", 10: "amd", 13: "nvidia"}
+_VENDORS: dict[object, str] = {2: "nvidia", 10: "amd", 13: "nvidia"}
 #: DLPack's DLDataTypeCode, as the dtype's name.
 _TYPE_NAMES = {
     **{
@@ -25,6 +25,14 @@ _TYPE_NAMES = {
     **dict(enumerate(("float8_e4m3fn", "float8_e4m3fnuz", "float8_e5m2", "float8_e5m2fnuz"), 10)),
     6: "bool",
 }
+
+#: What stays the same from one call to the next: the shape, the library's own dtype, the vendor and its GPU.
+Kind = tuple[tuple[int, ...], object, str, int]
+#: A contiguous tensor on a GPU: its address, its stream, its kind, and what keeps its memory alive. Every call
+#: of `kernelmatrix.pool` makes one, and a plain tuple is the quickest to make.
+Found = tuple[int, int, Kind, object]
+#: Makes a tensor beside the given one on its GPU, and returns it with its address.
+Allocator = Callable[[Any], tuple[Any, int]]
 
 
 class View(NamedTuple):
@@ -36,6 +44,11 @@ class View(NamedTuple):
     gpu: Gpu
     stream: int
     owner: object
+
+    @classmethod
+    def of(cls, found: Found) -> "View":
+        address, stream, (shape, dtype, vendor, ordinal), owner = found
+        return cls(address, tuple(shape), _dtype(dtype), _gpu(vendor, ordinal), stream, owner)
 
     def to_numpy(self) -> NDArray[Any]:
         data = np.empty(prod(self.shape) * self.dtype.itemsize, np.uint8)
@@ -69,32 +82,36 @@ class Library:
 
     has_stream = False
 
-    def view(self, x: Any) -> View | None:
-        """None for a tensor on the host."""
-        kind, ordinal = x.__dlpack_device__() if hasattr(x, "__dlpack_device__") else (None, 0)
-        if kind not in _VENDORS:
+    def find(self, x: Any, may_copy: bool = False) -> Found | None:
+        """None for a tensor on the host. One that is not contiguous is refused, or copied where that is possible."""
+        device, ordinal = x.__dlpack_device__() if hasattr(x, "__dlpack_device__") else (None, 0)
+        if not (vendor := _VENDORS.get(device)):
             return None
-        stream = self._stream(ordinal)
         # DLPack calls CUDA's default stream 1. The producer makes that stream wait for its own work.
-        capsule = x.__dlpack__(stream=stream or int(_VENDORS[kind] == "nvidia"))
+        capsule = x.__dlpack__(stream=int(vendor == "nvidia"))
         tensor = _DLTensor.from_address(_capsule_pointer(capsule, b"dltensor"))
         shape = tuple(tensor.shape[: tensor.ndim])
         strides = tensor.strides[: tensor.ndim] if tensor.strides and prod(shape) else ()
         if any(shape[i] > 1 and stride != prod(shape[i + 1 :]) for i, stride in enumerate(strides)):
-            raise ValueError(f"a tensor of shape {shape} and strides {tuple(strides)} is not contiguous")
-        dtype = _dtype(_TYPE_NAMES.get(tensor.code, f"DLPack type {tensor.code}").format(tensor.bits))
-        gpu = _gpu(_VENDORS[kind], ordinal)
-        return View(tensor.data + tensor.byte_offset, shape, dtype, gpu, stream, (x, capsule))
+            raise _not_contiguous(shape, strides)
+        dtype = _TYPE_NAMES.get(tensor.code, f"DLPack type {tensor.code}").format(tensor.bits)
+        return tensor.data + tensor.byte_offset, 0, (shape, dtype, vendor, ordinal), (x, capsule)
 
-    def contiguous(self, x: Any) -> Any:
-        return x
+    def allocator(self, x: Any, shape: tuple[int, ...], *, int32: bool = False) -> Allocator:
+        """For tensors of the type and kind of `x`. It keeps no hold on `x`."""
+        if not hasattr(x, "__array_namespace__"):
+            raise TypeError(
+                f"cannot make a result like this {type(x).__name__}: it lacks __array_namespace__"
+            )
 
-    def empty(self, like: Any, shape: Sequence[int], *, int32: bool = False) -> tuple[Any, int]:
-        """A new tensor beside `like` on its GPU, and its address."""
-        tensor = self._empty(like, shape, int32)
-        view = self.view(tensor)
-        assert view
-        return tensor, view.address
+        def allocate(like: Any) -> tuple[Any, int]:
+            space = like.__array_namespace__()
+            tensor = space.empty(shape, dtype=space.int32 if int32 else like.dtype, device=like.device)
+            found = self.find(tensor)
+            assert found
+            return tensor, found[0]
+
+        return allocate
 
     def to_numpy(self, x: Any) -> NDArray[Any]:
         """Of a tensor on the host."""
@@ -103,38 +120,44 @@ class Library:
     def from_numpy(self, array: NDArray[Any]) -> Any:
         return array
 
-    def _stream(self, ordinal: int) -> int:
-        return 0
-
-    def _empty(self, like: Any, shape: Sequence[int], int32: bool) -> Any:
-        if not hasattr(like, "__array_namespace__"):
-            raise TypeError(
-                f"cannot make a result like this {type(like).__name__}: it lacks __array_namespace__"
-            )
-        space = like.__array_namespace__()
-        return space.empty(shape, dtype=space.int32 if int32 else like.dtype, device=like.device)
-
 
 class _CuPy(Library):
+    """Asks the array itself for what DLPack would carry: the exchange costs more than the launch."""
+
     has_stream = True
 
     def __init__(self, cupy: Any) -> None:
         self._cupy = cupy
+        self._vendor = "amd" if cupy.cuda.runtime.is_hip else "nvidia"
+        self._stream = cupy.cuda.get_current_stream
 
-    def contiguous(self, x: Any) -> Any:
-        with x.device:
-            return x if x.flags.c_contiguous else x.copy()
+    def find(self, x: Any, may_copy: bool = False) -> Found | None:
+        if not x.flags.c_contiguous:
+            if not may_copy:
+                raise _not_contiguous(x.shape, [stride // x.itemsize for stride in x.strides])
+            with x.device:
+                x = x.copy()
+        memory = x.data
+        ordinal = memory.device_id
+        return memory.ptr, self._stream(ordinal).ptr, (x.shape, x.dtype, self._vendor, ordinal), x
 
-    def _stream(self, ordinal: int) -> int:
-        return int(self._cupy.cuda.get_current_stream(ordinal).ptr)
+    def allocator(self, x: Any, shape: tuple[int, ...], *, int32: bool = False) -> Allocator:
+        empty = partial(self._cupy.ndarray, shape, np.dtype(np.int32) if int32 else x.dtype)
+        ordinal, current_gpu = x.data.device_id, self._cupy.cuda.runtime.getDevice
 
-    def _empty(self, like: Any, shape: Sequence[int], int32: bool) -> Any:
-        with like.device:
-            return self._cupy.empty(shape, np.int32 if int32 else like.dtype)
+        def allocate(like: Any) -> tuple[Any, int]:
+            if current_gpu() == ordinal:
+                array = empty()
+            else:
+                with like.device:
+                    array = empty()
+            return array, array.data.ptr
+
+        return allocate
 
 
 class _Torch(Library):
-    """Asks the tensor itself for what DLPack would carry: its `__dlpack__` costs more than the launch."""
+    """Asks the tensor itself too. It gets streams and memory as the code that torch.compile generates does."""
 
     has_stream = True
 
@@ -142,24 +165,31 @@ class _Torch(Library):
         self._torch = torch
         self._vendor = "amd" if torch.version.hip else "nvidia"
 
-    def view(self, x: Any) -> View | None:
+    def find(self, x: Any, may_copy: bool = False) -> Found | None:
         if x.requires_grad and self._torch.is_grad_enabled():
             raise ValueError("the tensor requires a gradient, and these kernels give none; pass x.detach()")
         if not x.is_cuda:
             return None
         if not x.is_contiguous():
-            raise ValueError(f"a tensor of shape {tuple(x.shape)} and strides {x.stride()} is not contiguous")
+            if not may_copy:
+                raise _not_contiguous(x.shape, x.stride())
+            x = x.contiguous()
         ordinal = x.get_device()
-        # The code that torch.compile generates gets its stream the same way.
         stream = self._torch._C._cuda_getCurrentRawStream(ordinal)
-        return View(x.data_ptr(), x.shape, _dtype(x.dtype), _gpu(self._vendor, ordinal), stream, x)
+        return x.data_ptr(), stream, (x.shape, x.dtype, self._vendor, ordinal), x
 
-    def contiguous(self, x: Any) -> Any:
-        return x.contiguous()
+    def allocator(self, x: Any, shape: tuple[int, ...], *, int32: bool = False) -> Allocator:
+        torch, dtype = self._torch, self._torch.int32 if int32 else x.dtype
+        strides = tuple(prod(max(size, 1) for size in shape[i + 1 :]) for i in range(len(shape)))
+        # This takes half the time of `new_empty`, but makes only plain tensors, and on the current GPU.
+        empty = partial(torch._C._dynamo.guards._empty_strided_cuda, shape, strides, dtype)
+        ordinal, current_gpu = x.get_device() if type(x) is torch.Tensor else None, torch._C._cuda_getDevice
 
-    def empty(self, like: Any, shape: Sequence[int], *, int32: bool = False) -> tuple[Any, int]:
-        tensor = like.new_empty(*shape, dtype=self._torch.int32) if int32 else like.new_empty(*shape)
-        return tensor, tensor.data_ptr()
+        def allocate(like: Any) -> tuple[Any, int]:
+            tensor = empty() if current_gpu() == ordinal else like.new_empty(shape, dtype=dtype)
+            return tensor, tensor.data_ptr()
+
+        return allocate
 
     def to_numpy(self, x: Any) -> NDArray[Any]:
         # By way of integers, as PyTorch gives NumPy no bf16 or fp8.
@@ -173,22 +203,20 @@ class _Torch(Library):
         return getattr(self._torch, f"int{8 * nbytes}")
 
 
-def library_of(tensor: object) -> Library:
-    kind: type = type(tensor)
-    return _library(kind)
-
-
 @cache
-def _library(kind: type) -> Library:
+def library_of(tensor_type: type) -> Library:
     for name, base, library in (("torch", "Tensor", _Torch), ("cupy", "ndarray", _CuPy)):
-        if name in sys.modules and issubclass(kind, getattr(sys.modules[name], base)):
+        if name in sys.modules and issubclass(tensor_type, getattr(sys.modules[name], base)):
             return library(sys.modules[name])
     return Library()
 
 
-@cache
-def _dtype(kind: object) -> np.dtype[Any]:
-    name = str(kind).removeprefix("torch.")
+def _not_contiguous(shape: Sequence[int], strides: Sequence[int]) -> ValueError:
+    return ValueError(f"a tensor of shape {tuple(shape)} and strides {tuple(strides)} is not contiguous")
+
+
+def _dtype(given: object) -> np.dtype[Any]:
+    name = str(given).removeprefix("torch.")
     try:
         return np.dtype(getattr(ml_dtypes, name, name))
     except TypeError:

@@ -32,6 +32,7 @@ def table(monkeypatch, tmp_path):
     monkeypatch.setattr(tuning, "cache_root", lambda: tmp_path)
     monkeypatch.setattr(timer, "_EVICTED_BYTES", 1 << 14)
     monkeypatch.setattr(api, "_plans", {})
+    monkeypatch.setattr(api, "_calls", {})
     monkeypatch.setattr(api, "_table", tuning.TuningTable)
     return tmp_path / "tuning.json"
 

@@ -1,4 +1,5 @@
 import inspect
+import weakref
 
 import numpy as np
 import pytest
@@ -13,6 +14,7 @@ from support.gpu_tensors import GpuTensor
 @pytest.fixture(autouse=True)
 def _no_plans(monkeypatch):
     monkeypatch.setattr(api, "_plans", {})
+    monkeypatch.setattr(api, "_calls", {})
 
 
 def values(*shape, dtype="fp16"):
@@ -111,7 +113,7 @@ def test_gpu_tensors_stay_on_their_gpu_and_keep_their_alignment(monkeypatch):
             assert_same(tuple(output.array for output in outputs), reference.pool(x, **arguments))
             assert (tensor.streams, outputs[0].device) == ([0], 1)
         aligned, misaligned, again = (symbol for _, symbol, _ in fake_hip.launches)
-        assert aligned == again != misaligned and len(api._plans) == 2
+        assert aligned == again != misaligned and len(api._calls) == 2
         assert len(fake_hip.memory) == 9  # the tensors themselves, and no copy
         with pytest.raises(ValueError, match="not contiguous"):
             kernelmatrix.pool(GpuTensor(tensor.array[:, ::2], 1), window=2)
@@ -120,3 +122,11 @@ def test_gpu_tensors_stay_on_their_gpu_and_keep_their_alignment(monkeypatch):
 
         assert_same(kernelmatrix.pool(x, **arguments), reference.pool(x, **arguments))
         assert [card for card, _, _ in fake_hip.launches] == [1] * 4
+
+
+def test_what_is_kept_for_the_next_call_holds_no_tensor(monkeypatch):
+    with fake_hip.installed(monkeypatch, fake_hip.MI300):
+        tensor = GpuTensor.of(values(2, 6, 6, 8))
+        held = [weakref.ref(each) for each in (tensor, kernelmatrix.pool(tensor, window=2))]
+        del tensor
+        assert len(api._calls) == 1 and [each() for each in held] == [None, None]

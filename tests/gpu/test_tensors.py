@@ -42,6 +42,22 @@ def test_torch_channels_first(torch):
     assert_right(kernelmatrix.pool(x.permute(0, 2, 3, 1), **ARGUMENTS), lambda tensor: tensor.cpu().numpy())
 
 
+def test_torch_results_are_like_those_of_its_own_operations(torch):
+    class Mine(torch.Tensor):
+        pass
+
+    x = torch.tensor(X).cuda()
+    for tensor in (x, x.as_subclass(Mine), x[:0]):
+        for output in kernelmatrix.pool(tensor, **ARGUMENTS):
+            assert type(output) is type(tensor) and output.device == x.device
+            assert output.stride() == x.new_empty(len(tensor), 6, 6, 16).stride()
+    assert_right(kernelmatrix.pool(x.as_subclass(Mine), **ARGUMENTS), lambda tensor: tensor.cpu().numpy())
+    with torch.inference_mode():
+        assert kernelmatrix.pool(x, window=2).is_inference()
+    with pytest.raises(ValueError, match="detach"):
+        kernelmatrix.pool(x.requires_grad_(), window=2)
+
+
 def test_torch_on_a_side_stream_waits_its_turn_and_does_not_block(torch):
     source, x = torch.tensor(X).cuda(), torch.zeros(X.shape, dtype=torch.half, device="cuda")
     side = torch.cuda.Stream()
@@ -67,6 +83,7 @@ def test_torch_graphs_capture_it(torch):
     x.copy_(torch.tensor(X))
     graph.replay()
     assert_right(outputs, lambda tensor: tensor.cpu().numpy())
+    assert_right(kernelmatrix.pool(x, **ARGUMENTS), lambda tensor: tensor.cpu().numpy())
 
 
 def test_offsets_past_two_to_the_31(torch, gpu):
@@ -94,6 +111,9 @@ def test_cupy_on_a_side_stream():
         outputs = kernelmatrix.pool(cupy.asarray(X), **ARGUMENTS)
         assert_right(outputs, cupy.ndarray.get)
     assert_right(kernelmatrix.pool(cupy.asarray(np.asfortranarray(X)), **ARGUMENTS), cupy.ndarray.get)
+    misaligned = cupy.asarray(np.append(X.flat[0], X))[1:].reshape(X.shape)
+    assert_right(kernelmatrix.pool(misaligned, **ARGUMENTS), cupy.ndarray.get)
+    assert kernelmatrix.pool(cupy.empty((0, 4, 4, 2), np.float16), window=2).shape == (0, 2, 2, 2)
 
 
 def test_jax(monkeypatch):

@@ -1,11 +1,11 @@
 """`kernelmatrix.pool`: the reference's arguments, answered by a real kernel."""
 
 import pickle
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
 from functools import lru_cache
 from math import prod
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
@@ -15,7 +15,7 @@ from kernelmatrix._checks.check import why_unsupported
 from kernelmatrix._devices import open_device
 from kernelmatrix._devices.base import Device, Tensor
 from kernelmatrix._devices.gpu import VENDORS, BoundKernel, Gpu, gpus_of
-from kernelmatrix._dispatch.tensors import View, library_of
+from kernelmatrix._dispatch.tensors import Library, View, library_of
 from kernelmatrix._dispatch.tuning import TuningTable
 from kernelmatrix._errors import Missing, one_of
 from kernelmatrix._ops.pool.heuristic import candidates
@@ -31,6 +31,7 @@ from kernelmatrix.reference import numpy_dtype
 from kernelmatrix.reference._pool import check_arguments
 from kernelmatrix.reference._windows import Pads, PerAxis, output_shape
 
+_T = TypeVar("_T")
 _POOL = Pool()
 _MAX_PLANS = 4096
 
@@ -41,11 +42,13 @@ class _Plan:
 
     shape: tuple[int, ...]
     kernel: tuple[Device, CodeObject, Launch] | None = None
-    #: For a tensor that is already on the GPU.
-    bound: BoundKernel | None = None
 
+
+#: Pools a GPU tensor, given its address and stream.
+_Call = Callable[[Any, int, int], Any]
 
 _plans: dict[object, _Plan] = {}
+_calls: dict[object, _Call] = {}
 
 
 def pool(
@@ -68,29 +71,52 @@ def pool(
     caller's kind. An array on the host runs on a GPU of `target`, else on the emulator. Without `target`,
     it is that of the first GPU found. The first call for a problem may compile its kernel.
     """
-    library = library_of(x)
-    x = library.contiguous(x)
-    view = library.view(x)
-    source = view or library.to_numpy(x)
+    tensor_type: type = type(x)
+    library = library_of(tensor_type)
     arguments = op, window, stride, dilation, pads, ceil_mode, count_include_pad, propagate_nan, return_index
-    place = view and (view.gpu, view.address % MAX_VECTOR_BYTES)
     # Pickling is the quickest way to a key that takes lists, and that tells 2.0 from 2.
-    key = pickle.dumps(arguments), target, source.shape, source.dtype, place
-    if (plan := _plans.get(key)) is None:
-        if len(_plans) >= _MAX_PLANS:
-            _plans.clear()
-        plan = _plans[key] = _make_plan(source, target, *arguments)
+    asked = pickle.dumps(arguments)
+    if found := library.find(x, may_copy=True):
+        address, stream, kind, _ = found
+        key: object = asked, target, tensor_type, kind, address % MAX_VECTOR_BYTES
+        if not (call := _calls.get(key)):
+            plan = _make_plan(View.of(found), target, *arguments)
+            call = _keep(_calls, key, _bind(plan, library, x, return_index))
+        return call(x, address, stream)
 
-    if not isinstance(source, View):
-        outputs = [library.from_numpy(array) for array in _pool_array(plan, source, return_index)]
-        return tuple(outputs) if return_index else outputs[0]
-    y, y_address = library.empty(x, plan.shape)
-    index, index_address = library.empty(x, plan.shape, int32=True) if return_index else (None, 0)
-    if plan.bound:
-        plan.bound({"x": source.address, "y": y_address, "index": index_address}, source.stream)
-        if not library.has_stream:
-            source.gpu.wait(source.stream)
-    return (y, index) if return_index else y
+    array = library.to_numpy(x)
+    key = asked, target, array.shape, array.dtype
+    plan = _plans.get(key) or _keep(_plans, key, _make_plan(array, target, *arguments))
+    outputs = [library.from_numpy(output) for output in _pool_array(plan, array, return_index)]
+    return tuple(outputs) if return_index else outputs[0]
+
+
+def _keep(kept: dict[object, _T], key: object, value: _T) -> _T:
+    if len(kept) >= _MAX_PLANS:
+        kept.clear()
+    kept[key] = value
+    return value
+
+
+def _bind(plan: _Plan, library: Library, like: Any, return_index: bool) -> _Call:
+    """Does now all that can be done once, so that a repeated call only allocates and launches."""
+    new_y, new_index = library.allocator(like, plan.shape), library.allocator(like, plan.shape, int32=True)
+    launch = wait = None
+    if plan.kernel:
+        gpu, code, shape = plan.kernel
+        assert isinstance(gpu, Gpu)
+        launch, wait = BoundKernel(gpu, code, shape), None if library.has_stream else gpu.wait
+
+    def call(x: Any, address: int, stream: int) -> Any:
+        y, y_address = new_y(x)
+        index, index_address = new_index(x) if return_index else (None, 0)
+        if launch:
+            launch({"x": address, "y": y_address, "index": index_address}, stream)
+        if wait:
+            wait(stream)
+        return (y, index) if return_index else y
+
+    return call
 
 
 def _pool_array(plan: _Plan, x: NDArray[Any], return_index: bool) -> list[NDArray[Any]]:
@@ -148,10 +174,7 @@ def _make_plan(
     instance = _tuned(make_instance(_POOL, target, choices[0]), problem, device)
     if reason := why_unsupported(Case(instance, problem, ()), None if isinstance(device, Gpu) else device):
         raise ValueError(f"{problem} cannot run on the {device.name}: {reason}")
-    code, launch = _code(instance), _POOL.launch(instance, problem)
-    if isinstance(x, View):
-        return replace(plan, bound=BoundKernel(x.gpu, code, launch))
-    return replace(plan, kernel=(device, code, launch))
+    return replace(plan, kernel=(device, _code(instance), _POOL.launch(instance, problem)))
 
 
 def _choose_target(x: NDArray[Any] | View, name: str | None) -> tuple[Target, str]:
