@@ -5,30 +5,30 @@
 
 namespace km::pooling {
 
-template <class Config>
+template <class Config, int Width>
 struct Sums {
   using T = typename Config::dtype;
-  static constexpr int width = Config::thread_tile_m;
+  static constexpr int width = Width;
 
-  Wide<T> sum[width];
+  Wide<T> value[width];
 
   static KM_DEVICE Sums of(Words<T, width> data, unsigned /*tag*/) {
     Sums sums;
-    Summable<T, width>::unpack(data, sums.sum);
+    Summable<T, width>::unpack(data, sums.value);
     return sums;
   }
 
   KM_DEVICE Sums operator+(Sums later) const {
 #pragma unroll
-    for (int i = 0; i < width; ++i) later.sum[i] += sum[i];
+    for (int i = 0; i < width; ++i) later.value[i] += value[i];
     return later;
   }
 
-  KM_DEVICE Words<T, width> result(const int (&taps)[width]) const {
+  KM_DEVICE Words<T, width> result(const Wide<T> (&taps)[width]) const {
     Wide<T> values[width];
 #pragma unroll
     for (int i = 0; i < width; ++i) {
-      values[i] = Config::reduce_op == "avg" ? sum[i] * reciprocal(Wide<T>(taps[i])) : sum[i];
+      values[i] = Config::reduce_op == "avg" ? value[i] * reciprocal(taps[i]) : value[i];
     }
     return Summable<T, width>::pack(values);
   }
@@ -36,10 +36,10 @@ struct Sums {
 
 // Each channel also keeps the 16-bit tag of the tap that it chose. Where NaN is ignored, it stands for
 // "no tap yet".
-template <class Config>
+template <class Config, int Width>
 struct Extremes {
   using T = typename Config::dtype;
-  static constexpr int width = Config::thread_tile_m;
+  static constexpr int width = Width;
   using Math = Comparable<T, width>;
   static constexpr int lanes = Math::lanes, in_a_lane = width / lanes;
   static constexpr bool is_max = Config::reduce_op == "max";
@@ -68,7 +68,7 @@ struct Extremes {
     return later;
   }
 
-  KM_DEVICE Words<T, width> result(const int (& /*taps*/)[width]) const {
+  KM_DEVICE Words<T, width> result(const Wide<T> (& /*taps*/)[width]) const {
     const auto empty = Math::splat(is_max ? -infinity : infinity);
     typename Math::Lane values[lanes];
 #pragma unroll
@@ -93,7 +93,7 @@ struct Extremes {
 template <class Config>
 inline constexpr bool is_sum = Config::reduce_op == "avg" || Config::reduce_op == "sum";
 
-template <class Config>
-using Channels = Select<is_sum<Config>, Sums<Config>, Extremes<Config>>;
+template <class Config, int Width = Config::thread_tile_m>
+using Channels = Select<is_sum<Config>, Sums<Config, Width>, Extremes<Config, Width>>;
 
 }  // namespace km::pooling

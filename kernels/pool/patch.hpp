@@ -3,6 +3,7 @@
 // overlapping windows share their loads and most of their arithmetic, all in registers.
 #pragma once
 
+#include "flat_row.hpp"
 #include "layout.hpp"
 #include "row.hpp"
 
@@ -14,7 +15,7 @@ struct Patch {
   using Item = Channels<Config>;
   using Depth = Span<Config::patch_d, Config::window_d, Config::stride_d, Config::dilation_d>;
   using Height = Span<Config::patch_h, Config::window_h, Config::stride_h, Config::dilation_h>;
-  using Row = Select<Config::channels == 0, ChannelRow<Config>, PixelRow<Config>>;
+  using Row = Select<Config::channels == 0, ChannelRow<Config>, FlatRow<Config>>;
   static constexpr bool is_3d = Config::pooling_dim == "3d";
   // An index tag is a tap's place in the patch, with this many bits for each axis.
   static constexpr int tag_bits = is_3d ? 5 : 8;
@@ -25,16 +26,18 @@ struct Patch {
   Height height;
   Row row;
 
-  // The thread's channels in one row of the input or the output. Only a plane's bytes must fit 32 bits.
+  // The thread's channels in one row of the input or the output. Only a row's bytes must fit 32 bits.
   template <class Element>
-  KM_DEVICE Element* row_at(Element* tensor, int PoolAxis::* size, int d, int h) const {
-    const unsigned bytes = args.axis[2].*size * unsigned(args.channels * sizeof(Element));
-    const unsigned plane = is_3d ? image * args.axis[0].*size + d : image;
-    return advance(advance(tensor + channel, plane, args.axis[1].*size * bytes), h, bytes);
+  KM_DEVICE Pixels<Element> row_at(Element* tensor, int PoolAxis::* size, int d, int h) const {
+    const unsigned pixel_bytes = args.channels * sizeof(Element);
+    const unsigned number = (is_3d ? image * args.axis[0].*size + d : image) * args.axis[1].*size + h;
+    return {advance(tensor + channel, number, args.axis[2].*size * pixel_bytes),
+            unshared(pixel_bytes, number)};
   }
 
   KM_DEVICE void reduce_row(int d, int h, Item (&items)[Row::vectors]) const {
-    const T* x = row_at(static_cast<const T*>(args.x), &PoolAxis::in, depth.position(d), height.position(h));
+    const auto x =
+        row_at(static_cast<const T*>(args.x), &PoolAxis::in, depth.position(d), height.position(h));
     const unsigned tag = (is_3d ? depth.tag(d) : 0) << 2 * tag_bits | height.tag(h) << tag_bits;
     row.reduce(x, (!is_3d || depth.is_real(d)) && height.is_real(h), tag, items);
   }
@@ -56,38 +59,43 @@ struct Patch {
     return indices;
   }
 
-  KM_DEVICE void store(int d, int h, int vector, const Item& item) const {
+  KM_DEVICE void store_row(int d, int h, const Item (&items)[Row::vectors]) const {
     const int od = depth.output(d), oh = height.output(h);
-    const bool exists = (!is_3d || od < args.axis[0].out) && oh < args.axis[1].out && row.exists(vector);
-    const int rows = (is_3d ? depth.counted_taps(args.axis[0], d, args.count_include_pad) : 1) *
-                     height.counted_taps(args.axis[1], h, args.count_include_pad);
-    int taps[Item::width];
+    const bool has_row = (!is_3d || od < args.axis[0].out) && oh < args.axis[1].out;
+    const auto y = row_at(static_cast<T*>(args.y), &PoolAxis::out, od, oh);
+    const auto index = row_at(args.index, &PoolAxis::out, od, oh);
+    const Wide<T> rows = (is_3d ? depth.counted_taps(args.axis[0], d, args.count_include_pad) : 1) *
+                         height.counted_taps(args.axis[1], h, args.count_include_pad);
 #pragma unroll
-    for (int i = 0; i < Item::width; ++i) taps[i] = rows * row.counted_taps(vector, i);
-    store_if(exists, row.output(row_at(static_cast<T*>(args.y), &PoolAxis::out, od, oh), vector),
-             item.result(taps));
-    if constexpr (Config::output_index) {
-      store_if(exists, row.output(row_at(args.index, &PoolAxis::out, od, oh), vector), indices(item));
+    for (int vector = 0; vector < Row::vectors; ++vector) {
+      Wide<T> taps[Item::width];
+#pragma unroll
+      for (int i = 0; i < Item::width; ++i) taps[i] = rows * row.counted_taps(vector, i);
+      const bool exists = has_row && row.exists(vector);
+      store_if(exists, row.output(y, vector), items[vector].result(taps));
+      if constexpr (Config::output_index) store_if(exists, row.output(index, vector), indices(items[vector]));
     }
   }
 
   KM_DEVICE void run() const {
-    Slider<Item, Depth::window> planes[Height::patch][Row::vectors] = {};
+    Slider<Item, Depth> planes[Height::patch][Row::vectors] = {};
 #pragma unroll
     for (int d = 0; d < Depth::extent; ++d) {
-      Slider<Item, Height::window> rows[Row::vectors] = {};
+      Slider<Item, Height> rows[Row::vectors] = {};
 #pragma unroll
       for (int h = 0; h < Height::extent; ++h) {
-        Item lines[Row::vectors];
-        reduce_row(d, h, lines);
+        Item items[Row::vectors] = {};
+        reduce_row(d, h, items);
+#pragma unroll
+        for (int vector = 0; vector < Row::vectors; ++vector)
+          items[vector] = rows[vector].push(h, items[vector]);
+        if (!Height::ends_window(h)) continue;
+        const int place = Height::window_ending_at(h);
 #pragma unroll
         for (int vector = 0; vector < Row::vectors; ++vector) {
-          const Item square = rows[vector].push(h, lines[vector]);
-          if (!Height::ends_window(h)) continue;
-          const int place = Height::window_ending_at(h);
-          const Item box = planes[place][vector].push(d, square);
-          if (Depth::ends_window(d)) store(Depth::window_ending_at(d), place, vector, box);
+          items[vector] = planes[place][vector].push(d, items[vector]);
         }
+        if (Depth::ends_window(d)) store_row(Depth::window_ending_at(d), place, items);
       }
     }
   }

@@ -9,7 +9,7 @@ namespace km::pooling {
 // of `extent` points, on which the windows are dense.
 template <int Patch, int Window, int Stride, int Dilation>
 struct Span {
-  static constexpr int patch = Patch, window = Window, dilation = Dilation;
+  static constexpr int patch = Patch, window = Window, stride = Stride, dilation = Dilation;
   static constexpr int extent = (Patch - 1) * Stride + Window;
 
   int first_output;
@@ -27,6 +27,7 @@ struct Span {
     return point >= Window - 1 && (point - Window + 1) % Stride == 0;
   }
   static constexpr KM_DEVICE int window_ending_at(int point) { return (point - Window + 1) / Stride; }
+  static constexpr KM_DEVICE int last_start(int point) { return min(point / Stride, Patch - 1) * Stride; }
 
   KM_DEVICE int output(int place) const { return first_output + place * Dilation; }
 
@@ -48,19 +49,27 @@ struct Span {
 // Reduces the windows of a row of items in at most three operations an item, whatever the window (van Herk,
 // Gil and Werman). The row is cut into blocks of `Window`, so a window is one block's suffix and the next
 // one's prefix. `point` is a constant once the loops are unrolled, and what no output needs is dropped.
-template <class Item, int Window>
+template <class Item, class Axis>
 struct Slider {
-  Item prefix, suffix[Window];
+  static constexpr int window = Axis::window;
+
+  Item prefix, suffix[window];  // a suffix for each place of the block at which a window starts
 
   // Returns the window that ends at `point`, if one does.
   KM_DEVICE Item push(int point, const Item& item) {
-    const int place = point % Window;
+    const int place = point % window, block = point - place;
     prefix = place == 0 ? item : prefix + item;
-    suffix[place] = item;
-    if (place < Window - 1) return point < Window ? prefix : suffix[place + 1] + prefix;
+    // Until the block ends, a suffix runs only as far as the next one.
+    if (const int open = Axis::last_start(point) - block; open >= 0) {
+      suffix[open] = open == place ? item : suffix[open] + item;
+    }
+    if (place < window - 1) return block == 0 ? prefix : suffix[place + 1] + prefix;
 #pragma unroll
-    for (int i = Window - 2; i > 0; --i) suffix[i] = suffix[i] + suffix[i + 1];
-    return prefix;
+    for (int i = window - 1 - Axis::stride; i >= 0; --i) {
+      const int next = i + Axis::stride;
+      if (Axis::last_start(block + next) == block + next) suffix[i] = suffix[i] + suffix[next];
+    }
+    return block == 0 ? suffix[0] : prefix;  // no window needs the first block's prefixes
   }
 };
 

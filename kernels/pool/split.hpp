@@ -1,5 +1,8 @@
 // The split and global variants, for few outputs with large windows: many threads share a window, and each
 // keeps thread_tile_n loads in flight. On Hopper, a cluster of workgroups can share one too.
+//
+// Where C is tiny and a constant, a thread keeps all channels of an image. It then loads not a pixel but a
+// run: the fewest whole pixels that are also whole vectors.
 #pragma once
 
 #include "lanes.hpp"
@@ -10,18 +13,27 @@
 
 namespace km::pooling {
 
+constexpr int least_common_multiple(int a, int b) {
+  int multiple = a;
+  while (multiple % b != 0) multiple += a;
+  return multiple;
+}
+
 template <class Config>
 struct Split {
   using T = typename Config::dtype;
   using L = Layout<Config>;
   using Part = Partial<Config>;
   static constexpr int width = Config::thread_tile_m, in_flight = Config::thread_tile_n;
+  // The outputs of a thread and of a workgroup, and the vectors of one run.
+  static constexpr int kept = Config::channels ? Config::channels : width, block_m = L::threads_m * kept;
+  static constexpr int vectors = least_common_multiple(width, kept) / width;
   static constexpr int first = first_axis<Config>, sharers = L::threads_n * Config::cluster;
   static constexpr bool is_global = Config::variant == "global";
 
   const PoolArgs& args;
   const int taps = args.axis[0].window * args.axis[1].window * args.axis[2].window;
-  const int64 block = int64(block_id() / Config::cluster) * Config::block_m;
+  const int64 block = int64(block_id() / Config::cluster) * block_m;
   const unsigned rank = block_id() % Config::cluster;
 
   // The pixel of the image that a tap reads, or a negative number if it reads none.
@@ -41,30 +53,40 @@ struct Split {
     return is_real ? int(pixel) : -1;
   }
 
-  // The thread takes every sharers'th tap, last first.
-  KM_DEVICE void add_taps(int64 output, Part (&parts)[width]) const {
+  // The thread takes every sharers'th tap or run, last first.
+  KM_DEVICE void add_taps(int64 output, Part (&parts)[kept]) const {
     const Window<Config> window(args, output);
     const int64 origin = window.offset(args, {});
     const T* x = static_cast<const T*>(args.x) + origin;
+    const unsigned pitch = Config::channels ? vectors * width : args.channels;
+    const int steps = taps / (vectors * width / kept);
 #pragma unroll 1
-    for (int last = taps - 1 - (rank * L::threads_n + L::thread_n()); last >= 0;
+    for (int last = steps - 1 - (rank * L::threads_n + L::thread_n()); last >= 0;
          last -= in_flight * sharers) {
-      Words<T, width> data[in_flight];
+      Words<T, width> data[in_flight][vectors];
       int pixel[in_flight];
 #pragma unroll
       for (int j = 0; j < in_flight; ++j) {
         pixel[j] = pixel_of(window, last - j * sharers);
-        const T* from = advance(x, pixel[j], args.channels * sizeof(T));
-        data[j] = is_global ? load_once<Words<T, width>>(from, pixel[j] >= 0)
-                            : load_input<Words<T, width>>(from, pixel[j] >= 0);
+        const T* from = advance(x, pixel[j], pitch * sizeof(T));
+#pragma unroll
+        for (int v = 0; v < vectors; ++v) {
+          data[j][v] = is_global && vectors == 1
+                           ? load_once<Words<T, width>>(from, pixel[j] >= 0)
+                           : load_input<Words<T, width>>(from + v * width, pixel[j] >= 0);
+        }
       }
 #pragma unroll
       for (int j = 0; j < in_flight; ++j) {
-        Wide<T> values[width];
-        Summable<T, width>::unpack(data[j], values);
 #pragma unroll
-        for (int i = 0; i < width; ++i) {
-          if (pixel[j] >= 0) parts[i].add(values[i], origin + unsigned(pixel[j]) * args.channels + i);
+        for (int v = vectors - 1; v >= 0; --v) {
+          Wide<T> values[width];
+          Summable<T, width>::unpack(data[j][v], values);
+#pragma unroll
+          for (int i = width - 1; i >= 0; --i) {
+            const int place = v * width + i;
+            if (pixel[j] >= 0) parts[place % kept].add(values[i], origin + pixel[j] * pitch + place);
+          }
         }
       }
     }
@@ -97,15 +119,15 @@ struct Split {
   }
 
   // Each wave leaves its parts in LDS, and then each thread finishes single outputs.
-  KM_DEVICE void merge_waves_and_store(const Part (&parts)[width]) const {
-    __shared__ Part waves[Config::warp_n][Config::block_m];
+  KM_DEVICE void merge_waves_and_store(const Part (&parts)[kept]) const {
+    __shared__ Part waves[Config::warp_n][block_m];
     if (L::thread_n() % L::lanes_n == 0) {
 #pragma unroll
-      for (int i = 0; i < width; ++i) waves[L::thread_n() / L::lanes_n][L::thread_m() * width + i] = parts[i];
+      for (int i = 0; i < kept; ++i) waves[L::thread_n() / L::lanes_n][L::thread_m() * kept + i] = parts[i];
     }
     barrier();
 #pragma unroll 1
-    for (int place = thread_id(); place < Config::block_m; place += L::threads) {
+    for (int place = thread_id(); place < block_m; place += L::threads) {
       Part all = waves[0][place];
 #pragma unroll 8
       for (int wave = 1; wave < Config::warp_n; ++wave) all.merge(waves[wave][place]);
@@ -125,7 +147,7 @@ struct Split {
   KM_DEVICE void merge_cluster_and_store(const Part* totals) const {
     cluster_barrier();
 #pragma unroll 1
-    for (int place = thread_id(); place < Config::block_m && rank == 0; place += L::threads) {
+    for (int place = thread_id(); place < block_m && rank == 0; place += L::threads) {
       Part all = totals[place];
 #pragma unroll
       for (int other = 1; other < Config::cluster; ++other) {
@@ -142,14 +164,14 @@ struct Split {
 #endif
 
   KM_DEVICE void run() const {
-    const int64 output = block + L::thread_m() * width;
-    Part parts[width];
+    const int64 output = block + L::thread_m() * kept;
+    Part parts[kept];
 #pragma unroll
     for (Part& part : parts) part = Part::empty();
     if (output < args.outputs) add_taps(output, parts);
 #pragma unroll
     for (Part& part : parts) merge_sharers<L::lanes_n, 1, L::threads>(part);
-    if constexpr (Config::warp_n * Config::cluster == 1) {
+    if constexpr (Config::warp_n * Config::cluster == 1 && !Config::channels) {
       store_vector(output, parts);
     } else {
       merge_waves_and_store(parts);

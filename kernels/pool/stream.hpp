@@ -10,14 +10,21 @@ namespace km::pooling {
 template <int Bytes>
 using Access = Select<Bytes == 16, uint4, Select<Bytes == 8, uint2, Unsigned<Bytes>>>;
 
-// `base + steps * bytes`, at two instructions an address. Left alone, the compiler regroups it into four.
+// `base + steps * bytes`, which ptxas makes one multiply-add only in this form. It splits PTX's own mad.wide,
+// and without the empty asm nvcc regroups a chain of these.
 template <class T>
 KM_DEVICE T* advance(T* base, unsigned steps, unsigned bytes) {
-  const void* address = base;
-  asm("mad.wide.u32 %0, %1, %2, %0;" : "+l"(address) : "r"(steps), "r"(bytes));
+  uint64 offset;
+  asm("mul.wide.u32 %0, %1, %2;" : "=l"(offset) : "r"(steps), "r"(bytes));
+  const char* address = (const char*)base + offset;
+  asm("" : "+l"(address));
   __builtin_assume(__isGlobal(address));
   return (T*)address;
 }
+
+// `bytes`, in a form that ptxas cannot match with another row's. Given equal products, it computes them once
+// and then spends two instructions on each address, where one multiply-add would do.
+KM_DEVICE unsigned unshared(unsigned bytes, unsigned below_2_to_31) { return bytes + (below_2_to_31 >> 31); }
 
 // A read-only load, which the compiler may move above stores.
 template <class V>
@@ -76,6 +83,8 @@ template <class T>
 KM_DEVICE T* advance(T* base, unsigned steps, unsigned bytes) {
   return (T*)((const char*)base + uint64(steps) * bytes);
 }
+
+KM_DEVICE unsigned unshared(unsigned bytes, unsigned) { return bytes; }
 
 template <class V>
 KM_DEVICE V load_input(const void* from, bool wanted, V otherwise = {}) {

@@ -22,13 +22,16 @@ PATCH = "pool_fp16_2d_max_idx_nan_256x1_1x1_256x1_4x1_"
     ("name", "reason"),
     [
         (PATCH + "patch1x1x1_k2x2x2_s2x2x2", "does not give 2 numbers"),
-        (PATCH + "patch10x10_k4x4_s4x4", "covers 1600 inputs a thread"),
+        (PATCH + "patch12x12_k4x4_s4x4", "covers 2304 inputs a thread"),
         (PATCH + "patch4x1_k2x2_s90x1", "covers 272 inputs on an axis"),
-        (PATCH + "patch1x4_k2x2_s2x2_c3_l0", "gives no output_index"),
-        (PATCH.replace("idx", "noidx") + "patch1x2_k2x2_s2x2_c3_l0", "= 6 elements a row"),
+        (PATCH + "patch1x3_k2x2_s2x2_c3_l0", "gives no output_index"),
+        (PATCH.replace("idx", "noidx") + "patch1x2_k2x2_s2x2_c3_l0", "= 8 elements a row"),
+        (PATCH.replace("idx", "noidx") + "patch8x1_k3x3_s1x1_c999_l1", "covers 5010 inputs a thread"),
         ("pool_fp16_2d_max_idx_nan_256x2_1x1_256x2_4x2_patch1x1_k2x2_s2x2", "block_n must be 1"),
         ("pool_fp16_2d_max_idx_nan_512x1_1x1_256x1_4x1_global", "512x1 = 512 must equal"),
         ("pool_fp16_2d_max_idx_nan_256x32_1x1_256x32_4x32_split", "32 loads in flight"),
+        ("pool_fp16_2d_max_idx_nan_256x8_1x1_256x8_4x8_global_c3", "24 loads in flight"),
+        ("pool_fp16_2d_max_idx_nan_512x1_1x1_512x1_8x1_global_c104", "53248 bytes of LDS"),
         ("pool_fp16_2d_max_idx_nan_512x16_1x16_512x1_8x1_split", "65536 bytes of LDS"),
     ],
 )
@@ -46,11 +49,17 @@ def test_the_gate_says_why_a_variant_is_rejected(name, reason):
             ["c8_i9x9_k3", "c8_i9x9_k3_s2_d2", "c6_i9x9_k3_s2", "c8_i9x9_k3_s2_off2:0", "c8_i9x9_k3_s2_p3:0"],
         ),
         (
-            "patch1x4_k2x2_s2x2_c3_l0",
+            "patch1x3_k2x2_s2x2_c3_l0",
             "c3_i4x8_k2_s2",
             ["c1_i4x8_k2_s2", "c3_i4x12_k2_s2", "c3_i4x9_k2_s2", "c3_i4x8_k2_s2_p0x1:0"],
         ),
         ("global", "c8_i5x7_k5x7", ["c8_i5x7_k5x6", "c8_i5x7_k5x7_p1", "c6_i5x7_k5x7"]),
+        ("patch1x1_k3x3_s1x1_c17_l1", "c17_i5x8_k3_p1", ["c17_i5x6_k3_p1", "c17_i5x8_k3", "c18_i5x8_k3_p1"]),
+        (
+            "global_c3",
+            "c3_i2x6_k2x6",
+            ["c3_i2x5_k2x5", "c6_i2x6_k2x6", "c3_i2x6_k2x2", "c3_i2x6_k2x6_off2:0"],
+        ),
         ("split", "c8_i9x9_k2_d2_p5", ["c6_i9x9_k2", "c8_i9x9x9_k2", "c8_i40000x40000_k2"]),
     ],
 )

@@ -1,6 +1,7 @@
 """The compiled kernels give the results that docs/pooling.md asks for."""
 
 import json
+import re
 from dataclasses import replace
 
 import numpy as np
@@ -79,18 +80,34 @@ def test_each_kind_of_variant_on_the_problems_of_its_kind(target):
         ("n2_c6_i9x9_k3_s2_p1", "bf16", "max", True, False),
         ("n1_c4_i5x6x5_k2x3x2_d1x1x2_p1", "fp32", "avg", False, True),
         ("n1_c3_i6x8_k3_p1", "fp16", "avg", False, True),
-        ("n2_c4_i64x64_k64", "fp8", "max", True, True),
+        ("n1_c17_i6x8_k3_p1", "fp16", "min", False, False),
+        ("n1_c3_i12x12_k9_p4", "fp32", "max", False, True),
+        ("n1_c8_i1x40_k1x9_p0x4", "fp16", "sum", False, True),
+        ("n2_c8_i64x64_k64", "fp8", "max", True, True),
+        ("n5_c3_i16x16_k16", "fp16", "max", True, True),
         ("n2_c2_i30x30_k12_s11_p3", "fp64", "avg", False, True),
     ]
     given = {}
     for text, *traits in kinds:
         problem = PoolProblem.parse(text)
         given[chosen(problem, target, *traits)[0]] = problem
-    assert [instance["variant"][:5] for instance in given] == ["patch"] * 3 + ["globa", "split"]
+    names = [re.sub(r"_[^c].*?(?=_|$)|[\dx]", "", instance["variant"]) for instance in given]
+    assert names == ["patch", "patch", *["patch_c"] * 3, "patch", "global", "global_c", "split"]
     for instance, code in compiled(given).items():
         for problem in (given[instance], *POOL.derived_problems(instance)):
             for name in ("mixed", "winner"):
                 check(instance, code, problem, make_input(name, problem, instance.number_format, 0))
+
+
+@pytest.mark.parametrize("target", ["gfx942", "sm90"])
+def test_a_patch_divides_within_the_tolerance_by_every_count_of_rows_and_columns(target):
+    device_for(target)
+    problem = PoolProblem.parse("n8_c4_i15x15_k15_p14_nopad")
+    wave = TARGETS[target].wave
+    instance = named(f"pool_fp32_2d_avg_noidx_nan_{wave}x1_1x1_{wave}x1_1x1_patch1x1_k15x15_s1x1", target)
+    # Sums of whole numbers are exact, so all the error is the division's.
+    x = np.random.default_rng(0).integers(0, 1000, problem.input_shape).astype(np.float32)
+    check(instance, compiled([instance])[instance], problem, x)
 
 
 def test_aligned_data_moves_in_vectors_and_other_data_is_still_right():

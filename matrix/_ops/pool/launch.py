@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from kernelmatrix._axes import Value
 from kernelmatrix._ops.pool.problem import PoolProblem
 from kernelmatrix._ops.pool.tile import ELEMENT_BYTES
-from kernelmatrix._ops.pool.variants import cluster_size, patch_of
+from kernelmatrix._ops.pool.variants import patch_of, split_of
 from kernelmatrix.operation import Instance, Launch, Pointer
 
 _T = TypeVar("_T")
@@ -21,6 +21,8 @@ def constants(instance: Instance) -> dict[str, Value]:
     """The axes, with `variant` cut down to its kind and its numbers as `window_h`, `cluster` and so on."""
     variant = instance["variant"]
     numbers: dict[str, Value] = {"cluster": _cluster(instance)}
+    if split := split_of(variant):
+        numbers["channels"] = split.channels
     if patch := patch_of(variant):
         variant = "patch"
         numbers |= {"channels": patch.channels, "left": patch.left, "prefetch": patch.prefetch}
@@ -53,7 +55,9 @@ def launch(instance: Instance, problem: PoolProblem) -> Launch:
         grid = -(-problem.n * math.prod(bases) // threads)
     else:
         bases = (*_three(problem.window, 1), 1, 1)
-        grid = -(-outputs // instance["block_m"]) * _cluster(instance)
+        split, block_m = split_of(instance["variant"]), instance["block_m"]
+        each = split.outputs(block_m, instance["thread_tile_m"]) if split else block_m
+        grid = -(-outputs // each) * _cluster(instance)
     before, after = problem.misalign
     args: list[Pointer | np.generic | NDArray[Any]] = [
         Pointer("x", before),
@@ -90,4 +94,5 @@ def _radix(base: int) -> tuple[int, int, int]:
 
 
 def _cluster(instance: Instance) -> int:
-    return cluster_size(instance["variant"]) if instance.target.vendor == "nvidia" else 1
+    split = split_of(instance["variant"])
+    return split.cluster if split and instance.target.vendor == "nvidia" else 1

@@ -13,26 +13,25 @@ from kernelmatrix._ops.pool.tile import ELEMENT_BYTES
 from kernelmatrix.operation import Axis, Instance, Rule, Target, rule
 
 #: A patch is unrolled, so its inputs set the size of the code.
-MAX_PATCH_INPUTS = 1024
+MAX_PATCH_INPUTS = 2048
 MAX_LOADS_IN_FLIGHT = 16
 MAX_LDS_BYTES = 48 * 1024
-#: The variants count threads, pixels and taps in 31 bits, and the bytes of a plane in 32.
+#: The variants count threads, rows, pixels and taps in 31 bits, and the bytes of a row in 32.
 _MAX_COUNT = 2**30
-_MAX_PLANE = 2**29 - 1
+_MAX_ROW = 2**29 - 1
 
 _NUMBER = "[1-9][0-9]?"
+_CHANNELS = "[1-9][0-9]{0,2}"
 _EACH = f"{_NUMBER}(?:x{_NUMBER}){{1,2}}"
-_PATCH = (
-    f"patch({_EACH})_k({_EACH})_s({_EACH})(?:_d({_EACH}))?(?:_g({_NUMBER})|_c({_NUMBER})_l([0-9]))?(_pf)?"
-)
-_SPLIT = "(global|split)(?:_x([248]))?"
+_PATCH = f"patch({_EACH})_k({_EACH})_s({_EACH})(?:_d({_EACH}))?(?:_g({_NUMBER})|_c({_CHANNELS})_l(0|{_NUMBER}))?(_pf)?"
+_SPLIT = f"(?:global(?:_c({_CHANNELS}))?|split)(?:_x([248]))?"
 
 VARIANT = Axis("variant", ("plain",), pattern=f"^(?:plain|{_SPLIT}|{_PATCH})$")
 
 
 @dataclass(frozen=True, kw_only=True)
 class Patch:
-    """A patch variant: a thread computes `patch` outputs, and `group` threads (0: all) lie along C.
+    """A patch variant: a thread computes `patch` vectors, and `group` threads (0: all) lie along C.
 
     With `channels`, C and the `left` pad on W are fixed too, and vectors run across pixels.
     """
@@ -56,20 +55,26 @@ class Patch:
         name += f"_g{self.group}" if self.group else ""
         return name + ("_pf" if self.prefetch else "")
 
-    @property
-    def extent(self) -> tuple[int, ...]:
-        """The inputs that a thread covers on each axis."""
-        return tuple((p - 1) * s + k for p, s, k in zip(self.patch, self.stride, self.window, strict=True))
+    def extent(self, width: int) -> tuple[int, ...]:
+        """The vectors of the input that a thread covers on each axis."""
+        points = [(p - 1) * s + k for p, s, k in zip(self.patch, self.stride, self.window, strict=True)]
+        if self.channels:
+            lead = -self.left * self.channels % width
+            pixel, channel = divmod(self.patch[-1] * width - 1, self.channels)
+            last = pixel * self.stride[-1] + (self.window[-1] - 1) * self.dilation[-1]
+            points[-1] = (lead + last * self.channels + channel) // width + 1
+        return tuple(points)
 
     def radices(self, problem: PoolProblem, width: int) -> tuple[int, ...]:
         """What an image's threads count through: a group's vectors, the patches on W, H and D, the groups."""
         vectors = 1 if self.channels else problem.c // width
         group = math.gcd(vectors, self.group)
         # A patch's outputs lie a dilation apart, unless vectors run across them.
-        gaps = (*self.dilation[:-1], 1) if self.channels else self.dilation
         counts = [
-            -(-out // (p * gap)) * gap for out, p, gap in zip(problem.out, self.patch, gaps, strict=True)
+            -(-out // (p * d)) * d for out, p, d in zip(problem.out, self.patch, self.dilation, strict=True)
         ]
+        if self.channels:
+            counts[-1] = -(-problem.out[-1] * problem.c // (self.patch[-1] * width))
         return (group, *[*reversed(counts), 1][:3], vectors // group)
 
 
@@ -95,25 +100,42 @@ def patch_of(variant: str) -> Patch | None:
     )
 
 
-def cluster_size(variant: str) -> int:
-    """The workgroups that share a window, on a target that has clusters."""
-    return int(variant.partition("_x")[2] or 1)
+@dataclass(frozen=True, kw_only=True)
+class Split:
+    """A split or global variant. With `channels`, C is fixed and a thread keeps all of an image's."""
+
+    channels: int
+    #: The workgroups that share a window, on a target that has clusters.
+    cluster: int
+
+    def outputs(self, block_m: int, width: int) -> int:
+        """Of a workgroup."""
+        return block_m // width * self.channels if self.channels else block_m
+
+    def vectors(self, width: int) -> int:
+        """What a thread loads in one step: with `channels`, the fewest that are whole pixels."""
+        return math.lcm(width, self.channels or 1) // width
+
+
+@cache
+def split_of(variant: str) -> Split | None:
+    match = re.fullmatch(_SPLIT, variant)
+    return Split(channels=int(match[1] or 0), cluster=int(match[2] or 1)) if match else None
 
 
 @rule
-def patch_shape(variant: str, pooling_dim: str, output_index: bool) -> str | None:
+def patch_shape(variant: str, pooling_dim: str, thread_tile_m: int, output_index: bool) -> str | None:
     patch = patch_of(variant)
     if not patch:
         return None
     dims = int(pooling_dim[0])
     if {len(patch.patch), len(patch.window), len(patch.stride), len(patch.dilation)} != {dims}:
         return f"{variant} does not give {dims} numbers for each part, as pooling_dim {pooling_dim} needs"
-    if (inputs := math.prod(patch.extent)) > MAX_PATCH_INPUTS:
+    extent = patch.extent(max(thread_tile_m, 1))
+    if (inputs := math.prod(extent)) > MAX_PATCH_INPUTS:
         return f"{variant} covers {inputs} inputs a thread, over the {MAX_PATCH_INPUTS} that are unrolled"
-    if output_index and max(patch.extent) > (most := 2 ** (16 // dims)):
-        return (
-            f"{variant} covers {max(patch.extent)} inputs on an axis, over the {most} of a 16-bit index tag"
-        )
+    if output_index and max(extent) > (most := 2 ** (16 // dims)):
+        return f"{variant} covers {max(extent)} inputs on an axis, over the {most} of a 16-bit index tag"
     return None
 
 
@@ -131,11 +153,11 @@ def patch_vectors(variant: str, thread_tile_m: int, output_index: bool) -> str |
         return None
     if output_index:
         return f"{variant} runs its vectors across pixels, which gives no output_index"
-    if thread_tile_m < 1 or (elements := patch.patch[-1] * patch.channels) % thread_tile_m == 0:
+    if patch.stride[-1] == 1 or (elements := patch.patch[-1] * thread_tile_m) % patch.channels == 0:
         return None
     return (
-        f"{variant} stores {patch.patch[-1]} pixels x {patch.channels} channels = {elements} elements a row, "
-        f"not whole vectors of thread_tile_m {thread_tile_m}"
+        f"{variant} stores {patch.patch[-1]} vectors x thread_tile_m {thread_tile_m} = {elements} elements a row, "
+        f"and a stride over 1 needs whole pixels of {patch.channels} channels"
     )
 
 
@@ -163,15 +185,17 @@ def variant_block(
 
 
 @rule
-def split_size(variant: str, dtype: str, block_m: int, warp_n: int, thread_tile_n: int) -> str | None:
-    if not re.fullmatch(_SPLIT, variant):
+def split_size(
+    variant: str, dtype: str, block_m: int, warp_n: int, thread_tile_m: int, thread_tile_n: int
+) -> str | None:
+    if not (split := split_of(variant)) or thread_tile_m < 1:
         return None
-    if thread_tile_n > MAX_LOADS_IN_FLIGHT:
-        return f"{variant} keeps thread_tile_n {thread_tile_n} loads in flight, over {MAX_LOADS_IN_FLIGHT}"
-    partial = 2 * max(ELEMENT_BYTES[dtype], 4)
-    if (lds := block_m * warp_n * partial) <= MAX_LDS_BYTES:
+    if (loads := thread_tile_n * split.vectors(thread_tile_m)) > MAX_LOADS_IN_FLIGHT:
+        return f"{variant} with thread_tile_n {thread_tile_n} keeps {loads} loads in flight, over {MAX_LOADS_IN_FLIGHT}"
+    outputs, partial = split.outputs(block_m, thread_tile_m), 2 * max(ELEMENT_BYTES[dtype], 4)
+    if (lds := outputs * warp_n * partial) <= MAX_LDS_BYTES:
         return None
-    return f"block_m {block_m} x warp_n {warp_n} x {partial} bytes = {lds} bytes of LDS, over {MAX_LDS_BYTES}"
+    return f"{outputs} outputs x warp_n {warp_n} x {partial} bytes = {lds} bytes of LDS, over {MAX_LDS_BYTES}"
 
 
 RULES: tuple[Rule, ...] = (patch_shape, patch_tile, patch_vectors, variant_block, split_size)
@@ -191,9 +215,13 @@ def variant_supports(variant: str, width: int, problem: PoolProblem) -> bool:
         return False
     if patch := patch_of(variant):
         return _patch_supports(patch, width, problem)
+    if (split := split_of(variant)) and split.channels:
+        fits = problem.c == split.channels and problem.c * problem.taps % width == 0
+    else:
+        fits = problem.c % width == 0
     return (
-        problem.c % width == 0
-        and problem.c <= _MAX_PLANE
+        fits
+        and problem.c <= _MAX_ROW
         and max(math.prod(problem.size), problem.taps) <= _MAX_COUNT
         and (variant.startswith("split") or is_global(problem))
     )
@@ -210,8 +238,8 @@ def _patch_supports(patch: Patch, width: int, problem: PoolProblem) -> bool:
         fits = problem.c % width == 0
     return (
         fits
-        and all(problem.c * math.prod(size[-2:]) <= _MAX_PLANE for size in (problem.size, problem.out))
-        and all(problem.n * math.prod(size[:-2]) <= _MAX_COUNT for size in (problem.size, problem.out))
+        and all(problem.c * size[-1] <= _MAX_ROW for size in (problem.size, problem.out))
+        and all(problem.n * math.prod(size[:-1]) <= _MAX_COUNT for size in (problem.size, problem.out))
         and problem.n * math.prod(patch.radices(problem, width)) <= _MAX_COUNT
         and all(_no_empty_window(problem, axis) for axis in range(len(problem.size)))
     )
@@ -238,6 +266,8 @@ def variant_problems(instance: Instance) -> tuple[PoolProblem, ...]:
 def _patch_problems(patch: Patch, width: int) -> Iterator[PoolProblem]:
     spans = [(k - 1) * d + 1 for k, d in zip(patch.window, patch.dilation, strict=True)]
     tiles = [p * d for p, d in zip(patch.patch, patch.dilation, strict=True)]
+    if patch.channels:
+        tiles[-1] = -(-patch.patch[-1] * width // patch.channels)
     none, halves, most = [(0, 0)] * len(spans), [(e // 2,) * 2 for e in spans], [(e - 1,) * 2 for e in spans]
     lopsided = [(e - 1, 0) if axis % 2 else (0, e - 1) for axis, e in enumerate(spans)]
 
@@ -279,15 +309,19 @@ def _patch_problems(patch: Patch, width: int) -> Iterator[PoolProblem]:
 def _split_problems(instance: Instance) -> Iterator[PoolProblem]:
     width, block_m, block_n = instance["thread_tile_m"], instance["block_m"], instance["block_n"]
     sharers = block_n // instance["thread_tile_n"]
-    is_3d = instance["pooling_dim"] == "3d"
-    for n, c, size in (
+    is_3d, split = instance["pooling_dim"] == "3d", split_of(instance["variant"])
+    assert split
+    for n, c, (d, h, w) in (
         (1, width, (1, 1, 1)),
         (0, width, (1, 1, 1)),
         (2, block_m + width, (2, 3, 2)),
         (3, 3 * width, (1, 1, sharers + 1)),
         (1, 2 * width, (1, block_n, 1)),
-        (1, width, (1, 3, cluster_size(instance["variant"]) * block_n + 1)),
+        (1, width, (1, 3, split.cluster * block_n + 1)),
     ):
-        yield PoolProblem(n=n, c=c, size=size[1 - is_3d :], window=size[1 - is_3d :])
+        if split.channels:  # an image for each vector of channels, and a run of pixels for each pixel
+            n, c, w = n * c // width, split.channels, w * width // math.gcd(width, split.channels)
+        size = (d, h, w)[1 - is_3d :]
+        yield PoolProblem(n=n, c=c, size=size, window=size)
     for text in ("k3_s2_p1_ceil", "k4_s3_d2_p3:0_nopad", "k2_s2_p3", "k3_s2_p0:-2_ceil"):
         yield PoolProblem.parse(f"n2_c{2 * width}_i{'6x' * is_3d}7x9_{text}")
