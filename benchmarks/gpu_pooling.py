@@ -183,16 +183,21 @@ def peers_of(job: Job, x: Any) -> dict[str, Call]:
 
 
 def back_to_back(call: Call) -> float:
-    """The median of 5 x 10 launches. The GPU spins first, so that it never waits for the host."""
+    """The median of 5 x 10 launches, or 5 x 1 slow ones. The GPU spins first, so it never waits for the host."""
     call()
+    torch.cuda.synchronize()
+    start = time.perf_counter()
+    call()
+    torch.cuda.synchronize()
+    launches = 10 if time.perf_counter() - start < 0.05 else 1
     events = [torch.cuda.Event(enable_timing=True) for _ in range(6)]
     torch.cuda._sleep(20_000_000)
     for event in events:
-        for _ in range(10):
+        for _ in range(launches):
             call()
         event.record()
     torch.cuda.synchronize()
-    return float(median(events[i].elapsed_time(events[i + 1]) for i in range(5)) * 100)
+    return float(median(events[i].elapsed_time(events[i + 1]) for i in range(5)) * 1000 / launches)
 
 
 def host_time(call: Call) -> float:
@@ -290,7 +295,6 @@ def run(jobs: Sequence[Job], gpu: Gpu, *, with_peers: bool) -> None:
 
     streaming: list[Row] = []
     cold: list[Row] = []
-    report_host_times(jobs)
     with open_timer(gpu) as timer:
         for job in jobs:
             calls, rivals, nbytes = contenders(job, gpu, codes, with_peers=with_peers)
@@ -326,6 +330,8 @@ def main() -> None:
             torch.cuda.synchronize()
         else:
             run(jobs, gpu, with_peers=not options.no_peers)
+            if not options.problems:  # its thousands of calls would take a slow peer hours
+                report_host_times(jobs)
 
 
 if __name__ == "__main__":
