@@ -14,7 +14,7 @@ from pathlib import Path
 
 from kernelmatrix._cli import options as shared
 from kernelmatrix._devices import open_device
-from kernelmatrix._devices.base import Device
+from kernelmatrix._devices.base import DEVICE_CHOICES, Device
 from kernelmatrix._dispatch import charts
 from kernelmatrix._dispatch.profiler import Measurement, measure, plan_cases
 from kernelmatrix._errors import Exit
@@ -31,7 +31,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
     add(
         "--device",
-        choices=["auto", "gpu", "emulator"],
+        choices=DEVICE_CHOICES,
         default="auto",
         help="auto: a matching GPU, else the emulator",
     )

@@ -4,6 +4,7 @@ import argparse
 import re
 
 from kernelmatrix._build.builder import usable_cores
+from kernelmatrix._devices.base import DEVICE_CHOICES
 from kernelmatrix._run.job import Slice
 from kernelmatrix._space.cases import DEFAULT_SEED
 from kernelmatrix._space.request import Request
@@ -54,7 +55,7 @@ def add_checking(parser: argparse.ArgumentParser, title: str = "checking") -> No
     add = parser.add_argument_group(title).add_argument
     add(
         "--device",
-        choices=["auto", "gpu", "emulator"],
+        choices=DEVICE_CHOICES,
         help="auto, the default: a matching GPU, else the emulator",
     )
     add("--seed", type=_seed, help=f"of the inputs; default: {DEFAULT_SEED}")

@@ -10,6 +10,8 @@ from kernelmatrix._errors import KernelMatrixError
 from kernelmatrix._launch import CodeObject, Launch
 
 EMULATOR = "emulator"
+#: What a user may ask to run on.
+DEVICE_CHOICES = ("auto", "gpu", EMULATOR)
 
 
 @dataclass(frozen=True)

@@ -12,7 +12,7 @@ from kernelmatrix._axes import Value
 from kernelmatrix._build.builder import build_one
 from kernelmatrix._checks.check import Checker, why_unsupported
 from kernelmatrix._devices import open_device
-from kernelmatrix._devices.base import EMULATOR, Device, Tensor
+from kernelmatrix._devices.base import DEVICE_CHOICES, EMULATOR, Device, Tensor
 from kernelmatrix._devices.gpu import BoundKernel, Gpu, find_gpu
 from kernelmatrix._dispatch.registry import Registry
 from kernelmatrix._dispatch.tensors import View, library_of
@@ -30,7 +30,6 @@ _Strategy = Literal["first_fit", "tuned"] | Callable[[Any], Iterable[str]]
 _Tensors = Mapping[str, NDArray[Any] | View]
 
 _STRATEGIES = ("first_fit", "tuned")
-_DEVICES = ("auto", "gpu", EMULATOR)
 #: No load is wider, so a kernel cannot tell addresses apart that agree up to this.
 _WIDEST_ACCESS = 16
 
@@ -56,8 +55,8 @@ class Dispatcher:
         *,
         device: Literal["auto", "gpu", "emulator"] = "auto",
     ) -> None:
-        if device not in _DEVICES:
-            raise UsageError(f"device {not_one_of(device, _DEVICES)}")
+        if device not in DEVICE_CHOICES:
+            raise UsageError(f"device {not_one_of(device, DEVICE_CHOICES)}")
         self.registry = Registry.instance() if registry is None else registry
         self.strategy = strategy
         self._device = device
@@ -203,9 +202,8 @@ def _time(device: Device, code: CodeObject, launch: Launch, tensors: _Tensors) -
             return device.time(partial(kernel, addresses))[0]
     views = {name: each for name, each in tensors.items() if isinstance(each, View)}
     stream = next(iter(views.values())).stream
-    return device.time(partial(kernel, {name: view.address for name, view in views.items()}, stream), stream)[
-        0
-    ]
+    addresses = {name: view.address for name, view in views.items()}
+    return device.time(partial(kernel, addresses, stream), stream)[0]
 
 
 def _hold(tensors: Mapping[str, Any]) -> _Tensors:

@@ -200,7 +200,7 @@ def _shrink_groups(
 
 def _stale(job: Job, run: Run, selection: Selection, tally: Tally) -> list[KnownFault]:
     """A cell can tell only for the entries that cover no instance of another cell. A merge tells the rest."""
-    if not run["whole"] or job.slice.shard[1] > 1:
+    if not job.known_faults or not run["whole"] or job.slice.shard[1] > 1:
         return []
     elsewhere = [i.identifier for i in selection.instances if job.slice.cell not in (None, cell_of(i))]
     return [f for f in unmatched(job.known_faults, tally.with_findings) if not any(map(f.covers, elsewhere))]

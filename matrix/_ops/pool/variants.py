@@ -112,9 +112,10 @@ class Split:
         """Of a workgroup."""
         return block_m // width * self.channels if self.channels else block_m
 
-    def vectors(self, width: int) -> int:
-        """What a thread loads in one step: with `channels`, the fewest that are whole pixels."""
-        return math.lcm(width, self.channels or 1) // width
+
+def whole_pixel_vectors(width: int, channels: int) -> int:
+    """The fewest vectors that are also whole pixels."""
+    return math.lcm(width, channels) // width
 
 
 @cache
@@ -190,7 +191,9 @@ def split_size(
 ) -> str | None:
     if not (split := split_of(variant)) or thread_tile_m < 1:
         return None
-    if (loads := thread_tile_n * split.vectors(thread_tile_m)) > MAX_LOADS_IN_FLIGHT:
+    if (
+        loads := thread_tile_n * whole_pixel_vectors(thread_tile_m, split.channels or 1)
+    ) > MAX_LOADS_IN_FLIGHT:
         return f"{variant} with thread_tile_n {thread_tile_n} keeps {loads} loads in flight, over {MAX_LOADS_IN_FLIGHT}"
     outputs, partial = split.outputs(block_m, thread_tile_m), 2 * max(ELEMENT_BYTES[dtype], 4)
     if (lds := outputs * warp_n * partial) <= MAX_LDS_BYTES:

@@ -7,7 +7,7 @@ from dataclasses import replace
 
 from kernelmatrix._ops.pool.heuristic.job import BUSY_THREADS, CACHE_LINE, Choice, Job
 from kernelmatrix._ops.pool.tile import MAX_VECTOR_BYTES
-from kernelmatrix._ops.pool.variants import Patch, patch_of
+from kernelmatrix._ops.pool.variants import Patch, patch_of, whole_pixel_vectors
 
 _PATCHES_TO_TUNE = 8
 
@@ -107,7 +107,7 @@ def _across_pixels(job: Job) -> Iterator[Choice]:
         # Neighbouring threads' vectors lie several apart, which the cache serves best in small pieces.
         widths.sort(key=lambda width: abs(width * job.element - 4))
     for width, rows in itertools.product(widths, _rows_across_pixels(job)):
-        whole = math.lcm(width, problem.c) // width
+        whole = whole_pixel_vectors(width, problem.c)
         # One vector a thread makes the stores contiguous. A long window gains more from shared arithmetic.
         shares = problem.window[-1] >= 9 and job.lane >= 4 and whole <= 3
         shape = (*rows, 1 if is_dense and not shares else whole)

@@ -4,7 +4,7 @@ import math
 
 from kernelmatrix._ops.pool.heuristic.job import BUSY_THREADS, CACHE_LINE, Choice, Job
 from kernelmatrix._ops.pool.tile import MAX_THREADS
-from kernelmatrix._ops.pool.variants import is_global
+from kernelmatrix._ops.pool.variants import is_global, whole_pixel_vectors
 from kernelmatrix.operation import Target
 
 #: Lanes along M, waves, and workgroups.
@@ -41,7 +41,7 @@ def _across_pixels(job: Job, target: Target) -> list[Choice]:
     """For global pooling of a C that would leave narrow vectors."""
     problem = job.problem
     width = math.gcd(job.widest, problem.c * problem.taps)
-    vectors = math.lcm(width, problem.c) // width
+    vectors = whole_pixel_vectors(width, problem.c)
     if not is_global(problem) or width == job.width or problem.c > _MOST_CHANNELS or vectors > 8:
         return []
     steps = problem.taps * problem.c // (vectors * width)
