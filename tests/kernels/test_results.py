@@ -83,6 +83,7 @@ def test_each_kind_of_variant_on_the_problems_of_its_kind(target):
         ("n1_c17_i6x8_k3_p1", "fp16", "min", False, False),
         ("n1_c3_i12x12_k9_p4", "fp32", "max", False, True),
         ("n1_c8_i1x40_k1x9_p0x4", "fp16", "sum", False, True),
+        ("n2_c4_i64x64_k64", "fp8", "max", True, True),
         ("n2_c8_i64x64_k64", "fp8", "max", True, True),
         ("n5_c3_i16x16_k16", "fp16", "max", True, True),
         ("n2_c2_i30x30_k12_s11_p3", "fp64", "avg", False, True),
@@ -92,7 +93,7 @@ def test_each_kind_of_variant_on_the_problems_of_its_kind(target):
         problem = PoolProblem.parse(text)
         given[chosen(problem, target, *traits)[0]] = problem
     names = [re.sub(r"_[^c].*?(?=_|$)|[\dx]", "", instance["variant"]) for instance in given]
-    assert names == ["patch", "patch", *["patch_c"] * 3, "patch", "global", "global_c", "split"]
+    assert names == ["patch", "patch", *["patch_c"] * 3, "patch", "global", "global", "global_c", "split"]
     for instance, code in compiled(given).items():
         for problem in (given[instance], *POOL.derived_problems(instance)):
             for name in ("mixed", "winner"):
