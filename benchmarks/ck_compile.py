@@ -12,9 +12,9 @@ from pathlib import Path
 
 from kernelmatrix._build.builder import build
 from kernelmatrix._build.toolchains import find_hip_toolchain
+from kernelmatrix._model.request import Request
+from kernelmatrix._ops import select
 from kernelmatrix._ops.pool.ck.files import instance_headers
-from kernelmatrix._space.request import Request
-from kernelmatrix._space.select import select
 from kernelmatrix.operation import Instance
 
 SINGLES = 4

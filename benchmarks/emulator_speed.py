@@ -21,11 +21,11 @@ import numpy as np
 from kernelmatrix._build.builder import build
 from kernelmatrix._emulator import Emulator, Region
 from kernelmatrix._emulator.elf import Elf
-from kernelmatrix._launch import pack_args, three_axes
+from kernelmatrix._model.launch import pack_args, three_axes
+from kernelmatrix._model.request import Request
+from kernelmatrix._ops import select
 from kernelmatrix._ops.pool.problem import PoolProblem
 from kernelmatrix._paths import cache_root
-from kernelmatrix._space.request import Request
-from kernelmatrix._space.select import select
 from kernelmatrix.operation import CodeObject, Instance
 from kernelmatrix.reference._compare import find_mismatch, poison
 

@@ -24,12 +24,12 @@ import kernelmatrix
 from kernelmatrix._build.builder import build
 from kernelmatrix._devices.gpu import BoundKernel, Gpu, find_gpu
 from kernelmatrix._dispatch.timer import open_timer
+from kernelmatrix._model.operation import make_instance
+from kernelmatrix._model.targets import TARGETS
 from kernelmatrix._ops.pool.heuristic import candidates
 from kernelmatrix._ops.pool.operation import Pool
 from kernelmatrix._ops.pool.problem import PoolProblem
 from kernelmatrix._ops.pool.variants import is_global
-from kernelmatrix._space.gate import make_instance
-from kernelmatrix._targets import TARGETS
 from kernelmatrix.operation import CodeObject, Instance
 
 torch: Any = import_module("torch")

@@ -11,10 +11,11 @@ from collections import Counter
 from itertools import islice, product
 from pathlib import Path
 
+from kernelmatrix._model.operation import make_instance
+from kernelmatrix._model.targets import TARGETS
 from kernelmatrix._ops.pool.operation import Pool
 from kernelmatrix._space.config import load_config
-from kernelmatrix._space.gate import gate, make_instance, reasons
-from kernelmatrix._targets import TARGETS
+from kernelmatrix._space.gate import gate, reasons
 
 ROOT = Path(__file__).resolve().parents[1]
 NOX = [sys.executable, "-m", "nox"]

@@ -19,12 +19,12 @@ from dataclasses import replace
 from itertools import count
 from pathlib import Path
 
+from kernelmatrix._model.case import Case
+from kernelmatrix._model.request import Request
+from kernelmatrix._model.results import Finding, Result, Status
+from kernelmatrix._ops import select
 from kernelmatrix._report.folder import Journal
-from kernelmatrix._report.results import Finding, Result, Status
 from kernelmatrix._run.job import Job, Slice
-from kernelmatrix._space.cases import Case
-from kernelmatrix._space.request import Request
-from kernelmatrix._space.select import select
 
 SHARDS = 8
 FAILS_EVERY = 50

@@ -6,15 +6,15 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from kernelmatrix import reference
     from kernelmatrix._dispatch.dispatcher import Dispatcher
+    from kernelmatrix._dispatch.pool import pool
     from kernelmatrix._dispatch.registry import Registry
-    from kernelmatrix._ops.pool.api import pool
 
     __version__: str
 
 __all__ = ["Dispatcher", "Registry", "pool", "reference"]
 
 #: Each is imported when it is first used: `nox -l` loads this package, and needs none of them.
-_HOMES = {"Dispatcher": "_dispatch.dispatcher", "Registry": "_dispatch.registry", "pool": "_ops.pool.api"}
+_HOMES = {"Dispatcher": "_dispatch.dispatcher", "Registry": "_dispatch.registry", "pool": "_dispatch.pool"}
 
 
 def __dir__() -> list[str]:

@@ -27,12 +27,12 @@ from kernelmatrix._devices.base import KernelFault, Tensor
 from kernelmatrix._devices.emulator import EmulatorDevice
 from kernelmatrix._emulator import BadCodeObject, read_kernels
 from kernelmatrix._errors import UsageError
+from kernelmatrix._model.operation import make_instance
 from kernelmatrix._ops.pool.operation import Pool
 from kernelmatrix._ops.pool.problem import PoolProblem
 from kernelmatrix._ops.pool.readers import read_problems
 from kernelmatrix._paths import CONFIGS
 from kernelmatrix._space.config import load_config
-from kernelmatrix._space.gate import make_instance
 from kernelmatrix.operation import CodeObject, Instance
 from support.sample_files import CONFIG, ONNX_MODEL, PROBLEM_FILES, onnx_bytes
 

@@ -6,7 +6,6 @@ import os
 import sys
 import tempfile
 from collections.abc import Callable, Iterable, Sequence
-from contextlib import nullcontext
 from dataclasses import dataclass, field
 from math import ceil
 from pathlib import Path
@@ -17,9 +16,8 @@ from kernelmatrix._build.recipe import CompileError, recipe_for
 from kernelmatrix._build.resources import read_resources
 from kernelmatrix._build.tree import Batches, compile_batches, configure
 from kernelmatrix._errors import KernelMatrixError
+from kernelmatrix._model.operation import by_operation_and_target
 from kernelmatrix._ops.user import describe_exception
-from kernelmatrix._paths import cache_root
-from kernelmatrix._space.gate import by_operation_and_target
 from kernelmatrix.operation import CodeObject, Instance, Operation, Target
 
 _MESSAGE_LINES = 40

@@ -11,7 +11,7 @@ from dataclasses import dataclass
 
 from kernelmatrix._build.recipe import instance_text
 from kernelmatrix._build.resources import Resources
-from kernelmatrix._launch import CodeObject
+from kernelmatrix._model.launch import CodeObject
 from kernelmatrix._paths import cache_root, write_atomically
 from kernelmatrix.operation import Instance
 

@@ -12,9 +12,9 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from kernelmatrix._axes import Value
 from kernelmatrix._build.toolchains import Toolchain, find_hip_toolchain, find_toolchain
 from kernelmatrix._errors import KernelMatrixError, UsageError
+from kernelmatrix._model.axes import Value
 from kernelmatrix._paths import KERNELS
 from kernelmatrix.operation import Instance, Operation, Target
 

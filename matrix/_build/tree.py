@@ -9,8 +9,8 @@ from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 
 from kernelmatrix._build.recipe import Recipe, recipe_for
-from kernelmatrix._space.gate import by_operation_and_target
 from kernelmatrix._errors import Missing
+from kernelmatrix._model.operation import by_operation_and_target
 from kernelmatrix._paths import KERNELS
 from kernelmatrix.operation import Instance
 

@@ -11,10 +11,10 @@ from numpy.typing import NDArray
 
 from kernelmatrix._devices.base import Device, KernelFault, Tensor
 from kernelmatrix._errors import Missing
-from kernelmatrix._launch import pointers, three_axes
+from kernelmatrix._model.case import Case
+from kernelmatrix._model.launch import pointers, three_axes
+from kernelmatrix._model.results import Finding, Outcome, Status
 from kernelmatrix._ops.user import describe_exception
-from kernelmatrix._report.results import Finding, Outcome, Status
-from kernelmatrix._space.cases import Case
 from kernelmatrix.operation import CodeObject, Instance, Launch
 from kernelmatrix.reference import Expected
 from kernelmatrix.reference._compare import Mismatch, find_mismatch, poison

@@ -9,8 +9,8 @@ import pytest
 
 from kernelmatrix._checks.order import Order, pack
 from kernelmatrix._errors import KernelMatrixError, Missing
-from kernelmatrix._report.results import Finding, Outcome, Status
-from kernelmatrix._space.cases import Case
+from kernelmatrix._model.case import Case
+from kernelmatrix._model.results import Finding, Outcome, Status
 
 #: Returns whether to go on.
 Receiver = Callable[[Case, Outcome], bool]

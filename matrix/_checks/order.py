@@ -10,11 +10,11 @@ from pathlib import Path
 import msgpack
 
 from kernelmatrix._errors import Missing
+from kernelmatrix._model.case import Case
+from kernelmatrix._model.operation import make_instance
+from kernelmatrix._model.request import Request
+from kernelmatrix._model.targets import TARGETS
 from kernelmatrix._ops import load_operations
-from kernelmatrix._space.cases import Case
-from kernelmatrix._space.gate import make_instance
-from kernelmatrix._space.request import Request
-from kernelmatrix._targets import TARGETS
 from kernelmatrix.operation import CodeObject, Instance
 
 

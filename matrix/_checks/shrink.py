@@ -4,8 +4,8 @@ from itertools import islice
 
 from kernelmatrix._checks.check import HANGS, Checker
 from kernelmatrix._devices.base import EMULATOR, Device
-from kernelmatrix._report.results import Finding
-from kernelmatrix._space.cases import Case
+from kernelmatrix._model.case import Case
+from kernelmatrix._model.results import Finding
 from kernelmatrix.operation import CodeObject
 
 _MAX_TRIES = 600

@@ -11,8 +11,8 @@ from kernelmatrix._checks.order import Order, unpack
 from kernelmatrix._devices import open_device
 from kernelmatrix._devices.base import Device
 from kernelmatrix._errors import KernelMatrixError
-from kernelmatrix._report.results import Outcome, Status
-from kernelmatrix._space.cases import Case
+from kernelmatrix._model.case import Case
+from kernelmatrix._model.results import Outcome, Status
 
 
 class _Worker:

@@ -18,11 +18,12 @@ from kernelmatrix._devices.base import DEVICE_CHOICES, Device
 from kernelmatrix._dispatch import charts
 from kernelmatrix._dispatch.profiler import Measurement, measure, plan_cases
 from kernelmatrix._errors import Exit
+from kernelmatrix._model.case import DEFAULT_SEED
+from kernelmatrix._model.results import Status
+from kernelmatrix._ops import select
 from kernelmatrix._report import terminal
-from kernelmatrix._report.results import Status
 from kernelmatrix._run.flow import build_with_progress
-from kernelmatrix._space.cases import DEFAULT_SEED
-from kernelmatrix._space.select import Selection, select
+from kernelmatrix._space.select import Selection
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:

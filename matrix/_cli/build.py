@@ -12,9 +12,9 @@ from textwrap import indent
 from kernelmatrix._build.tree import export_trees
 from kernelmatrix._cli import options as shared
 from kernelmatrix._errors import Exit
+from kernelmatrix._ops import select
 from kernelmatrix._report import terminal
 from kernelmatrix._run.flow import build_with_progress
-from kernelmatrix._space.select import select
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:

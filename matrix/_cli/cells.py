@@ -9,12 +9,13 @@ from typing import Any
 from kernelmatrix._cli import options as shared
 from kernelmatrix._cli import test
 from kernelmatrix._errors import Exit, NothingSelected
+from kernelmatrix._model.targets import TARGETS
+from kernelmatrix._ops import select
 from kernelmatrix._report.folder import RUN
 from kernelmatrix._report.terminal import count, sample_note
 from kernelmatrix._run.earlier import last_failures
-from kernelmatrix._space.select import Selection, select
+from kernelmatrix._space.select import Selection
 from kernelmatrix._space.shard import cell_of
-from kernelmatrix._targets import TARGETS
 
 #: Past this many rejected combinations, they are counted for the target and not for each cell.
 _MAX_SORTED = 20_000

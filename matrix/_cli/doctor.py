@@ -14,8 +14,8 @@ from kernelmatrix._build.toolchains import find_toolchain
 from kernelmatrix._devices import open_device
 from kernelmatrix._devices.gpu import VENDORS, gpus_of
 from kernelmatrix._errors import Exit, Missing
+from kernelmatrix._model.targets import TARGETS, Target
 from kernelmatrix._paths import cache_root
-from kernelmatrix._targets import TARGETS, Target
 
 _PACKAGES = ("cmake", "ninja", "numpy", "pytest", "pytest-xdist")
 

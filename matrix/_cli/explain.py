@@ -15,8 +15,10 @@ from kernelmatrix._build.builder import build_one
 from kernelmatrix._build.recipe import recipe_for
 from kernelmatrix._cli import options as shared
 from kernelmatrix._errors import Exit
-from kernelmatrix._launch import three_axes
-from kernelmatrix._space.gate import make_instance, verdicts
+from kernelmatrix._model.launch import three_axes
+from kernelmatrix._model.operation import make_instance
+from kernelmatrix._ops import load_operations
+from kernelmatrix._space.gate import verdicts
 from kernelmatrix._space.select import Selection, require_instances, survey
 from kernelmatrix.operation import Instance
 
@@ -32,9 +34,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(options: argparse.Namespace) -> Exit:
     name, _, target = options.name.partition("@")
     request = shared.request_of(options)
-    selection = survey(
-        replace(request, only=[glob.escape(name)], target=[target] if target else request.target)
-    )
+    request = replace(request, only=[glob.escape(name)], target=[target] if target else request.target)
+    selection = survey(request, load_operations(request))
     for instance in _find(name, selection):
         if _print_rules(instance):
             _print_kernel(instance, selection)

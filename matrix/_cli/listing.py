@@ -12,6 +12,7 @@ from collections.abc import Iterable
 
 from kernelmatrix._cli import options as shared
 from kernelmatrix._errors import Exit
+from kernelmatrix._ops import load_operations
 from kernelmatrix._space.gate import reasons
 from kernelmatrix._space.select import require_instances, survey
 from kernelmatrix.operation import Instance
@@ -29,7 +30,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(options: argparse.Namespace) -> Exit:
-    selection = survey(shared.request_of(options))
+    request = shared.request_of(options)
+    selection = survey(request, load_operations(request))
     rows: Iterable[tuple[Instance, list[str]]]
     if not (options.rejected and next(selection.rejected(), None)):
         require_instances(selection)

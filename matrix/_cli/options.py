@@ -5,9 +5,9 @@ import re
 
 from kernelmatrix._build.builder import usable_cores
 from kernelmatrix._devices.base import DEVICE_CHOICES
+from kernelmatrix._model.case import DEFAULT_SEED
+from kernelmatrix._model.request import Request
 from kernelmatrix._run.job import Slice
-from kernelmatrix._space.cases import DEFAULT_SEED
-from kernelmatrix._space.request import Request
 
 MAX_SHARDS = 65536
 

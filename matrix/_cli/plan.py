@@ -20,11 +20,12 @@ from typing import Any
 from kernelmatrix._cli import options as shared
 from kernelmatrix._devices.base import EMULATOR
 from kernelmatrix._errors import Exit, UsageError
+from kernelmatrix._model.known import load_known_faults
+from kernelmatrix._ops import select
 from kernelmatrix._report.folder import read_durations
-from kernelmatrix._report.known import load_known_faults
 from kernelmatrix._report.pipeline import gitlab_pipeline
 from kernelmatrix._report.terminal import count, sample_note
-from kernelmatrix._space.select import Selection, select
+from kernelmatrix._space.select import Selection
 from kernelmatrix._space.shard import estimate_costs, split
 from kernelmatrix.operation import Target
 

@@ -9,8 +9,8 @@ import argparse
 import json
 
 from kernelmatrix._errors import Exit
+from kernelmatrix._model.request import Request
 from kernelmatrix._ops import load_operations
-from kernelmatrix._space.request import Request
 from kernelmatrix._space.schema import config_schema
 
 

@@ -13,10 +13,10 @@ from pathlib import Path
 
 from kernelmatrix._cli import options as shared
 from kernelmatrix._errors import Exit
+from kernelmatrix._model.case import DEFAULT_SEED
+from kernelmatrix._model.known import load_known_faults
 from kernelmatrix._report.folder import RUN, read_run
-from kernelmatrix._report.known import load_known_faults
 from kernelmatrix._run.job import Job
-from kernelmatrix._space.cases import DEFAULT_SEED
 
 #: The options that say what is run and how it is judged, beside the selection. run.json keeps them.
 _KEPT = ("shard", "durations", "cell", "device", "seed", "no_sanitize", "known_faults")

@@ -16,8 +16,8 @@ from kernelmatrix._devices.gpu import find_gpu
 from kernelmatrix._dispatch.charts import races
 from kernelmatrix._dispatch.tuning import TuningTable
 from kernelmatrix._errors import Exit, Missing
+from kernelmatrix._ops import select
 from kernelmatrix._report.terminal import count
-from kernelmatrix._space.select import select
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from kernelmatrix._devices.base import KernelFault, Tensor
-from kernelmatrix._launch import Launch, pointers
+from kernelmatrix._model.launch import Launch, pointers
 
 Bytes = NDArray[np.uint8]
 

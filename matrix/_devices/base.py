@@ -7,7 +7,7 @@ from typing import Any, Literal, Protocol
 from numpy.typing import NDArray
 
 from kernelmatrix._errors import KernelMatrixError
-from kernelmatrix._launch import CodeObject, Launch
+from kernelmatrix._model.launch import CodeObject, Launch
 
 EMULATOR = "emulator"
 #: What a user may ask to run on.

@@ -9,7 +9,7 @@ import numpy as np
 from kernelmatrix import _emulator
 from kernelmatrix._devices.base import EMULATOR, KernelFault, Tensor
 from kernelmatrix._errors import Missing
-from kernelmatrix._launch import CodeObject, Launch, pack_args, pointers, three_axes
+from kernelmatrix._model.launch import CodeObject, Launch, pack_args, pointers, three_axes
 from kernelmatrix._paths import cache_root
 
 MAX_BYTES = 1 << 28

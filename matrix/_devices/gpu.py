@@ -21,8 +21,8 @@ from kernelmatrix._devices.cuda import open_cuda
 from kernelmatrix._devices.driver import Arguments, Card, Driver, DriverError
 from kernelmatrix._devices.hip import open_hip
 from kernelmatrix._errors import Missing, UsageError
-from kernelmatrix._launch import CodeObject, Launch, Pointer, pack_args, pointers, three_axes
-from kernelmatrix._targets import Target
+from kernelmatrix._model.launch import CodeObject, Launch, Pointer, pack_args, pointers, three_axes
+from kernelmatrix._model.targets import Target
 
 #: Data moves through a pinned buffer of this size, so a small case is one copy each way.
 STAGING_BYTES = 4 << 20

@@ -13,7 +13,7 @@ from kernelmatrix._devices.driver import NO_DEVICE, NOT_READY, Arguments, Card, 
 from kernelmatrix._emulator import BadCodeObject
 from kernelmatrix._emulator.elf import Elf
 from kernelmatrix._errors import Missing
-from kernelmatrix._targets import TARGETS
+from kernelmatrix._model.targets import TARGETS
 
 _KFD = Path("/dev/kfd")
 _TOPOLOGY = Path("/sys/class/kfd/kfd/topology/nodes")

@@ -10,8 +10,8 @@ from typing import Any
 
 from kernelmatrix._dispatch.profiler import Measurement, race_of
 from kernelmatrix._dispatch.tuning import traits
+from kernelmatrix._model.results import Status
 from kernelmatrix._paths import write_atomically
-from kernelmatrix._report.results import Status
 
 _FORMAT = 1
 #: Column: its heading in the terminal, and its format there.

@@ -8,7 +8,6 @@ from typing import Any, Literal
 import numpy as np
 from numpy.typing import NDArray
 
-from kernelmatrix._axes import Value
 from kernelmatrix._build.builder import build_one
 from kernelmatrix._checks.check import Checker, why_unsupported
 from kernelmatrix._devices import open_device
@@ -18,10 +17,11 @@ from kernelmatrix._dispatch.registry import Registry
 from kernelmatrix._dispatch.tensors import View, library_of
 from kernelmatrix._dispatch.tuning import TuningTable, rivals, traits
 from kernelmatrix._errors import KernelMatrixError, UsageError, not_one_of, suggest
-from kernelmatrix._launch import pointers, three_axes
-from kernelmatrix._report.results import Status
-from kernelmatrix._space.cases import DEFAULT_SEED, Case
-from kernelmatrix._targets import find_target
+from kernelmatrix._model.axes import Value
+from kernelmatrix._model.case import DEFAULT_SEED, Case
+from kernelmatrix._model.launch import pointers, three_axes
+from kernelmatrix._model.results import Status
+from kernelmatrix._model.targets import find_target
 from kernelmatrix.operation import CodeObject, Instance, Launch, Operation, Problem
 from kernelmatrix.reference import numpy_dtype
 from kernelmatrix.reference._compare import find_mismatch

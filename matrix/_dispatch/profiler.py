@@ -14,9 +14,9 @@ from kernelmatrix._devices.gpu import BoundKernel, Gpu
 from kernelmatrix._dispatch.timer import open_timer
 from kernelmatrix._dispatch.tuning import rivals, traits
 from kernelmatrix._emulator import Counts
+from kernelmatrix._model.case import Case
+from kernelmatrix._model.results import Status
 from kernelmatrix._report import terminal
-from kernelmatrix._report.results import Status
-from kernelmatrix._space.cases import Case
 from kernelmatrix._space.select import Selection
 from kernelmatrix.operation import CodeObject, Launch
 
@@ -47,7 +47,7 @@ class Measurement:
 
 
 @dataclass
-class _Witness:
+class _ObservedDevice:
     """A device that notes a case's first launch. Of each tensor it keeps the shape, not the data."""
 
     device: Device
@@ -95,10 +95,10 @@ def measure(
     checker = Checker(seed)
     verified = list(_verify(cases, built, devices, checker))
     faulty = {result.case.instance: result.case for result, _ in verified if result.failed}
-    shown = [(result, witness) for result, witness in verified if result.failed or not result.case.derived]
+    shown = [(result, observed) for result, observed in verified if result.failed or not result.case.derived]
     results = []
     with _Stopwatch(built, seed) as stopwatch, terminal.progress("measuring", len(shown)) as advance:
-        for result, witness in shown:
+        for result, observed in shown:
             if result.status is not Status.PASSED:
                 pass
             elif failure := faulty.get(result.case.instance):
@@ -106,12 +106,12 @@ def measure(
                 result = replace(result, status=Status.FAILED, reason=reason)
             elif checker.device_lost:
                 result = replace(result, status=Status.ERROR, reason=_LOST)
-            elif not witness.tensors:
+            elif not observed.tensors:
                 result = replace(result, status=Status.UNSUPPORTED, reason="it launches nothing")
-            elif isinstance(witness.device, Gpu):
-                result = stopwatch.time(result, witness.device, witness.tensors)
-            elif isinstance(witness.counts, Counts):
-                result = replace(result, counts=witness.counts)
+            elif isinstance(observed.device, Gpu):
+                result = stopwatch.time(result, observed.device, observed.tensors)
+            elif isinstance(observed.counts, Counts):
+                result = replace(result, counts=observed.counts)
             results.append(result)
             advance(1)
     return results
@@ -119,21 +119,21 @@ def measure(
 
 def _verify(
     cases: Sequence[Case], built: Build, devices: Mapping[str, Device], checker: Checker
-) -> Iterator[tuple[Measurement, _Witness]]:
+) -> Iterator[tuple[Measurement, _ObservedDevice]]:
     with terminal.progress("verifying", len(cases)) as advance:
         for case in cases:
             device = devices[case.instance.target.name]
-            witness = _Witness(device, device.name)
+            observed = _ObservedDevice(device, device.name)
             if checker.device_lost or case.instance in built.failed:
                 status, reason = Status.ERROR, built.failed.get(case.instance, _LOST)
             else:
-                outcome = checker.check(case, built.built[case.instance].code, witness)
+                outcome = checker.check(case, built.built[case.instance].code, observed)
                 status = outcome.status
                 reason = next((f"on {f.input}: {f.reason}" for f in outcome.findings), outcome.reason or "")
-            nbytes = sum(t.array.nbytes * (1 + (t.access == "readwrite")) for t in witness.tensors.values())
+            nbytes = sum(t.array.nbytes * (1 + (t.access == "readwrite")) for t in observed.tensors.values())
             yield (
                 Measurement(case=case, device=device.name, status=status, reason=reason, nbytes=nbytes),
-                witness,
+                observed,
             )
             advance(1)
 

@@ -9,11 +9,11 @@ from functools import cache
 from typing import Any
 
 from kernelmatrix._errors import NothingSelected, UsageError
-from kernelmatrix._ops import load_operations
-from kernelmatrix._space.gate import make_instance, reasons
-from kernelmatrix._space.request import Request
-from kernelmatrix._space.select import select
-from kernelmatrix._targets import find_target
+from kernelmatrix._model.operation import make_instance
+from kernelmatrix._model.request import Request
+from kernelmatrix._model.targets import find_target
+from kernelmatrix._ops import load_operations, select
+from kernelmatrix._space.gate import reasons
 from kernelmatrix.operation import Instance, Operation
 
 _FORMAT = 1

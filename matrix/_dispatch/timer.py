@@ -11,8 +11,8 @@ from numpy.typing import NDArray
 
 from kernelmatrix._build.builder import build_one
 from kernelmatrix._devices.gpu import BoundKernel, Gpu
-from kernelmatrix._space.gate import make_instance
-from kernelmatrix._targets import find_target
+from kernelmatrix._model.operation import make_instance
+from kernelmatrix._model.targets import find_target
 from kernelmatrix.operation import Axis, Instance, Launch, Operation, Pointer, Problem
 from kernelmatrix.reference import Expected
 

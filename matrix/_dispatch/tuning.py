@@ -11,8 +11,9 @@ from filelock import FileLock
 from kernelmatrix._build.builder import source_digest
 from kernelmatrix._documents import closed, load_document
 from kernelmatrix._errors import UsageError
+from kernelmatrix._model.operation import make_instance
 from kernelmatrix._paths import cache_root, write_atomically
-from kernelmatrix._space.gate import make_instance, reasons
+from kernelmatrix._space.gate import reasons
 from kernelmatrix.operation import Instance, Operation, Problem, Target
 
 _FORMAT = 1

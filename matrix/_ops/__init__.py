@@ -4,13 +4,19 @@ from pathlib import Path
 from typing import Any
 
 from kernelmatrix._errors import UsageError, suggest
+from kernelmatrix._model.request import Request
 from kernelmatrix._ops.pool.operation import Pool
 from kernelmatrix._ops.smfmac.operation import Smfmac
 from kernelmatrix._ops.user import load_operation_file
-from kernelmatrix._space.request import Request
+from kernelmatrix._space.select import Selection, require_instances, survey
 from kernelmatrix.operation import Operation
 
 SHIPPED: dict[str, type[Operation[Any]]] = {"pool": Pool, "smfmac": Smfmac}
+
+
+def select(request: Request) -> Selection:
+    """What the request means. It holds at least one instance."""
+    return require_instances(survey(request, load_operations(request)))
 
 
 def load_operations(request: Request) -> list[Operation[Any]]:

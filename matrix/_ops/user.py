@@ -11,7 +11,7 @@ from typing import Any
 
 from kernelmatrix._documents import read_bytes
 from kernelmatrix._errors import UsageError
-from kernelmatrix._ops.flaws import RESULT_FLAWS, declaration_flaws, reason_flaws
+from kernelmatrix._ops.mistakes import RESULT_MISTAKES, declaration_mistakes, reason_mistakes
 from kernelmatrix.operation import Operation
 
 
@@ -25,18 +25,18 @@ def load_operation_file(path: Path) -> Operation[Any]:
     operation = getattr(_run_file(path), "operation", None)
     if not isinstance(operation, Operation):
         raise OperationError(f"{path}: no operation. End the file with `operation = YourOperation()`.")
-    _guard(path, "the operation", lambda: operation, declaration_flaws)()
+    _guard(path, "the operation", lambda: operation, declaration_mistakes)()
     if operation.source:
         operation.source = folder / operation.source
     operation.flags = [
         f"-I{folder / flag[2:]}" if flag.startswith("-I") else flag for flag in operation.flags
     ]
     operation.rules = [
-        replace(rule, check=_guard(path, f"the rule {rule.name}", rule.check, reason_flaws))
+        replace(rule, check=_guard(path, f"the rule {rule.name}", rule.check, reason_mistakes))
         for rule in operation.rules
     ]
-    for method, flaws in RESULT_FLAWS.items():
-        setattr(operation, method, _guard(path, f"{method}()", getattr(operation, method), flaws))
+    for method, mistakes in RESULT_MISTAKES.items():
+        setattr(operation, method, _guard(path, f"{method}()", getattr(operation, method), mistakes))
     return operation
 
 
@@ -56,7 +56,7 @@ def _run_file(path: Path) -> ModuleType:
 
 
 def _guard(
-    path: Path, what: str, function: Callable[..., Any], flaws: Callable[[Any], Iterator[str]]
+    path: Path, what: str, function: Callable[..., Any], mistakes: Callable[[Any], Iterator[str]]
 ) -> Callable[..., Any]:
     """The function, with whatever it raises or wrongly returns turned into a sentence."""
 
@@ -65,13 +65,13 @@ def _guard(
             result = function(*arguments)
             if isinstance(result, Iterator):  # a generator's code runs only as it is read
                 result = list(result)
-            flaw = next(flaws(result), None)
+            mistake = next(mistakes(result), None)
         except OperationError:
             raise
         except (Exception, SystemExit) as error:
             raise OperationError(f"{path}: {what} raised {describe_exception(error)}") from None
-        if flaw:
-            raise OperationError(f"{path}: {what} {flaw}")
+        if mistake:
+            raise OperationError(f"{path}: {what} {mistake}")
         return result
 
     return guarded

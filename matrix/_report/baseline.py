@@ -6,9 +6,9 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from kernelmatrix._errors import UsageError
+from kernelmatrix._model.results import Status
 from kernelmatrix._report.folder import find_folders, read_results, read_run
 from kernelmatrix._report.ledger import Row
-from kernelmatrix._report.results import Status
 from kernelmatrix._report.terminal import count
 
 _BAD = (Status.FAILED, Status.ERROR)

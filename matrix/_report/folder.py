@@ -7,8 +7,8 @@ from pathlib import Path
 from typing import Any, Self
 
 from kernelmatrix._errors import UsageError
+from kernelmatrix._model.results import Result
 from kernelmatrix._paths import write_atomically
-from kernelmatrix._report.results import Result
 
 FORMAT_VERSION = 1
 RUN, CASES, RESULTS = "run.json", "cases.txt", "results.jsonl"

@@ -5,8 +5,8 @@ from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 
-from kernelmatrix._axes import Value
-from kernelmatrix._report.results import Finding, Result
+from kernelmatrix._model.axes import Value
+from kernelmatrix._model.results import Finding, Result
 
 
 @dataclass(frozen=True, kw_only=True)

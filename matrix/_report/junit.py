@@ -6,10 +6,10 @@ from collections.abc import Iterator
 from pathlib import Path
 from xml.etree.ElementTree import Element, SubElement, indent, tostring
 
+from kernelmatrix._model.results import Result, Status
 from kernelmatrix._report.folder import read_results
 from kernelmatrix._report.ledger import NOT_RUN
 from kernelmatrix._report.report import Report
-from kernelmatrix._report.results import Result, Status
 from kernelmatrix._report.terminal import count
 
 JUNIT = "junit.xml"

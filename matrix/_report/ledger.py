@@ -9,9 +9,9 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
+from kernelmatrix._model.known import KnownFault, unmatched
+from kernelmatrix._model.results import Result, Status
 from kernelmatrix._report.folder import CASES, RESULTS, Run
-from kernelmatrix._report.known import KnownFault, unmatched
-from kernelmatrix._report.results import Result, Status
 from kernelmatrix._report.verdict import Tally
 
 NOT_RUN = "not run"

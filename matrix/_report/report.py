@@ -7,11 +7,11 @@ from typing import Any
 
 from kernelmatrix._devices.base import EMULATOR
 from kernelmatrix._errors import Exit
+from kernelmatrix._model.results import Status
 from kernelmatrix._report.baseline import Change
 from kernelmatrix._report.folder import Run
 from kernelmatrix._report.groups import Group
 from kernelmatrix._report.ledger import NOT_RUN, Row
-from kernelmatrix._report.results import Status
 from kernelmatrix._report.terminal import count, sample_note
 from kernelmatrix._report.verdict import Verdict
 

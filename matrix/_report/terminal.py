@@ -9,9 +9,9 @@ from contextlib import contextmanager
 from textwrap import indent
 from typing import Any
 
+from kernelmatrix._model.results import Status
 from kernelmatrix._report.folder import FAILURES_ONLY
 from kernelmatrix._report.groups import Group
-from kernelmatrix._report.results import Status
 from kernelmatrix._report.verdict import Verdict
 from kernelmatrix._space.gate import Gated
 

@@ -5,8 +5,8 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 
 from kernelmatrix._errors import Exit
-from kernelmatrix._report.known import KnownFault
-from kernelmatrix._report.results import Result, Status
+from kernelmatrix._model.known import KnownFault
+from kernelmatrix._model.results import Result, Status
 
 
 @dataclass

@@ -4,11 +4,11 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from kernelmatrix._errors import NothingSelected, UsageError
+from kernelmatrix._model.case import Case
+from kernelmatrix._model.results import Result
 from kernelmatrix._report.folder import FAILURES_ONLY, RUN, Run, read_planned, read_results, read_run
 from kernelmatrix._report.manifest import disagreement
-from kernelmatrix._report.results import Result
 from kernelmatrix._run.job import Job
-from kernelmatrix._space.cases import Case
 
 
 def last_failures(folder: Path) -> set[str]:

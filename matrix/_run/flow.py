@@ -14,19 +14,20 @@ from kernelmatrix._checks.shrink import can_shrink, shrink
 from kernelmatrix._devices import open_device
 from kernelmatrix._devices.base import Device
 from kernelmatrix._errors import Exit, UsageError
+from kernelmatrix._model.case import Case
+from kernelmatrix._model.known import KnownFault, unmatched
+from kernelmatrix._model.results import Finding, Outcome, Status
+from kernelmatrix._ops import select
 from kernelmatrix._report import terminal
 from kernelmatrix._report.folder import Journal, Run, write_run
 from kernelmatrix._report.groups import Group, group_failures
-from kernelmatrix._report.known import KnownFault, unmatched
 from kernelmatrix._report.merge import remove_reports, write_reports
-from kernelmatrix._report.results import Finding, Outcome, Status
 from kernelmatrix._report.terminal import count
 from kernelmatrix._report.verdict import Tally, judge
 from kernelmatrix._run.earlier import take_up
 from kernelmatrix._run.job import Job, device_kind
 from kernelmatrix._run.recorder import Recorder
-from kernelmatrix._space.cases import Case
-from kernelmatrix._space.select import Selection, select
+from kernelmatrix._space.select import Selection
 from kernelmatrix._space.shard import cell_of
 from kernelmatrix.operation import Instance
 

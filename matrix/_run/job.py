@@ -10,12 +10,12 @@ from typing import Any
 from kernelmatrix._build.builder import source_digest
 from kernelmatrix._devices.base import EMULATOR, Device
 from kernelmatrix._errors import NothingSelected, suggest
+from kernelmatrix._model.case import Case
+from kernelmatrix._model.known import KnownFault
+from kernelmatrix._model.operation import by_operation_and_target
+from kernelmatrix._model.request import Request
 from kernelmatrix._report.folder import Run, read_durations
-from kernelmatrix._report.known import KnownFault
 from kernelmatrix._report.manifest import describe_gate, describe_instances, describe_selection
-from kernelmatrix._space.cases import Case
-from kernelmatrix._space.gate import by_operation_and_target
-from kernelmatrix._space.request import Request
 from kernelmatrix._space.select import Selection
 from kernelmatrix._space.shard import cell_of, take_shard
 from kernelmatrix.operation import Instance

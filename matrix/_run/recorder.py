@@ -3,11 +3,11 @@
 from collections.abc import Iterable
 from dataclasses import replace
 
+from kernelmatrix._model.case import Case
+from kernelmatrix._model.results import Finding, Outcome, Result, Status
 from kernelmatrix._report.folder import Journal
-from kernelmatrix._report.results import Finding, Outcome, Result, Status
 from kernelmatrix._report.verdict import Tally
 from kernelmatrix._run.job import Job
-from kernelmatrix._space.cases import Case
 
 
 class Recorder:

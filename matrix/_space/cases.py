@@ -1,25 +1,13 @@
-"""Cases: an instance, a problem, and the inputs that it is run on."""
+"""The cases of each instance."""
 
 from collections import defaultdict
 from collections.abc import Hashable, Iterator, Sequence
-from typing import Any, NamedTuple
+from typing import Any
 
+from kernelmatrix._model.case import Case
+from kernelmatrix._model.operation import by_operation_and_target
 from kernelmatrix._space.config import Config
-from kernelmatrix._space.gate import by_operation_and_target
-from kernelmatrix.operation import Instance, Operation, Problem
-
-DEFAULT_SEED = 42
-
-
-class Case(NamedTuple):
-    instance: Instance
-    problem: Problem
-    inputs: tuple[str, ...]
-    derived: bool = False
-
-    @property
-    def id(self) -> str:
-        return f"{self.instance.identifier}:{self.problem}"
+from kernelmatrix.operation import Instance, Operation
 
 
 class CaseMaker:

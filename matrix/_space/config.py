@@ -6,9 +6,9 @@ from math import prod
 from pathlib import Path
 from typing import Any
 
-from kernelmatrix._axes import Value
 from kernelmatrix._documents import Place, load_document, read_bytes, refuse
 from kernelmatrix._errors import UsageError
+from kernelmatrix._model.axes import Value
 from kernelmatrix._space.schema import MAX_AXIS_VALUES, config_schema
 from kernelmatrix.operation import Operation, Problem
 

@@ -1,7 +1,7 @@
 """The gate: which combinations of axis values become instances, and why the others do not."""
 
 from collections import Counter
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import product, starmap
 from typing import Any
@@ -9,7 +9,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from kernelmatrix._axes import Rule, Value
+from kernelmatrix._model.axes import Rule
+from kernelmatrix._model.operation import make_instance
 from kernelmatrix._space.config import Block
 from kernelmatrix.operation import Instance, Operation, Target
 
@@ -51,10 +52,6 @@ class Gated:
             ]
             for row in zip(*columns, strict=True):
                 yield make_instance(self.operation, self.target, dict(zip(block, row, strict=True)))
-
-
-def make_instance(operation: Operation[Any], target: Target, values: Mapping[str, Value]) -> Instance:
-    return Instance(name=operation._instance_name(values), target=target, values=values, operation=operation)
 
 
 def gate(operation: Operation[Any], blocks: Sequence[Block], target: Target) -> Gated:
@@ -105,12 +102,3 @@ def _not_in(block: Block, earlier: Sequence[Block]) -> Mask:
         if all(shared):
             fresh[np.ix_(*shared)] = False
     return fresh
-
-
-def by_operation_and_target(
-    instances: Iterable[Instance],
-) -> dict[tuple[Operation[Any], Target], list[Instance]]:
-    groups: dict[tuple[Operation[Any], Target], list[Instance]] = {}
-    for instance in instances:
-        groups.setdefault((instance.operation, instance.target), []).append(instance)
-    return groups

@@ -5,7 +5,7 @@ from itertools import combinations
 
 import numpy as np
 
-from kernelmatrix._space.gate import by_operation_and_target
+from kernelmatrix._model.operation import by_operation_and_target
 from kernelmatrix.operation import Instance
 
 

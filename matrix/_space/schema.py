@@ -2,9 +2,9 @@
 
 from typing import Any
 
-from kernelmatrix._axes import Axis
 from kernelmatrix._documents import Schema, closed
-from kernelmatrix._targets import TARGETS
+from kernelmatrix._model.axes import Axis
+from kernelmatrix._model.targets import TARGETS
 from kernelmatrix.operation import Operation
 
 CONFIG_VERSION = 1

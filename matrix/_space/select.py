@@ -9,13 +9,13 @@ from pathlib import Path
 from typing import Any
 
 from kernelmatrix._errors import NothingSelected, UsageError, not_one_of, one_of, suggest
-from kernelmatrix._ops import load_operations
-from kernelmatrix._space.cases import Case, CaseMaker, probes
+from kernelmatrix._model.case import Case
+from kernelmatrix._model.request import Request
+from kernelmatrix._model.targets import find_target
+from kernelmatrix._space.cases import CaseMaker, probes
 from kernelmatrix._space.config import Block, Config, default_config, load_config, load_problems
 from kernelmatrix._space.gate import Gated, gate, reasons
-from kernelmatrix._space.request import Request
 from kernelmatrix._space.sample import sample_pairwise
-from kernelmatrix._targets import find_target
 from kernelmatrix.operation import Instance, Operation, Problem
 
 DEFAULT_TARGET = "gfx942"
@@ -34,19 +34,14 @@ class Selection:
         return (instance for space in self.spaces for instance in space.rejected() if self.matches(instance))
 
 
-def select(request: Request) -> Selection:
-    return require_instances(survey(request))
-
-
 def require_instances(selection: Selection) -> Selection:
     if not selection.instances:
         raise NothingSelected(f"nothing is selected: {_why_empty(selection)}")
     return selection
 
 
-def survey(request: Request) -> Selection:
+def survey(request: Request, operations: Sequence[Operation[Any]]) -> Selection:
     """The gated space and what the filters leave of it, which may be nothing."""
-    operations = load_operations(request)
     inputs = _inputs(request, operations)
     dtypes = _dtypes(request, operations)
     configs = {operation: _config(request, operation) for operation in operations}

@@ -9,9 +9,9 @@ import pytest
 from kernelmatrix._build.builder import build_one
 from kernelmatrix._devices import open_device
 from kernelmatrix._devices.base import Tensor
+from kernelmatrix._model.request import Request
+from kernelmatrix._ops import select
 from kernelmatrix._ops.pool.problem import PoolProblem
-from kernelmatrix._space.request import Request
-from kernelmatrix._space.select import select
 from support.ck import ck_include
 from support.cli import kernelmatrix, results
 from support.shared import ROOT, shared_folder

@@ -6,7 +6,7 @@ import pytest
 
 from kernelmatrix._build.toolchains import find_hip_toolchain
 from kernelmatrix._errors import Missing
-from kernelmatrix._targets import TARGETS
+from kernelmatrix._model.targets import TARGETS
 from support.ck import ck_toolchain
 from support.cli import MAX, SMOKE, results
 from support.shared import shared_folder

@@ -9,8 +9,8 @@ import pytest
 from kernelmatrix._build.builder import build
 from kernelmatrix._devices import gpu as gpu_module
 from kernelmatrix._devices.base import KernelFault, Tensor
-from kernelmatrix._space.request import Request
-from kernelmatrix._space.select import select
+from kernelmatrix._model.request import Request
+from kernelmatrix._ops import select
 from kernelmatrix.operation import Pointer
 from support import fake_hip
 from support.devices import MISBEHAVING

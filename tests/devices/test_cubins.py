@@ -4,8 +4,8 @@ import pytest
 
 from kernelmatrix._build.builder import build
 from kernelmatrix._devices.cuda import argument_bytes
-from kernelmatrix._space.request import Request
-from kernelmatrix._space.select import select
+from kernelmatrix._model.request import Request
+from kernelmatrix._ops import select
 from support.devices import MISBEHAVING
 
 

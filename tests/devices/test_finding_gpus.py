@@ -8,7 +8,7 @@ import pytest
 
 from kernelmatrix._devices import gpu, hip, open_device
 from kernelmatrix._errors import Missing, UsageError
-from kernelmatrix._targets import TARGETS
+from kernelmatrix._model.targets import TARGETS
 from support import fake_hip
 from support.cli import MAX, SMOKE, kernelmatrix
 

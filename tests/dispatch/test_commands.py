@@ -14,11 +14,11 @@ from kernelmatrix import Dispatcher, Registry
 from kernelmatrix._devices.gpu import VENDORS, gpus_of
 from kernelmatrix._devices.hip import open_hip
 from kernelmatrix._dispatch import charts, timer, tuning
+from kernelmatrix._dispatch import pool as api
 from kernelmatrix._dispatch.profiler import Measurement
-from kernelmatrix._ops.pool import api
+from kernelmatrix._model.case import Case
+from kernelmatrix._model.results import Status
 from kernelmatrix._ops.pool.problem import PoolProblem
-from kernelmatrix._report.results import Status
-from kernelmatrix._space.cases import Case
 from support import fake_hip
 from support.cli import MAX, SMOKE
 from support.devices import MISBEHAVING

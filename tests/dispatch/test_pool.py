@@ -6,7 +6,7 @@ import pytest
 
 import kernelmatrix
 from kernelmatrix import reference
-from kernelmatrix._ops.pool import api
+from kernelmatrix._dispatch import pool as api
 from support import fake_hip
 from support.gpu_tensors import GpuTensor
 

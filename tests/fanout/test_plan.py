@@ -12,7 +12,7 @@ import yaml
 
 from kernelmatrix._cli import _parser, main
 from kernelmatrix._cli.options import request_of, slice_of
-from kernelmatrix._space.select import select
+from kernelmatrix._ops import select
 from support.cli import SMOKE, kernelmatrix, verdicts
 from support.fanout import STORED, read_run, tiny_config
 from support.shared import ROOT

@@ -6,8 +6,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from kernelmatrix._space.request import Request
-from kernelmatrix._space.select import select
+from kernelmatrix._model.request import Request
+from kernelmatrix._ops import select
 from kernelmatrix._space.shard import estimate_costs, split, take_shard
 from support.shared import ROOT, shared_folder
 

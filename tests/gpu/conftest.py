@@ -1,7 +1,7 @@
 import pytest
 
 from kernelmatrix._devices.gpu import find_gpu
-from kernelmatrix._targets import TARGETS
+from kernelmatrix._model.targets import TARGETS
 
 
 @pytest.fixture(autouse=True)

@@ -6,12 +6,12 @@ import shutil
 
 import pytest
 
+from kernelmatrix._model.targets import TARGETS
 from kernelmatrix._ops.pool import launch
 from kernelmatrix._ops.pool.problem import PoolProblem
 from kernelmatrix._ops.pool.tile import ELEMENT_BYTES
 from kernelmatrix._space.config import load_config
 from kernelmatrix._space.gate import gate, reasons
-from kernelmatrix._targets import TARGETS
 from support.pool_kernels import POOL, chosen, compiled, named
 from support.shared import ROOT
 

@@ -8,9 +8,9 @@ import numpy as np
 import pytest
 
 from kernelmatrix._devices.emulator import EmulatorDevice
+from kernelmatrix._model.targets import TARGETS
 from kernelmatrix._ops.pool.inputs import make_input
 from kernelmatrix._ops.pool.problem import PoolProblem
-from kernelmatrix._targets import TARGETS
 from kernelmatrix.reference import numpy_dtype
 from support.pool_kernels import POOL, check, chosen, compiled, device_for, execute, named
 from support.shared import ROOT

@@ -18,10 +18,10 @@ from kernelmatrix._build.builder import build_one, usable_cores
 from kernelmatrix._build.recipe import recipe_for
 from kernelmatrix._checks.check import Checker
 from kernelmatrix._devices.emulator import EmulatorDevice
+from kernelmatrix._model.request import Request
+from kernelmatrix._model.results import Status
+from kernelmatrix._ops import select
 from kernelmatrix._paths import KERNELS
-from kernelmatrix._report.results import Status
-from kernelmatrix._space.request import Request
-from kernelmatrix._space.select import select
 
 sys.path.insert(0, str(Path(__file__).parent))
 from faults import MUTANTS, SLICES, Mutant

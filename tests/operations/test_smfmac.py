@@ -7,9 +7,9 @@ import numpy as np
 import pytest
 
 from kernelmatrix import reference
+from kernelmatrix._model.request import Request
+from kernelmatrix._ops import select
 from kernelmatrix._ops.smfmac.problem import SparseProblem
-from kernelmatrix._space.request import Request
-from kernelmatrix._space.select import select
 from support.cli import SMOKE, kernelmatrix, results
 from support.operations import edited, findings, outcomes
 

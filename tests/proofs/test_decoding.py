@@ -10,9 +10,9 @@ from proofs.encodings import forms, mutate, plain_words
 from proofs.tools import claimed, installed, opcode_of, output_of, report
 
 from kernelmatrix._build.builder import build
+from kernelmatrix._model.request import Request
+from kernelmatrix._ops import select
 from kernelmatrix._paths import CONFIGS
-from kernelmatrix._space.request import Request
-from kernelmatrix._space.select import select
 from support.cdna import TARGETS, emulator
 
 _LINE = re.compile(r"^\t(.*?) *// [0-9A-F]+:((?: [0-9A-F]{8})+)", re.MULTILINE)

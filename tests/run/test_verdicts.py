@@ -11,9 +11,9 @@ import pytest
 from kernelmatrix._build.builder import build_one
 from kernelmatrix._checks.check import Checker
 from kernelmatrix._devices.emulator import EmulatorDevice, _machine
+from kernelmatrix._model.request import Request
+from kernelmatrix._ops import select
 from kernelmatrix._paths import cache_root
-from kernelmatrix._space.request import Request
-from kernelmatrix._space.select import select
 from support.cli import MAX, SMOKE, kernelmatrix, patched_kernel, results, verdicts
 from support.shared import shared_folder
 

@@ -5,12 +5,12 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from kernelmatrix._model.request import Request
+from kernelmatrix._model.targets import TARGETS
+from kernelmatrix._ops import select
 from kernelmatrix._ops.pool.operation import Pool
 from kernelmatrix._ops.pool.tile import TILE_AXES, geometry
 from kernelmatrix._space.gate import gate, reasons
-from kernelmatrix._space.request import Request
-from kernelmatrix._space.select import select
-from kernelmatrix._targets import TARGETS
 from support.shared import shared_folder
 
 AMD_AND_NVIDIA = ["gfx90a", "gfx942", "gfx950", "sm90"]
@@ -116,7 +116,7 @@ def test_the_wave_size_comes_from_the_target(cli):
 
 
 def select_one(name, target):
-    from kernelmatrix._space.gate import make_instance
+    from kernelmatrix._model.operation import make_instance
 
     return make_instance(Pool(), TARGETS[target], Pool()._parse_name(name))
 

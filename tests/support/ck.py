@@ -18,7 +18,7 @@ from filelock import FileLock
 
 from kernelmatrix._build.toolchains import find_hip_toolchain
 from kernelmatrix._errors import Missing
-from kernelmatrix._targets import TARGETS
+from kernelmatrix._model.targets import TARGETS
 
 WHEEL = "amd-aiter==0.1.7.post2.dev18"
 SHA256 = "fe139d74438217c35e87e3b961166bac8db2d381eadccb371da2e63615f05a31"

@@ -5,8 +5,8 @@ import shutil
 from kernelmatrix._build.builder import build
 from kernelmatrix._checks.check import Checker
 from kernelmatrix._devices.emulator import EmulatorDevice
-from kernelmatrix._space.request import Request
-from kernelmatrix._space.select import select
+from kernelmatrix._model.request import Request
+from kernelmatrix._ops import select
 from support.shared import ROOT
 
 

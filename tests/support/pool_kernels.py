@@ -7,10 +7,11 @@ from kernelmatrix._build.builder import build
 from kernelmatrix._devices.base import Tensor
 from kernelmatrix._devices.emulator import EmulatorDevice
 from kernelmatrix._devices.gpu import find_gpu
+from kernelmatrix._model.operation import make_instance
+from kernelmatrix._model.targets import TARGETS
 from kernelmatrix._ops.pool.heuristic import candidates
 from kernelmatrix._ops.pool.operation import Pool
-from kernelmatrix._space.gate import make_instance, reasons
-from kernelmatrix._targets import TARGETS
+from kernelmatrix._space.gate import reasons
 from kernelmatrix.reference._compare import find_mismatch, poison
 
 POOL = Pool()

@@ -6,7 +6,7 @@ from typing import Any, TypeVar
 import numpy as np
 from numpy.typing import NDArray
 
-from kernelmatrix._axes import Value
+from kernelmatrix._model.axes import Value
 from kernelmatrix._ops.pool.problem import PoolProblem
 from kernelmatrix._ops.pool.tile import ELEMENT_BYTES
 from kernelmatrix._ops.pool.variants import patch_of, split_of

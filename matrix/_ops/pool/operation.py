@@ -10,8 +10,8 @@ from typing import Any
 
 from numpy.typing import NDArray
 
-from kernelmatrix._axes import Value
 from kernelmatrix._documents import closed
+from kernelmatrix._model.axes import Value
 from kernelmatrix._ops.pool import heuristic, launch, tile, variants
 from kernelmatrix._ops.pool.edges import edge_problems
 from kernelmatrix._ops.pool.expect import expected_outputs, window_of

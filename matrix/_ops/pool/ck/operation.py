@@ -10,12 +10,12 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from kernelmatrix._axes import Value
 from kernelmatrix._errors import Missing
+from kernelmatrix._model.axes import Value
+from kernelmatrix._model.operation import make_instance
 from kernelmatrix._ops.pool.operation import Pool, dims_of, plain_only
 from kernelmatrix._ops.pool.problem import PoolProblem
 from kernelmatrix._paths import KERNELS
-from kernelmatrix._space.gate import make_instance
 from kernelmatrix.operation import Instance, Launch, Pointer, Target, rule
 from kernelmatrix.reference import Expected
 

@@ -3,10 +3,10 @@
 The constants were fitted to timings on an H200. docs/kernels.md gives the reasons.
 """
 
-from kernelmatrix._axes import Value
-from kernelmatrix._ops.pool.heuristic.job import Choice, Job
+from kernelmatrix._model.axes import Value
 from kernelmatrix._ops.pool.heuristic.patches import patch_choices
 from kernelmatrix._ops.pool.heuristic.splits import split_choices
+from kernelmatrix._ops.pool.heuristic.workload import Choice, Workload
 from kernelmatrix._ops.pool.problem import PoolProblem
 from kernelmatrix._ops.pool.tile import ELEMENT_BYTES
 from kernelmatrix._ops.pool.variants import is_global
@@ -23,14 +23,14 @@ def candidates(
     propagate_nan: bool,
 ) -> list[dict[str, Value]]:
     """The axis values of instances that support the problem. The last is a plain one."""
-    job = Job(
+    work = Workload(
         problem=problem,
         element=ELEMENT_BYTES[dtype],
         is_sum=reduce_op in ("avg", "sum"),
         output_index=output_index,
     )
-    is_large = is_global(problem) or (problem.taps > 32 and job.reuse < 2)
-    choices = ([] if is_large else patch_choices(job)) or split_choices(job, target)
+    is_large = is_global(problem) or (problem.taps > 32 and work.reuse < 2)
+    choices = ([] if is_large else patch_choices(work)) or split_choices(work, target)
     traits: dict[str, Value] = {
         "dtype": dtype,
         "reduce_op": reduce_op,
@@ -38,5 +38,5 @@ def candidates(
         "propagate_nan": propagate_nan,
         "pooling_dim": f"{len(problem.size)}d",
     }
-    plain = Choice(variant="plain", width=job.width)
+    plain = Choice(variant="plain", width=work.width)
     return [traits | choice.axes(target.wave) for choice in dict.fromkeys([*choices, plain])]

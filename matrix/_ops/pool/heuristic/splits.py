@@ -2,7 +2,7 @@
 
 import math
 
-from kernelmatrix._ops.pool.heuristic.job import BUSY_THREADS, CACHE_LINE, Choice, Job
+from kernelmatrix._ops.pool.heuristic.workload import BUSY_THREADS, CACHE_LINE, Choice, Workload
 from kernelmatrix._ops.pool.tile import MAX_THREADS
 from kernelmatrix._ops.pool.variants import is_global, whole_pixel_vectors
 from kernelmatrix.operation import Target
@@ -13,36 +13,36 @@ _Rung = tuple[int, int, int]
 _MOST_CHANNELS = 16
 
 
-def split_choices(job: Job, target: Target) -> list[Choice]:
-    return [*filter(job.can_use, [*_across_pixels(job, target), *_within_pixels(job, target)])]
+def split_choices(work: Workload, target: Target) -> list[Choice]:
+    return [*filter(work.can_use, [*_across_pixels(work, target), *_within_pixels(work, target)])]
 
 
-def _within_pixels(job: Job, target: Target) -> list[Choice]:
-    problem, vector_bytes = job.problem, job.width * job.element
-    pixel = min(1 << (problem.c // job.width - 1).bit_length(), target.wave)
+def _within_pixels(work: Workload, target: Target) -> list[Choice]:
+    problem, vector_bytes = work.problem, work.width * work.element
+    pixel = min(1 << (problem.c // work.width - 1).bit_length(), target.wave)
     line = min(CACHE_LINE // vector_bytes, pixel)
     # Where pixels are not whole cache lines, narrow slices of them would fetch lines twice.
-    wide = min(pixel, 256 // job.width) if problem.c * job.element % CACHE_LINE else line
+    wide = min(pixel, 256 // work.width) if problem.c * work.element % CACHE_LINE else line
     first = max(pixel, _lanes_m(problem.taps // 6, target))
-    vectors = math.prod(problem.output_shape) // job.width
+    vectors = math.prod(problem.output_shape) // work.width
     # Narrow loads need twice the threads to keep as many bytes in flight.
     rungs = _climb(
         _ladder(first, wide, line, target), vectors / (1 + (vector_bytes < 8)), problem.taps, target
     )
     kind = "global" if is_global(problem) else "split"
     return [
-        _choice(kind, job.width, rung, loads)
+        _choice(kind, work.width, rung, loads)
         for rung in rungs
-        for loads in ((4, 8) if job.output_index else (8, 4))
+        for loads in ((4, 8) if work.output_index else (8, 4))
     ]
 
 
-def _across_pixels(job: Job, target: Target) -> list[Choice]:
+def _across_pixels(work: Workload, target: Target) -> list[Choice]:
     """For global pooling of a C that would leave narrow vectors."""
-    problem = job.problem
-    width = math.gcd(job.widest, problem.c * problem.taps)
+    problem = work.problem
+    width = math.gcd(work.widest, problem.c * problem.taps)
     vectors = whole_pixel_vectors(width, problem.c)
-    if not is_global(problem) or width == job.width or problem.c > _MOST_CHANNELS or vectors > 8:
+    if not is_global(problem) or width == work.width or problem.c > _MOST_CHANNELS or vectors > 8:
         return []
     steps = problem.taps * problem.c // (vectors * width)
     first = _lanes_m(steps // 2, target)

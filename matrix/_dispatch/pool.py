@@ -18,14 +18,15 @@ from kernelmatrix._devices.gpu import VENDORS, BoundKernel, Gpu, gpus_of
 from kernelmatrix._dispatch.tensors import Library, View, library_of
 from kernelmatrix._dispatch.tuning import TuningTable
 from kernelmatrix._errors import Missing, one_of
+from kernelmatrix._model.case import Case
+from kernelmatrix._model.operation import make_instance
+from kernelmatrix._model.targets import TARGETS, Target, find_target
 from kernelmatrix._ops.pool.heuristic import candidates
 from kernelmatrix._ops.pool.operation import Pool
 from kernelmatrix._ops.pool.problem import PoolProblem
 from kernelmatrix._ops.pool.tile import ELEMENT_BYTES, MAX_VECTOR_BYTES
-from kernelmatrix._space.cases import Case
-from kernelmatrix._space.gate import make_instance, reasons
+from kernelmatrix._space.gate import reasons
 from kernelmatrix._space.select import DEFAULT_TARGET
-from kernelmatrix._targets import TARGETS, Target, find_target
 from kernelmatrix.operation import CodeObject, Instance, Launch
 from kernelmatrix.reference import numpy_dtype
 from kernelmatrix.reference._pool import check_arguments

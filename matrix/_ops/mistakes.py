@@ -12,7 +12,7 @@ from kernelmatrix._errors import suggest
 from kernelmatrix.operation import Axis, CodeObject, Launch, Operation, Pointer, Problem, Rule
 from kernelmatrix.reference import Expected
 
-Flaws = Iterator[str]
+Mistakes = Iterator[str]
 
 _show = reprlib.repr
 
@@ -27,8 +27,8 @@ def _dict_of(kind: Any, items: Any) -> bool:
     )
 
 
-def declaration_flaws(operation: Operation[Any]) -> Flaws:
-    """Each check relies on those before it, so only the first flaw may be asked for."""
+def declaration_mistakes(operation: Operation[Any]) -> Mistakes:
+    """Each check relies on those before it, so only the first mistake may be asked for."""
     for attribute in ("name", "axes", "problems", "inputs"):
         if not getattr(operation, attribute, None):
             yield f"needs `{attribute}`."
@@ -48,15 +48,15 @@ def declaration_flaws(operation: Operation[Any]) -> Flaws:
         yield "needs a kernel: set `source`, or write `code_object`."
     if not isinstance(operation.source, str | Path | None):
         yield f"needs one path for `source`, not {_show(operation.source)}."
-    yield from _name_flaws(operation)
+    yield from _name_mistakes(operation)
     for axis in operation.axes:
-        yield from _axis_flaws(axis)
+        yield from _axis_mistakes(axis)
     if len(set(map(type, operation.problems))) > 1:
         yield "has problems of more than one class."
-    yield from _problem_flaws(operation.problems)
+    yield from _problem_mistakes(operation.problems)
 
 
-def _name_flaws(operation: Operation[Any]) -> Flaws:
+def _name_mistakes(operation: Operation[Any]) -> Mistakes:
     names = [axis.name for axis in operation.axes]
     if "dtype" not in names:
         yield 'needs an axis named "dtype".'
@@ -78,7 +78,7 @@ def _name_flaws(operation: Operation[Any]) -> Flaws:
             yield f'has "{name}" in `reference_axes`, which is no axis.{suggest(name, names)}'
 
 
-def _axis_flaws(axis: Axis) -> Flaws:
+def _axis_mistakes(axis: Axis) -> Mistakes:
     if not _list_of(object, axis.default) or not axis.default or not _list_of(object, axis.choices or ()):
         yield f'needs a list of values for the axis "{axis.name}".'
     kinds = {type(value) for value in (*axis.default, *(axis.choices or ()))}
@@ -95,7 +95,7 @@ def _axis_flaws(axis: Axis) -> Flaws:
             yield f'has {value!r} twice on the axis "{axis.name}".'
 
 
-def _problem_flaws(problems: Any) -> Flaws:
+def _problem_mistakes(problems: Any) -> Mistakes:
     if not _list_of(Problem, problems):
         yield f"must return a list of Problem, not {_show(problems)}."
     for problem in problems:
@@ -110,7 +110,7 @@ def _problem_flaws(problems: Any) -> Flaws:
             )
 
 
-def _launch_flaws(launch: Any) -> Flaws:
+def _launch_mistakes(launch: Any) -> Mistakes:
     whole = int | np.integer
     if not isinstance(launch, Launch):
         yield f"must return a Launch, not {_show(launch)}."
@@ -131,33 +131,33 @@ def _launch_flaws(launch: Any) -> Flaws:
             )
 
 
-def _must_return(words: str, right: Callable[[Any], bool]) -> Callable[[Any], Flaws]:
-    def flaws(result: Any) -> Flaws:
+def _must_return(words: str, right: Callable[[Any], bool]) -> Callable[[Any], Mistakes]:
+    def mistakes(result: Any) -> Mistakes:
         if not right(result):
             yield f"must return {words}, not {_show(result)}."
 
-    return flaws
+    return mistakes
 
 
-reason_flaws = _must_return(
+reason_mistakes = _must_return(
     "its reason as a str, or None to let the combination through",
     lambda reason: reason is None or (isinstance(reason, str) and reason != ""),
 )
 
 #: For each public method, what can be wrong with its result.
-RESULT_FLAWS: Mapping[str, Callable[[Any], Flaws]] = {
+RESULT_MISTAKES: Mapping[str, Callable[[Any], Mistakes]] = {
     "make_inputs": _must_return(
         "a dict of NumPy arrays by name", lambda arrays: _dict_of(np.ndarray, arrays)
     ),
-    "launch": _launch_flaws,
+    "launch": _launch_mistakes,
     "reference": _must_return("a dict of Expected by name", lambda outputs: _dict_of(Expected, outputs)),
     "constants": _must_return("a dict of int, bool or str", lambda members: _dict_of(int | str, members)),
     "code_object": _must_return(
         "a CodeObject of bytes and a symbol",
         lambda code: isinstance(code, CodeObject) and isinstance(code.image, bytes),
     ),
-    "derived_problems": _problem_flaws,
+    "derived_problems": _problem_mistakes,
     "applies": _must_return("True or False", lambda verdict: isinstance(verdict, bool | np.bool_)),
-    "unsupported": reason_flaws,
+    "unsupported": reason_mistakes,
     "facts": _must_return("a list of str", lambda facts: _list_of(str, facts)),
 }

@@ -6,7 +6,7 @@ from fnmatch import fnmatchcase
 from pathlib import Path
 
 from kernelmatrix._documents import closed, load_document
-from kernelmatrix._report.results import Finding, Result
+from kernelmatrix._model.results import Finding, Result
 
 _TEXT = {"type": "string", "pattern": r"\S"}
 _GLOBS = {"if": {"type": "array"}, "then": {"items": _TEXT, "minItems": 1}, "else": _TEXT}

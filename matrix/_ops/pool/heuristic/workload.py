@@ -3,7 +3,7 @@
 import math
 from dataclasses import dataclass
 
-from kernelmatrix._axes import Value
+from kernelmatrix._model.axes import Value
 from kernelmatrix._ops.pool.problem import PoolProblem
 from kernelmatrix._ops.pool.tile import MAX_VECTOR_BYTES
 from kernelmatrix._ops.pool.variants import patch_of, patch_shape, split_of, variant_supports
@@ -40,7 +40,7 @@ class Choice:
 
 
 @dataclass(frozen=True, kw_only=True)
-class Job:
+class Workload:
     problem: PoolProblem
     element: int  # bytes
     is_sum: bool

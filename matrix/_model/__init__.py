@@ -1,0 +1,1 @@
+"""The values that every part shares: instances, cases, results and the manifest."""
