@@ -6,6 +6,7 @@ The instances, cases and run.json are real. The results are made up, with one in
 a million cases takes hours. The page needs playwright, and Chromium on PATH.
 """
 
+import io
 import json
 import os
 import shutil
@@ -15,6 +16,7 @@ import tempfile
 import time
 from collections.abc import Iterator
 from concurrent.futures import ProcessPoolExecutor
+from contextlib import redirect_stdout
 from dataclasses import replace
 from itertools import count
 from pathlib import Path
@@ -22,9 +24,9 @@ from pathlib import Path
 from kernelmatrix._model.case import Case
 from kernelmatrix._model.request import Request
 from kernelmatrix._model.results import Finding, Result, Status
-from kernelmatrix._ops import select
-from kernelmatrix._report.folder import Journal
+from kernelmatrix._report.folder import start_folder
 from kernelmatrix._run.job import Job, Slice
+from kernelmatrix._run.plan import make_plan
 
 SHARDS = 8
 FAILS_EVERY = 50
@@ -90,23 +92,18 @@ def write_shards(config: Path, root: Path) -> int:
 
 
 def _write_shards(config: Path, root: Path) -> int:
-    selection = select(Request(config=str(config)))
     numbers = count()
     for index in range(1, SHARDS + 1):
         job = Job(
-            request=selection.request, slice=Slice(shard=(index, SHARDS)), out=root / str(index), jobs=1, seed=42,
-            device="emulator", sanitize=True, known_faults=[], remotes=[], resume=False, failed=False,
-            fail_fast=False, options={},
+            request=Request(config=str(config)), slice=Slice(shard=(index, SHARDS)), out=root / str(index), jobs=1,
+            seed=42, device="emulator", sanitize=True, known_faults=[], options={},
         )  # fmt: skip
-        cells = job.slice.cells(selection)
-        run = job.manifest(selection, cells, {}) | {"exit": 1}
-        for entry in run["instances"].values():
-            entry["resources"] = RESOURCES
-        cases = [case for instance in job.slice.pick(cells) for case in selection.cases(instance)]
-        with Journal(
-            job.out, run, (case.id for case in cases), (made_up(job, c, next(numbers)) for c in cases)
-        ):
-            pass
+        with redirect_stdout(io.StringIO()):
+            (portion,) = make_plan(job).portions
+        entries = {name: replace(e, resources=RESOURCES) for name, e in portion.manifest.instances.items()}
+        results = (made_up(job, case, next(numbers)) for case in portion.cases)
+        manifest = replace(portion.manifest, instances=entries, exit=1)
+        start_folder(job.out, manifest, (case.id for case in portion.cases), results)
     return next(numbers)
 
 

@@ -1,6 +1,7 @@
 """The emulator, and the code objects loaded into it."""
 
 import ctypes
+import math
 import mmap
 import threading
 import weakref
@@ -124,12 +125,11 @@ class CodeObject:
         *,
         dynamic_lds: int = 0,
         sanitize: bool = True,
-        patience: float = 2.0,
+        time_limit: float = math.inf,
     ) -> Counts:
         """Runs `grid` workgroups of `block` threads, changing the regions in place, or raises Fault.
 
-        `kernarg` holds the explicit arguments. A workgroup that runs for `patience` CPU-seconds without
-        touching new memory counts as an endless loop.
+        `kernarg` holds the explicit arguments. After `time_limit` seconds the Fault is `timeout`.
         """
         prepared = self._prepared.get(kernel) or self._prepare(kernel)
         prepared.check(grid, block, kernarg, dynamic_lds)
@@ -138,7 +138,7 @@ class CodeObject:
         lds, count = prepared.lds + dynamic_lds, 2 + len(regions) + len(self._segments)
         addresses = (prepared.descriptor, native.KERNARG_ADDRESS, native.PACKET_ADDRESS)
         launch = (
-            native.LAUNCH.pack(*addresses, patience, *grid, *block, lds, prepared.scratch, sanitize, count),
+            native.LAUNCH.pack(*addresses, time_limit, *grid, *block, lds, prepared.scratch, sanitize, count),
             _pack_constant(native.KERNARG_ADDRESS, arguments),
             *map(_pack, regions),
             _pack_constant(native.PACKET_ADDRESS, packet),

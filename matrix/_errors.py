@@ -1,8 +1,13 @@
 """Errors that end a command with a sentence and an exit status, not a traceback."""
 
 import difflib
+import traceback
 from collections.abc import Iterable
 from enum import IntEnum
+from pathlib import Path
+
+#: How the name of the module starts in which a user's operation runs.
+OPERATION_MODULE = "_kernelmatrix_operation_"
 
 
 class Exit(IntEnum):
@@ -24,6 +29,10 @@ class UsageError(KernelMatrixError, ValueError):
     exit = Exit.USAGE
 
 
+class OperationError(UsageError):
+    """A mistake in a user's operation. The message already says where."""
+
+
 class NothingSelected(KernelMatrixError):
     """The gate or the filters left no instance."""
 
@@ -34,6 +43,17 @@ class Missing(KernelMatrixError):
     """A compiler, library or device is absent or broken."""
 
     exit = Exit.MISSING
+
+
+def describe_exception(error: BaseException) -> str:
+    """One line for an exception out of an operation's code, with the last line of that code in it."""
+    if isinstance(error, OperationError):
+        return str(error)
+    frames = list(traceback.walk_tb(error.__traceback__))
+    users = [entry for entry in frames if entry[0].f_globals.get("__name__", "").startswith(OPERATION_MODULE)]
+    frame, line = (users or frames)[-1]
+    where = "" if isinstance(error, SyntaxError) else f" (at {Path(frame.f_code.co_filename).name}:{line})"
+    return f"{type(error).__name__}: {error}{where}"
 
 
 def one_of(choices: Iterable[object]) -> str:

@@ -1,18 +1,26 @@
 """The nox sessions of a matrix. This file needs only nox, so that a bare nox can load it by its path."""
 
+import atexit
 import json
 import shlex
 import subprocess
 import sys
+import tempfile
+import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import suppress
+from pathlib import Path
 from typing import Any
 
 import nox
 
 __all__ = ["declare_sessions"]
 
-#: After these, the remaining cells could only say the same again.
+#: After these, the remaining sessions could only say the same again.
 _FINAL_STATUSES = (2, 4, 130)
+_NOTHING_RAN = 3
+#: The cell of a target that has none.
+_NO_CELL = ""
 
 
 def declare_sessions(*options: str, python: str = sys.executable) -> None:
@@ -21,30 +29,117 @@ def declare_sessions(*options: str, python: str = sys.executable) -> None:
     `options` are those of `kernelmatrix test`; what follows `--` on nox's command line comes after them.
     `python` is an interpreter that has kernelmatrix installed.
     """
-    command = [python, "-P", "-m", "kernelmatrix"]
-    typed = sys.argv[sys.argv.index("--") + 1 :] if "--" in sys.argv else []
-    listing = subprocess.run([*command, "_cells", json.dumps([*options, *typed])], stdout=subprocess.PIPE)
-    if listing.returncode:
-        raise SystemExit(listing.returncode)
-    targets = json.loads(listing.stdout)
+    call = _Call([python, "-P", "-m", "kernelmatrix"], options)
+    for target, entry in call.targets.items():
+        _declare_test(call, target, entry)
+    for target in call.targets:
+        _declare(f"build-{target}", f"Compile the matrix for {target}.", lambda s, t=target: call.build(s, t))
 
-    def run(session: nox.Session, verb: str, target: str, *more: str, alone: bool = True) -> None:
-        words = [verb, *options, *session.posargs, *more]
-        if any(word.partition("=")[0] == "--target" for word in words):
-            session.error("the session's name gives the target: leave --target out")
-        session.log(shlex.join(["kernelmatrix", *words, "--target", target]))
-        status = subprocess.run([*command, *words, "--target", target]).returncode
-        if status in _FINAL_STATUSES or (status == 3 and alone):
+
+class _Call:
+    """One call of nox. The first session of a target runs all its selected cells, and each then reports its own.
+
+    So the gate is printed once, and the compilers and workers start once. The verdict comes when nox has ended.
+    """
+
+    def __init__(self, command: Sequence[str], declared: Sequence[str]) -> None:
+        self._command, self._declared = command, declared
+        self._typed = sys.argv[sys.argv.index("--") + 1 :] if "--" in sys.argv else []
+        self._started = time.time_ns()
+        self._selected: list[tuple[str, str]] | None = None
+        #: By target and cell, for those that have run.
+        self._statuses: dict[tuple[str, str], int] = {}
+        self._folders: list[str] = []
+        self._last_words: list[str] = []
+        listing = subprocess.run(
+            [*command, "_cells", json.dumps(declared), json.dumps(self._typed)], stdout=subprocess.PIPE
+        )
+        if listing.returncode:
+            raise SystemExit(listing.returncode)
+        self.targets: Mapping[str, Any] = json.loads(listing.stdout)
+        atexit.register(self._print_verdict)
+
+    def build(self, session: nox.Session, target: str) -> None:
+        words = ["build", *self._words(session), "--target", target]
+        session.log(shlex.join(["kernelmatrix", *words]))
+        status = subprocess.run([*self._command, *words]).returncode
+        if status in (*_FINAL_STATUSES, _NOTHING_RAN):
             raise SystemExit(status)
         if status:
             session.error(f"exit status {status}")
 
-    for target, entry in targets.items():
-        _declare_test(run, target, entry)
-    for target in targets:
-        _declare(
-            f"build-{target}", f"Compile the matrix for {target}.", lambda s, t=target: run(s, "build", t)
-        )
+    def test(self, session: nox.Session, target: str, cell: str) -> None:
+        if self._selected is None:
+            self._selected = self._ask_nox(session)
+        if cell == _NO_CELL and "--failed" in session.posargs and any(name for _, name in self._selected):
+            session.skip("no case failed")
+        if (target, cell) not in self._statuses:
+            together = (target, cell) in self._selected and list(session.posargs) == self._typed
+            self._run(session, target, [c for t, c in self._selected if t == target] if together else [cell])
+        if status := self._statuses[target, cell]:
+            session.error(f"exit status {status}")
+
+    def _run(self, session: nox.Session, target: str, cells: Sequence[str]) -> None:
+        cells = [cell for cell in cells if (target, cell) not in self._statuses]
+        session.log(shlex.join(["kernelmatrix", "test", *self._words(session), "--target", target]))
+        selected = self._selected or []
+        question = {
+            "declared": self._declared,
+            "typed": session.posargs,
+            "target": target,
+            "cells": [cell for cell in cells if cell != _NO_CELL],
+            "started": self._started,
+            "targets": sorted({target, *(name for name, _ in selected)}),
+            "done": self._folders,
+            "more_to_come": any(t != target and c and (t, c) not in self._statuses for t, c in selected),
+        }
+        verdict, self._last_words = self._last_words[:1], []
+        with tempfile.TemporaryDirectory() as folder:
+            exchange = Path(folder, "exchange.json")
+            exchange.write_text(json.dumps(question), encoding="utf-8")
+            status = subprocess.run([*self._command, "_run-cells", str(exchange)]).returncode
+            answer = json.loads(exchange.read_bytes() or b"{}")
+        if "verdict" not in answer:
+            if verdict:
+                self._last_words = [
+                    *verdict,
+                    f"Incomplete: that leaves out {target}, which ended with status {status}.",
+                ]
+            if status in (*_FINAL_STATUSES, _NOTHING_RAN):
+                raise SystemExit(status)
+            raise SystemExit(1)
+        self._folders, self._last_words = answer["folders"], [answer["verdict"]]
+        self._statuses |= {(target, cell): answer["statuses"].get(cell, 1) for cell in cells}
+        if status and not any(self._statuses.values()):  # a stale known fault is no cell's own
+            self._statuses |= {(target, cell): status for cell in cells}
+
+    def _words(self, session: nox.Session) -> list[str]:
+        words = [*self._declared, *session.posargs]
+        if any(word.partition("=")[0] == "--target" for word in words):
+            session.error("the session's name gives the target: leave --target out")
+        return words
+
+    def _ask_nox(self, session: nox.Session) -> list[tuple[str, str]]:
+        """The targets and cells that this call selects. nox tells that only to `--list`.
+
+        If it does not answer, each cell runs by itself. That is slower, and ends in the same verdict.
+        """
+        command = [sys.executable, "-P", "-m", "nox", "--list", "--json", *sys.argv[1:]]
+        listing = subprocess.run(command, cwd=session.invoked_from, capture_output=True)
+        known = {
+            f"test-{target}({cell})" if cell else f"test-{target}": (target, cell)
+            for target, entry in self.targets.items()
+            for cell in [cell["name"] for cell in entry["cells"]] or [_NO_CELL]
+        }
+        with suppress(ValueError, LookupError, TypeError):
+            names = dict.fromkeys(row["session"] for row in json.loads(listing.stdout.splitlines()[-1]))
+            return [known[name] for name in names if name in known]
+        return []
+
+    def _print_verdict(self) -> None:
+        encoding = sys.stdout.encoding
+        for text in self._last_words:
+            print(text.encode(encoding, "backslashreplace").decode(encoding))
 
 
 def _declare(name: str, description: str, function: Callable[..., None]) -> Any:
@@ -52,31 +147,34 @@ def _declare(name: str, description: str, function: Callable[..., None]) -> Any:
     return nox.session(name=name, venv_backend="none", default=False)(function)
 
 
-def _declare_test(run: Callable[..., None], target: str, entry: Mapping[str, Any]) -> None:
+def _declare_test(call: _Call, target: str, entry: Mapping[str, Any]) -> None:
     if not entry["cells"]:
-        # nox would pass a session with no parameters, so the plain command gives the verdict.
-        _declare(
-            f"test-{target}",
-            f"No cell: {entry['why']}.",
-            lambda s: run(s, "test", target, "--out", entry["out"]),
-        )
+        # nox would pass a session with no parameters, so the command gives the verdict.
+        _declare(f"test-{target}", f"No cell: {entry['why']}.", lambda s: call.test(s, target, _NO_CELL))
         return
 
     @nox.parametrize("cell", [nox.param(cell, id=cell["name"], tags=cell["tags"]) for cell in entry["cells"]])
     def test(session: nox.Session, cell: Mapping[str, Any]) -> None:
-        run(session, "test", target, "--cell", cell["name"], "--out", cell["out"], alone=False)
+        call.test(session, target, cell["name"])
 
-    declared = _declare(f"test-{target}", "", test)
-    declared.parametrize = _Described(declared, declared.parametrize)
+    declared = _declare(f"test-{target}", f"A cell of the matrix for {target}.", test)
+    with suppress(AttributeError, TypeError):
+        declared.parametrize = _Described(declared, declared.parametrize)
 
 
-class _Described:
-    """nox has no description for a parameter. It copies the session's docstring as it takes each one."""
+class _Described(list[Any]):
+    """nox has no description for a parameter, but copies the session's docstring as it takes each one.
+
+    This is the list that nox made, so a nox that works otherwise only shows the plain description.
+    """
 
     def __init__(self, session: Any, parameters: Sequence[Any]) -> None:
-        self._session, self._parameters = session, parameters
+        super().__init__(parameters)
+        self._session, self._plain = session, session.__doc__
 
     def __iter__(self) -> Iterator[Any]:
-        for parameter in self._parameters:
-            self._session.__doc__ = parameter.call_spec["cell"]["summary"]
+        for parameter in super().__iter__():
+            with suppress(AttributeError, LookupError, TypeError):
+                self._session.__doc__ = parameter.call_spec["cell"]["summary"]
             yield parameter
+        self._session.__doc__ = self._plain

@@ -104,6 +104,21 @@ def find_mismatch(got: Array, expected: Expected) -> Mismatch | None:
     )
 
 
+def find_wrong_number(got: Array, expected: Expected) -> Mismatch | None:
+    """Passes over NaNs and poison, which is what unwritten and uninitialised elements hold."""
+    with np.errstate(invalid="ignore"):
+        undefined = (got != got) | (got == poison(expected))
+    right = np.frombuffer(expected._bytes, expected.dtype).reshape(expected.shape)
+    return find_mismatch(np.where(undefined, right, got), expected)
+
+
+def can_fail(expected: Expected) -> bool:
+    """Whether some number of the output's type is wrong for some element."""
+    number = format_of(expected.dtype)
+    with np.errstate(invalid="ignore"):
+        return not ((expected._low <= number.lowest) & (expected._high >= number.highest)).all()
+
+
 def poison(expected: Expected) -> Array:
     """A fresh output that is wrong at every element where a value can be wrong."""
     return expected._poison.reshape(expected.shape).copy()

@@ -1,5 +1,7 @@
 import pytest
 
+from support.project import Project, check_in_this_process
+
 
 @pytest.fixture(autouse=True)
 def _no_user_settings(monkeypatch):
@@ -22,3 +24,11 @@ def cli(capsys):
         return printed.out + printed.err
 
     return run
+
+
+@pytest.fixture
+def project(tmp_path, monkeypatch):
+    """A user's folder with a right kernel and its operation, as the current folder."""
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr("kernelmatrix._run.checking.run_order", check_in_this_process)
+    return Project(tmp_path)

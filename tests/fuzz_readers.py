@@ -21,12 +21,12 @@ from pathlib import Path
 
 import numpy as np
 
-from kernelmatrix import _targets
 from kernelmatrix._build.builder import build_one
 from kernelmatrix._devices.base import KernelFault, Tensor
 from kernelmatrix._devices.emulator import EmulatorDevice
 from kernelmatrix._emulator import BadCodeObject, read_kernels
 from kernelmatrix._errors import UsageError
+from kernelmatrix._model import targets as _targets
 from kernelmatrix._model.operation import make_instance
 from kernelmatrix._ops.pool.operation import Pool
 from kernelmatrix._ops.pool.problem import PoolProblem

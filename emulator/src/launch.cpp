@@ -138,6 +138,8 @@ void run_launch(Machine& machine) {
   machine.vgprs = min<int>(4 * (bits(kernel.rsrc3, 0, 6) + 1), registers);
   machine.agprs = min(registers - machine.vgprs, 256);
   machine.wave_count = waves;
+  machine.deadline = seconds_now() + launch.time_limit;
+  machine.next_time_check = kTimeSlice;
   map_memory(machine, waves);
   const UserRegisters user = user_registers(machine, kernel);
   Row ids[kMaxWaves];

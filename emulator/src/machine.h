@@ -6,6 +6,8 @@
 #include "isa.h"
 
 constexpr int kMaxWaves = 16;
+// In instructions: short enough for a wave that polls memory to let the others in soon.
+constexpr int kTimeSlice = 1 << 13;
 constexpr u32 kMaxLds = 160 << 10;
 constexpr u64 kImageAddress = 0x1000'0000'0000;
 constexpr u64 kScratchBase = 0x3000'0000'0000;  // in gfx90a's scratch descriptor
@@ -36,7 +38,7 @@ struct Report {
 struct Launch {
   u64 descriptor;  // offset in the image
   u64 kernarg_address, packet_address;
-  f64 patience;  // the CPU-seconds that a workgroup may run without touching new memory
+  f64 time_limit;  // in seconds
   u32 grid[3], block[3];
   u32 lds_size, scratch_size;
   u32 sanitize, region_count;
@@ -137,6 +139,15 @@ struct LdsLoad {
   int wave;
 };
 
+// Brent's search for a cycle: each sample of a workgroup's state is compared with one that is kept for ever
+// longer.
+struct LoopSearch {
+  u64 registers, memory;  // hashes of the kept state; 0 if there is none
+  u64 age, lifetime;      // in samples
+
+  void forget() { registers = memory = 0; }
+};
+
 struct Machine {
   Wave waves[kMaxWaves];
   Code* code;
@@ -158,11 +169,9 @@ struct Machine {
   LdsLoad lds_loads[kMaxLds / 4];
   u8 lds_bytes[kMaxLds], lds_shadow[kMaxLds];
 
-  // The endless-loop check, which starts once a workgroup has run for a while.
-  u64 next_check;  // in instructions
-  f64 progressed_at;
-  bool watching, progressed;
-  u8 seen[1 << 20];
+  f64 deadline;
+  u64 next_time_check, next_sample;  // in instructions
+  LoopSearch loop;
 
   jmp_buf escape;
 };
@@ -181,6 +190,10 @@ inline void nothing(Wave&, const Inst&) {}
 
 void run_launch(Machine&);
 void run_workgroup(Machine&);
+void check_time(Machine&);
+void check_for_endless_loop(Machine&);
+Wave* find_wave(Machine&, State);
+f64 seconds_now();
 void prefer_race(Machine&);
 const Inst* fetch(Wave&, u64 offset);
 

@@ -263,14 +263,6 @@ Buffer& find_buffer(Wave& wave, u64 address, int bytes, int lane) {
   out_of_bounds(wave, address, bytes, lane);
 }
 
-void note_progress(Machine& machine, bool store, u64 address) {
-  if (!machine.watching) return;
-  const u64 hash =
-      (2 * address + store) * 0x9e3779b97f4a7c15 >> (64 - __builtin_ctz(8 * sizeof machine.seen));
-  machine.progressed |= !bit(machine.seen[hash / 8], hash % 8);
-  machine.seen[hash / 8] |= 1 << hash % 8;
-}
-
 void Transfer::global(const u64* addresses, u64 lanes) const {
   u64 offsets[kLanes];
   while (lanes) {
@@ -283,7 +275,6 @@ void Transfer::global(const u64* addresses, u64 lanes) const {
     ++(data ? counts.stores : counts.loads);
     (data ? counts.store_transactions : counts.load_transactions) +=
         count_lines(buffer.address, offsets, here, bytes);
-    note_progress(*wave.machine, data, addresses[first]);
     run(buffer, offsets, here);
     lanes &= ~here;
   }

@@ -26,9 +26,6 @@ struct Transfer {
 Buffer& find_buffer(Wave&, u64 address, int bytes, int lane);
 [[noreturn, gnu::cold]] void out_of_bounds(Wave&, u64 address, int bytes, int lane);
 
-// Shows an access to global memory to the endless-loop check.
-void note_progress(Machine&, bool store, u64 address);
-
 void claim_output(Wave&, Buffer&, const u64* offsets, u64 lanes, int bytes);
 bool is_written(const Buffer&, u64 offset);
 void check_outputs_written(Machine&);

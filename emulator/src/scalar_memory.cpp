@@ -6,6 +6,7 @@ namespace {
 // The clock counts instructions, so that a run repeats exactly.
 void read_clock(Wave& wave, const Inst& inst) {
   wave.set_scalar(inst.dst, wave.machine->counts.instructions);
+  wave.machine->loop.forget();
   issue(wave, inst, kSmem, inst.dst);
 }
 
@@ -35,7 +36,6 @@ void load_scalars(Wave& wave, const Inst& inst) {
       undefined[i] = 255;
       wave.pass_origin(inst.dst);
     }
-    note_progress(*wave.machine, false, address);
   }
   for (int i = 0; i < inst.dst.count; ++i)
     wave.set_scalar({u16(inst.dst.reg + i), 1}, values[i], peek<u32>(undefined + 4 * i));

@@ -1,6 +1,5 @@
 // Runs one workgroup: its waves take turns until each has ended.
 #include <stdarg.h>
-#include <time.h>
 
 #include "machine.h"
 
@@ -52,9 +51,6 @@ const Inst* fetch(Wave& wave, u64 offset) {
         machine.vgprs, machine.agprs);
 }
 
-// Short enough for a wave that polls memory to let the others in soon.
-constexpr int kTimeSlice = 1 << 13;
-
 static void run_slice(Machine& machine, Wave& wave) {
   machine.running = &wave;
   const u16 vgprs = machine.vgprs, agprs = machine.agprs;
@@ -71,36 +67,10 @@ static void run_slice(Machine& machine, Wave& wave) {
   }
 }
 
-static Wave* find_wave(Machine& machine, State state) {
+Wave* find_wave(Machine& machine, State state) {
   for (Wave* wave = machine.waves; wave != machine.waves + machine.wave_count; ++wave)
     if (wave->state == state) return wave;
   return nullptr;
-}
-
-static f64 cpu_seconds() {
-  timespec now;
-  clock_gettime(CLOCK_THREAD_CPUTIME_ID, &now);
-  return now.tv_sec + now.tv_nsec * 1e-9;
-}
-
-// A workgroup that keeps reaching new memory is making progress, and buffers are finite.
-// Its patience is a time because instructions differ a thousandfold in what they cost the host.
-static void check_progress(Machine& machine) {
-  if (machine.counts.instructions < machine.next_check || machine.running->state == State::Ended) return;
-  machine.next_check = machine.counts.instructions + kTimeSlice;
-  if (!machine.watching) memset(machine.seen, 0, sizeof machine.seen);
-  const f64 now = cpu_seconds();
-  if (machine.progressed || !machine.watching) machine.progressed_at = now;
-  machine.watching = true;
-  machine.progressed = false;
-  if (now - machine.progressed_at <= machine.launch->patience) return;
-  const Wave* waiting = find_wave(machine, State::AtBarrier);
-  // A wave that has just used up a whole slice while another waits is what holds the barrier up.
-  if (waiting && machine.running->state == State::Running)
-    fault(machine, "barrier", {.related = waiting->current->offset},
-          "wave %d waits at a barrier that this wave never reaches", waiting->index);
-  fault(machine, "endless-loop", {.address = kImageAddress + machine.running->current->offset},
-        "the workgroup has run for %g seconds without touching any new memory", machine.launch->patience);
 }
 
 // The hardware lets any s_barrier stand for any other, and some kernels stagger their waves on purpose.
@@ -131,8 +101,9 @@ static bool release_barrier(Machine& machine, Mismatch& mismatch) {
 }
 
 void run_workgroup(Machine& machine) {
-  machine.next_check = machine.counts.instructions + 4 * kTimeSlice;
-  machine.watching = machine.loads_to_lds = false;
+  machine.next_sample = machine.counts.instructions + 16 * kTimeSlice;
+  machine.loop = {.lifetime = 2};
+  machine.loads_to_lds = false;
   Mismatch mismatch{};
   do {
     next_interval(machine);
@@ -140,7 +111,8 @@ void run_workgroup(Machine& machine) {
       for (Wave* wave = machine.waves; wave != machine.waves + machine.wave_count; ++wave) {
         if (wave->state != State::Running) continue;
         run_slice(machine, *wave);
-        check_progress(machine);
+        check_time(machine);
+        check_for_endless_loop(machine);
       }
     }
   } while (release_barrier(machine, mismatch));

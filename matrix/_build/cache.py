@@ -15,13 +15,15 @@ from kernelmatrix._model.launch import CodeObject
 from kernelmatrix._paths import cache_root, write_atomically
 from kernelmatrix.operation import Instance
 
-_LAYOUT = 1
+_LAYOUT = 2
 
 
 @dataclass(frozen=True)
 class Built:
     code: CodeObject
     resources: Resources
+    #: Of the machine code.
+    digest: str
 
 
 class KernelCache:
@@ -48,13 +50,13 @@ class KernelCache:
                 self._images[name] = image
         except (OSError, ValueError):
             return None
-        return Built(CodeObject(self._images[name], entry["symbol"]), entry["resources"])
+        return Built(CodeObject(self._images[name], entry["symbol"]), entry["resources"], entry["digest"])
 
     def put(self, image: bytes, members: dict[Instance, Built]) -> None:
         name = _sha(image)
         write_atomically(self._folder / f"{name}.co", image)
         for instance, built in members.items():
-            body = json.dumps({"object": name, "symbol": built.code.symbol, "resources": built.resources})
+            body = json.dumps({"object": name, "symbol": built.code.symbol, "resources": built.resources, "digest": built.digest})
             write_atomically(self._folder / self._entry_name(instance), f"{_sha(body.encode())}\n{body}".encode())
 
     @staticmethod

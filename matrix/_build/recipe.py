@@ -1,9 +1,6 @@
-"""What goes into a code object: the generated source, the arguments, and a digest of all that they read."""
+"""What goes into a code object: the generated source and the compiler's arguments."""
 
-import codecs
-import hashlib
 import json
-import os
 import re
 import subprocess
 import tempfile
@@ -12,7 +9,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from kernelmatrix._build.toolchains import Toolchain, find_hip_toolchain, find_toolchain
+from kernelmatrix._build.flags import compiler_environment, header_folders, own_macros
+from kernelmatrix._build.toolchains import CODE_OBJECT_VERSION, Toolchain, find_hip_toolchain, find_toolchain
 from kernelmatrix._errors import KernelMatrixError, UsageError
 from kernelmatrix._model.axes import Value
 from kernelmatrix._paths import KERNELS
@@ -59,36 +57,43 @@ class Recipe:
             arguments += [f"-fdebug-prefix-map={f}/=" for f in (*included, self.source.parent, KERNELS)]
         return arguments
 
-    def batch_text(self, instances: Iterable[Instance]) -> str:
-        head = f"#include <{self.prelude}>\n" if self.prelude else ""
-        return f'{head}#include "{self.source}"\n' + "".join(map(instance_text, instances))
+    @property
+    def assembler_arguments(self) -> list[str]:
+        """AMD's assembler is a step of its own. Its .include looks where #include does."""
+        return [CODE_OBJECT_VERSION, *(f"-I{folder}" for folder in (self.source.parent, *header_folders(self.flags)))]
 
-    def run_compiler(self, instances: Iterable[Instance], *mode: str) -> str:
-        """What the compiler writes for these instances in one step, outside CMake."""
+    def batch_text(self, instances: Iterable[Instance]) -> str:
+        return f'{self._head}#include "{self.source}"\n' + "".join(map(instance_text, instances))
+
+    @property
+    def _head(self) -> str:
+        """The prelude, read without the user's macros: -DN=128 would break its `template <int N>`."""
+        if not self.prelude:
+            return ""
+        names = own_macros(self.flags)
+        hide = "".join(f'#pragma push_macro("{name}")\n#undef {name}\n' for name in names)
+        restore = "".join(f'#pragma pop_macro("{name}")\n' for name in names)
+        return f"{hide}#include <{self.prelude}>\n{restore}"
+
+    def run_compiler(self, instances: Iterable[Instance], *mode: str) -> subprocess.CompletedProcess[str]:
+        """One step for these instances, outside CMake."""
         with tempfile.TemporaryDirectory() as folder:
             Path(folder, "batch.hip").write_text(self.batch_text(instances), encoding="utf-8")
-            command = [*self.toolchain.compiler, *self.arguments, *mode, "batch.hip", "-o", "out"]
-            done = subprocess.run(command, cwd=folder, capture_output=True, text=True, errors="replace")
-            if done.returncode:
-                raise CompileError(done.stderr.strip())
-            return Path(folder, "out").read_text(encoding="utf-8", errors="surrogateescape")
+            done = subprocess.run(
+                [*self.toolchain.compiler, *self.arguments, *mode, "batch.hip"],
+                cwd=folder,
+                env=compiler_environment(),
+                capture_output=True,
+                encoding="utf-8",
+                errors="surrogateescape",
+            )
+        if done.returncode:
+            raise CompileError(done.stderr.strip() or f"the compiler ended with status {done.returncode}")
+        return done
 
     def assembly(self, instances: Iterable[Instance]) -> str:
         """For NVIDIA, PTX."""
-        return self.run_compiler(instances, "-S" if self.target.vendor == "amd" else "-ptx")
-
-    def included_files(self) -> list[Path]:
-        """From the preprocessor's line markers, since clang ignores -M in a device-only compile."""
-        markers = dict.fromkeys(re.findall(r'^# \d+ "(/.*[^/])"', self.run_compiler([], "-E"), re.MULTILINE))
-        return [Path(os.fsdecode(codecs.escape_decode(os.fsencode(name))[0])) for name in markers]
-
-    def digest(self, files: Sequence[Path]) -> str:
-        """Of the compiler, the flags and every included file: by content, not by where they lie."""
-        flags = [flag for flag in (*self.toolchain.flags, *self.flags) if not flag.startswith("-I")]
-        digest = hashlib.sha256(json.dumps([self.toolchain.name, self.toolchain.version, flags]).encode())
-        for path in (KERNELS / "CMakeLists.txt", *files):
-            digest.update(path.name.encode() + hashlib.sha256(path.read_bytes()).digest())
-        return digest.hexdigest()
+        return self.run_compiler(instances, "-S" if self.target.vendor == "amd" else "-ptx", "-o", "-").stdout
 
 
 def recipe_for(operation: Operation[Any], target: Target) -> Recipe:

@@ -5,7 +5,7 @@ import re
 import shutil
 import subprocess
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache
 from importlib.util import find_spec
 from pathlib import Path
@@ -13,6 +13,8 @@ from pathlib import Path
 from kernelmatrix._errors import Missing
 from kernelmatrix.operation import Target
 
+#: The default differs from one clang to the next. Every one that we accept has 5, and so has every runtime.
+CODE_OBJECT_VERSION = "-mcode-object-version=5"
 # Line tables let a sanitizer name the source line. They do not change the instructions.
 _CLANG_FLAGS = (
     "-x",
@@ -22,6 +24,7 @@ _CLANG_FLAGS = (
     "-O3",
     "-std=c++20",
     "-gline-tables-only",
+    CODE_OBJECT_VERSION,
 )
 _FREESTANDING = ("-nogpuinc", "-nogpulib")
 _NVCC_FLAGS = ("-x", "cu", "-O3", "-std=c++20")
@@ -45,6 +48,8 @@ class Toolchain:
     compiler: Sequence[str]
     linker: Sequence[str] = ()
     flags: Sequence[str]
+    #: Why this is not the compiler that the user would expect, if it is not.
+    note: str = ""
 
 
 @cache
@@ -52,22 +57,27 @@ def find_toolchain(target: Target) -> Toolchain:
     """For freestanding source, which includes no vendor's header."""
     if target.vendor == "nvidia":
         return _nvcc(target)
-    if folder := next(rocm_llvm_folders(), None):
-        return _clang("ROCm clang", [folder / "clang"], [folder / "ld.lld"], target, _FREESTANDING)
+    rocm = _rocm_clang(target, _FREESTANDING)
+    if rocm and _knows(rocm, target):
+        return rocm
+    note = f"{_lacking(rocm, target)}, so ziglang's clang compiles for it." if rocm else ""
     spec = find_spec("ziglang")
     if not spec or not spec.origin:
-        raise Missing(f"no compiler for {target.name}: install ROCm, or `pip install ziglang`.")
+        cure = f"{_lacking(rocm, target)}. Upgrade ROCm" if rocm else "install ROCm"
+        raise Missing(f"no compiler for {target.name}: {cure}, or `pip install ziglang`.")
     zig = Path(spec.origin).with_name("zig")
-    return _clang("ziglang's clang", [zig, "clang"], [zig, "ld.lld"], target, _FREESTANDING)
+    return replace(_clang("ziglang's clang", [zig, "clang"], [zig, "ld.lld"], target, _FREESTANDING), note=note)
 
 
 @cache
 def find_hip_toolchain(target: Target) -> Toolchain:
     """For source that needs HIP's real headers: a ROCm install, else the distribution's packages."""
-    folder = next(rocm_llvm_folders(), None)
-    if folder and (_rocm_root() / "include/hip/hip_runtime.h").exists():
-        flags = [f"--rocm-path={_rocm_root()}"]
-        return _clang("ROCm clang", [folder / "clang"], [folder / "ld.lld"], target, flags)
+    rocm = _rocm_clang(target, [f"--rocm-path={_rocm_root()}"])
+    passed_over = f"{_rocm_root()} holds none"
+    if rocm and (_rocm_root() / "include/hip/hip_runtime.h").exists():
+        if _knows(rocm, target):
+            return rocm
+        passed_over = _lacking(rocm, target)
     clang, lld = _newest_llvm()
     prefix = Path(os.environ.get("HIP_PATH") or "/usr").absolute()
     library = next((path for where in _DEVICE_LIBRARIES for path in prefix.glob(f"{where}/ockl.bc")), None)
@@ -80,12 +90,30 @@ def find_hip_toolchain(target: Target) -> Toolchain:
     if absent := [piece for piece, found in pieces.items() if not found]:
         names, packages = zip(*absent, strict=True)
         raise Missing(
-            f"this kernel needs a HIP compiler, and {_rocm_root()} holds none. Install ROCm, or what is "
+            f"this kernel needs a HIP compiler, and {passed_over}. Install ROCm, or what is "
             f"missing without it: {', '.join(names)}. On Debian: apt install {' '.join(packages)}"
         )
     # Clang refuses device libraries older than itself. The one that holds threadIdx links all the same.
     link = ("-nogpulib", "-Xclang", "-mlink-builtin-bitcode", "-Xclang", str(library))
-    return _clang("the system's clang", [clang], [lld], target, (f"--rocm-path={prefix}", *link, *_OLD_HIP))
+    system = _clang("the system's clang", [clang], [lld], target, (f"--rocm-path={prefix}", *link, *_OLD_HIP))
+    if not _knows(system, target):
+        raise Missing(f"this kernel needs a HIP compiler: {passed_over}, and {_lacking(system, target)}.")
+    note = f"this kernel needs a HIP compiler, and {passed_over}. So {clang} compiles it."
+    return replace(system, note=note) if rocm else system
+
+
+def _rocm_clang(target: Target, flags: Sequence[str]) -> Toolchain | None:
+    folder = next(rocm_llvm_folders(), None)
+    return _clang("ROCm clang", [folder / "clang"], [folder / "ld.lld"], target, flags) if folder else None
+
+
+def _knows(clang: Toolchain, target: Target) -> bool:
+    probe = [*clang.compiler, *_CLANG_FLAGS, *_FREESTANDING, f"--offload-arch={target.arch}", "-E", os.devnull]
+    return not subprocess.run([*probe, "-o", "-"], capture_output=True).returncode
+
+
+def _lacking(clang: Toolchain, target: Target) -> str:
+    return f"{clang.name} ({clang.version}) cannot compile for {target.name}"
 
 
 def _clang(

@@ -8,24 +8,32 @@ import sysconfig
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 
+from kernelmatrix._build.fingerprint import take_fingerprint
+from kernelmatrix._build.flags import compiler_environment
 from kernelmatrix._build.recipe import Recipe, recipe_for
-from kernelmatrix._errors import Missing
+from kernelmatrix._errors import Missing, UsageError
 from kernelmatrix._model.operation import by_operation_and_target
 from kernelmatrix._paths import KERNELS
 from kernelmatrix.operation import Instance
 
 Batches = Mapping[str, Sequence[Instance]]
 
+_NOT_FOR_CMAKE = re.compile(r'[;"\\#<>|\n]')
+
 
 def configure(tree: Path, recipe: Recipe, digest: str, batches: Batches, *, targets: bool = False) -> None:
     """Write the project into `tree`. With `targets`, each instance gets a CMake target of its name."""
+    if found := _NOT_FOR_CMAKE.search(str(tree.absolute())):
+        raise UsageError(
+            f"CMake cannot build in {tree.absolute()}, whose path has {found[0]!r}. "
+            f"Give another {'--out' if targets else 'TMPDIR'}."
+        )
     tree.mkdir(parents=True, exist_ok=True)
     shutil.copyfile(KERNELS / "CMakeLists.txt", tree / "CMakeLists.txt")
-    # Users' flags and paths go into a response file, where CMake and the shell never read them.
-    quoted = ('"{}"\n'.format(re.sub(r'(["\\])', r"\\\1", argument)) for argument in recipe.arguments)
     listing = (" ".join([name, *(i.name for i in batches[name] if targets)]) for name in batches)
     files = {
-        "compile.args": "".join(quoted),
+        "compile.args": _response_file(recipe.arguments),
+        "assemble.args": _response_file(recipe.assembler_arguments),
         "sources.sha256": f"{digest}\n",
         "batches.cmake": "".join(f"km_batch({words})\n" for words in listing),
         **{f"{name}.hip": recipe.batch_text(instances) for name, instances in batches.items()},
@@ -42,21 +50,34 @@ def configure(tree: Path, recipe: Recipe, digest: str, batches: Batches, *, targ
         raise Missing(f"CMake cannot configure {tree}:\n{done.stderr.strip()}")
 
 
+def _response_file(arguments: Sequence[str]) -> str:
+    """Users' flags and paths go into one, where CMake and the shell never read them."""
+    return "".join('"{}"\n'.format(re.sub(r'(["\\])', r"\\\1", argument)) for argument in arguments)
+
+
 def export_trees(instances: Sequence[Instance], folder: Path) -> None:
     """A configured tree for each operation and target, in which every instance builds by itself."""
     for (operation, target), group in by_operation_and_target(instances).items():
         if operation.source:
             recipe = recipe_for(operation, target)
             batches = {f"{instance.name}-{target.name}": [instance] for instance in group}
-            digest = recipe.digest(recipe.included_files())
-            configure(folder / f"{operation.name}-{target.name}", recipe, digest, batches, targets=True)
+            tree = folder / f"{operation.name}-{target.name}"
+            _require_own_tree(tree)
+            configure(tree, recipe, take_fingerprint(recipe).digest, batches, targets=True)
+
+
+def _require_own_tree(tree: Path) -> None:
+    project = tree / "CMakeLists.txt"
+    ours = project.is_file() and b"project(kernelmatrix " in project.read_bytes()
+    if not ours and tree.exists() and (tree.is_file() or any(tree.iterdir())):
+        raise UsageError(f"--out: {tree} is not a tree that kernelmatrix wrote. Give another folder.")
 
 
 def compile_batches(tree: Path, jobs: int) -> Iterator[str]:
     """The names of the batches that compiled, each as soon as it has."""
     command = [_tool("ninja"), "-C", "build", "-j", str(jobs), "-k", "0"]
     with subprocess.Popen(
-        command, cwd=tree, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True, errors="replace"
+        command, cwd=tree, env=compiler_environment(), stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True, errors="replace"
     ) as ninja:
         assert ninja.stdout
         try:

@@ -1,42 +1,26 @@
 """The one generic check: launch a kernel on poisoned outputs, and compare them with the reference."""
 
 import time
-from collections import OrderedDict
-from collections.abc import Hashable, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any
 
-import numpy as np
-from numpy.typing import NDArray
-
-from kernelmatrix._devices.base import Device, KernelFault, Tensor
-from kernelmatrix._errors import Missing
+from kernelmatrix._checks.references import Reference, References
+from kernelmatrix._devices.base import EMULATOR, Device, KernelFault, Tensor
+from kernelmatrix._devices.emulator import EmulatorDevice
+from kernelmatrix._errors import Missing, describe_exception
 from kernelmatrix._model.case import Case
+from kernelmatrix._model.checks import HANGS, SANITIZERS, TIMEOUT
+from kernelmatrix._model.known import KnownFault, known_reason
 from kernelmatrix._model.launch import pointers, three_axes
-from kernelmatrix._model.results import Finding, Outcome, Status
-from kernelmatrix._ops.user import describe_exception
+from kernelmatrix._model.results import Finding, Outcome, Status, status_of
 from kernelmatrix.operation import CodeObject, Instance, Launch
-from kernelmatrix.reference import Expected
-from kernelmatrix.reference._compare import Mismatch, find_mismatch, poison
+from kernelmatrix.reference._compare import Mismatch, find_mismatch, find_wrong_number
 
-#: Faults of the emulator's own limits. They prove nothing about the kernel, so they are errors.
-_NO_VERDICT = ("unknown-instruction", "unsupported-mode", "bad-code-object", "host-memory")
-#: Each of these takes seconds to find, so an instance is given up after a few.
-HANGS = ("endless-loop", "barrier", "timeout")
 _MAX_HANGS = 2
-_REFERENCE_BYTES = 128 << 20
-
-
-@dataclass(frozen=True)
-class _Truth:
-    inputs: Mapping[str, NDArray[Any]]
-    outputs: Mapping[str, Expected]
-
-    @property
-    def nbytes(self) -> int:
-        # An Expected keeps its values, tolerances, bounds and poison: up to 48 bytes an element.
-        outputs = sum(48 * expected.values.size for expected in self.outputs.values())
-        return 2048 + outputs + sum(array.nbytes for array in self.inputs.values())
+_NOTHING_CHECKED = (
+    "no element of any output can fail, since each one's tolerance takes in every number. "
+    "Did a tolerance overflow to infinity?"
+)
 
 
 def why_unsupported(case: Case, device: Device | None) -> str | None:
@@ -45,100 +29,143 @@ def why_unsupported(case: Case, device: Device | None) -> str | None:
     return large or operation.unsupported(case.instance, case.problem)
 
 
-class Checker:
-    """Runs cases, and keeps recent inputs and references for the instances that share them."""
+def out_of_time(seconds: float) -> str:
+    return f"the case did not end in {seconds:g} seconds. --timeout gives it more"
 
-    def __init__(self, seed: int) -> None:
-        self._seed = seed
-        self._truths: OrderedDict[Hashable, _Truth] = OrderedDict()
-        self._held = 0
+
+@dataclass(frozen=True, kw_only=True)
+class _Trial:
+    """One case under way."""
+
+    case: Case
+    code: CodeObject
+    launch: Launch
+    device: Device
+    deadline: float
+
+
+class Checker:
+    """Runs cases. `timeout` is the seconds that each may take, and None leaves that to the device."""
+
+    def __init__(
+        self, seed: int, *, timeout: float | None = None, known_faults: Sequence[KnownFault] = ()
+    ) -> None:
+        self._references = References(seed)
+        self._known_faults = known_faults
         self._hangs: dict[Instance, list[Finding]] = {}
+        self.timeout = timeout
         #: A fault has left this process without its GPU.
         self.device_lost = False
 
-    def check(self, case: Case, code: CodeObject, device: Device, *, keep_going: bool = False) -> Outcome:
-        """Without `keep_going`, a failure on the plainest input ends the case: the others would add nothing."""
-        started = time.perf_counter()
+    def time_limit(self, device: Device) -> float:
+        return self.timeout or device.default_timeout
+
+    def check(self, case: Case, code: CodeObject, device: Device) -> Outcome:
+        started = time.monotonic()
+        if len(hangs := self._hangs.get(case.instance, [])) >= _MAX_HANGS:
+            reason = f"not run, after the instance hung on {len(hangs)} other cases: {hangs[0].reason}"
+            return Outcome(
+                status=Status.ERROR, findings=[Finding(input=case.inputs[0], check="given-up", reason=reason)]
+            )
         findings: list[Finding] = []
-        launches = 0
-        name = case.inputs[0]
+        launches, tried, name = 0, 0, case.inputs[0]
         try:
-            if reason := why_unsupported(case, device):
-                return Outcome(status=Status.UNSUPPORTED, device=device.name, reason=reason)
-            if len(hangs := self._hangs.get(case.instance, [])) >= _MAX_HANGS and not keep_going:
-                reason = f"not run, after the instance hung on {len(hangs)} other cases: {hangs[0].reason}"
-                return Outcome(
-                    status=Status.ERROR, findings=[Finding(input=name, check="given-up", reason=reason)]
-                )
+            if why := why_unsupported(case, device):
+                return Outcome(status=Status.UNSUPPORTED, device=device.name, reason=why)
             launch = case.instance.operation.launch(case.instance, case.problem)
+            deadline = started + self.time_limit(device)
+            trial = _Trial(case=case, code=code, launch=launch, device=device, deadline=deadline)
+            vacuous = True
             for name in case.inputs:
+                tried += 1
+                reference = self._references.get(case, name)
+                vacuous = vacuous and reference.accepts_anything
                 launches += all(three_axes(launch.grid))
-                if finding := self._check_input(case, name, code, launch, device):
-                    findings.append(finding)
-                    if finding.check in HANGS:
-                        self._hangs.setdefault(case.instance, []).append(finding)
-                        break
-                    if self.device_lost or (name == case.inputs[0] and not keep_going):
-                        break
+                found = self._check_input(trial, name, reference)
+                findings += found
+                if self._ends_case(case, found):
+                    break
+            if vacuous and tried == len(case.inputs) and all(self._is_known(case, f) for f in findings):
+                findings.append(
+                    Finding(input=case.inputs[0], check="nothing-checked", reason=_NOTHING_CHECKED)
+                )
         except Missing:
             raise
         except Exception as error:
             findings.append(Finding(input=name, check="exception", reason=describe_exception(error)))
-        errors = any(finding.check in (*_NO_VERDICT, "exception") for finding in findings)
         return Outcome(
-            status=Status.ERROR if errors else Status.FAILED if findings else Status.PASSED,
+            status=status_of(findings),
             device=device.name,
             findings=findings,
             launches=launches,
-            seconds=round(time.perf_counter() - started, 5),
+            seconds=round(time.monotonic() - started, 5),
+            untried=case.inputs[max(tried, 1) :],
         )
 
-    def _check_input(
-        self, case: Case, name: str, code: CodeObject, launch: Launch, device: Device
-    ) -> Finding | None:
-        truth = self._truth(case, name)
-        tensors = {key: Tensor(array, "read") for key, array in truth.inputs.items()}
-        for key, expected in truth.outputs.items():
-            in_place = key in truth.inputs
-            tensors[key] = (
-                Tensor(truth.inputs[key].copy(), "readwrite")
-                if in_place
-                else Tensor(poison(expected), "write")
-            )
-        if unknown := pointers(launch).keys() - tensors.keys():
-            raise ValueError(f"launch() points to {min(unknown)!r}, which is neither an input nor an output")
+    def _ends_case(self, case: Case, found: Sequence[Finding]) -> bool:
+        hangs = [f for f in found if f.check in HANGS and not self._is_known(case, f)]
+        if hangs:
+            self._hangs.setdefault(case.instance, []).append(hangs[0])
+        if hangs or self.device_lost or any(finding.check == TIMEOUT for finding in found):
+            return True
+        # After a failure on the plainest input the others add nothing, unless known faults are about them.
+        return bool(found) and found[0].input == case.inputs[0] and not self._known_faults
+
+    def _is_known(self, case: Case, finding: Finding) -> bool:
+        return bool(known_reason(self._known_faults, case.instance.identifier, str(case.problem), finding))
+
+    def _check_input(self, trial: _Trial, name: str, reference: Reference) -> list[Finding]:
         try:
-            if all(three_axes(launch.grid)):
-                device.run(code, launch, tensors)
+            tensors = self._launch(trial, trial.device, reference)
         except KernelFault as fault:
             self.device_lost |= fault.fatal
-            return Finding(input=name, check=fault.check, reason=str(fault))
-        for key, expected in truth.outputs.items():
-            if mismatch := find_mismatch(tensors[key].array, expected):
-                window = case.instance.operation._window(case.problem, truth.inputs, mismatch.coordinates)
-                return Finding(
-                    input=name, check=f"wrong-{key}", reason=_describe(key, mismatch), window=window
-                )
-        return None
+            finding = self._finding(trial, name, fault)
+            if finding.check in SANITIZERS and self._is_known(trial.case, finding):
+                return [finding, *self._look_past(finding, trial, reference)]
+            return [finding]
+        return list(_wrong_outputs(trial.case, name, reference, tensors, find_mismatch))
 
-    def _truth(self, case: Case, name: str) -> _Truth:
-        instance, operation = case.instance, case.instance.operation
-        axes = instance.values if operation.reference_axes is None else operation.reference_axes
-        target = instance.target if operation.reference_axes is None else instance.number_format
-        key = (operation, target, case.problem, name, *(instance[axis] for axis in axes))
-        if truth := self._truths.get(key):
-            self._truths.move_to_end(key)
-            return truth
-        made = operation.make_inputs(name, instance, case.problem, self._seed)
-        inputs = {key: np.asarray(array, order="C") for key, array in made.items()}
-        truth = self._truths[key] = _Truth(inputs, operation.reference(instance, case.problem, inputs))
-        if not truth.outputs:
-            del self._truths[key]
-            raise ValueError("reference() gave no output, so nothing would be checked")
-        self._held += truth.nbytes
-        while self._held > _REFERENCE_BYTES and len(self._truths) > len(case.inputs):
-            self._held -= self._truths.popitem(last=False)[1].nbytes
-        return truth
+    def _look_past(self, known: Finding, trial: _Trial, reference: Reference) -> list[Finding]:
+        """A sanitizer's report ends the launch. Where it is expected, a launch without them shows the rest."""
+        try:
+            tensors = self._launch(trial, EmulatorDevice(sanitize=False), reference)
+        except KernelFault as fault:
+            # An uninitialised address or branch leads to a second fault of the same cause.
+            same_cause = known.check in (fault.check, "uninitialised")
+            return [] if same_cause else [self._finding(trial, known.input, fault)]
+        return list(_wrong_outputs(trial.case, known.input, reference, tensors, find_wrong_number))
+
+    def _launch(self, trial: _Trial, device: Device, reference: Reference) -> Mapping[str, Tensor]:
+        tensors = reference.fresh_tensors()
+        if unknown := pointers(trial.launch).keys() - tensors.keys():
+            raise ValueError(f"launch() points to {min(unknown)!r}, which is neither an input nor an output")
+        if (left := trial.deadline - time.monotonic()) <= 0:
+            raise KernelFault(TIMEOUT, "the time was up before the launch")
+        if all(three_axes(trial.launch.grid)):
+            # Without --timeout, a GPU keeps its own shorter limit for a launch.
+            device.run(
+                trial.code, trial.launch, tensors, left if self.timeout or device.name == EMULATOR else None
+            )
+        return tensors
+
+    def _finding(self, trial: _Trial, name: str, fault: KernelFault) -> Finding:
+        reason = str(fault)
+        if fault.check == TIMEOUT and time.monotonic() >= trial.deadline:
+            reason = f"{out_of_time(self.time_limit(trial.device))}\n{reason}"
+        return Finding(input=name, check=fault.check, reason=reason)
+
+
+def _wrong_outputs(
+    case: Case,
+    name: str,
+    reference: Reference,
+    tensors: Mapping[str, Tensor],
+    compare: Callable[..., Mismatch | None],
+) -> Iterator[Finding]:
+    for key, expected in reference.outputs.items():
+        if mismatch := compare(tensors[key].array, expected):
+            window = case.instance.operation._window(case.problem, reference.inputs, mismatch.coordinates)
+            yield Finding(input=name, check=f"wrong-{key}", reason=_describe(key, mismatch), window=window)
 
 
 def _describe(output: str, mismatch: Mismatch) -> str:

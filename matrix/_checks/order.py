@@ -9,8 +9,10 @@ from pathlib import Path
 
 import msgpack
 
-from kernelmatrix._errors import Missing
+from kernelmatrix._digests import digest_of_files
+from kernelmatrix._errors import KernelMatrixError, Missing
 from kernelmatrix._model.case import Case
+from kernelmatrix._model.known import KnownFault
 from kernelmatrix._model.operation import make_instance
 from kernelmatrix._model.request import Request
 from kernelmatrix._model.targets import TARGETS
@@ -23,7 +25,8 @@ class Settings:
     seed: int
     device: str
     sanitize: bool
-    keep_going: bool
+    timeout: float | None
+    known_faults: Sequence[KnownFault]
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -32,6 +35,8 @@ class Order:
     settings: Settings
     cases: Sequence[Case]
     code: Mapping[Instance, CodeObject]
+    #: The digest of each Python file of the user's, as the results will name them.
+    files: Mapping[str, str]
 
 
 def pack(order: Order) -> bytes:
@@ -39,20 +44,21 @@ def pack(order: Order) -> bytes:
         instance: n for n, instance in enumerate(dict.fromkeys(case.instance for case in order.cases))
     }
     images = {image: n for n, image in enumerate(dict.fromkeys(order.code[i].image for i in instances))}
-    batteries = {inputs: n for n, inputs in enumerate(dict.fromkeys(case.inputs for case in order.cases))}
+    input_lists = {inputs: n for n, inputs in enumerate(dict.fromkeys(case.inputs for case in order.cases))}
     operation = order.request.operation or ""
     message = {
         "version": version("kernelmatrix"),
         "request": asdict(order.request),
         "operation_file": Path(operation).read_bytes() if operation.endswith(".py") else None,
         "settings": asdict(order.settings),
+        "files": order.files,
         "images": list(images),
-        "batteries": list(batteries),
+        "input_lists": list(input_lists),
         "instances": [
             (i.operation.name, i.target.name, i.values, images[order.code[i].image], order.code[i].symbol)
             for i in instances
         ],
-        "cases": [(instances[c.instance], str(c.problem), batteries[c.inputs]) for c in order.cases],
+        "cases": [(instances[c.instance], str(c.problem), input_lists[c.inputs]) for c in order.cases],
     }
     return bytes(msgpack.packb(message))
 
@@ -61,6 +67,9 @@ def unpack(data: bytes, *, remote: bool) -> Order:
     message = msgpack.unpackb(data, use_list=False)
     if message["version"] != (ours := version("kernelmatrix")):
         raise Missing(f"{os.uname().nodename} has kernelmatrix {ours}. Install {message['version']} there.")
+    for path, digest in message["files"].items():
+        if not remote and digest_of_files([Path(path)]) != digest:
+            raise KernelMatrixError(f"{path} changed during the run. Run again.")
     request = Request(**message["request"])
     with tempfile.TemporaryDirectory() as folder:
         if remote and request.operation and message["operation_file"]:
@@ -78,7 +87,17 @@ def unpack(data: bytes, *, remote: bool) -> Order:
     wanted = {(instances[n].operation, text) for n, text, _ in message["cases"]}
     problems = {(operation, text): operation._parse_problem(text) for operation, text in wanted}
     cases = [
-        Case(instances[n], problems[instances[n].operation, text], message["batteries"][battery])
-        for n, text, battery in message["cases"]
+        Case(instances[n], problems[instances[n].operation, text], message["input_lists"][inputs])
+        for n, text, inputs in message["cases"]
     ]
-    return Order(request=request, settings=Settings(**message["settings"]), cases=cases, code=code)
+    known_faults = [KnownFault(**fault) for fault in message["settings"]["known_faults"]]
+    settings = Settings(**message["settings"] | {"known_faults": known_faults})
+    return Order(request=request, settings=settings, cases=cases, code=code, files=message["files"])
+
+
+def set_environment(settings: Mapping[str, str | None]) -> None:
+    for name, value in settings.items():
+        if value is None:
+            os.environ.pop(name, None)
+        else:
+            os.environ[name] = value

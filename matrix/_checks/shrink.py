@@ -1,14 +1,27 @@
 """From a failing case to a smallest one that fails the same way."""
 
-from itertools import islice
+import signal
+import threading
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass
 
-from kernelmatrix._checks.check import HANGS, Checker
+from kernelmatrix._checks.check import Checker
 from kernelmatrix._devices.base import EMULATOR, Device
 from kernelmatrix._model.case import Case
+from kernelmatrix._model.checks import HANGS
 from kernelmatrix._model.results import Finding
 from kernelmatrix.operation import CodeObject
 
 _MAX_TRIES = 600
+
+
+@dataclass(frozen=True)
+class Smallest:
+    case: Case
+    finding: Finding
+    out_of_time: bool
 
 
 def can_shrink(finding: Finding, device: Device) -> bool:
@@ -17,22 +30,44 @@ def can_shrink(finding: Finding, device: Device) -> bool:
 
 
 def shrink(
-    case: Case, finding: Finding, code: CodeObject, device: Device, checker: Checker
-) -> tuple[Case, Finding]:
-    """Takes the first smaller problem that the same check fails, until there is none."""
+    case: Case, finding: Finding, code: CodeObject, device: Device, checker: Checker, seconds: float
+) -> Smallest:
+    """Takes the first smaller problem that the same check fails, until there is none or the time is up."""
+    deadline = time.monotonic() + seconds
     case = case._replace(inputs=(finding.input,))
     tried = {case.problem}
-    while len(tried) < _MAX_TRIES:
-        fresh = (problem for problem in case.problem.smaller() if problem not in tried)
-        for problem in islice(fresh, _MAX_TRIES - len(tried)):
-            tried.add(problem)
-            if checker.device_lost or not case.instance.operation.applies(case.instance, problem):
-                continue
-            smaller = case._replace(problem=problem)
-            found = checker.check(smaller, code, device).findings
-            if found and found[0].check == finding.check:
-                case, finding = smaller, found[0]
+    # The failure is known already, so whatever the operation's `smaller` or `applies` raises only ends the search.
+    with suppress(Exception), _interrupted_after(seconds):
+        problems = iter(case.problem.smaller())
+        while (problem := next(problems, None)) is not None:
+            left = deadline - time.monotonic()
+            if left <= 0 or len(tried) > _MAX_TRIES or checker.device_lost:
                 break
-        else:
-            break
-    return case, finding
+            if problem in tried:
+                continue
+            tried.add(problem)
+            if case.instance.operation.applies(case.instance, problem):
+                checker.timeout = left
+                findings = checker.check(case._replace(problem=problem), code, device).findings
+                if same := next((found for found in findings if found.check == finding.check), None):
+                    case, finding, problems = case._replace(problem=problem), same, iter(problem.smaller())
+    return Smallest(case, finding, out_of_time=time.monotonic() >= deadline)
+
+
+@contextmanager
+def _interrupted_after(seconds: float) -> Iterator[None]:
+    """The device keeps to the time by itself, but a reference may not."""
+
+    def interrupt(*_: object) -> None:
+        raise TimeoutError
+
+    if threading.current_thread() is not threading.main_thread():
+        yield
+        return
+    earlier = signal.signal(signal.SIGALRM, interrupt)
+    signal.setitimer(signal.ITIMER_REAL, seconds)
+    try:
+        yield
+    finally:
+        signal.setitimer(signal.ITIMER_REAL, 0)
+        signal.signal(signal.SIGALRM, earlier)

@@ -2,23 +2,28 @@
 
 import json
 import os
+import signal
 from typing import Any
 
 import pytest
 
 from kernelmatrix._checks.check import Checker
-from kernelmatrix._checks.order import Order, unpack
+from kernelmatrix._checks.order import Order, set_environment, unpack
 from kernelmatrix._devices import open_device
 from kernelmatrix._devices.base import Device
 from kernelmatrix._errors import KernelMatrixError
 from kernelmatrix._model.case import Case
 from kernelmatrix._model.results import Outcome, Status
 
+_GRACE_SECONDS = 2
 
-class _Worker:
+
+class Worker:
     def __init__(self, order: Order, number: int) -> None:
         self._order = order
-        self.checker = Checker(order.settings.seed)
+        self.checker = Checker(
+            order.settings.seed, timeout=order.settings.timeout, known_faults=order.settings.known_faults
+        )
         self._devices: dict[str, Device] = {}
         for target in dict.fromkeys(instance.target for instance in order.code):
             device = open_device(
@@ -29,12 +34,17 @@ class _Worker:
 
     def check(self, case: Case) -> Outcome:
         code, device = self._order.code[case.instance], self._devices[case.instance.target.name]
-        return self.checker.check(case, code, device, keep_going=self._order.settings.keep_going)
+        # A device keeps to the time limit by itself. For the operation's own code, SIGALRM ends this process.
+        signal.setitimer(signal.ITIMER_REAL, self.checker.time_limit(device) + _GRACE_SECONDS)
+        try:
+            return self.checker.check(case, code, device)
+        finally:
+            signal.setitimer(signal.ITIMER_REAL, 0)
 
 
 class CaseTest(pytest.Item):
     case: Case
-    worker: _Worker
+    worker: Worker
     outcome: Outcome | None = None
 
     def runtest(self) -> None:
@@ -47,9 +57,10 @@ def pytest_collection(session: pytest.Session) -> bool | None:
     given: dict[str, Any] | None = getattr(session.config, "workerinput", None)
     if given is None:
         return None
+    set_environment(given["environment"])
     try:
         order = unpack(given["order"], remote=given["remote"])
-        worker = _Worker(order, int(given["workerid"].removeprefix("gw")))
+        worker = Worker(order, given["number"])
     except KernelMatrixError as error:
         session.config.workeroutput["refusal"] = str(error)  # type: ignore[attr-defined]
         pytest.exit(str(error), returncode=pytest.ExitCode.TESTS_FAILED)

@@ -8,10 +8,13 @@ import io
 import os
 import sys
 from collections.abc import Sequence
+from contextlib import redirect_stdout
 from importlib import import_module
 from importlib.metadata import version
 
+from kernelmatrix._cli.parser import Parser
 from kernelmatrix._errors import Exit, KernelMatrixError
+from kernelmatrix._progress import show_progress
 
 #: Name: module, and the line that `--help` gives it.
 COMMANDS = {
@@ -29,7 +32,10 @@ COMMANDS = {
     "cache": ("cache", "show or prune the cache"),
     "schema": ("schema", "print the JSON Schema of configs"),
     "_cells": ("cells", None),
+    "_run-cells": ("run_cells", None),
 }
+#: Programs read what these print to `options.stdout`. Whatever else is printed, as by an operation, goes to stderr.
+_GIVE_DATA = ("list", "plan", "schema", "_cells")
 
 _EXAMPLES = """examples:
   kernelmatrix test --target gfx942
@@ -49,7 +55,9 @@ def main(arguments: Sequence[str] | None = None) -> int:
         sys.stdout.reconfigure(errors="backslashreplace")  # a verdict is printed whatever the locale
     try:
         options = _parser(arguments[0] if arguments else None).parse_args(arguments)
-        status = int(options.run(options))
+        options.stdout = sys.stdout
+        with redirect_stdout(sys.stderr if arguments[0] in _GIVE_DATA else sys.stdout), show_progress():
+            status = int(options.run(options))
         sys.stdout.flush()
     except KernelMatrixError as error:
         return _fail(str(error), error.exit)
@@ -71,7 +79,7 @@ def _fail(message: str, status: Exit) -> int:
 
 def _parser(wanted: str | None) -> argparse.ArgumentParser:
     style = argparse.RawDescriptionHelpFormatter
-    parser = argparse.ArgumentParser(
+    parser = Parser(
         prog="kernelmatrix",
         description="A test matrix for GPU kernels that runs their machine code, with or without the GPU.",
         epilog=_EXAMPLES,

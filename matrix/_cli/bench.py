@@ -22,8 +22,10 @@ from kernelmatrix._model.case import DEFAULT_SEED
 from kernelmatrix._model.results import Status
 from kernelmatrix._ops import select
 from kernelmatrix._report import terminal
-from kernelmatrix._run.flow import build_with_progress
+from kernelmatrix._report.claim import claim
+from kernelmatrix._run.building import build_and_say
 from kernelmatrix._space.select import Selection
+from kernelmatrix._words import count
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -50,18 +52,18 @@ def run(options: argparse.Namespace) -> Exit:
     selection = select(shared.request_of(options))
     targets = dict.fromkeys(instance.target for instance in selection.instances)
     devices = {target.name: open_device(target, options.device) for target in targets}
-    options.out.mkdir(parents=True, exist_ok=True)
-    measurements = profile(selection, devices, jobs=options.jobs, with_rivals=options.candidates)
-    charts.write_files(measurements, options.out)
+    with claim(options.out, charts.FILES):
+        measurements = profile(selection, devices, jobs=options.jobs, with_rivals=options.candidates)
+        charts.write_files(measurements, options.out)
     return conclude(measurements, f"bench.json, bench.csv and bench.svg are in {options.out}")
 
 
 def profile(
     selection: Selection, devices: dict[str, Device], *, jobs: int, with_rivals: bool
 ) -> list[Measurement]:
-    terminal.print_gate(selection.spaces)
+    terminal.print_gate(selection)
     cases = plan_cases(selection, with_rivals=with_rivals)
-    built = build_with_progress(dict.fromkeys(case.instance for case in cases), jobs)
+    built = build_and_say(dict.fromkeys(case.instance for case in cases), jobs)
     measurements = measure(cases, built, devices, DEFAULT_SEED)
     charts.print_table(measurements)
     return measurements
@@ -69,9 +71,7 @@ def profile(
 
 def conclude(measurements: Sequence[Measurement], note: str) -> Exit:
     measured = sum(each.status is Status.PASSED for each in measurements)
-    print(
-        f"\n{terminal.count(measured, 'case')} verified and measured, {len(measurements) - measured:,} not; {note}"
-    )
+    print(f"\n{count(measured, 'case')} verified and measured, {len(measurements) - measured:,} not; {note}")
     if any(each.failed for each in measurements):
         return Exit.FAILED
     return Exit.PASSED if measured else Exit.NOTHING_RAN

@@ -14,7 +14,7 @@ from kernelmatrix._cli import options as shared
 from kernelmatrix._errors import Exit
 from kernelmatrix._ops import select
 from kernelmatrix._report import terminal
-from kernelmatrix._run.flow import build_with_progress
+from kernelmatrix._run.building import build_and_say
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -30,9 +30,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(options: argparse.Namespace) -> Exit:
     selection = select(shared.request_of(options))
-    terminal.print_gate(selection.spaces)
+    terminal.print_gate(selection)
     part = shared.slice_of(options)
-    built = build_with_progress(part.pick(part.cells(selection)), options.jobs)
+    built = build_and_say(part.pick(part.cells(selection)), options.jobs)
     if options.out:
         export_trees(list(built.built), options.out)
     for n, (instance, message) in enumerate(built.failed.items()):

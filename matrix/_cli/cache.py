@@ -7,7 +7,7 @@ examples:
 """
 
 import argparse
-import shutil
+import re
 import time
 from contextlib import suppress
 from pathlib import Path
@@ -17,8 +17,10 @@ from kernelmatrix._cli.options import positive
 from kernelmatrix._errors import Exit
 from kernelmatrix._paths import cache_root
 
-#: Only these are ever removed: KERNELMATRIX_CACHE may name a folder that holds other things, tuning tables too.
 _PARTS = {"kernels": "code objects", "emulator": "the emulator"}
+#: Only what matches these is ever removed: KERNELMATRIX_CACHE may name a folder that holds other things.
+_FOLDERS = {"kernels": re.compile(r"\d+-[0-9a-f]{32}"), "emulator": re.compile(r"[0-9a-f]{24}")}
+_FILES = re.compile(r"[0-9a-f]{64}\.co|[0-9a-f]{32}\.entry|\.[0-9a-f]{32}\.partial|[0-9a-f]{24}\.so|lock")
 _DAY = 86400
 
 
@@ -26,6 +28,7 @@ class _Entry(NamedTuple):
     used: float
     size: int
     path: Path
+    files: list[Path]
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -46,10 +49,10 @@ def run(options: argparse.Namespace) -> Exit:
         else:
             doomed = _outdated(_entries(root / "kernels"), options.days, options.max_mib)
         for entry in doomed:
-            if entry.path.is_dir():
-                shutil.rmtree(entry.path, ignore_errors=True)
-            else:
-                entry.path.unlink(missing_ok=True)
+            for file in entry.files:
+                file.unlink(missing_ok=True)
+            with suppress(OSError):  # it holds something else too
+                entry.path.rmdir()
         print(f"removed {_mib(doomed)}")
     print(root)
     for part, meaning in _PARTS.items():
@@ -66,12 +69,15 @@ def _outdated(entries: list[_Entry], days: int, max_mib: int | None) -> list[_En
     return outdated
 
 
-def _entries(folder: Path) -> list[_Entry]:
+def _entries(part: Path) -> list[_Entry]:
     entries = []
-    for path in folder.glob("*"):
-        with suppress(FileNotFoundError):  # a build beside us may remove its files
-            size = sum(file.lstat().st_size for file in (path, *path.rglob("*")) if not file.is_dir())
-            entries.append(_Entry(path.lstat().st_mtime, size, path))
+    for path in part.glob("*/"):
+        if _FOLDERS[part.name].fullmatch(path.name) and path.is_dir() and not path.is_symlink():
+            with suppress(FileNotFoundError):  # another command may remove it meanwhile
+                files = [file for file in path.iterdir() if _FILES.fullmatch(file.name) and file.is_file()]
+                entries.append(
+                    _Entry(path.stat().st_mtime, sum(file.stat().st_size for file in files), path, files)
+                )
     return entries
 
 

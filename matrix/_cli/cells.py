@@ -1,70 +1,64 @@
-"""Private to the noxfile: the cells of every target, as JSON, for the options of `kernelmatrix test`."""
+"""Private to the noxfile: the cells of every target, as JSON."""
 
 import argparse
 import json
 from collections import Counter
-from dataclasses import replace
 from typing import Any
 
-from kernelmatrix._cli import options as shared
-from kernelmatrix._cli import test
+from kernelmatrix._cli.nox_call import TargetCall, parse_call, stored_runs, target_call
 from kernelmatrix._errors import Exit, NothingSelected
 from kernelmatrix._model.targets import TARGETS
 from kernelmatrix._ops import select
-from kernelmatrix._report.folder import RUN
-from kernelmatrix._report.terminal import count, sample_note
-from kernelmatrix._run.earlier import last_failures
 from kernelmatrix._space.select import Selection
 from kernelmatrix._space.shard import cell_of
+from kernelmatrix._words import count, sample_note
 
 #: Past this many rejected combinations, they are counted for the target and not for each cell.
 _MAX_SORTED = 20_000
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("words", type=json.loads, help="what follows `--` on nox's command line")
+    parser.add_argument("declared", type=json.loads, help="the options of `declare_sessions`")
+    parser.add_argument("typed", type=json.loads, help="what follows `--` on nox's command line")
 
 
 def run(given: argparse.Namespace) -> Exit:
-    parser = argparse.ArgumentParser(prog="nox --", allow_abbrev=False, add_help=False)
-    test.add_arguments(parser)
-    options, _ = parser.parse_known_args(given.words)  # the rest may be for another session
-    print(json.dumps({target: _target(options, target) for target in TARGETS}))
+    options, typed = parse_call(given.declared, given.typed, strict=False)
+    runs = stored_runs(options)
+    targets = {target: _target(target_call(options, typed, runs, target), target) for target in TARGETS}
+    print(json.dumps(targets), file=given.stdout)
     return Exit.PASSED
 
 
-def _target(options: argparse.Namespace, target: str) -> dict[str, Any]:
-    """With no cell, the target's session runs the plain command, which says why and records an empty shard."""
-    part = shared.slice_of(options)
-    shard = "-shard-{}-of-{}".format(*part.shard) if options.shard else ""
-    root = test.out_folder(options)
-    entry: dict[str, Any] = {"out": str(root / f"{target}{shard}"), "cells": [], "why": "nothing is selected"}
+def _target(call: TargetCall, target: str) -> dict[str, Any]:
+    """`why` says why there is no cell, if there is none."""
+    job = call.job
+    request, part = job.rerun_only or (job.request, job.slice)
     try:
-        selection = select(replace(shared.request_of(options), target=[target]))
+        selection = select(request)
+        cells = part.cells(selection)
+        part.pick(cells)
     except NothingSelected:
-        return entry
-    entry["why"] = "no case failed" if options.failed else "this shard is empty"
+        return {"cells": [], "why": "nothing is selected"}
     rejected = _rejections(selection)
-    for name, instances in part.cells(selection).items():
-        out = root / f"{target}-{name}{shard}"
-        if options.failed and not ((out / RUN).exists() and last_failures(out)):
+    described = []
+    for name, instances in cells.items():
+        if part.cell not in (None, name) or (job.failed and not call.failures(name)):
             continue
         tiles = len({instance.operation._tile_name(instance.values) for instance in instances})
         rejections = (
-            f"{rejected[name]:,} rejected"
-            if name in rejected or "" not in rejected
-            else f"{rejected['']:,} rejected on {target}"
+            f"{rejected['']:,} rejected on {target}" if "" in rejected else f"{rejected[name]:,} rejected"
         )
-        entry["cells"].append(
+        summary = f"{count(tiles, 'tile')}, {count(len(instances), 'instance')}, {rejections}"
+        described.append(
             {
                 "name": name,
-                "out": str(out),
+                "out": str(call.folder(name)),
                 "tags": [target, *name.split("-")],
-                "summary": f"{count(tiles, 'tile')}, {count(len(instances), 'instance')}, {rejections}"
-                + sample_note(options.sample),
+                "summary": summary + sample_note(request.sample),
             }
         )
-    return entry
+    return {"cells": described, "why": "no case failed" if job.failed else "this shard is empty"}
 
 
 def _rejections(selection: Selection) -> Counter[str]:

@@ -60,6 +60,8 @@ def _show_target(target: Target) -> bool:
     try:
         toolchain = find_toolchain(target)
         print(f"  compiler: {toolchain.name}, {toolchain.version} ({toolchain.compiler[0]})")
+        if toolchain.note:
+            print(f"            {toolchain.note}")
     except Missing as error:
         print(f"  compiler: none: {error}")
         ready = False

@@ -9,6 +9,7 @@ import argparse
 import json
 import sys
 from collections.abc import Iterable
+from typing import TextIO
 
 from kernelmatrix._cli import options as shared
 from kernelmatrix._errors import Exit
@@ -42,19 +43,21 @@ def run(options: argparse.Namespace) -> Exit:
         chosen = set(part.pick(part.cells(selection)))
         rows = ((instance, []) for instance in selection.instances if instance in chosen)
     if options.json:
-        _print_json(rows)
+        _print_json(rows, options.stdout)
     else:
         several = len({space.target for space in selection.spaces}) > 1
         for instance, why in rows:
-            print(instance.identifier if several else instance.name, *why, sep="\n    ")
+            print(instance.identifier if several else instance.name, *why, sep="\n    ", file=options.stdout)
+    for note in () if options.rejected else selection.notes:
+        print(f"kernelmatrix: {note}", file=sys.stderr)
     if options.sample:
         print(f"kernelmatrix: this is a {options.sample} sample, not the whole matrix", file=sys.stderr)
     return Exit.PASSED
 
 
-def _print_json(rows: Iterable[tuple[Instance, list[str]]]) -> None:
+def _print_json(rows: Iterable[tuple[Instance, list[str]]], out: TextIO) -> None:
     """A row at a time, as there may be millions."""
-    print("[", end="")
+    out.write("[")
     for n, (instance, why) in enumerate(rows):
         row = {
             "name": instance.name,
@@ -62,5 +65,5 @@ def _print_json(rows: Iterable[tuple[Instance, list[str]]]) -> None:
             "dtype": instance["dtype"],
             "reasons": why,
         }
-        print("," * bool(n), json.dumps(row), sep="\n", end="")
-    print("\n]")
+        out.write(f"{',' if n else ''}\n{json.dumps(row)}")
+    out.write("\n]\n")

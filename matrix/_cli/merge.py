@@ -11,11 +11,10 @@ import argparse
 from pathlib import Path
 
 from kernelmatrix._errors import Exit
-from kernelmatrix._report import terminal
+from kernelmatrix._report.folder import PAGE
 from kernelmatrix._report.merge import merge
-from kernelmatrix._report.page import PAGE
-
-_SHOWN = 10
+from kernelmatrix._report.terminal import report_text
+from kernelmatrix._words import count
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -33,14 +32,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(options: argparse.Namespace) -> Exit:
     report = merge(options.folders, options.out, options.baseline)
-    print(f"merged {terminal.count(len(report.run['parts']), 'run')} of {', '.join(report.run['selection'])}")
-    terminal.print_groups(report.groups, report.run["shrunk"])
-    if report.groups_note:
-        print(report.groups_note)
-    for change in report.changes or ():
-        print(f"\n{change.title}: {change.size}", *(f"  {line}" for line in change.lines[:_SHOWN]), sep="\n")
-    if report.gaps:
-        print("", *(f"INCOMPLETE: {gap}" for gap in report.gaps), sep="\n")
-    terminal.print_verdict(report.verdict, report.note)
-    print(f"{report.title}; report in {options.out / PAGE}")
-    return report.exit
+    manifest = report.manifest
+    print(f"merged {count(len(manifest.parts or ()), 'run')} of {', '.join(manifest.selection)}")
+    print(report_text(report, f"report in {options.out / PAGE}"))
+    return report.verdict.exit

@@ -2,14 +2,16 @@
 
 import argparse
 import re
+from contextlib import suppress
 
 from kernelmatrix._build.builder import usable_cores
-from kernelmatrix._devices.base import DEVICE_CHOICES
+from kernelmatrix._devices.base import DEFAULT_TIMEOUT, DEVICE_CHOICES
 from kernelmatrix._model.case import DEFAULT_SEED
 from kernelmatrix._model.request import Request
 from kernelmatrix._run.job import Slice
 
 MAX_SHARDS = 65536
+_MAX_SECONDS = 10_000_000
 
 
 def add_selection(parser: argparse.ArgumentParser) -> None:
@@ -26,12 +28,18 @@ def add_selection(parser: argparse.ArgumentParser) -> None:
     add("--cflag", action="append", metavar="FLAG", help="one more compiler argument, as in --cflag=-O1")
     add(
         "--problems",
+        action="append",
         metavar="FILE",
-        help="a config, problem texts, a benchdnn file, a MIOpen log or an ONNX model",
+        help="a config, problem texts, a benchdnn file, a MIOpen or oneDNN log, or an ONNX model",
     )
     add("--problem", action="append", metavar="TEXT", help="one problem, as results print it")
     add("--shrink-batch", action="store_true", help="cut every problem's batch to 1")
-    add("--inputs", metavar="NAME,...", help="run every case on these inputs, such as uniform,nan")
+    add(
+        "--inputs",
+        action="append",
+        metavar="NAME,...",
+        help="run every case on these inputs, such as uniform,nan",
+    )
     add("--no-derived", action="store_true", help="leave out the edge problems derived from each tile")
     add("--sample", choices=["pairwise"], help="a small subset with every valid pair of axis values")
 
@@ -61,6 +69,12 @@ def add_checking(parser: argparse.ArgumentParser, title: str = "checking") -> No
     add("--seed", type=_seed, help=f"of the inputs; default: {DEFAULT_SEED}")
     add("--no-sanitize", action="store_true", help="switch the emulator's sanitizers off")
     add("--known-faults", metavar="FILE", help="failures to expect")
+    add(
+        "--timeout",
+        type=_seconds,
+        metavar="SECONDS",
+        help=f"the most that one case may take; default: {DEFAULT_TIMEOUT:g}",
+    )
 
 
 def request_of(options: argparse.Namespace) -> Request:
@@ -76,6 +90,13 @@ def positive(text: str) -> int:
     if not re.fullmatch(r"[0-9]{1,9}", text) or not int(text):
         raise argparse.ArgumentTypeError(f'"{text}" is not a whole number of 1 or more')
     return int(text)
+
+
+def _seconds(text: str) -> float:
+    with suppress(ValueError):
+        if 0 < float(text) <= _MAX_SECONDS:
+            return float(text)
+    raise argparse.ArgumentTypeError(f'"{text}" is not a number of seconds over 0 and up to {_MAX_SECONDS:,}')
 
 
 def _seed(text: str) -> int:

@@ -24,9 +24,9 @@ from kernelmatrix._model.known import load_known_faults
 from kernelmatrix._ops import select
 from kernelmatrix._report.folder import read_durations
 from kernelmatrix._report.pipeline import gitlab_pipeline
-from kernelmatrix._report.terminal import count, sample_note
 from kernelmatrix._space.select import Selection
 from kernelmatrix._space.shard import estimate_costs, split
+from kernelmatrix._words import count, sample_note
 from kernelmatrix.operation import Target
 
 PLAN_VERSION = 1
@@ -61,15 +61,17 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(options: argparse.Namespace) -> Exit:
     _check_paths(options)
     selection = select(shared.request_of(options))
+    for note in selection.notes:
+        print(f"plan: {note}", file=sys.stderr)
     jobs = _jobs(options, selection)
     merge = shlex.join(["kernelmatrix", "merge", "--out", REPORT, "--", str(options.out)])
     if options.format == "github":
-        print(json.dumps({"include": jobs}))  # one line, as $GITHUB_OUTPUT wants it
+        print(json.dumps({"include": jobs}), file=options.stdout)  # one line, as $GITHUB_OUTPUT wants it
     elif options.format == "gitlab":
-        print(gitlab_pipeline(jobs, merge, REPORT), end="")
+        print(gitlab_pipeline(jobs, merge, REPORT), end="", file=options.stdout)
     else:
         plan = {"format_version": PLAN_VERSION, "sample": options.sample, "jobs": jobs, "merge": merge}
-        print(json.dumps(plan, indent=1))
+        print(json.dumps(plan, indent=1), file=options.stdout)
     size = f"{count(len(selection.instances), 'instance')} in {count(len(jobs), 'job')}"
     print(f"plan: {size}{sample_note(options.sample)}", file=sys.stderr)
     return Exit.PASSED
@@ -100,13 +102,20 @@ def _jobs(options: argparse.Namespace, selection: Selection) -> list[dict[str, A
     costs = estimate_costs(selection, durations)
     shards = split(selection.instances, costs, _job_count(options, selection))
     whole = sum(costs)
-    given = {"--durations": options.durations, "--seed": options.seed, "--known-faults": options.known_faults}
+    given = {
+        "--durations": options.durations,
+        "--seed": options.seed,
+        "--known-faults": options.known_faults,
+        "--timeout": options.timeout,
+    }
     passed_on = [word for flag, value in given.items() if value is not None for word in _option(flag, value)]
-    passed_on += ["--no-sanitize"] * options.no_sanitize
+    if options.no_sanitize:
+        passed_on.append("--no-sanitize")
+    suffix = f"-{request.sample}-sample" if request.sample else ""
     jobs = []
     for index, shard in enumerate(shards, 1):
         target = shard.instances[0].target
-        name = f"{target.name}-{index}-of-{len(shards)}" + f"-{request.sample}-sample" * bool(request.sample)
+        name = f"{target.name}-{index}-of-{len(shards)}{suffix}"
         device, place, out = _device(options.device, target), f"{index}/{len(shards)}", options.out / name
         command = request.command(*passed_on, "--shard", place, "--device", device, *_option("--out", out))
         jobs.append(

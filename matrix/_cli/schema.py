@@ -20,5 +20,5 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(options: argparse.Namespace) -> Exit:
     (operation,) = load_operations(Request(operation=options.operation))
-    print(json.dumps(config_schema(operation), indent=2))
+    print(json.dumps(config_schema(operation), indent=2), file=options.stdout)
     return Exit.PASSED

@@ -8,18 +8,27 @@ examples:
 """
 
 import argparse
+from collections.abc import Mapping
 from dataclasses import asdict
 from pathlib import Path
+from typing import Any
 
 from kernelmatrix._cli import options as shared
 from kernelmatrix._errors import Exit
 from kernelmatrix._model.case import DEFAULT_SEED
 from kernelmatrix._model.known import load_known_faults
-from kernelmatrix._report.folder import RUN, read_run
+from kernelmatrix._model.request import Request
+from kernelmatrix._report.folder import RUN, read_manifest
 from kernelmatrix._run.job import Job
 
 #: The options that say what is run and how it is judged, beside the selection. run.json keeps them.
-_KEPT = ("shard", "durations", "cell", "device", "seed", "no_sanitize", "known_faults")
+_KEPT = ("shard", "durations", "cell", "device", "seed", "no_sanitize", "known_faults", "timeout")
+_REQUEST = tuple(Request.__dataclass_fields__)
+#: With `--failed` these choose among the failures. The plan stays that of the earlier run.
+_NARROWING = (
+    *("target", "dtype", "only", "problems", "problem", "shrink_batch", "inputs", "no_derived", "sample"),
+    *("shard", "cell"),
+)
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -55,15 +64,31 @@ def run(options: argparse.Namespace) -> Exit:
     from kernelmatrix._run.flow import run_tests  # pytest is slow to import, and `nox -l` loads this module
 
     out = out_folder(options)
-    if (options.resume or options.failed) and (out / RUN).exists():
-        for name, value in read_run(out)["options"].items():
-            if name != "failed" and (
-                getattr(options, name, True) is False or getattr(options, name, True) is None
-            ):
-                setattr(options, name, value)
+    goes_on = options.failed or (options.resume and (out / RUN).exists())
+    if options.resume and not goes_on:
+        print(f"--resume: {out} holds no run, so a new one starts")
+    conclusion = run_tests(job_of(options, read_manifest(out).options if goes_on else None))
+    print(conclusion.text)
+    return conclusion.report.verdict.exit
+
+
+def job_of(options: argparse.Namespace, earlier: Mapping[str, Any] | None) -> Job:
+    """`earlier` are the stored options of the run that `--resume` or `--failed` goes on from."""
+    out, rerun_only = out_folder(options), None
+    if earlier is not None:
+        stored = {name: earlier.get(name) for name in (*_REQUEST, *_KEPT)}
+        for name in ("problems", "inputs"):  # the first release took only one of each
+            if isinstance(stored[name], str):
+                stored[name] = [stored[name]]
+        typed = {
+            name: value for name, value in vars(options).items() if value is not None and value is not False
+        }
+        options = argparse.Namespace(**vars(options) | stored | typed)
+        if options.failed and any(typed[name] != stored[name] for name in typed.keys() & _NARROWING):
+            rerun_only = shared.request_of(options), shared.slice_of(options)
+            vars(options).update({name: stored[name] for name in _NARROWING})
     request = shared.request_of(options)
-    stored = asdict(request) | {name: getattr(options, name) for name in (*_KEPT, "failed")}
-    job = Job(
+    return Job(
         request=request,
         slice=shared.slice_of(options),
         out=out,
@@ -72,10 +97,11 @@ def run(options: argparse.Namespace) -> Exit:
         device=options.device or "auto",
         sanitize=not options.no_sanitize,
         known_faults=load_known_faults(Path(options.known_faults)) if options.known_faults else [],
+        timeout=options.timeout,
         remotes=options.tx or [],
         resume=options.resume,
         failed=options.failed,
+        rerun_only=rerun_only,
         fail_fast=options.fail_fast,
-        options=stored,
+        options=asdict(request) | {name: getattr(options, name) for name in (*_KEPT, "failed")},
     )
-    return run_tests(job)

@@ -17,7 +17,7 @@ from kernelmatrix._dispatch.charts import races
 from kernelmatrix._dispatch.tuning import TuningTable
 from kernelmatrix._errors import Exit, Missing
 from kernelmatrix._ops import select
-from kernelmatrix._report.terminal import count
+from kernelmatrix._words import count
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:

@@ -12,6 +12,8 @@ from kernelmatrix._model.launch import CodeObject, Launch
 EMULATOR = "emulator"
 #: What a user may ask to run on.
 DEVICE_CHOICES = ("auto", "gpu", EMULATOR)
+#: In seconds.
+DEFAULT_TIMEOUT = 600.0
 
 
 @dataclass(frozen=True)
@@ -34,6 +36,8 @@ class KernelFault(KernelMatrixError):
 class Device(Protocol):
     #: "emulator", or the GPU's name.
     name: str
+    #: The seconds that a case may take, unless the user says.
+    default_timeout: float
 
     def prepare(self) -> None:
         """Do the slow set-up that processes share, so that workers do not each start it."""
@@ -41,5 +45,7 @@ class Device(Protocol):
     def too_large(self, nbytes: int, work: int) -> str | None:
         """Why a case with tensors of `nbytes` and `work` element operations cannot run here."""
 
-    def run(self, code: CodeObject, launch: Launch, tensors: Mapping[str, Tensor]) -> object:
-        """Execute the kernel once, or raise KernelFault."""
+    def run(
+        self, code: CodeObject, launch: Launch, tensors: Mapping[str, Tensor], time_limit: float | None = None
+    ) -> object:
+        """Execute the kernel once, or raise KernelFault. Without `time_limit`, the device's own limit holds."""

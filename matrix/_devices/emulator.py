@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 
 from kernelmatrix import _emulator
-from kernelmatrix._devices.base import EMULATOR, KernelFault, Tensor
+from kernelmatrix._devices.base import DEFAULT_TIMEOUT, EMULATOR, KernelFault, Tensor
 from kernelmatrix._errors import Missing
 from kernelmatrix._model.launch import CodeObject, Launch, pack_args, pointers, three_axes
 from kernelmatrix._paths import cache_root
@@ -25,7 +25,8 @@ def _machine(cache_folder: Path) -> _emulator.Emulator:
     try:
         return _emulator.Emulator(cache_folder / "emulator")
     except _emulator.BuildError as error:
-        raise Missing(f"the emulator cannot be built: {error}") from None
+        cure = " KERNELMATRIX_CACHE moves the cache." if isinstance(error.__cause__, OSError) else ""
+        raise Missing(f"the emulator cannot be built: {error}.{cure}") from None
 
 
 @lru_cache(maxsize=64)
@@ -35,6 +36,7 @@ def _load(image: bytes) -> _emulator.CodeObject:
 
 class EmulatorDevice:
     name = EMULATOR
+    default_timeout = DEFAULT_TIMEOUT
 
     def __init__(self, *, sanitize: bool = True) -> None:
         self._sanitize = sanitize
@@ -49,7 +51,9 @@ class EmulatorDevice:
             return f"it takes {work:,} element operations, over the emulator's limit of {MAX_WORK:,}"
         return None
 
-    def run(self, code: CodeObject, launch: Launch, tensors: Mapping[str, Tensor]) -> _emulator.Counts:
+    def run(
+        self, code: CodeObject, launch: Launch, tensors: Mapping[str, Tensor], time_limit: float | None = None
+    ) -> _emulator.Counts:
         regions = []
         for n, (name, pointer) in enumerate(pointers(launch).items()):
             tensor = tensors[name]
@@ -66,6 +70,7 @@ class EmulatorDevice:
                 regions,
                 dynamic_lds=launch.lds,
                 sanitize=self._sanitize,
+                time_limit=time_limit or DEFAULT_TIMEOUT,
             )
         except _emulator.Fault as fault:
             raise KernelFault(fault.kind, str(fault)) from None

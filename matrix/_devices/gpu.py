@@ -16,7 +16,7 @@ from typing import Any
 import numpy as np
 
 from kernelmatrix._devices.arena import Arena, Bytes
-from kernelmatrix._devices.base import KernelFault, Tensor
+from kernelmatrix._devices.base import DEFAULT_TIMEOUT, KernelFault, Tensor
 from kernelmatrix._devices.cuda import open_cuda
 from kernelmatrix._devices.driver import Arguments, Card, Driver, DriverError
 from kernelmatrix._devices.hip import open_hip
@@ -85,6 +85,7 @@ class Gpu:
     def __init__(self, driver: Driver, card: Card) -> None:
         self.driver, self.card, self.name = driver, card, card.name
         self._timeout = _timeout_setting()
+        self.default_timeout = max(DEFAULT_TIMEOUT, 2 * self._timeout)
         self._modules: dict[bytes, Any] = {}
         self._last: tuple[CodeObject, Launch, BoundKernel] | None = None
         self._events: list[tuple[Any, Any]] = []
@@ -129,12 +130,16 @@ class Gpu:
                 ) from None
         return self._modules[image]
 
-    def run(self, code: CodeObject, launch: Launch, tensors: Mapping[str, Tensor]) -> None:
+    def run(
+        self, code: CodeObject, launch: Launch, tensors: Mapping[str, Tensor], time_limit: float | None = None
+    ) -> None:
         with self.holding(launch, tensors) as addresses:
             # The inputs of one case come in a row, with the same launch.
             if not (self._last and self._last[0] is code and self._last[1] is launch):
                 self._last = code, launch, BoundKernel(self, code, launch)
             self._last[2](addresses)
+            if time_limit:
+                self._wait(0, time_limit)
 
     @contextmanager
     def holding(self, launch: Launch, tensors: Mapping[str, Tensor]) -> Iterator[Mapping[str, int]]:
@@ -172,12 +177,15 @@ class Gpu:
 
     def wait(self, stream: int = 0, patience: float = 1) -> None:
         """Until the stream has finished. A blocking call could not give up on a kernel that never ends."""
-        started, limit = time.monotonic(), self._timeout * patience
+        self._wait(stream, self._timeout * patience)
+
+    def _wait(self, stream: int, limit: float) -> None:
+        started = time.monotonic()
         with self.current(), self._faults():
             while not self.driver.idle(stream):
                 waited = time.monotonic() - started
                 if waited > limit:
-                    cure = "KERNELMATRIX_GPU_TIMEOUT gives it more"
+                    cure = "--timeout or KERNELMATRIX_GPU_TIMEOUT gives it more"
                     raise self._lose("timeout", f"the kernel did not end in {limit:.3g} seconds; {cure}")
                 if waited > _SPIN_SECONDS:
                     time.sleep(min(waited / 16, 0.05))
@@ -188,7 +196,7 @@ class Gpu:
         stream: int = 0,
         *,
         repeats: int = 1,
-        before: Callable[[], object] = int,
+        before: Callable[[], object] | None = None,
     ) -> list[float]:
         """The seconds between device events around each call of `launch`. `before` runs outside them."""
         with self._lock, self.current():
@@ -196,7 +204,8 @@ class Gpu:
                 self._events.append((self.driver.create_event(), self.driver.create_event()))
             with self._faults():
                 for start, stop in self._events[:repeats]:
-                    before()
+                    if before:
+                        before()
                     self.driver.record(start, stream)
                     launch()
                     self.driver.record(stop, stream)

@@ -84,6 +84,14 @@ def print_table(measurements: Sequence[Measurement]) -> None:
                 print(f"  {row['status'].upper()} {row['instance']}: {row['reason']}")
 
 
+#: How each file that we write starts.
+FILES = {
+    "bench.json": rb'\{\s*"format": \d+,\s*"rows": ',
+    "bench.csv": rb"\Z|instance,target,device,problem,status,",
+    "bench.svg": rb'<svg xmlns="http://www.w3.org/2000/svg" width="\d+" height="\d+" font-family="monospace" ',
+}
+
+
 def write_files(measurements: Sequence[Measurement], folder: Path) -> None:
     rows = [_row(each) for race in races(measurements) for each in race]
     write_atomically(folder / "bench.json", json.dumps({"format": _FORMAT, "rows": rows}, indent=1).encode())

@@ -16,7 +16,7 @@ from kernelmatrix._dispatch.tuning import rivals, traits
 from kernelmatrix._emulator import Counts
 from kernelmatrix._model.case import Case
 from kernelmatrix._model.results import Status
-from kernelmatrix._report import terminal
+from kernelmatrix._progress import stage
 from kernelmatrix._space.select import Selection
 from kernelmatrix.operation import CodeObject, Launch
 
@@ -52,6 +52,7 @@ class _ObservedDevice:
 
     device: Device
     name: str
+    default_timeout: float
     tensors: dict[str, Tensor] = field(default_factory=dict)
     counts: object = None
 
@@ -61,8 +62,10 @@ class _ObservedDevice:
     def too_large(self, nbytes: int, work: int) -> str | None:
         return self.device.too_large(nbytes, work)
 
-    def run(self, code: CodeObject, launch: Launch, tensors: Mapping[str, Tensor]) -> None:
-        counts = self.device.run(code, launch, tensors)
+    def run(
+        self, code: CodeObject, launch: Launch, tensors: Mapping[str, Tensor], time_limit: float | None = None
+    ) -> None:
+        counts = self.device.run(code, launch, tensors, time_limit)
         if not self.tensors:
             self.counts = counts
             for name, tensor in tensors.items():
@@ -97,7 +100,7 @@ def measure(
     faulty = {result.case.instance: result.case for result, _ in verified if result.failed}
     shown = [(result, observed) for result, observed in verified if result.failed or not result.case.derived]
     results = []
-    with _Stopwatch(built, seed) as stopwatch, terminal.progress("measuring", len(shown)) as advance:
+    with _Stopwatch(built, seed) as stopwatch, stage("measuring", len(shown)) as progress:
         for result, observed in shown:
             if result.status is not Status.PASSED:
                 pass
@@ -113,17 +116,17 @@ def measure(
             elif isinstance(observed.counts, Counts):
                 result = replace(result, counts=observed.counts)
             results.append(result)
-            advance(1)
+            progress.advance()
     return results
 
 
 def _verify(
     cases: Sequence[Case], built: Build, devices: Mapping[str, Device], checker: Checker
 ) -> Iterator[tuple[Measurement, _ObservedDevice]]:
-    with terminal.progress("verifying", len(cases)) as advance:
+    with stage("verifying", len(cases)) as progress:
         for case in cases:
             device = devices[case.instance.target.name]
-            observed = _ObservedDevice(device, device.name)
+            observed = _ObservedDevice(device, device.name, device.default_timeout)
             if checker.device_lost or case.instance in built.failed:
                 status, reason = Status.ERROR, built.failed.get(case.instance, _LOST)
             else:
@@ -135,7 +138,7 @@ def _verify(
                 Measurement(case=case, device=device.name, status=status, reason=reason, nbytes=nbytes),
                 observed,
             )
-            advance(1)
+            progress.advance()
 
 
 class _Stopwatch(ExitStack):

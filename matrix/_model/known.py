@@ -6,7 +6,8 @@ from fnmatch import fnmatchcase
 from pathlib import Path
 
 from kernelmatrix._documents import closed, load_document
-from kernelmatrix._model.results import Finding, Result
+from kernelmatrix._model.checks import EMULATED, GPU_FAULT, NO_VERDICT, SANITIZERS, TIMEOUT
+from kernelmatrix._model.results import Finding
 
 _TEXT = {"type": "string", "pattern": r"\S"}
 _GLOBS = {"if": {"type": "array"}, "then": {"items": _TEXT, "minItems": 1}, "else": _TEXT}
@@ -27,39 +28,51 @@ class KnownFault:
     check: Sequence[str] = ("*",)
     problem: Sequence[str] = ("*",)
 
+    def __post_init__(self) -> None:
+        for name in ("instance", "input", "check", "problem"):
+            globs = getattr(self, name)
+            object.__setattr__(self, name, (globs,) if isinstance(globs, str) else tuple(globs))
+
     def covers(self, identifier: str) -> bool:
         return _any(self.instance, identifier) or _any(self.instance, identifier.partition("@")[0])
 
+    def covers_case(self, problem: str, inputs: Iterable[str]) -> bool:
+        return _any(self.problem, problem) and any(_any(self.input, name) for name in inputs)
+
     def expects(self, identifier: str, problem: str, finding: Finding) -> bool:
         return (
-            _any(self.input, finding.input)
-            and _any(self.check, finding.check)
-            and _any(self.problem, problem)
+            self._names(finding.check)
+            and self.covers_case(problem, [finding.input])
             and self.covers(identifier)
         )
+
+    def _names(self, check: str) -> bool:
+        if check == TIMEOUT:
+            # A hang that cannot be proved ends as a time-out. So does a slow case, which `*` must not hide.
+            return not {TIMEOUT, "endless-loop"}.isdisjoint(self.check)
+        return check not in NO_VERDICT and _any(self.check, check)
+
+    def would_show(self, *, emulated: bool, sanitize: bool) -> bool:
+        """Whether a run makes the checks that this entry may mean."""
+        if not emulated:
+            return not any(_any(self.check, name) for name in (*SANITIZERS, *EMULATED))
+        if not sanitize and any(_any(self.check, name) for name in SANITIZERS):
+            return False
+        return self.check != (GPU_FAULT,)
 
     def __str__(self) -> str:
         return f"{', '.join(self.instance)} on {', '.join(self.input)} ({self.reason})"
 
 
 def load_known_faults(path: Path) -> list[KnownFault]:
-    faults = load_document(path, _SCHEMA, lambda _, text: text.strip())["faults"]
     return [
-        KnownFault(
-            reason=fault.pop("reason"),
-            **{k: (v,) if isinstance(v, str) else tuple(v) for k, v in fault.items()},
-        )
-        for fault in faults
+        KnownFault(**fault) for fault in load_document(path, _SCHEMA, lambda _, text: text.strip())["faults"]
     ]
 
 
-def unmatched(faults: Sequence[KnownFault], results: Iterable[Result]) -> list[KnownFault]:
-    """The entries that expect none of these results' findings."""
-    left = list(faults)
-    for result in results:
-        for finding in result.findings:
-            left = [fault for fault in left if not fault.expects(result.identifier, result.problem, finding)]
-    return left
+def known_reason(faults: Sequence[KnownFault], identifier: str, problem: str, finding: Finding) -> str | None:
+    """Of the first entry that expects the finding."""
+    return next((fault.reason for fault in faults if fault.expects(identifier, problem, finding)), None)
 
 
 def _any(globs: Sequence[str], text: str) -> bool:

@@ -101,6 +101,8 @@ class Operation(ABC, Generic[_P]):
 
     # The rest is private: the shipped operations override it to speak CK's names and formats.
 
+    #: The user's file that defines it; None for a shipped one.
+    _file: Path | None = None
     #: Compile against a real HIP installation's headers, not freestanding.
     _needs_hip = False
     #: The config that runs when none is given; None means the axes' defaults.

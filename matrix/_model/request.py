@@ -19,10 +19,10 @@ class Request:
     target: Sequence[str] = ()
     dtype: Sequence[str] = ()
     only: Sequence[str] = ()
-    problems: str | None = None
+    problems: Sequence[str] = ()
     problem: Sequence[str] = ()
     shrink_batch: bool = False
-    inputs: str | None = None
+    inputs: Sequence[str] = ()
     no_derived: bool = False
     sample: str | None = None
 

@@ -5,6 +5,8 @@ from dataclasses import dataclass, fields
 from enum import StrEnum
 from typing import Any, Self
 
+from kernelmatrix._model.checks import NO_VERDICT
+
 
 class Status(StrEnum):
     PASSED = "passed"
@@ -19,7 +21,7 @@ class Finding:
     """How one input failed."""
 
     input: str
-    #: What caught it: `wrong-OUTPUT`, a sanitizer's name, `compile`, `exception`, `worker` or `given-up`.
+    #: What caught it: `wrong-OUTPUT`, or a name from checks.py.
     check: str
     reason: str
     #: The inputs behind the first wrong element, as rows of text.
@@ -28,6 +30,15 @@ class Finding:
     repro: str = ""
     #: The reason from the known-faults file, if an entry there expects this.
     known: str | None = None
+
+
+def status_of(findings: Sequence[Finding]) -> Status:
+    unexpected = [finding.check for finding in findings if not finding.known]
+    if any(check in NO_VERDICT for check in unexpected):
+        return Status.ERROR
+    if unexpected:
+        return Status.FAILED
+    return Status.XFAILED if findings else Status.PASSED
 
 
 @dataclass(frozen=True, kw_only=True, slots=True)
@@ -40,6 +51,8 @@ class Outcome:
     seconds: float = 0.0
     reason: str | None = None
     findings: Sequence[Finding] = ()
+    #: The inputs that were left when a finding ended the case.
+    untried: Sequence[str] = ()
 
     def to_json(self) -> dict[str, Any]:
         record = {

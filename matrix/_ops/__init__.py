@@ -3,6 +3,7 @@
 from pathlib import Path
 from typing import Any
 
+from kernelmatrix._build.flags import anchored
 from kernelmatrix._errors import UsageError, suggest
 from kernelmatrix._model.request import Request
 from kernelmatrix._ops.pool.operation import Pool
@@ -28,11 +29,7 @@ def load_operations(request: Request) -> list[Operation[Any]]:
         _load(name, request) for name in ([request.operation or "pool"] if any(about_one) else SHIPPED)
     ]
     for operation in operations:
-        # The compiler runs in the build tree, not where the user typed a relative path.
-        given = [
-            f"-I{Path(flag[2:]).absolute()}" if flag.startswith("-I") else flag for flag in request.cflag
-        ]
-        operation.flags = (*operation.flags, *given)
+        operation.flags = (*operation.flags, *anchored(request.cflag, Path.cwd()))
     return operations
 
 

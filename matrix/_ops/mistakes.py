@@ -53,7 +53,7 @@ def declaration_mistakes(operation: Operation[Any]) -> Mistakes:
         yield from _axis_mistakes(axis)
     if len(set(map(type, operation.problems))) > 1:
         yield "has problems of more than one class."
-    yield from _problem_mistakes(operation.problems)
+    yield from problem_mistakes(operation.problems)
 
 
 def _name_mistakes(operation: Operation[Any]) -> Mistakes:
@@ -95,10 +95,12 @@ def _axis_mistakes(axis: Axis) -> Mistakes:
             yield f'has {value!r} twice on the axis "{axis.name}".'
 
 
-def _problem_mistakes(problems: Any) -> Mistakes:
+def problem_mistakes(problems: Any) -> Mistakes:
     if not _list_of(Problem, problems):
         yield f"must return a list of Problem, not {_show(problems)}."
     for problem in problems:
+        if not str(problem).isprintable():
+            yield f"has a problem, {str(problem)!r}, whose text is not one line of printable characters."
         try:
             same = type(problem).parse(str(problem)) == problem
         except ValueError:
@@ -156,7 +158,7 @@ RESULT_MISTAKES: Mapping[str, Callable[[Any], Mistakes]] = {
         "a CodeObject of bytes and a symbol",
         lambda code: isinstance(code, CodeObject) and isinstance(code.image, bytes),
     ),
-    "derived_problems": _problem_mistakes,
+    "derived_problems": problem_mistakes,
     "applies": _must_return("True or False", lambda verdict: isinstance(verdict, bool | np.bool_)),
     "unsupported": reason_mistakes,
     "facts": _must_return("a list of str", lambda facts: _list_of(str, facts)),

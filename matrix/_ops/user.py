@@ -1,56 +1,63 @@
-"""Operations from users' files."""
+"""Operations from users' files. Their code gets copies, and whatever it raises becomes a sentence."""
 
 import hashlib
 import sys
-import traceback
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import chdir
 from dataclasses import replace
 from pathlib import Path
 from types import ModuleType
 from typing import Any
 
+import numpy as np
+
+from kernelmatrix._build.flags import anchored
 from kernelmatrix._documents import read_bytes
-from kernelmatrix._errors import UsageError
-from kernelmatrix._ops.mistakes import RESULT_MISTAKES, declaration_mistakes, reason_mistakes
-from kernelmatrix.operation import Operation
-
-
-class OperationError(UsageError):
-    """A mistake in a user's operation. The message already says where."""
+from kernelmatrix._errors import OPERATION_MODULE, OperationError, describe_exception
+from kernelmatrix._ops.mistakes import (
+    RESULT_MISTAKES,
+    declaration_mistakes,
+    problem_mistakes,
+    reason_mistakes,
+)
+from kernelmatrix._ops.neighbours import import_from
+from kernelmatrix.operation import Instance, Operation, Problem
 
 
 def load_operation_file(path: Path) -> Operation[Any]:
     """Run the file, and take the Operation that it binds to the name `operation`."""
-    folder = path.absolute().parent
+    file = path.absolute()
     operation = getattr(_run_file(path), "operation", None)
     if not isinstance(operation, Operation):
         raise OperationError(f"{path}: no operation. End the file with `operation = YourOperation()`.")
     _guard(path, "the operation", lambda: operation, declaration_mistakes)()
+    operation._file = file
     if operation.source:
-        operation.source = folder / operation.source
-    operation.flags = [
-        f"-I{folder / flag[2:]}" if flag.startswith("-I") else flag for flag in operation.flags
-    ]
+        operation.source = file.parent / operation.source
+    operation.flags = anchored(operation.flags, file.parent)
+    operation.inputs = tuple(dict.fromkeys(operation.inputs))
     operation.rules = [
         replace(rule, check=_guard(path, f"the rule {rule.name}", rule.check, reason_mistakes))
         for rule in operation.rules
     ]
     for method, mistakes in RESULT_MISTAKES.items():
         setattr(operation, method, _guard(path, f"{method}()", getattr(operation, method), mistakes))
+    operation._parse_problem = _guard_parse(path, operation._parse_problem)  # type: ignore[method-assign, assignment]
     return operation
 
 
 def _run_file(path: Path) -> ModuleType:
     source = read_bytes(path)
-    module = ModuleType(f"_kernelmatrix_operation_{hashlib.sha256(source).hexdigest()[:12]}")
+    module = ModuleType(f"{OPERATION_MODULE}{hashlib.sha256(source).hexdigest()[:12]}")
     module.__file__ = str(path.absolute())
     sys.modules[module.__name__] = module  # dataclasses look their module up there
-    # Last, so that the file can import its neighbours but none of them hides an installed package.
-    if (folder := str(path.absolute().parent)) not in sys.path:
-        sys.path.append(folder)
+    import_from(path.absolute().parent)
     try:
-        exec(compile(source, module.__file__, "exec"), vars(module))
-    except (Exception, SystemExit) as error:
+        with chdir("."):  # if the file changes folder, the paths on the command line must still hold
+            exec(compile(source, module.__file__, "exec"), vars(module))
+    except KeyboardInterrupt:
+        raise
+    except BaseException as error:  # sys.exit() and pytest.skip() raise no Exception
         raise OperationError(f"{path}: {describe_exception(error)}") from None
     return module
 
@@ -60,32 +67,45 @@ def _guard(
 ) -> Callable[..., Any]:
     """The function, with whatever it raises or wrongly returns turned into a sentence."""
 
-    def guarded(*arguments: Any) -> Any:
+    def guarded(*arguments: Any, **named: Any) -> Any:
         try:
-            result = function(*arguments)
+            result = function(*map(_copy, arguments), **named)
             if isinstance(result, Iterator):  # a generator's code runs only as it is read
                 result = list(result)
             mistake = next(mistakes(result), None)
-        except OperationError:
+        except (OperationError, KeyboardInterrupt):
             raise
-        except (Exception, SystemExit) as error:
+        except BaseException as error:
             raise OperationError(f"{path}: {what} raised {describe_exception(error)}") from None
         if mistake:
             raise OperationError(f"{path}: {what} {mistake}")
-        return result
+        return _copy(result)  # it may be a buffer that the next call fills again
 
     return guarded
 
 
-def describe_exception(error: BaseException) -> str:
-    """One line for an exception out of an operation's code, with the last line of that code in it."""
-    if isinstance(error, OperationError):
-        return str(error)
-    frames = [
-        (frame.f_globals.get("__name__", ""), frame, line)
-        for frame, line in traceback.walk_tb(error.__traceback__)
-    ]
-    users = [entry for entry in frames if entry[0].startswith("_kernelmatrix_operation_")]
-    _, frame, line = (users or frames)[-1]
-    where = "" if isinstance(error, SyntaxError) else f" (at {Path(frame.f_code.co_filename).name}:{line})"
-    return f"{type(error).__name__}: {error}{where}"
+def _guard_parse(path: Path, parse: Callable[[str], Problem]) -> Callable[[str], Problem]:
+    """A ValueError refuses the text, and the caller says where that came from."""
+
+    def guarded(text: str) -> Problem:
+        try:
+            problem = parse(text)
+        except (ValueError, KeyboardInterrupt):
+            raise
+        except BaseException as error:
+            raise ValueError(f'{path}: parse("{text}") raised {describe_exception(error)}') from None
+        _guard(path, "parse()", lambda: [problem], problem_mistakes)()
+        return problem
+
+    return guarded
+
+
+def _copy(value: Any) -> Any:
+    """Of what can be changed in place, among the values that hooks take and return."""
+    if isinstance(value, np.ndarray):
+        return value.copy()
+    if isinstance(value, Mapping):
+        return {key: _copy(item) for key, item in value.items()}
+    if isinstance(value, Instance):
+        return replace(value, values=dict(value.values))
+    return value

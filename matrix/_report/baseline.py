@@ -7,9 +7,9 @@ from pathlib import Path
 
 from kernelmatrix._errors import UsageError
 from kernelmatrix._model.results import Status
-from kernelmatrix._report.folder import find_folders, read_results, read_run
+from kernelmatrix._report.folder import find_folders, read_manifest, read_results
 from kernelmatrix._report.ledger import Row
-from kernelmatrix._report.terminal import count
+from kernelmatrix._words import count
 
 _BAD = (Status.FAILED, Status.ERROR)
 
@@ -40,9 +40,9 @@ def read_baseline(root: Path) -> Baseline:
     faulty: dict[str, dict[str, Status]] = defaultdict(dict)
     spills = {}
     for folder in folders:
-        for identifier, entry in read_run(folder).get("instances", {}).items():
-            if "spills" in entry.get("resources", ()):
-                spills[identifier] = entry["resources"]["spills"]
+        for identifier, entry in read_manifest(folder).instances.items():
+            if "spills" in entry.resources:
+                spills[identifier] = entry.resources["spills"]
         for result in read_results(folder):
             if result.bad or result.status is Status.XFAILED:
                 faulty[result.identifier][result.problem] = result.status
@@ -56,7 +56,7 @@ def compare(rows: Mapping[str, Row], baseline: Baseline) -> list[Change]:
         before = baseline.faulty.get(identifier, {})
         broken[identifier] = [p for p, now in row.cases.items() if now in _BAD and before.get(p) not in _BAD]
         fixed[identifier] = [problem for problem in before if row.cases.get(problem) is Status.PASSED]
-        if baseline.spills.get(identifier) == 0 and (spills := row.entry.get("resources", {}).get("spills")):
+        if baseline.spills.get(identifier) == 0 and (spills := row.entry.resources.get("spills")):
             spilling[identifier] = f"spills {count(spills, 'register')}"
     return [
         _of_cases("Newly failing", broken),
@@ -72,5 +72,6 @@ def _of_cases(title: str, problems: Mapping[str, Sequence[str]]) -> Change:
         if found
     }
     size = count(sum(map(len, problems.values())), "case")
-    size += f" of {count(len(instances), 'instance')}" * bool(instances)
+    if instances:
+        size += f" of {count(len(instances), 'instance')}"
     return Change(title=title, size=size, instances=instances)

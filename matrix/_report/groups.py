@@ -7,6 +7,7 @@ from dataclasses import dataclass
 
 from kernelmatrix._model.axes import Value
 from kernelmatrix._model.results import Finding, Result
+from kernelmatrix._words import count
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -22,16 +23,13 @@ class Group:
 
     @property
     def headline(self) -> str:
-        count, instances = len(self.members), len({result.identifier for result, _ in self.members})
-        head = (
-            f"{count:,} case{'s' * (count > 1)} of {instances:,} instance{'s' * (instances > 1)}: "
-            f"{self.check} on {', '.join(self.inputs)}"
-        )
+        cases, instances = len(self.members), len({result.identifier for result, _ in self.members})
+        head = f"{count(cases, 'case')} of {count(instances, 'instance')}: {self.check} on {', '.join(self.inputs)}"
         if not self.shared:
             return head
         *most, last = self.shared
         shared = f"{', '.join(most)} and {last}" if most else last
-        return f"{head}; all {count:,} have {shared}" if count > 1 else f"{head}; it has {shared}"
+        return f"{head}; all {cases:,} have {shared}" if cases > 1 else f"{head}; it has {shared}"
 
 
 def group_failures(results: Iterable[Result], values: Mapping[str, Mapping[str, Value]]) -> list[Group]:
@@ -40,7 +38,9 @@ def group_failures(results: Iterable[Result], values: Mapping[str, Mapping[str, 
     for result in results:
         # What fails on the plainest input fails for a reason that the hostile ones do not narrow down.
         plain = {(f.check, f.known) for f in result.findings if f.input in result.inputs[:1]}
-        for finding in result.findings:
+        # Outputs that are wrong on one input mostly have one cause, so the first stands for them.
+        firsts = {(f.input, f.known): f for f in reversed(result.findings)}
+        for finding in firsts.values():
             if finding.input in result.inputs[:1] or (finding.check, finding.known) not in plain:
                 buckets[finding.check, finding.known, _symptom(finding), finding.input].append(
                     (result, finding)

@@ -3,16 +3,14 @@
 import re
 from collections import Counter
 from collections.abc import Iterator
-from pathlib import Path
+from itertools import chain
 from xml.etree.ElementTree import Element, SubElement, indent, tostring
 
 from kernelmatrix._model.results import Result, Status
 from kernelmatrix._report.folder import read_results
 from kernelmatrix._report.ledger import NOT_RUN
 from kernelmatrix._report.report import Report
-from kernelmatrix._report.terminal import count
-
-JUNIT = "junit.xml"
+from kernelmatrix._words import count
 
 #: Past this many cases a test stands for an instance, as CI services refuse very large files.
 MAX_CASES = 50_000
@@ -28,25 +26,24 @@ _TAGS = {
 _FORBIDDEN = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ud800-\udfff\ufffe\uffff]")
 
 
-def junit_xml(report: Report, folder: Path) -> str:
-    """`folder` has the report's results."""
-    tally = report.verdict.tally
-    by_case = tally.total + report.verdict.not_run <= MAX_CASES
-    tests: dict[str, list[Element]] = {target: [] for target in report.run["selection"]}
-    for identifier, test in _cases(report, folder) if by_case else _instances(report):
+def junit_xml(report: Report) -> str:
+    label = report.verdict.label
+    by_case = report.tally.total + report.verdict.not_run <= MAX_CASES
+    tests: dict[str, list[Element]] = {target: [] for target in report.manifest.selection}
+    for identifier, test in _cases(report) if by_case else _instances(report):
         tests[identifier.partition("@")[2]].append(test)
-    root = Element("testsuites", name=f"kernelmatrix{report.note}")
+    root = Element("testsuites", name=f"kernelmatrix{label}")
     for target, found in tests.items():
-        _suite(root, f"{target} on {report.place(target)}{report.note}", found)
-    if objections := report.objections:
+        _suite(root, f"{target} on {report.place(target)}{label}", found)
+    if objections := report.verdict.objections:
         _suite(root, "merge", [_test("merge", text, 0, Status.ERROR, text) for text in objections])
     _count(root)
     indent(root)
     return _FORBIDDEN.sub("\ufffd", f'<?xml version="1.0" encoding="utf-8"?>\n{tostring(root, "unicode")}\n')
 
 
-def _cases(report: Report, folder: Path) -> Iterator[tuple[str, Element]]:
-    for result in read_results(folder):
+def _cases(report: Report) -> Iterator[tuple[str, Element]]:
+    for result in chain.from_iterable(map(read_results, report.folders)):
         name = result.identifier
         yield name, _test(name, result.problem, result.seconds, result.status, *_texts(result))
     for name, row in report.rows.items():

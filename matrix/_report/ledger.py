@@ -1,18 +1,18 @@
-"""Every planned case of a merge, ticked off as its result is read. It keeps a status a case, not a result."""
+"""Every planned case, ticked off as its result is read. It keeps a status a case, not a result."""
 
 import json
 import sys
 from codecs import BOM_UTF8
 from collections import Counter
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from kernelmatrix._model.known import KnownFault, unmatched
+from kernelmatrix._model.manifest import InstanceEntry, Manifest
 from kernelmatrix._model.results import Result, Status
-from kernelmatrix._report.folder import CASES, RESULTS, Run
-from kernelmatrix._report.verdict import Tally
+from kernelmatrix._report.folder import CASES, RESULTS
+from kernelmatrix._report.staleness import KnownFaultWatch
 
 NOT_RUN = "not run"
 #: What an instance can be, the worst first.
@@ -26,10 +26,10 @@ _MAX_FINDINGS = 50_000
 class Row:
     """One instance."""
 
-    #: Its entry in run.json.
-    entry: Mapping[str, Any]
+    entry: InstanceEntry
     #: By problem. None until its result is read.
     cases: dict[str, Status | None] = field(default_factory=dict)
+    #: Where its machine code ran.
     devices: set[str] = field(default_factory=set)
     seconds: float = 0.0
     #: The first of its worst results, unless all passed.
@@ -45,6 +45,30 @@ class Row:
             return Status.UNSUPPORTED
         return Status.XFAILED if self.worst and self.worst.status is Status.XFAILED else Status.PASSED
 
+    @property
+    def idle(self) -> bool:
+        """No case is left, none ran its machine code, and no failure says why."""
+        return not self.devices and None not in self.cases.values() and not (self.worst and self.worst.bad)
+
+
+@dataclass
+class Tally:
+    #: By status, for the config's own cases and for the derived ones.
+    own: Counter[Status] = field(default_factory=Counter)
+    derived: Counter[Status] = field(default_factory=Counter)
+    #: By reason.
+    unsupported: Counter[str] = field(default_factory=Counter)
+    #: How many results have findings.
+    with_findings: int = 0
+
+    @property
+    def total(self) -> int:
+        return self.own.total() + self.derived.total()
+
+    @property
+    def bad(self) -> int:
+        return sum(counts[s] for counts in (self.own, self.derived) for s in (Status.FAILED, Status.ERROR))
+
 
 @dataclass
 class Reading:
@@ -58,20 +82,19 @@ class Reading:
 
 
 class Ledger:
-    def __init__(self, run: Run) -> None:
-        self.rows = {identifier: Row(entry) for identifier, entry in run["instances"].items()}
+    def __init__(self, manifest: Manifest) -> None:
+        self.rows = {identifier: Row(entry) for identifier, entry in manifest.instances.items()}
         self.tally = Tally()
-        #: The known faults that no finding has matched so far.
-        self.unmatched = [KnownFault(**fault) for fault in run["known_faults"]]
-        #: How many results have findings. `tally.with_findings` may hold fewer.
-        self.with_findings = 0
+        self.known_faults = KnownFaultWatch(manifest)
+        #: The results with findings, up to a limit.
+        self.failures: list[Result] = []
         self._findings = 0
 
-    def read(self, folder: Path, copy: Callable[[bytes], object]) -> Reading:
+    def read(self, folder: Path, copy: Callable[[bytes], object] | None) -> Reading:
         """Each line that is a planned case's first result goes to `copy`, with whatever keys it has."""
         reading = Reading()
         for line in _lines(folder / CASES):
-            identifier, _, problem = line.decode(errors="replace").strip().partition(":")
+            identifier, _, problem = line.decode(errors="replace").rstrip("\r\n").partition(":")
             if (row := self.rows.get(identifier)) and problem not in row.cases:
                 row.cases[sys.intern(problem)] = None
                 reading.planned += 1
@@ -82,7 +105,8 @@ class Ledger:
                 extra = "damaged"
             if not extra:
                 reading.answered += 1
-                copy(line if line.endswith(b"\n") else line + b"\n")
+                if copy:
+                    copy(line if line.endswith(b"\n") else line + b"\n")
             elif line.strip():
                 reading.extra[extra] += 1
                 reading.first_line.setdefault(extra, number)
@@ -100,29 +124,28 @@ class Ledger:
         if row.cases[problem]:
             return "repeated"
         row.seconds += record.get("seconds", 0)
-        if record["status"] == Status.PASSED and record.get("launches"):
-            # Nearly all are like this, and making a Result of each would double the time of a merge.
-            status = Status.PASSED
-            self.tally.devices[record["device"]] += 1
-            (self.tally.derived if record.get("derived") else self.tally.own)[status] += 1
-            self.tally.ran.add(identifier)
-        else:
-            status = self._add(row, Result.from_json(record))
+        # Nearly all pass, and making a Result of each would double the time of a merge.
+        status = (
+            Status.PASSED if record["status"] == Status.PASSED else self._add(row, Result.from_json(record))
+        )
         if record.get("launches"):
             row.devices.add(record["device"])
+            self.known_faults.saw_launch(identifier, record)
+        (self.tally.derived if record.get("derived") else self.tally.own)[status] += 1
         row.cases[problem] = status
         return None
 
     def _add(self, row: Row, result: Result) -> Status:
-        self.tally.add(result)
         if STATES.index(result.status) < STATES.index(row.worst.status if row.worst else Status.PASSED):
             row.worst = result
+        if result.status is Status.UNSUPPORTED:
+            self.tally.unsupported[result.reason or ""] += 1
         if result.findings:
-            self.unmatched = unmatched(self.unmatched, [result])
-            self.with_findings += 1
+            self.known_faults.saw_findings(result)
+            self.tally.with_findings += 1
             self._findings += len(result.findings)
-            if self._findings > _MAX_FINDINGS and row.worst is not result:
-                self.tally.with_findings.pop()
+            if self._findings <= _MAX_FINDINGS or row.worst is result:
+                self.failures.append(result)
         return result.status
 
 

@@ -12,8 +12,6 @@ from kernelmatrix._devices.base import EMULATOR
 from kernelmatrix._report.ledger import NOT_RUN, STATES, Row
 from kernelmatrix._report.report import COLUMNS, Report
 
-PAGE = "report.html"
-
 _TEMPLATES = Path(__file__).with_name("templates")
 _SHOWN_GROUPS = 100
 _DIGITS = {None if state == NOT_RUN else state: str(at) for at, state in enumerate(STATES)}
@@ -31,7 +29,8 @@ def html_page(report: Report) -> str:
     environment.policies["json.dumps_kwargs"] = {"separators": (",", ":")}
     return environment.get_template("page.html").render(
         report=report,
-        run=report.run,
+        verdict=report.verdict,
+        run=report.manifest,
         columns=COLUMNS,
         totals=sum(report.cases_by_target().values(), Counter[str]()),
         groups=report.groups[:_SHOWN_GROUPS],
@@ -51,7 +50,9 @@ def _data(report: Report) -> dict[str, Any]:
     return {
         "states": STATES,
         "emulator": EMULATOR,
-        "maps": [gate | {"device": report.run["devices"].get(gate["target"])} for gate in report.run["gate"]],
+        "maps": [
+            vars(gate) | {"device": report.manifest.devices.get(gate.target)} for gate in report.manifest.gate
+        ],
         "instances": [_instance(identifier, row, shared) for identifier, row in report.rows.items()],
         "subsets": [sorted(place[identifier] for identifier in subset) for subset in subsets],
         "shared": list(shared),
@@ -60,11 +61,11 @@ def _data(report: Report) -> dict[str, Any]:
 
 def _instance(identifier: str, row: Row, shared: dict[Hashable, int]) -> list[Any]:
     """In the order in which page.js names them."""
-    resources, worst = row.entry.get("resources", {}), row.worst
+    resources, worst = row.entry.resources, row.worst
     return [
         identifier,
-        shared[row.entry["cell"]],
-        shared[row.entry["tile"]],
+        shared[row.entry.cell],
+        shared[row.entry.tile],
         STATES.index(row.state),
         shared[" and ".join(sorted(row.devices))],
         shared[tuple(row.cases)],

@@ -1,110 +1,79 @@
-"""The runs that go into a merge: where they are, whether they belong together, and which are missing."""
+"""The runs under one verdict: whether they belong together, and which are missing."""
 
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
-from pathlib import Path
+from dataclasses import replace
 from typing import Any
 
 from kernelmatrix._errors import UsageError
-from kernelmatrix._report.folder import RESULTS, RUN, Run, read_run
-from kernelmatrix._report.manifest import MUST_AGREE, disagreement
+from kernelmatrix._model.manifest import Manifest, Part, part_name
+from kernelmatrix._report.folder import StoredRun
 
-_TABLES = ("selection", "sources", "device_kinds", "instances", "shrunk")
-_NEEDED = {*MUST_AGREE, *_TABLES, "options", "sample", "whole", "shard", "cell", "cells", "exit", "gate"}
+_TABLES = ("selection", "operations", "sources", "code", "device_kinds", "instances", "shrunk")
 _MAX_NAMED = 256
 
 
-@dataclass(kw_only=True)
-class Part:
-    """One run of `kernelmatrix test`. A merge's run.json lists them, so that it can be merged again."""
-
-    folder: str
-    #: Of the whole selection, which the shard is cut from.
-    targets: Sequence[str]
-    shard: Sequence[int]
-    cell: str | None
-    #: All cells of its shard.
-    cells: Sequence[str]
-    #: How many of its planned cases have no result.
-    missing: int = 0
-    #: What is wrong with its folder, in sentences.
-    gaps: Sequence[str] = ()
-
-    @property
-    def name(self) -> str:
-        return _name(self.targets, self.shard, self.cell)
-
-
-def parts_of(folder: Path, run: Run) -> list[Part]:
-    if "parts" in run:
-        return [Part(**{key: part[key] for key in Part.__dataclass_fields__}) for part in run["parts"]]
-    place = {key: run[key] for key in ("shard", "cell", "cells")}
-    return [Part(folder=str(folder), targets=sorted(run["selection"]), **place)]
-
-
-def find_inputs(roots: Sequence[Path], out: Path) -> tuple[list[Path], list[str]]:
-    """The results folders at and below `roots`, and a sentence for each root that has none."""
-    if out.exists() and not out.is_dir():
-        raise UsageError(f"--out {out}: is a file. Give a folder.")
-    if any((out / name).exists() for name in (RUN, RESULTS)) and "parts" not in read_run(out):
-        raise UsageError(
-            f"--out {out}: holds the results of a run, which would be lost. Give another folder."
+def parts_of(run: StoredRun) -> Sequence[Part]:
+    manifest = run.manifest
+    return manifest.parts or [
+        Part(
+            folder=str(run.folder),
+            targets=sorted(manifest.selection),
+            shard=manifest.shard,
+            cell=manifest.cell,
+            cells=manifest.cells,
         )
-    folders, empty = [], []
-    for root in roots:
-        found = sorted(path.parent for path in root.rglob(RUN))
-        others = [folder for folder in found if folder.resolve() != out.resolve()]
-        if found and not others:
-            raise UsageError(f"--out {out}: is also an input, which would be lost. Give another folder.")
-        folders += others
-        if not found:
-            empty.append(f"{root}: {f'holds no {RUN}' if root.is_dir() else 'no such folder'}.")
-    return folders, empty
+    ]
 
 
-def join_runs(folders: Sequence[Path]) -> tuple[Run, list[tuple[Path, Run]], list[str]]:
-    """One run.json for them all, the runs that could be read, and a sentence for each that could not."""
-    joined: Run = {}
-    runs: list[tuple[Path, Run]] = []
-    unreadable = []
-    for folder in folders:
-        try:
-            run = read_run(folder)
-        except UsageError as error:
-            unreadable.append(str(error))
-            continue
-        if absent := _NEEDED - run.keys():
-            unreadable.append(f'{folder / RUN}: damaged: it has no "{min(absent)}".')
-            continue
-        if not joined:
-            joined = run | {key: {} for key in _TABLES} | {"gate": {}, "options": dict(run["options"])}
-        elif subject := disagreement(joined, run):
-            other = next(path for path, earlier in runs if disagreement(earlier, run) == subject)
-            raise UsageError(f"{folder} is from another {subject} than {other}. Merge the parts of one run.")
-        _take_in(joined, run)
-        runs.append((folder, run))
-    if joined:
-        joined |= {"gate": list(joined["gate"].values()), "shard": [1, 1], "cell": None}
-        joined["options"] |= {
-            "target": list(joined["selection"]),
-            "shard": None,
-            "cell": None,
-            "durations": None,
-        }
-    return joined, runs, unreadable
+def join_manifests(runs: Sequence[StoredRun]) -> Manifest:
+    """One for them all. Raises UsageError if two of them disagree."""
+    manifests = [run.manifest for run in runs]
+    tables: dict[str, Any] = {key: {} for key in _TABLES}
+    joined = replace(manifests[0], **tables)  # it sees the tables grow
+    for run in runs:
+        if subject := joined.disagreement(run.manifest):
+            other = next(
+                earlier for earlier in runs if earlier.manifest.disagreement(run.manifest) == subject
+            )
+            raise UsageError(
+                f"{run.folder} is from another {subject} than {other.folder}. Merge the parts of one run."
+            )
+        for key, table in tables.items():
+            table.update(getattr(run.manifest, key))
+    options = {
+        **joined.options,
+        "target": list(joined.selection),
+        "shard": None,
+        "cell": None,
+        "durations": None,
+    }
+    if len({manifest.options.get("device") for manifest in manifests}) > 1:
+        options["device"] = None
+    return replace(
+        joined,
+        options=options,
+        sample=next((manifest.sample for manifest in manifests if manifest.sample), None),
+        whole=all(manifest.whole for manifest in manifests),
+        shard=[1, 1],
+        cell=None,
+        cells=list(dict.fromkeys(cell for manifest in manifests for cell in manifest.cells)),
+        notes=list(
+            dict.fromkeys([*(note for manifest in manifests for note in manifest.notes), *_doubts(runs)])
+        ),
+        to_rerun=[case for manifest in manifests for case in manifest.to_rerun],
+        invocation=None,
+        gate=list({(gate.operation, gate.target): gate for m in manifests for gate in m.gate}.values()),
+    )
 
 
-def _take_in(joined: Run, run: Run) -> None:
-    for key in _TABLES:
-        joined[key] |= run[key]
-    # Every shard repeats the gate, which can be large.
-    joined["gate"] |= {(gate["operation"], gate["target"]): gate for gate in run.pop("gate")}
-    joined["cells"] = list(dict.fromkeys([*joined["cells"], *run["cells"]]))
-    joined["sample"] = joined["sample"] or run["sample"]
-    joined["whole"] &= run["whole"]
-    if joined["options"].get("device") != run["options"].get("device"):
-        joined["options"]["device"] = None
+def _doubts(runs: Sequence[StoredRun]) -> Iterator[str]:
+    """Differences between targets that may be meant."""
+    older = [run for run in runs if not run.manifest.operations]
+    if 0 < len(older) < len(runs):
+        yield f"{older[0].folder} has no digest of its operation, so it may have tested other code."
+    if len({tuple(run.manifest.options.get("cflag") or ()) for run in runs}) > 1:
+        yield "these runs were not all given the same --cflag."
 
 
 def find_gaps(parts: Sequence[Part]) -> list[str]:
@@ -117,10 +86,9 @@ def find_gaps(parts: Sequence[Part]) -> list[str]:
     for (targets, count), shards in splits.items():
         for index in range(1, count + 1):
             gaps += _shard_gaps(targets, (index, count), shards[index])
-    rest = len(gaps) - _MAX_NAMED
-    return gaps[:_MAX_NAMED] + [f"{rest:,} more shards or cells are missing, repeated or damaged."] * (
-        rest > 0
-    )
+    if rest := gaps[_MAX_NAMED:]:
+        return [*gaps[:_MAX_NAMED], f"{len(rest):,} more shards or cells are missing, repeated or damaged."]
+    return gaps
 
 
 def _shard_gaps(targets: Sequence[str], shard: tuple[int, int], parts: Sequence[Part]) -> Iterator[str]:
@@ -129,16 +97,11 @@ def _shard_gaps(targets: Sequence[str], shard: tuple[int, int], parts: Sequence[
         by_cell[part.cell].append(part)
     whole = by_cell.get(None, [])
     if not parts:
-        yield f"{_name(targets, shard)} is missing."
+        yield f"{part_name(targets, shard)} is missing."
     elif not whole:
         yield from (
-            f"{_name(targets, shard, cell)} is missing." for cell in parts[0].cells if cell not in by_cell
+            f"{part_name(targets, shard, cell)} is missing." for cell in parts[0].cells if cell not in by_cell
         )
     for cell, same in by_cell.items():
         if len(holders := same + whole if cell else same) > 1:
             yield f"{same[0].name} is repeated: it is in {' and '.join(part.folder for part in holders)}."
-
-
-def _name(targets: Sequence[str], shard: Sequence[int], cell: str | None = None) -> str:
-    words = [f"cell {cell}"] * bool(cell) + ["shard {}/{}".format(*shard)] * (shard[1] > 1 or not cell)
-    return " of ".join([*words, ", ".join(targets)])

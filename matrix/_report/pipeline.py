@@ -6,7 +6,7 @@ from typing import Any
 
 import yaml
 
-from kernelmatrix._report.junit import JUNIT
+from kernelmatrix._report.folder import JUNIT
 
 _CACHE = ".kernelmatrix-cache"
 

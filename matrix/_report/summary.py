@@ -6,8 +6,6 @@ from collections.abc import Iterable, Iterator, Sequence
 from kernelmatrix._report.groups import Group
 from kernelmatrix._report.report import COLUMNS, Report
 
-SUMMARY = "summary.md"
-
 _SHOWN = 20
 _MAX_CHARACTERS = 4000
 
@@ -17,15 +15,15 @@ def markdown_summary(report: Report) -> str:
 
 
 def _blocks(report: Report) -> Iterator[str]:
-    yield f"## kernelmatrix: {report.title}{report.note}"
-    yield _list(report.objections)
+    yield f"## kernelmatrix: {report.verdict.title}{report.verdict.label}"
+    yield _list([*report.verdict.objections, *report.verdict.notes])
     yield _table(
         ["target", "ran on", "instances", *COLUMNS],
         (
             [
                 target,
                 report.place(target),
-                report.run["selection"][target]["instances"],
+                report.manifest.selection[target].instances,
                 *(cases[c] for c in COLUMNS),
             ]
             for target, cases in report.cases_by_target().items()
@@ -40,10 +38,10 @@ def _blocks(report: Report) -> Iterator[str]:
         for group in report.groups[:_SHOWN]:
             yield from _group(report, group)
         yield _more(report.groups)
-    if unsupported := report.verdict.tally.unsupported:
+    if unsupported := report.tally.unsupported:
         yield "### Unsupported"
         yield _table(["reason", "cases"], unsupported.most_common(_SHOWN))
-    if rules := [(g["target"], *rule) for g in report.run["gate"] for rule in g["rejections"].items()]:
+    if rules := [(gate.target, *rule) for gate in report.manifest.gate for rule in gate.rejections.items()]:
         yield "<details><summary>Rejections by rule</summary>"
         yield _table(["target", "rule", "combinations"], rules)
         yield "</details>"

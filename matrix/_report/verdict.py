@@ -1,62 +1,188 @@
-"""The counts of a run, and the exit status that they earn."""
+"""The one verdict. A run, a nox cell, a merge and the page all get theirs from `judge`, and from what is on disk."""
 
-from collections import Counter
-from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, field
+from collections import Counter, defaultdict
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from enum import Enum, auto
 
 from kernelmatrix._errors import Exit
 from kernelmatrix._model.known import KnownFault
-from kernelmatrix._model.results import Result, Status
+from kernelmatrix._model.manifest import FAILURES_ONLY, Manifest, Part
+from kernelmatrix._report.folder import CASES, StoredRun
+from kernelmatrix._report.ledger import Ledger, Reading
+from kernelmatrix._report.parts import find_gaps, join_manifests, parts_of
+from kernelmatrix._words import count, sample_note
+
+_EXTRAS = {
+    "damaged": "that cannot be read",
+    "unplanned": f"for no case in its {CASES}",
+    "repeated": "for a case that already has one",
+}
 
 
-@dataclass
-class Tally:
-    #: By status, for the config's own cases and for the derived ones.
-    own: Counter[Status] = field(default_factory=Counter)
-    derived: Counter[Status] = field(default_factory=Counter)
-    devices: Counter[str] = field(default_factory=Counter)
-    unsupported: Counter[str] = field(default_factory=Counter)
-    #: The instances whose machine code ran, or whose failure says why it did not.
-    ran: set[str] = field(default_factory=set)
-    with_findings: list[Result] = field(default_factory=list)
+class Scope(Enum):
+    """What must have a result."""
 
-    def add(self, result: Result) -> None:
-        (self.derived if result.derived else self.own)[result.status] += 1
-        if result.launches:
-            self.devices[result.device] += 1
-        if result.launches or result.bad:
-            self.ran.add(result.identifier)
-        if result.findings:
-            self.with_findings.append(result)
-        if result.status is Status.UNSUPPORTED:
-            self.unsupported[result.reason or ""] += 1
-
-    @property
-    def total(self) -> int:
-        return self.own.total() + self.derived.total()
-
-    @property
-    def bad(self) -> int:
-        return sum(counts[s] for counts in (self.own, self.derived) for s in (Status.FAILED, Status.ERROR))
+    #: Every case of the selection, in every shard and cell. That is a merge.
+    SELECTION = auto()
+    #: Every case that these folders plan. That is a run, be it of one shard or of some cells.
+    FOLDERS = auto()
+    #: Nothing more: `--failed` has run all that it was asked to.
+    RERUN = auto()
 
 
 @dataclass(frozen=True, kw_only=True)
 class Verdict:
-    tally: Tally
-    #: How many planned cases have no result.
-    not_run: int
-    #: The instances that ran no case.
-    idle: Sequence[str]
+    #: Of all the folders together.
+    manifest: Manifest
+    ledger: Ledger
+    scope: Scope
+    #: By target, the cases in the scope.
+    planned: Counter[str]
+    #: Why the results are not those of the scope, each case once.
+    gaps: Sequence[str]
     stale: Sequence[KnownFault]
+    #: What is worth knowing and fails nothing, in sentences.
+    notes: Sequence[str]
+
+    @property
+    def not_run(self) -> int:
+        return max(0, self.planned.total() - self.ledger.tally.total)
+
+    @property
+    def idle(self) -> list[str]:
+        """The instances that ran no case."""
+        return [] if self.gaps else [identifier for identifier, row in self.ledger.rows.items() if row.idle]
+
+    @property
+    def partial(self) -> bool:
+        return self.scope is Scope.RERUN and self.not_run > 0
 
     @property
     def exit(self) -> Exit:
-        if self.tally.bad or self.not_run or self.stale:
+        if self.ledger.tally.bad or self.stale or self.gaps or (self.not_run and not self.partial):
             return Exit.FAILED
-        return Exit.NOTHING_RAN if self.idle else Exit.PASSED
+        nothing_ran = self.partial and not any(row.devices for row in self.ledger.rows.values())
+        return Exit.NOTHING_RAN if self.idle or nothing_ran else Exit.PASSED
+
+    @property
+    def title(self) -> str:
+        if self.ledger.tally.bad or self.stale:
+            return "Failed"
+        if self.exit:
+            return "Incomplete"
+        return "Partial" if self.partial else "Passed"
+
+    @property
+    def label(self) -> str:
+        """Follows the title wherever that is not about the whole selection."""
+        words = [] if self.scope is Scope.SELECTION else list(_portion(self.manifest.parts or ()))
+        if self.partial:
+            words.append("a partial run: only the last failures, not the whole matrix")
+        return sample_note(self.manifest.sample) + "".join(f" ({each})" for each in words)
+
+    @property
+    def objections(self) -> list[str]:
+        """What fails the verdict, beside the cases that failed or did not run."""
+        sentences = [
+            *self.gaps,
+            *(f"STALE known fault, which matches no failure: {fault}" for fault in self.stale),
+        ]
+        if idle := self.idle:
+            sentences.append(f"{count(len(idle), 'instance')} ran no case, such as {idle[0]}")
+        return sentences
 
 
-def judge(tally: Tally, planned: int, identifiers: Iterable[str], stale: Sequence[KnownFault]) -> Verdict:
-    not_run = planned - tally.total
-    idle = [] if not_run else [identifier for identifier in identifiers if identifier not in tally.ran]
-    return Verdict(tally=tally, not_run=not_run, idle=idle, stale=[] if not_run else stale)
+def judge(
+    runs: Sequence[StoredRun],
+    scope: Scope,
+    *,
+    unread: Sequence[str] = (),
+    more_to_come: bool = False,
+    copy: Callable[[bytes], object] | None = None,
+) -> Verdict:
+    """Raises UsageError if the runs do not belong together.
+
+    `unread` has a sentence for each folder that could not be read. With `more_to_come`, other targets may yet
+    match a known fault. `copy` gets each line of results that counts.
+    """
+    joined = join_manifests(runs)
+    ledger = Ledger(joined)
+    parts = [part for run in runs for part in _parts(run, ledger.read(run.folder, copy), scope)]
+    if unread and not find_gaps(parts):
+        # No missing shard stands for these, so a later merge of the merge has to be told.
+        parts[0], unread = replace(parts[0], gaps=unread), ()
+    planned: Counter[str] = Counter()
+    devices: dict[str, set[str]] = defaultdict(set)
+    for identifier, row in ledger.rows.items():
+        target = identifier.partition("@")[2]
+        planned[target] += len(row.cases)
+        devices[target] |= row.devices
+    selected = Counter({target: size.cases for target, size in joined.selection.items()})
+    if scope is Scope.SELECTION:
+        gaps = [*find_gaps(parts), *unread] or list(_miscounts(planned, selected))
+    else:
+        gaps = [gap for part in parts for gap in part.gaps]
+    # Only a run of everything can tell that a known fault is gone.
+    complete = joined.whole and ledger.tally.total == selected.total() and not gaps and not more_to_come
+    unjudged = ledger.known_faults.not_applicable if complete else []
+    places = {target: " and ".join(sorted(names)) for target, names in devices.items() if names}
+    return Verdict(
+        manifest=replace(joined, devices=places, parts=parts),
+        ledger=ledger,
+        scope=scope,
+        planned=selected if scope is Scope.SELECTION else planned,
+        gaps=gaps,
+        stale=ledger.known_faults.stale if complete else [],
+        notes=[
+            *joined.notes,
+            *(f"no case of this run could show the known fault {fault}" for fault in unjudged),
+        ],
+    )
+
+
+def _parts(run: StoredRun, reading: Reading, scope: Scope) -> list[Part]:
+    first, *others = parts_of(run)
+    name = f"the merge in {run.folder}" if run.manifest.parts else f"{first.name} in {run.folder}"
+    # An earlier merge has already named what its parts lacked.
+    missing = max(0, reading.planned - reading.answered - sum(part.missing for part in (first, *others)))
+    faults = list(_shortfalls(run.manifest, reading, missing)) if scope is Scope.SELECTION else []
+    for kind, times in reading.extra.items():
+        faults.append(
+            f"has {count(times, 'result')} {_EXTRAS[kind]}, first on line {reading.first_line[kind]:,}"
+        )
+    gaps = [*first.gaps, *(f"{name} {fault}." for fault in faults)]
+    return [replace(first, missing=first.missing + missing, gaps=gaps), *others]
+
+
+def _shortfalls(manifest: Manifest, reading: Reading, missing: int) -> Iterator[str]:
+    lack = f"no result for {missing:,} of its {count(reading.planned, 'case')}"
+    if missing and manifest.options.get("failed") and manifest.exit is not None:
+        yield f"holds a rerun of failures, and has {lack}"
+    elif missing:
+        yield f"is cut off: {lack}"
+    elif manifest.exit is None:
+        yield "is cut off: it did not finish"
+    if manifest.sample == FAILURES_ONLY and not manifest.parts:
+        yield "holds only the failures of an earlier run"
+
+
+def _miscounts(planned: Counter[str], selected: Counter[str]) -> Iterator[str]:
+    for target, cases in selected.items():
+        if planned[target] != cases:
+            yield (
+                f"the shards of {target} hold {planned[target]:,} of its {count(cases, 'case')}. "
+                "Were they split by different --durations?"
+            )
+
+
+def _portion(parts: Sequence[Part]) -> Iterator[str]:
+    yield from dict.fromkeys("shard {}/{}".format(*part.shard) for part in parts if part.shard[1] > 1)
+    ran = [part.cell for part in parts if part.cell]
+    cells = {(*part.targets, cell) for part in parts if part.cell for cell in part.cells}
+    if len(ran) < len(cells):
+        yield (
+            f"only the cell {ran[0]}, of {len(cells):,}"
+            if len(ran) == 1
+            else f"only {len(ran):,} of {len(cells):,} cells"
+        )

@@ -1,21 +1,17 @@
-"""One run's options, and the part of the selection that they give it."""
+"""One run's options."""
 
-import json
 from collections.abc import Mapping, Sequence
-from dataclasses import asdict, dataclass
-from importlib.metadata import version
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from kernelmatrix._build.builder import source_digest
-from kernelmatrix._devices.base import EMULATOR, Device
+from kernelmatrix._devices.base import EMULATOR
 from kernelmatrix._errors import NothingSelected, suggest
 from kernelmatrix._model.case import Case
 from kernelmatrix._model.known import KnownFault
-from kernelmatrix._model.operation import by_operation_and_target
+from kernelmatrix._model.manifest import Invocation
 from kernelmatrix._model.request import Request
-from kernelmatrix._report.folder import Run, read_durations
-from kernelmatrix._report.manifest import describe_gate, describe_instances, describe_selection
+from kernelmatrix._report.folder import read_durations
 from kernelmatrix._space.select import Selection
 from kernelmatrix._space.shard import cell_of, take_shard
 from kernelmatrix.operation import Instance
@@ -46,6 +42,18 @@ class Slice:
 
 
 @dataclass(frozen=True, kw_only=True)
+class NoxCells:
+    """The part of a nox call that one process runs: cells of one target, each into a folder of its own."""
+
+    #: By cell. None stands for an empty shard, which is recorded too.
+    folders: Mapping[str | None, Path]
+    invocation: Invocation
+    #: The folders that this call has filled so far. The verdict covers them too.
+    done: Sequence[Path] = ()
+    more_to_come: bool = False
+
+
+@dataclass(frozen=True, kw_only=True)
 class Job:
     request: Request
     slice: Slice
@@ -55,12 +63,16 @@ class Job:
     device: str
     sanitize: bool
     known_faults: Sequence[KnownFault]
-    remotes: Sequence[str]
-    resume: bool
-    failed: bool
-    fail_fast: bool
-    #: The options as they were given, which `--resume` and `--failed` take up again.
+    timeout: float | None = None
+    remotes: Sequence[str] = ()
+    resume: bool = False
+    failed: bool = False
+    #: With `--failed`, a narrower selection. It chooses among the failures, and leaves the plan as it was.
+    rerun_only: tuple[Request, Slice] | None = None
+    fail_fast: bool = False
+    #: The options as they were given, which `--resume` and `--failed` take again.
     options: Mapping[str, Any]
+    nox: NoxCells | None = None
 
     def repro(self, case: Case, input_name: str, device: str) -> str:
         """The command that runs one input of one case again."""
@@ -75,42 +87,16 @@ class Job:
             dtype=[instance["dtype"]] if self.request.dtype else [],
             only=[instance.name],
             problem=[str(case.problem)],
-            inputs=input_name,
+            inputs=[input_name],
         )
-        choice = {EMULATOR: EMULATOR, "none": self.device}.get(device, "gpu")
-        return request.command(
-            "--seed", str(self.seed), "--device", choice, *["--no-sanitize"] * (not self.sanitize)
-        )
-
-    def manifest(
-        self, selection: Selection, cells: Mapping[str, list[Instance]], devices: Mapping[str, Device]
-    ) -> Run:
-        instances = self.slice.pick(cells)
-        run = {
-            "kernelmatrix": version("kernelmatrix"),
-            "options": self.options,
-            "seed": self.seed,
-            "sanitize": self.sanitize,
-            "sample": self.request.sample,
-            "whole": self.request.whole,
-            "known_faults": [asdict(fault) for fault in self.known_faults],
-            "selection": describe_selection(selection),
-            "sources": {
-                f"{operation.name}@{target.name}": source_digest(operation, target)
-                for operation, target in by_operation_and_target(instances)
-            },
-            "devices": {target: device.name for target, device in devices.items()},
-            "device_kinds": {target: device_kind(device.name) for target, device in devices.items()},
-            "shard": self.slice.shard,
-            "cell": self.slice.cell,
-            "cells": list(cells),
-            "exit": None,
-            "shrunk": {},
-            "gate": [describe_gate(space, selection.instances) for space in selection.spaces],
-            "instances": describe_instances(instances),
-        }
-        return dict(json.loads(json.dumps(run)))  # as it reads back, so that it compares with an earlier one
-
-
-def device_kind(name: str) -> str:
-    return EMULATOR if name == EMULATOR else "gpu"
+        words = [
+            "--seed",
+            str(self.seed),
+            "--device",
+            {EMULATOR: EMULATOR, "none": self.device}.get(device, "gpu"),
+        ]
+        if not self.sanitize:
+            words.append("--no-sanitize")
+        if self.timeout:
+            words += ["--timeout", f"{self.timeout:g}"]
+        return request.command(*words)

@@ -1,68 +1,86 @@
 """Turns each outcome into a result, and writes it down at once."""
 
-from collections.abc import Iterable
+from collections.abc import Sequence
 from dataclasses import replace
 
+from kernelmatrix._errors import OperationError
 from kernelmatrix._model.case import Case
-from kernelmatrix._model.results import Finding, Outcome, Result, Status
-from kernelmatrix._report.folder import Journal
-from kernelmatrix._report.verdict import Tally
+from kernelmatrix._model.known import known_reason
+from kernelmatrix._model.results import Finding, Outcome, Result, Status, status_of
+from kernelmatrix._report.folder import append_result
+from kernelmatrix._run.earlier import Start
 from kernelmatrix._run.job import Job
 
 
 class Recorder:
-    def __init__(self, job: Job, journal: Journal, kept: Iterable[Result]) -> None:
-        self._job, self._journal = job, journal
-        self.tally = Tally()
-        for result in kept:
-            self.tally.add(result)
+    def __init__(self, job: Job, starts: Sequence[Start]) -> None:
+        self._job = job
+        self._folders = {
+            instance: start.portion.folder for start in starts for instance in start.portion.instances
+        }
+        self._failed = job.resume and any(result.bad for start in starts for result in start.kept.values())
+        #: By id: a case that a known fault ended early, and its outcome so far.
+        self._unfinished: dict[str, tuple[Case, Outcome]] = {}
+        #: How many cases are still without a result.
+        self.left = sum(len(start.to_do) for start in starts)
 
     @property
     def may_go_on(self) -> bool:
-        return not (self._job.fail_fast and self.tally.bad)
+        return not (self._job.fail_fast and self._failed)
 
-    def record(self, case: Case, outcome: Outcome) -> None:
+    def unfinished(self) -> list[Case]:
+        """Each with the inputs that it has yet to run on. A known fault must not hide those."""
+        return [case._replace(inputs=tuple(outcome.untried)) for case, outcome in self._unfinished.values()]
+
+    def record(self, case: Case, outcome: Outcome) -> bool:
+        """Returns whether that is the case's result."""
+        findings = [self._label(case, finding, outcome) for finding in outcome.findings]
+        if so_far := self._unfinished.pop(case.id, None):
+            case, before = so_far
+            findings = [*before.findings, *findings]
+            if outcome.status is Status.UNSUPPORTED:
+                findings.append(Finding(input=before.untried[0], check="worker", reason=outcome.reason or ""))
+            outcome = replace(
+                outcome, launches=before.launches + outcome.launches, seconds=before.seconds + outcome.seconds
+            )
+        if findings:
+            outcome = replace(outcome, findings=findings, status=status_of(findings))
+        if outcome.status is Status.XFAILED and outcome.untried:
+            self._unfinished[case.id] = case, outcome
+            return False
         result = self._result(case, outcome)
-        self._journal.append(result)
-        self.tally.add(result)
+        append_result(self._folders[case.instance], result)
+        self._failed |= result.bad
+        self.left -= 1
+        return True
+
+    def _label(self, case: Case, finding: Finding, outcome: Outcome) -> Finding:
+        known = known_reason(self._job.known_faults, case.instance.identifier, str(case.problem), finding)
+        return replace(finding, known=known, repro=self._job.repro(case, finding.input, outcome.device))
 
     def _result(self, case: Case, outcome: Outcome) -> Result:
-        instance = case.instance
         result = Result(
             id=case.id,
-            instance=instance.name,
-            target=instance.target.name,
+            instance=case.instance.name,
+            target=case.instance.target.name,
             problem=str(case.problem),
             derived=case.derived,
             inputs=case.inputs,
-            status=outcome.status,
-            device=outcome.device,
-            launches=outcome.launches,
-            seconds=outcome.seconds,
+            **{name: getattr(outcome, name) for name in Outcome.__dataclass_fields__},
         )
         if outcome.status is Status.PASSED:
             return result
         if not outcome.findings:
-            repro = self._job.repro(case, case.inputs[0], outcome.device)
-            return replace(result, input=case.inputs[0], reason=outcome.reason, repro=repro)
-        findings = [self._label(case, finding, outcome) for finding in outcome.findings]
-        first = next((finding for finding in findings if not finding.known), findings[0])
-        return replace(
-            result,
-            status=Status.XFAILED if first.known else outcome.status,
-            findings=findings,
-            input=first.input,
-            reason=f"{first.reason} (known: {first.known})" if first.known else first.reason,
-            repro=first.repro,
-            facts=list(instance.operation.facts(instance, case.problem)),
-        )
+            return replace(
+                result, input=case.inputs[0], repro=self._job.repro(case, case.inputs[0], outcome.device)
+            )
+        first = next((finding for finding in outcome.findings if not finding.known), outcome.findings[0])
+        reason = f"{first.reason} (known: {first.known})" if first.known else first.reason
+        return replace(result, input=first.input, reason=reason, repro=first.repro, facts=_facts(case))
 
-    def _label(self, case: Case, finding: Finding, outcome: Outcome) -> Finding:
-        # An error is no verdict on the kernel, so no entry can expect one.
-        faults = self._job.known_faults if outcome.status is Status.FAILED else ()
-        expected = (
-            f.reason for f in faults if f.expects(case.instance.identifier, str(case.problem), finding)
-        )
-        return replace(
-            finding, known=next(expected, None), repro=self._job.repro(case, finding.input, outcome.device)
-        )
+
+def _facts(case: Case) -> list[str]:
+    try:
+        return list(case.instance.operation.facts(case.instance, case.problem))
+    except OperationError as error:  # the failure matters more than its description
+        return [f"no facts, as {error}"]

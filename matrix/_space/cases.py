@@ -47,3 +47,14 @@ def probes(instances: Sequence[Instance]) -> dict[Instance, list[Case]]:
         for instance, problem, name in operation._probes(group):
             found[instance].append(Case(instance, problem, (name,), derived=True))
     return found
+
+
+def with_probes(cases: list[Case], extra: Sequence[Case]) -> list[Case]:
+    """A probe on a problem that is there already adds its input to that case."""
+    if not extra:
+        return cases
+    by_problem = {case.problem: case for case in cases}
+    for probe in extra:
+        case = by_problem.get(probe.problem, probe)
+        by_problem[probe.problem] = case._replace(inputs=tuple(dict.fromkeys(case.inputs + probe.inputs)))
+    return list(by_problem.values())

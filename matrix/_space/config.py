@@ -33,7 +33,12 @@ def default_config(operation: Operation[Any]) -> Config:
     if operation._default_config:
         return load_config(operation._default_config, operation)
     block = {axis.name: tuple(axis.default) for axis in operation.axes}
-    return Config(name=operation.name, blocks=(block,), problems=tuple(operation.problems), any_dtype=True)
+    return Config(
+        name=operation.name,
+        blocks=(block,),
+        problems=tuple(dict.fromkeys(operation.problems)),
+        any_dtype=True,
+    )
 
 
 def load_config(path: Path, operation: Operation[Any]) -> Config:

@@ -1,6 +1,6 @@
 """The gate: which combinations of axis values become instances, and why the others do not."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import product, starmap
@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from kernelmatrix._model.axes import Rule
+from kernelmatrix._model.axes import Rule, Value
 from kernelmatrix._model.operation import make_instance
 from kernelmatrix._space.config import Block
 from kernelmatrix.operation import Instance, Operation, Target
@@ -57,8 +57,7 @@ class Gated:
 def gate(operation: Operation[Any], blocks: Sequence[Block], target: Target) -> Gated:
     rejections: Counter[str] = Counter()
     verdicts = []
-    for i, block in enumerate(blocks):
-        fresh = _not_in(block, blocks[:i])
+    for block, fresh in _without_repeats(blocks):
         rejected = np.zeros_like(fresh)
         for name in dict.fromkeys(rule.name for rule in operation.rules):
             failing = np.zeros_like(fresh)
@@ -93,12 +92,15 @@ def _failing(rule: Rule, block: Block, target: Target) -> Mask:
     return failing.reshape([len(values) if name in own else 1 for name, values in block.items()])
 
 
-def _not_in(block: Block, earlier: Sequence[Block]) -> Mask:
-    fresh = np.ones([len(values) for values in block.values()], np.bool_)
-    for other in earlier:
-        shared = [
-            [i for i, value in enumerate(values) if value in other[name]] for name, values in block.items()
-        ]
-        if all(shared):
-            fresh[np.ix_(*shared)] = False
-    return fresh
+def _without_repeats(blocks: Sequence[Block]) -> Iterator[tuple[Block, Mask]]:
+    """Each block, with the mask of its combinations that no earlier block holds."""
+    # For each axis and value, a bit for each earlier block that has it. A combination is the AND of its values.
+    holders: dict[tuple[str, Value], int] = defaultdict(int)
+    for number, block in enumerate(blocks):
+        shared: NDArray[np.object_] = np.array(-1, object)
+        for name, values in block.items():
+            bits = [holders[name, value] for value in values]
+            shared = shared[..., np.newaxis] & np.array(bits if len(set(bits)) > 1 else bits[:1], object)
+            for value in values:
+                holders[name, value] |= 1 << number
+        yield block, np.broadcast_to(shared == 0, [len(values) for values in block.values()])

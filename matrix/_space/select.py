@@ -12,7 +12,8 @@ from kernelmatrix._errors import NothingSelected, UsageError, not_one_of, one_of
 from kernelmatrix._model.case import Case
 from kernelmatrix._model.request import Request
 from kernelmatrix._model.targets import find_target
-from kernelmatrix._space.cases import CaseMaker, probes
+from kernelmatrix._space import unused
+from kernelmatrix._space.cases import CaseMaker, probes, with_probes
 from kernelmatrix._space.config import Block, Config, default_config, load_config, load_problems
 from kernelmatrix._space.gate import Gated, gate, reasons
 from kernelmatrix._space.sample import sample_pairwise
@@ -29,6 +30,8 @@ class Selection:
     #: Whether `--only` lets an instance through.
     matches: Callable[[Instance], bool]
     cases: Callable[[Instance], list[Case]]
+    #: A sentence for each thing that was asked for and selects nothing.
+    notes: Sequence[str]
 
     def rejected(self) -> Iterator[Instance]:
         return (instance for space in self.spaces for instance in space.rejected() if self.matches(instance))
@@ -51,12 +54,21 @@ def survey(request: Request, operations: Sequence[Operation[Any]]) -> Selection:
         for target in map(find_target, _targets(request, config))
     ]
     makers = {operation: CaseMaker(operation, config, inputs) for operation, config in configs.items()}
-    matches = _matcher(request.only, {operation: config.name for operation, config in configs.items()})
+    config_names = {operation: config.name for operation, config in configs.items()}
+    matches = _matcher(request.only, config_names)
     instances = [instance for space in spaces for instance in space.accepted() if matches(instance)]
+    _require_distinct_names(instances)
     own_problems = bool(request.problem or request.problems)
     if own_problems or inputs:
         # A file of 2-D shapes is about the 2-D instances; the others are left out, not failed.
         instances = [instance for instance in instances if makers[instance.operation](instance)]
+    notes = [
+        *unused.targets(spaces, instances),
+        *unused.dtypes(dtypes, instances),
+        *unused.globs({glob: _matcher([glob], config_names) for glob in request.only}, instances),
+        *(unused.problems(configs, makers, instances) if own_problems else ()),
+        *unused.inputs(inputs, instances),
+    ]
     if request.sample:
         instances = sample_pairwise(instances)
     extra = probes([i for i in instances if configs[i.operation].derived_problems and not inputs])
@@ -65,8 +77,19 @@ def survey(request: Request, operations: Sequence[Operation[Any]]) -> Selection:
         spaces=spaces,
         instances=instances,
         matches=matches,
-        cases=lambda instance: makers[instance.operation](instance) + extra.get(instance, []),
+        cases=lambda instance: with_probes(makers[instance.operation](instance), extra.get(instance, [])),
+        notes=notes,
     )
+
+
+def _require_distinct_names(instances: Sequence[Instance]) -> None:
+    seen: dict[Instance, Instance] = {}
+    for instance in instances:
+        if (other := seen.setdefault(instance, instance)) is not instance:
+            raise UsageError(
+                f"two instances are named {instance.name}: {dict(other.values)} and {dict(instance.values)}. "
+                "Rename a value, so that their words join differently."
+            )
 
 
 def _config(request: Request, operation: Operation[Any]) -> Config:
@@ -79,7 +102,7 @@ def _config(request: Request, operation: Operation[Any]) -> Config:
 
 
 def _given_problems(request: Request, operation: Operation[Any]) -> tuple[Problem, ...]:
-    problems = list(load_problems(Path(request.problems), operation)) if request.problems else []
+    problems = [problem for path in request.problems for problem in load_problems(Path(path), operation)]
     for text in request.problem:
         try:
             problems.append(operation._parse_problem(text))
@@ -112,7 +135,7 @@ def _dtypes(request: Request, operations: Sequence[Operation[Any]]) -> list[str]
 
 def _inputs(request: Request, operations: Sequence[Operation[Any]]) -> list[str]:
     known = dict.fromkeys(name for operation in operations for name in operation.inputs)
-    return _among("--inputs", _words([request.inputs or ""]), list(known))
+    return _among("--inputs", _words(request.inputs), list(known))
 
 
 def _among(option: str, words: Sequence[str], known: Sequence[str]) -> list[str]:

@@ -70,7 +70,7 @@ def test_each_known_fault_has_its_group(expected):
     _, printed = expected
     groups = {reason: headline for headline, reason in re.findall(r"XFAILED (.*)\n  known: (.*)", printed)}
     faults = json.loads((ROOT / "configs/ck_known_faults.json").read_text())["faults"]
-    assert groups.keys() == {fault["reason"] for fault in faults if "fp16" not in fault["instance"]}
+    assert groups.keys() == {fault["reason"] for fault in faults}
     assert "propagate_nan=true" in groups[faults[0]["reason"]]
 
 

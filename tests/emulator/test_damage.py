@@ -31,7 +31,7 @@ def outcome(image, **options):
     x = np.zeros(128, np.int32)
     try:
         read_kernels(image)
-        launch(image, (x, "read"), (x.copy(), "write"), threads=128, patience=0.002, **options)
+        launch(image, (x, "read"), (x.copy(), "write"), threads=128, time_limit=0.002, **options)
     except BadCodeObject:
         return "refused"
     except Fault as fault:

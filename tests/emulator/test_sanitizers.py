@@ -255,24 +255,36 @@ def test_waves_at_different_barriers(image):
 
 
 def test_a_polling_wave_lets_the_others_run_or_is_reported(image):
-    options = {"kernel": "handshake", "threads": 128, "patience": 0.05}
+    options = {"kernel": "handshake", "threads": 128}
     assert transform(image, ints(128), None, 1, **options).all()
     assert fault("barrier", image, ints(128), None, 0, **options).wave == 0
 
 
 @pytest.mark.parametrize("body", ["s_branch -1", "s_barrier\n s_branch -2"])
 def test_endless_loop(body):
-    assert fault("endless-loop", assemble(body), threads=128, patience=0.05).instruction
+    assert fault("endless-loop", assemble(body), threads=128).instruction
 
 
-def test_the_default_patience_runs_out():
-    fault("endless-loop", assemble("again: s_add_u32 s4, s4, 1\n s_branch again"))
+@pytest.mark.parametrize(
+    "body",
+    [
+        "s_add_u32 s4, s4, 1",
+        "v_mov_b32 v2, 1\n ds_add_u32 v1, v2",  # only LDS changes
+        "s_memtime s[20:21]\n s_waitcnt lgkmcnt(0)\n s_mov_b64 s[20:21], 0",  # only the clock does
+    ],
+)
+def test_a_loop_whose_state_keeps_changing_runs_until_the_time_limit(body):
+    assert fault("timeout", assemble(f"again: {body}\n s_branch again"), time_limit=0.3).instruction
 
 
-def test_a_long_loop_is_honest_while_it_reaches_new_memory(image):
-    x, options = np.ones(64 << 16, np.int32), {"kernel": "long_sum", "patience": 0.001}
-    assert np.all(transform(image, x, ints(), 1 << 16, -1, **options) == 1 << 16)
-    fault("endless-loop", image, x, ints(), 1 << 16, 3, **options)
+def test_the_time_limit_ends_a_grid_of_short_workgroups():
+    fault("timeout", assemble("s_nop 0"), groups=1 << 25, time_limit=0.01)
+
+
+@pytest.mark.parametrize("mask", [-1, 3])
+def test_a_long_loop_ends_whether_or_not_it_reaches_new_memory(image, mask):
+    x = np.ones(64 << 16, np.int32)
+    assert np.all(transform(image, x, ints(), 1 << 16, mask, kernel="long_sum") == 1 << 16)
 
 
 @pytest.mark.parametrize(

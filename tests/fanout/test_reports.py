@@ -7,7 +7,6 @@ from junitparser import JUnitXml
 from markdown_it import MarkdownIt
 
 from kernelmatrix._report import junit
-from kernelmatrix._report.merge import write_reports
 from support.cli import MAX
 from support.fanout import STORED, edit_results, edit_run, read_run, stored_shards
 
@@ -107,14 +106,6 @@ def test_a_sample_is_labelled_in_every_report(cli, tmp_path):
     said = cli("merge", tmp_path / "in", "--out", tmp_path / "out")
     texts = [(tmp_path / "out" / name).read_text() for name in ("junit.xml", "summary.md", "report.html")]
     assert all("a pairwise sample, not the whole matrix" in text for text in [said, *texts])
-
-
-def test_a_whole_run_gets_reports_in_its_own_folder_and_a_shard_none(report, tmp_path):
-    out = report(STORED)
-    page = (out / "report.html").read_text()
-    (out / "report.html").unlink()
-    assert write_reports(out).read_text() == page
-    assert write_reports(stored_shards(tmp_path)[0]) is None
 
 
 def test_text_stays_text_in_junit_and_markdown(report, hostile):

@@ -75,7 +75,7 @@ def try_mutant(mutant, shapes=None):
         code = build_one(instance).code
         if mutant.assembly:
             code = replace(code, image=reassembled(mutant, instance, Path(name)))
-        plain = shapes and replace(request, problems=str(shapes), inputs="uniform")
+        plain = shapes and replace(request, problems=[str(shapes)], inputs=["uniform"])
         return first_kill(mutant, request, code, sanitize=True), plain and first_kill(
             mutant, plain, code, sanitize=False
         )

@@ -46,7 +46,7 @@ def test_only_cells_with_work_are_declared():
 
 def test_a_target_runs_each_cell_into_its_own_folder(tmp_path):
     nox("-s", "test-gfx942", "--", "--config", SMOKE, "--out", tmp_path, "--no-derived", "-j", 1)
-    assert {path.name: len(results(path)) for path in tmp_path.iterdir()} == {
+    assert {path.name: len(results(path)) for path in tmp_path.glob("gfx942-*")} == {
         "gfx942-fp16-max-2d": 16,
         "gfx942-fp16-avg-2d": 8,
     }

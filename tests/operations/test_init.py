@@ -32,7 +32,7 @@ def contents(folder):
 def test_a_new_matrix_passes_at_once(cli, tmp_path):
     cli("init", tmp_path)
     run(sys.executable, "-m", "nox", "-s", "test-gfx942", "--", "-j", "1", cwd=tmp_path)
-    cells = {path.name: results(path) for path in (tmp_path / "kernelmatrix-results").iterdir()}
+    cells = {path.name: results(path) for path in (tmp_path / "kernelmatrix-results").glob("gfx942-*")}
     assert cells.keys() == {"gfx942-softmax-fp16", "gfx942-softmax-fp32"}
     assert [row["status"] for rows in cells.values() for row in rows] == ["passed"] * 24
 

@@ -47,7 +47,7 @@ FAULTS = {
 
 @pytest.mark.parametrize("fault", FAULTS)
 def test_every_instance_fails_with(fault, tmp_path):
-    found = outcomes("smfmac", kernel=str(edited(KERNEL, tmp_path, *FAULTS[fault])), inputs="exact")
+    found = outcomes("smfmac", kernel=str(edited(KERNEL, tmp_path, *FAULTS[fault])), inputs=["exact"])
     assert {case.instance.name for case, outcome in found.items() if outcome.findings} == set(NAMES)
     assert {finding.check for finding in findings(found)} == {"wrong-d"}
 

@@ -1,11 +1,15 @@
 import math
 import re
 
+import numpy as np
 import pytest
 
 from kernelmatrix._errors import UsageError
 from kernelmatrix._ops.pool import readers
+from kernelmatrix._ops.pool.problem import PoolProblem
 from kernelmatrix._ops.pool.readers import read_problems, text
+from kernelmatrix.reference import pool
+from support.naive_pool import pool_arguments
 from support.shared import shared_folder
 
 LOG = """\
@@ -91,10 +95,45 @@ def test_huge_shapes_parse():
         ("??? -M 1 --input 1x2x4x5,40x20x5x1", "n1_c2_i4x5_k3x3"),
         ("pool --input '1x2x8x7' \\\n  -v 2 -u 2 -z same 2>&1 | tee log", "n1_c2_i8x7_k3x3_s2x2_p0:1x1"),
         ("pool --input 1x2x8x7 -p 1 -z valid # no padding", "n1_c2_i8x7_k3x3"),
+        ("pool -n 1 -H 2 -W 2 -y 3 -x 3", "n1_c3_i2x2_k3x3_p0:1x0:1"),
+        ("pool -n 1 -H 2 -W 9 -y 7 -p 1 -v 2 -m avg", "n1_c3_i2x9_k7x3_s2x1_p1:4x0_nopad"),
     ],
 )
 def test_miopen_commands(read, command, problem):
     assert read(f"$ /opt/rocm/bin/MIOpenDriver {command}\n") == [problem]
+
+
+@pytest.mark.parametrize(("mode", "average"), [("avg", 10 / 4), ("avg_in", 10 / 9)])
+def test_a_miopen_window_over_the_padded_input_gives_one_output(read, mode, average):
+    problem = PoolProblem.parse(*read(f"MIOpenDriver pool -n 1 -c 1 -H 2 -W 2 -y 3 -x 3 -m {mode}"))
+    y = pool(np.float64([1, 2, 3, 4]).reshape(1, 2, 2, 1), "avg", **pool_arguments(problem))
+    assert y.ravel().tolist() == [average]
+
+
+TENSORS = "src_f32::blocked:acdb:f0 dst_f32::blocked:acdb:f0 ws_undef::undef::f0"
+SHAPE = "mb1ic64_ih112oh56kh3sh2dh0ph1_iw96ow47kw3sw2dw0pw0"
+
+
+@pytest.mark.parametrize(
+    "start",
+    [
+        "dnnl_verbose,exec,cpu,pooling",
+        "onednn_verbose,exec,cpu,pooling_v2",
+        "onednn_verbose,v1,primitive,exec,gpu:0,pooling",
+        "onednn_verbose,v1,1693533460193.346924,primitive,create:cache_miss,cpu,pooling",
+        "[rank 0] onednn_verbose,primitive,exec,cpu,pooling",
+    ],
+)
+@pytest.mark.parametrize("wrap", ["", "\n    "])
+def test_a_onednn_log_gives_its_poolings(read, start, wrap):
+    log = f"""onednn_verbose,info,oneDNN v3.6.0 (commit 0)
+onednn_verbose,v1,primitive,info,template:operation,engine,primitive,implementation,prop_kind
+epoch 1
+onednn_verbose,exec,cpu,convolution,jit:avx2,forward_inference,{TENSORS},,alg:convolution_direct,mb1_ic3oc8,1.5
+{start},jit:avx2,forward_inference,{wrap}{TENSORS},attr-scratchpad:user ,{wrap}alg:pooling_max,{SHAPE},0.28
+{start},ref:any,backward_data,{TENSORS},,alg:pooling_avg_exclude_padding,mb2ic3_iw9ow4kw2sw2dw1pw0
+"""
+    assert read(log) == ["n1_c64_i112x96_k3x3_s2x2_p1:0x0:-1", "n2_c3_i1x9_k1x2_s1x2_d1x2_nopad"]
 
 
 def test_a_backslash_in_a_comment_joins_nothing(read):
@@ -156,6 +195,7 @@ def test_files_as_people_save_them(read, clean, saved):
         ("--mb=two", '--mb is "two"'),
         ("--batch=absent", "absent: cannot be read"),
         ("--batch=shapes", "include itself"),
+        ("onednn_verbose,exec,cpu,pooling,jit:avx2,forward_inference,src_f32", "Is the line cut short"),
         ("MIOpenDriver pool -n", "-n lacks its value"),
         ("MIOpenDriver pool -n $N", r'-n \(batchsize\) is "\$N"'),
         ("MIOpenDriver pool --inptu 1x1x4x4", 'Did you mean "--input"'),

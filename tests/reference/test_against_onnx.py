@@ -4,12 +4,21 @@ import importlib
 
 import numpy as np
 import onnx
+import onnx.parser
+import onnxruntime
 import pytest
 from onnx.backend.test.case import node
 
 from kernelmatrix._ops.pool.readers import read_problems
 from kernelmatrix.reference import pool
 from support.naive_pool import pool_arguments
+
+#: The one case in which onnx's Python reference counts a window's overhang, and ONNX Runtime does not.
+OVERHANG = "count_include_pad_is_1_ceil_mode_is_True"
+
+
+def onnx_runtime(model, x):
+    return onnxruntime.InferenceSession(model.SerializeToString()).run(None, {"x": x})[0]
 
 
 @pytest.fixture(scope="module")
@@ -27,6 +36,8 @@ def test_every_case_agrees(cases, tmp_path):
         (problem,) = read_problems(tmp_path / "case.onnx")
         (x,), (want, *want_index) = case.data_sets[0]
         operator = case.model.graph.node[0]
+        if case.name.endswith(OVERHANG):
+            want = onnx_runtime(case.model, x)
         x = np.moveaxis(x, 1, -1).reshape(problem.input_shape)
         want = np.moveaxis(want, 1, -1)
         assert problem.out[2 - want.ndim :] == want.shape[1:-1], case.name
@@ -47,10 +58,14 @@ def test_every_case_agrees(cases, tmp_path):
             np.testing.assert_array_equal(theirs, np.moveaxis(want_index[0], 1, -1), case.name)
 
 
-def test_onnx_counts_ceil_overhang_and_we_do_not(cases):
-    """The reader makes the overhang padding. With the attributes as they stand, the last windows differ."""
-    case = next(case for case in cases if case.name.endswith("count_include_pad_is_1_ceil_mode_is_True"))
-    (x,), (want,) = case.data_sets[0]
-    y = pool(np.moveaxis(x, 1, -1), "avg", window=5, stride=3, dilation=2, ceil_mode=True)[0, ..., 0]
-    share = np.array([1] * 8 + [4 / 5])
-    np.testing.assert_allclose(y * np.einsum("i,j,k", share, share, share), want[0, 0], rtol=0, atol=1e-6)
+def test_an_average_does_not_count_a_ceil_mode_overhang(tmp_path):
+    model = onnx.parser.parse_model("""
+        <ir_version: 10, opset_import: ["": 22]>
+        pool (float[1, 1, 3] x) => (float[1, 1, 2] y) {
+            y = AveragePool <kernel_shape = [2], strides = [2], ceil_mode = 1, count_include_pad = 1> (x)
+        }""")
+    onnx.save(model, tmp_path / "model.onnx")
+    (problem,) = read_problems(tmp_path / "model.onnx")
+    x = np.float32([1, 2, 3])
+    ours = pool(x.reshape(problem.input_shape), "avg", **pool_arguments(problem))
+    assert ours.ravel().tolist() == onnx_runtime(model, x.reshape(1, 1, 3)).ravel().tolist() == [1.5, 3]

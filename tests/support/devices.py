@@ -13,11 +13,12 @@ def check_every_fault_is_caught_and_the_run_goes_on(folder, target, env):
     kernelmatrix("test", *options, "--problem", "n=65,off=3", cwd=folder, env=env, expect=1)
     rows = {row["instance"].rpartition("_")[2]: row for row in results(folder)}
     assert {name: row["status"] for name, row in rows.items() if row["status"] != "failed"} == {
-        "none": "passed"
+        "none": "passed",
+        "hang": "error",
     }
     for name, words in {
         "wild": "the kernel faulted on the",
-        "hang": "the kernel did not end in",
+        "hang": "seconds; --timeout or",
         "after": "outside y: bytes 1 to 4 after it",
         "before": "outside y: bytes 5 to 8 before it",
         "input": "wrote to its input x, at byte 2",

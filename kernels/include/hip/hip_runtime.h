@@ -18,6 +18,10 @@
 #ifdef __CUDACC__
 #include "nvidia.hpp"
 #else
+// Read now, before the source can define a macro such as N that would break them.
+#include <array>
+#include <bit>
+
 #include "amd/atomics.hpp"
 #include "amd/halves.hpp"
 #include "amd/intrinsics.hpp"

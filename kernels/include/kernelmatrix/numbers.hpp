@@ -36,8 +36,14 @@ struct bf16 {
   bf16() = default;
 #ifdef __CUDACC__
   KM_DEVICE explicit bf16(float value) { asm("cvt.rn.bf16.f32 %0, %1;" : "=h"(bits) : "f"(value)); }
-#else
+#elif defined(__gfx950__)
   KM_DEVICE explicit bf16(float value) : bits(__builtin_bit_cast(unsigned short, __bf16(value))) {}
+#else
+  // These targets have no instruction for it, and up to clang 18 `__bf16(value)` truncates.
+  KM_DEVICE explicit bf16(float value) {
+    const unsigned word = bit_cast<unsigned>(value);
+    bits = (value != value ? word | 0x400000 : word + 0x7fff + (word >> 16 & 1)) >> 16;
+  }
 #endif
   KM_DEVICE operator float() const { return bit_cast<float>(unsigned(bits) << 16); }
 };

@@ -2,14 +2,28 @@
 #pragma once
 
 #include <cmath>
+#include <kernelmatrix/numbers.hpp>
 #include <type_traits>
 
 #include "vectors.hpp"
 
 namespace km::hip {
 
+// A float that rounds to 16 bits as `value` does: an inexact one gets an odd last place, so it is never a
+// tie.
+KM_STAND_IN float round_to_odd(double value) {
+  const float nearest = value;
+  if (nearest == value || value != value) return nearest;
+  const bool rounded_away = __builtin_fabs(nearest) > __builtin_fabs(value);
+  return bit_cast<float>((bit_cast<unsigned>(nearest) - rounded_away) | 1);
+}
+
 template <class Native>
 struct Half {
+  // Up to clang 18, a conversion to __bf16 truncates. So that type only stores, and its arithmetic is
+  // float's.
+  static constexpr bool is_bf16 = is_same<Native, __bf16>;
+
   Native data;
 
   Half() = default;
@@ -17,20 +31,35 @@ struct Half {
     requires std::is_convertible_v<T, float>
   KM_STAND_IN Half(T value) {
     if constexpr (std::is_class_v<T>) {
-      data = static_cast<Native>(static_cast<float>(value));
-    } else {
+      *this = Half(static_cast<float>(value));
+    } else if constexpr (!is_bf16) {
       data = static_cast<Native>(value);
+    } else if constexpr (is_same<T, float>) {
+      data = bit_cast<Native>(bf16(value));
+    } else {
+      data = bit_cast<Native>(bf16(round_to_odd(value)));
     }
   }
-  KM_STAND_IN operator float() const { return data; }
-  KM_STAND_IN Half operator-() const { return -data; }
+  KM_STAND_IN operator float() const { return operand(); }
+  KM_STAND_IN Half operator-() const { return -operand(); }
+
+  KM_STAND_IN auto operand() const {
+    if constexpr (is_bf16) {
+      return float(bit_cast<bf16>(data));
+    } else {
+      return data;
+    }
+  }
 };
+
+KM_STAND_IN _Float16 multiply_add(_Float16 a, _Float16 b, _Float16 c) { return __builtin_fmaf16(a, b, c); }
+KM_STAND_IN double multiply_add(float a, float b, float c) { return double(a) * b + c; }
 
 // Templates, so that a half beside a float is converted to float and not the other way round.
 #define KM_HALF_OPERATOR(op)                                                            \
   template <class N>                                                                    \
   KM_STAND_IN Half<N> operator op(Half<N> a, Half<N> b) {                               \
-    return a.data op b.data;                                                            \
+    return a.operand() op b.operand();                                                  \
   }                                                                                     \
   template <class N>                                                                    \
   KM_STAND_IN Half<N>& operator op## = (Half<N> & a, std::type_identity_t<Half<N>> b) { \
@@ -55,24 +84,26 @@ KM_HALF_OPERATOR(/)
   KM_STAND_IN H __hsub(H a, H b) { return a - b; }                                                       \
   KM_STAND_IN H __hmul(H a, H b) { return a * b; }                                                       \
   KM_STAND_IN H __hdiv(H a, H b) { return a / b; }                                                       \
-  KM_STAND_IN H __hfma(H a, H b, H c) { return __builtin_elementwise_fma(a.data, b.data, c.data); }      \
+  KM_STAND_IN H __hfma(H a, H b, H c) {                                                                  \
+    return km::hip::multiply_add(a.operand(), b.operand(), c.operand());                                 \
+  }                                                                                                      \
   KM_STAND_IN H __hneg(H x) { return -x; }                                                               \
   KM_STAND_IN H __habs(H x) { return fabsf(x); }                                                         \
   KM_STAND_IN H hexp(H x) { return expf(x); }                                                            \
   KM_STAND_IN H hlog(H x) { return logf(x); }                                                            \
   KM_STAND_IN H hsqrt(H x) { return sqrtf(x); }                                                          \
-  KM_STAND_IN bool __heq(H a, H b) { return a.data == b.data; }                                          \
-  KM_STAND_IN bool __hne(H a, H b) { return a.data < b.data || a.data > b.data; }                        \
-  KM_STAND_IN bool __hlt(H a, H b) { return a.data < b.data; }                                           \
-  KM_STAND_IN bool __hle(H a, H b) { return a.data <= b.data; }                                          \
-  KM_STAND_IN bool __hgt(H a, H b) { return a.data > b.data; }                                           \
-  KM_STAND_IN bool __hge(H a, H b) { return a.data >= b.data; }                                          \
-  KM_STAND_IN bool __hisnan(H x) { return x.data != x.data; }                                            \
+  KM_STAND_IN bool __heq(H a, H b) { return a.operand() == b.operand(); }                                \
+  KM_STAND_IN bool __hne(H a, H b) { return a.operand() < b.operand() || a.operand() > b.operand(); }    \
+  KM_STAND_IN bool __hlt(H a, H b) { return a.operand() < b.operand(); }                                 \
+  KM_STAND_IN bool __hle(H a, H b) { return a.operand() <= b.operand(); }                                \
+  KM_STAND_IN bool __hgt(H a, H b) { return a.operand() > b.operand(); }                                 \
+  KM_STAND_IN bool __hge(H a, H b) { return a.operand() >= b.operand(); }                                \
+  KM_STAND_IN bool __hisnan(H x) { return x.operand() != x.operand(); }                                  \
   KM_STAND_IN bool __hisinf(H x) { return isinf(float(x)); }                                             \
-  KM_STAND_IN H __hmax(H a, H b) { return __hisnan(a) || a.data < b.data ? b : a; }                      \
-  KM_STAND_IN H __hmin(H a, H b) { return __hisnan(a) || a.data > b.data ? b : a; }                      \
-  KM_STAND_IN H __hmax_nan(H a, H b) { return __hisnan(b) || a.data < b.data ? b : a; }                  \
-  KM_STAND_IN H __hmin_nan(H a, H b) { return __hisnan(b) || a.data > b.data ? b : a; }                  \
+  KM_STAND_IN H __hmax(H a, H b) { return __hisnan(a) || a.operand() < b.operand() ? b : a; }            \
+  KM_STAND_IN H __hmin(H a, H b) { return __hisnan(a) || a.operand() > b.operand() ? b : a; }            \
+  KM_STAND_IN H __hmax_nan(H a, H b) { return __hisnan(b) || a.operand() < b.operand() ? b : a; }        \
+  KM_STAND_IN H __hmin_nan(H a, H b) { return __hisnan(b) || a.operand() > b.operand() ? b : a; }        \
   KM_STAND_IN H2 make_##name##2(H low, H high) { return {low, high}; }                                   \
   KM_STAND_IN H2 __halves2##name##2(H low, H high) { return {low, high}; }                               \
   KM_STAND_IN H2 __##name##2##name##2(H x) { return {x, x}; }                                            \

@@ -23,13 +23,14 @@ struct dim3 {
     KM_STAND_IN operator dim3() const { return {get_x(), get_y(), get_z()}; } \
   } name
 #define KM_FROM_BUILTIN(name, builtin) KM_COORDINATES(name, builtin##x(), builtin##y(), builtin##z())
-// From code object version 5 on, the hidden arguments begin with the workgroup counts.
-#define KM_WORKGROUPS(axis) ((const unsigned*)__builtin_amdgcn_implicitarg_ptr())[axis]
+// The hidden arguments hold this count only from code object version 5 on, and a user's flags may ask for 4.
+#define KM_WORKGROUPS(axis) \
+  ((__builtin_amdgcn_grid_size_##axis() - 1) / __builtin_amdgcn_workgroup_size_##axis() + 1)
 
 KM_FROM_BUILTIN(threadIdx, __builtin_amdgcn_workitem_id_);
 KM_FROM_BUILTIN(blockIdx, __builtin_amdgcn_workgroup_id_);
 KM_FROM_BUILTIN(blockDim, __builtin_amdgcn_workgroup_size_);
-KM_COORDINATES(gridDim, KM_WORKGROUPS(0), KM_WORKGROUPS(1), KM_WORKGROUPS(2));
+KM_COORDINATES(gridDim, KM_WORKGROUPS(x), KM_WORKGROUPS(y), KM_WORKGROUPS(z));
 
 inline constexpr int warpSize = 64;
 

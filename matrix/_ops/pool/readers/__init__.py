@@ -20,6 +20,6 @@ def read_problems(path: Path) -> list[PoolProblem]:
     if not problems:
         raise UsageError(
             f"{path}: holds no pooling problem. Give problem text, benchdnn shapes, "
-            "`MIOpenDriver pool` lines, or an ONNX model with pooling nodes."
+            "`MIOpenDriver pool` lines, oneDNN's verbose lines, or an ONNX model with pooling nodes."
         )
     return list(problems)

@@ -50,20 +50,24 @@ def parse_line(line: str, options: Options) -> Iterator[PoolProblem | str]:
         elif word.startswith("--"):
             options.set(name, value)
         elif not (word.startswith("#") or word.endswith("benchdnn") or re.fullmatch(r"-v\d+", word)):
-            n, c, axes = _parse_shape(word)
-            for batch in options.batch_sizes:
-                for counts_pad in options.counts_pad:
-                    yield problem_of(batch or n, c, axes, count_include_pad=counts_pad)
+            yield from parse_shape(word, options)
 
 
-def _parse_shape(word: str) -> tuple[int, int, list[Axis]]:
+def parse_shape(word: str, options: Options) -> Iterator[PoolProblem]:
+    n, c, axes = _parse_sizes(word)
+    for batch in options.batch_sizes:
+        for counts_pad in options.counts_pad:
+            yield problem_of(batch or n, c, axes, count_include_pad=counts_pad)
+
+
+def _parse_sizes(word: str) -> tuple[int, int, list[Axis]]:
     values, text, at = {"mb": 2}, word.lower(), 0
     while token := TOKEN.match(text, at):
         values[token[1]], at = int(token[2]), token.end()
     if not at:
         raise ValueError(
             f'"{word[:40]}" is neither a problem such as n2_c32_i16x16_k3x3, a benchdnn shape such as '
-            "mb2ic32_ih16kh3, nor an `MIOpenDriver pool` command. Start a comment with #."
+            "mb2ic32_ih16kh3, an `MIOpenDriver pool` command, nor a line of oneDNN's log. Start a comment with #."
         )
     if text[at : at + 1] not in ("", "n"):
         raise ValueError(

@@ -78,8 +78,14 @@ def _parse_arguments(arguments: str) -> PoolProblem:
     axes = []
     for letter, size in zip("dhw"[-len(sizes) :], sizes, strict=True):
         axis = Axis(size=size, window=number(f"win_{letter}"), stride=number(f"pool_stride_{letter}"))
-        pad = number(f"pad_{letter}") if pad_mode == "default" else 0
-        axes.append(axis.padded_same() if pad_mode == "same" else replace(axis, left=pad, right=pad))
+        if pad_mode == "same":
+            axis = axis.padded_same()
+        elif pad_mode == "default":
+            # MIOpen gives one output even where the window exceeds the padded input, and `avg_in` still
+            # divides by the whole window. More padding on the right means the same.
+            pad = number(f"pad_{letter}")
+            axis = replace(axis, left=pad, right=max(pad, axis.padding_for(1) - pad))
+        axes.append(axis)
     return problem_of(n, c, axes, count_include_pad=choice("mode", "max", "avg", "avg_in") != "avg")
 
 

@@ -2,7 +2,6 @@
 
 from collections import ChainMap
 from collections.abc import Iterator
-from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -111,22 +110,10 @@ def _problem(node: "NodeProto", shape: _Shape | None) -> PoolProblem:
         )
     ]
     same = auto_pad.startswith("SAME")
-    problem = problem_of(
+    return problem_of(
         n,
         c,
         [axis.padded_same(odd_pad_left=auto_pad == "SAME_LOWER") for axis in axes] if same else axes,
         ceil_mode=flag("ceil_mode") and not same,
         count_include_pad=node.op_type != "AveragePool" or flag("count_include_pad"),
     )
-    return _overhang_as_padding(problem) if problem.ceil_mode and flag("count_include_pad") else problem
-
-
-def _overhang_as_padding(problem: PoolProblem) -> PoolProblem:
-    """ONNX's average counts what a ceil-mode window overhangs; ours counts only padding."""
-    pads = tuple(
-        (left, max(right, (out - 1) * stride + span - size - left))
-        for (left, right), out, stride, span, size in zip(
-            problem.pads, problem.out, problem.stride, problem.span, problem.size, strict=True
-        )
-    )
-    return replace(problem, pads=pads)

@@ -1,4 +1,4 @@
-"""Text files: our problem text, benchdnn's batch files and MIOpen's logs, line by line and in any mix."""
+"""Text files: our problem text, benchdnn's batch files, and MIOpen's and oneDNN's logs, in any mix."""
 
 import re
 from collections.abc import Iterator
@@ -6,7 +6,7 @@ from pathlib import Path
 
 from kernelmatrix._errors import UsageError
 from kernelmatrix._ops.pool.problem import PoolProblem
-from kernelmatrix._ops.pool.readers import benchdnn, miopen
+from kernelmatrix._ops.pool.readers import benchdnn, miopen, onednn_log
 
 MAX_CHARACTERS = 256 << 20
 MAX_INCLUDES = 1000
@@ -21,6 +21,7 @@ _LINE = re.compile(
           | (?<=\s)\#.*+              # a backslash in a comment joins nothing
           | \\[^\S\n]*\n              # a backslash joins the next line
           | \n[^\S\n]*-[A-Za-z][ ]    # so does a short flag: the command was wrapped
+          | (?<=,)\n[ \t]+(?=(?:src|dst|diff|data)_|alg:|mb\d)  # oneDNN's manual wraps its lines so
           | [\\\#]
         )*+
     )""",
@@ -41,7 +42,7 @@ class _Reader:
         self.includes = 0
 
     def read(self, path: Path, text: str, *, depth: int) -> Iterator[PoolProblem]:
-        is_log = any(_is_command(line[1]) for line in _LINE.finditer(text))
+        is_log = any(_is_logged(line[1]) for line in _LINE.finditer(text))
         for line in _LINE.finditer(text):
             try:
                 for found in self._parse(line[1], is_log=is_log):
@@ -57,6 +58,7 @@ class _Reader:
     def _parse(self, line: str, *, is_log: bool) -> Iterator[PoolProblem | str]:
         if is_log and not _SURELY_A_SHAPE.match(line):
             yield from miopen.parse_line(line)
+            yield from onednn_log.parse_line(line)
         elif _OURS.match(line):
             yield PoolProblem.parse(line.partition("#")[0])
         else:
@@ -76,8 +78,10 @@ class _Reader:
         return self.read(path, text, depth=depth + 1)
 
 
-def _is_command(line: str) -> bool:
-    return bool(miopen.DRIVER.search(line)) and not _SURELY_A_SHAPE.match(line)
+def _is_logged(line: str) -> bool:
+    return bool(miopen.DRIVER.search(line) or onednn_log.MARK.search(line)) and not _SURELY_A_SHAPE.match(
+        line
+    )
 
 
 def _load(path: Path) -> str:

@@ -1,0 +1,49 @@
+"""Private to the noxfile: runs cells of one target in one go, and answers in a file. nox.py has the keys."""
+
+import argparse
+import json
+from dataclasses import replace
+from pathlib import Path
+
+from kernelmatrix._cli.nox_call import TargetCall, parse_call, stored_runs, target_call
+from kernelmatrix._errors import Exit, NothingSelected
+from kernelmatrix._model.manifest import Invocation
+from kernelmatrix._ops import select
+from kernelmatrix._run.flow import run_tests
+from kernelmatrix._run.job import NoxCells
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("exchange", type=Path, help="holds the question, and then the answer")
+
+
+def run(given: argparse.Namespace) -> Exit:
+    asked = json.loads(given.exchange.read_bytes())
+    options, typed = parse_call(asked["declared"], asked["typed"], strict=True)
+    call = target_call(options, typed, stored_runs(options), asked["target"])
+    cells = asked["cells"] or [options.cell]
+    if options.failed:
+        if not asked["cells"]:
+            raise NothingSelected(f"--failed: no case failed for {asked['target']} in {call.job.out}.")
+        cells += [cell for cell in _cells_that_passed(call) if cell not in cells]
+    folders = {cell: call.folder(cell) for cell in cells}
+    invocation = call.latest and call.latest.invocation
+    nox = NoxCells(
+        folders=folders,
+        invocation=invocation or Invocation(started=asked["started"], targets=asked["targets"]),
+        done=[Path(folder) for folder in asked["done"] if Path(folder) not in folders.values()],
+        more_to_come=asked["more_to_come"],
+    )
+    conclusion = run_tests(replace(call.job, nox=nox))
+    answer = {
+        "statuses": {cell or "": status for cell, status in conclusion.by_cell.items()},
+        "folders": list(map(str, conclusion.report.folders)),
+        "verdict": conclusion.text,
+    }
+    given.exchange.write_text(json.dumps(answer), encoding="utf-8")
+    return conclusion.report.verdict.exit
+
+
+def _cells_that_passed(call: TargetCall) -> list[str]:
+    """They have nothing to run again, but belong to the verdict: as passed or, after a change, as not run."""
+    return [cell for cell in call.job.slice.cells(select(call.job.request)) if call.failures(cell) == set()]

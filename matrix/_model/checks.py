@@ -1,0 +1,15 @@
+"""The names of the checks, beside `wrong-OUTPUT`, and what each kind says about a kernel."""
+
+#: The emulator makes these only with its sanitizers on.
+SANITIZERS = ("output-unwritten", "output-race", "uninitialised", "lds-race", "missing-wait", "barrier")
+#: A GPU shows these only in part, or under another name.
+EMULATED = ("out-of-bounds", "endless-loop", "trap")
+GPU_FAULT = "gpu-fault"
+TIMEOUT = "timeout"
+#: Each of these is slow to find, so an instance is given up after a few.
+HANGS = ("endless-loop", "barrier", TIMEOUT)
+#: These prove nothing about the kernel, so they are errors and not failures.
+NO_VERDICT = (
+    *("compile", "exception", "worker", "given-up", "nothing-checked", TIMEOUT),
+    *("unknown-instruction", "unsupported-mode", "bad-code-object", "host-memory"),
+)

@@ -1,0 +1,196 @@
+"""What run.json says of a run: enough to repeat it, resume it and merge it. docs/results.md has the format."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import MISSING, dataclass, field, fields
+from typing import Any, Self, TypeVar
+
+from kernelmatrix._model.axes import Value
+from kernelmatrix._model.known import KnownFault
+
+#: The `sample` of a folder from a release whose `--failed` left only the failures in the plan.
+FAILURES_ONLY = "failed"
+
+_T = TypeVar("_T")
+
+
+@dataclass(frozen=True, kw_only=True)
+class Selected:
+    """The whole selection for one target, of which a shard or a cell runs a part."""
+
+    digest: str
+    instances: int
+    cases: int
+
+
+@dataclass(frozen=True, kw_only=True)
+class Tested:
+    """One operation."""
+
+    #: Of its Python files, its kernel source and the headers that this can reach, on any target.
+    digest: str
+    #: Where the operation and its kernel came from, in words.
+    origin: str
+    kernel: str
+
+
+@dataclass(frozen=True, kw_only=True)
+class GateSummary:
+    operation: str
+    target: str
+    combinations: int
+    rejected: int
+    #: By rule.
+    rejections: Mapping[str, int]
+    #: By cell and tile.
+    gated: Mapping[str, Mapping[str, int]]
+    selected: Mapping[str, Mapping[str, int]]
+
+
+@dataclass(frozen=True, kw_only=True)
+class InstanceEntry:
+    cell: str
+    tile: str
+    values: Mapping[str, Value]
+    #: Empty until it is built.
+    resources: Mapping[str, int] = field(default_factory=dict)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Shrunk:
+    """The smallest problem that was found to fail as a larger one did."""
+
+    problem: str
+    reason: str
+    window: Sequence[Sequence[str]]
+    repro: str
+    out_of_time: bool = False
+
+
+@dataclass(frozen=True, kw_only=True)
+class Invocation:
+    """The call of nox that a cell's folder belongs to."""
+
+    #: In nanoseconds since 1970.
+    started: int
+    targets: Sequence[str]
+
+
+@dataclass(frozen=True, kw_only=True)
+class Part:
+    """One run within a merge. The merge's run.json lists them, so that it can be merged again."""
+
+    folder: str
+    #: Of the whole selection, which the shard is cut from.
+    targets: Sequence[str]
+    shard: Sequence[int]
+    cell: str | None
+    #: All cells of its shard.
+    cells: Sequence[str]
+    #: How many of its planned cases have no result.
+    missing: int = 0
+    #: What is wrong with its folder, in sentences.
+    gaps: Sequence[str] = ()
+
+    @property
+    def name(self) -> str:
+        return part_name(self.targets, self.shard, self.cell)
+
+
+def part_name(targets: Sequence[str], shard: Sequence[int], cell: str | None = None) -> str:
+    words = [f"cell {cell}"] if cell else []
+    if shard[1] > 1 or not cell:
+        words.append("shard {}/{}".format(*shard))
+    return " of ".join([*words, ", ".join(targets)])
+
+
+@dataclass(frozen=True, kw_only=True)
+class Manifest:
+    #: The release that wrote it.
+    kernelmatrix: str
+    #: As they were given. `--resume` and `--failed` take them again.
+    options: Mapping[str, Any]
+    seed: int
+    sanitize: bool
+    sample: str | None
+    #: Nothing but the choice of targets narrowed the config.
+    whole: bool
+    known_faults: Sequence[KnownFault]
+    #: By target.
+    selection: Mapping[str, Selected]
+    #: By name.
+    operations: Mapping[str, Tested] = field(default_factory=dict)
+    #: By OPERATION@TARGET, a digest of all that the compiler read.
+    sources: Mapping[str, str]
+    #: By instance, a digest of its machine code.
+    code: Mapping[str, str] = field(default_factory=dict)
+    #: By target.
+    devices: Mapping[str, str]
+    device_kinds: Mapping[str, str]
+    shard: Sequence[int]
+    cell: str | None
+    #: All cells of its shard.
+    cells: Sequence[str]
+    #: None until the run ends.
+    exit: int | None
+    #: What was asked for and selects nothing, in sentences.
+    notes: Sequence[str] = ()
+    #: The cases whose failure `--failed` has taken out of the results, to run them again.
+    to_rerun: Sequence[str] = ()
+    invocation: Invocation | None = None
+    #: By the `repro` of a finding.
+    shrunk: Mapping[str, Shrunk]
+    gate: Sequence[GateSummary]
+    instances: Mapping[str, InstanceEntry]
+    #: None unless this is a merge.
+    parts: Sequence[Part] | None = None
+
+    def to_json(self) -> dict[str, Any]:
+        """The values within are dataclasses still, which `vars` turns into objects."""
+        return {key: value for key, value in vars(self).items() if key != "parts" or value is not None}
+
+    @classmethod
+    def from_json(cls, record: Mapping[str, Any]) -> Self:
+        """Raises KeyError for a key that is missing. Keys from a later release are passed over."""
+        typed = dict(record)
+        tables = {"selection": Selected, "operations": Tested, "shrunk": Shrunk, "instances": InstanceEntry}
+        for key in tables.keys() & record.keys():
+            typed[key] = {name: _make(tables[key], entry) for name, entry in record[key].items()}
+        lists = {"known_faults": KnownFault, "gate": GateSummary, "parts": Part}
+        for key in lists.keys() & record.keys():
+            typed[key] = [_make(lists[key], entry) for entry in record[key]]
+        if record.get("invocation"):
+            typed["invocation"] = _make(Invocation, record["invocation"])
+        return _make(cls, typed)
+
+    def disagreement(self, other: "Manifest") -> str | None:
+        """What keeps the results of two runs apart, if anything, as in "from another ..."."""
+        subjects = {
+            "config or selection": _differ(self.selection, other.selection),
+            "seed": self.seed != other.seed,
+            "kernel source or operation": _differ(self._operation_digests, other._operation_digests),
+            "kernel source or compiler": _differ(self.sources, other.sources),
+            "build of the machine code": _differ(self.code, other.code),
+            "kind of device": _differ(self.device_kinds, other.device_kinds),
+            "choice of sanitizers": self.sanitize != other.sanitize,
+            "known-faults file": self.known_faults != other.known_faults,
+            "version of kernelmatrix": self.kernelmatrix != other.kernelmatrix,
+        }
+        return next((subject for subject, differs in subjects.items() if differs), None)
+
+    @property
+    def _operation_digests(self) -> dict[str, str]:
+        return {name: tested.digest for name, tested in self.operations.items()}
+
+
+def _differ(ours: Mapping[str, object], theirs: Mapping[str, object]) -> bool:
+    """Where both have an entry: shards and targets each know only their own."""
+    return any(ours[name] != theirs[name] for name in ours.keys() & theirs.keys())
+
+
+def _make(kind: type[_T], record: Mapping[str, Any]) -> _T:
+    wanted = [
+        each.name
+        for each in fields(kind)  # type: ignore[arg-type]
+        if each.name in record or each.default is each.default_factory is MISSING
+    ]
+    return kind(**{name: record[name] for name in wanted})

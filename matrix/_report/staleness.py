@@ -1,0 +1,49 @@
+"""Which known faults the results leave unmatched, and whether those had a chance to show."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from kernelmatrix._devices.base import EMULATOR
+from kernelmatrix._model.known import KnownFault
+from kernelmatrix._model.manifest import Manifest
+from kernelmatrix._model.results import Result
+
+
+class KnownFaultWatch:
+    def __init__(self, manifest: Manifest) -> None:
+        self._sanitize = manifest.sanitize
+        self._unmatched = list(manifest.known_faults)
+        self._without_chance = set(manifest.known_faults)
+        #: By instance. Matching every entry's globs for each of a million results would be slow.
+        self._covering: dict[str, list[KnownFault]] = {}
+
+    @property
+    def stale(self) -> list[KnownFault]:
+        return [fault for fault in self._unmatched if fault not in self._without_chance]
+
+    @property
+    def not_applicable(self) -> list[KnownFault]:
+        return [fault for fault in self._unmatched if fault in self._without_chance]
+
+    def saw_findings(self, result: Result) -> None:
+        self._unmatched = [
+            fault
+            for fault in self._unmatched
+            if not any(
+                fault.expects(result.identifier, result.problem, finding) for finding in result.findings
+            )
+        ]
+
+    def saw_launch(self, identifier: str, record: Mapping[str, Any]) -> None:
+        """`record` is a line of results.jsonl."""
+        if not self._without_chance:
+            return
+        if identifier not in self._covering:
+            self._covering[identifier] = [fault for fault in self._without_chance if fault.covers(identifier)]
+        # A fault that ended a launch kept the other checks from that input.
+        cut_short = [f["input"] for f in record.get("findings", ()) if not f["check"].startswith("wrong-")]
+        inputs = set(record.get("inputs", ())).difference(cut_short, record.get("untried", ()))
+        for fault in self._without_chance.intersection(self._covering[identifier]):
+            shows = fault.would_show(emulated=record["device"] == EMULATOR, sanitize=self._sanitize)
+            if shows and fault.covers_case(record["problem"], inputs):
+                self._without_chance.remove(fault)

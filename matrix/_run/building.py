@@ -1,0 +1,64 @@
+"""The build of a run."""
+
+from collections.abc import Iterable, Sequence
+from contextlib import suppress
+
+from kernelmatrix._build.builder import Build, Fingerprints, build
+from kernelmatrix._build.fingerprint import Fingerprint
+from kernelmatrix._checks.check import why_unsupported
+from kernelmatrix._errors import OperationError
+from kernelmatrix._model.case import Case
+from kernelmatrix._model.results import Status
+from kernelmatrix._run.earlier import Start
+from kernelmatrix._run.plan import Plan
+from kernelmatrix.operation import Instance
+
+
+def build_and_say(
+    instances: Iterable[Instance], jobs: int, fingerprints: Fingerprints | None = None
+) -> Build:
+    built = build(instances, jobs=jobs, fingerprints=fingerprints)
+    for note in dict.fromkeys(built.notes):
+        print(f"note: {note}")
+    failed = f", {len(built.failed):,} failed" if built.failed else ""
+    print(
+        f"build: {built.compiled:,} compiled, {len(built.built) - built.compiled:,} cached{failed}",
+        flush=True,
+    )
+    return built
+
+
+def opaque_instances(plan: Plan) -> list[Instance]:
+    """Those of the whole selection whose machine code no digest of a source stands for.
+
+    Each shard and cell builds all of them. Otherwise no two would have a digest in common, and a merge could
+    not tell that one of them tested an older build.
+    """
+
+    def is_opaque(instance: Instance) -> bool:
+        fingerprint = plan.fingerprints.get((instance.operation, instance.target))
+        return (
+            bool(fingerprint.blind_spot)
+            if isinstance(fingerprint, Fingerprint)
+            else not instance.operation.source
+        )
+
+    return list(filter(is_opaque, plan.selection.instances))
+
+
+def needed_instances(plan: Plan, starts: Sequence[Start]) -> list[Instance]:
+    """Those with a case to run, and those with an earlier result, whose machine code is compared."""
+    needed = dict.fromkeys(opaque_instances(plan))
+    for start in starts:
+        answered = {r.identifier for r in start.kept.values() if r.status is not Status.UNSUPPORTED}
+        needed |= dict.fromkeys(i for i in start.portion.instances if i.identifier in answered)
+        for case in start.to_do:
+            if case.instance not in needed and not reason_to_skip(plan, case):
+                needed[case.instance] = None
+    return list(needed)
+
+
+def reason_to_skip(plan: Plan, case: Case) -> str | None:
+    with suppress(OperationError):  # the worker meets it again, and makes it the case's error
+        return why_unsupported(case, plan.devices.get(case.instance.target.name))
+    return None

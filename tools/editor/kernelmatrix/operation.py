@@ -1,0 +1,1 @@
+../../../matrix/operation.py
