@@ -2,6 +2,7 @@
 
 import atexit
 import json
+import os
 import shlex
 import subprocess
 import sys
@@ -21,6 +22,8 @@ _FINAL_STATUSES = (2, 4, 130)
 _NOTHING_RAN = 3
 #: The cell of a target that has none.
 _NO_CELL = ""
+#: Names a file with the cells, for the nox that this one starts.
+_LISTED = "_KERNELMATRIX_LISTED"
 
 
 def declare_sessions(*options: str, python: str = sys.executable) -> None:
@@ -51,13 +54,17 @@ class _Call:
         self._statuses: dict[tuple[str, str], int] = {}
         self._folders: list[str] = []
         self._last_words: list[str] = []
-        listing = subprocess.run(
-            [*command, "_cells", json.dumps(declared), json.dumps(self._typed)], stdout=subprocess.PIPE
-        )
+        self.targets: Mapping[str, Any] = json.loads(self._list_cells())
+        atexit.register(self._print_verdict)
+
+    def _list_cells(self) -> bytes:
+        if listed := os.environ.get(_LISTED):
+            return Path(listed).read_bytes()
+        words = ["_cells", json.dumps(self._declared), json.dumps(self._typed)]
+        listing = subprocess.run([*self._command, *words], stdout=subprocess.PIPE)
         if listing.returncode:
             raise SystemExit(listing.returncode)
-        self.targets: Mapping[str, Any] = json.loads(listing.stdout)
-        atexit.register(self._print_verdict)
+        return listing.stdout
 
     def build(self, session: nox.Session, target: str) -> None:
         words = ["build", *self._words(session), "--target", target]
@@ -125,7 +132,10 @@ class _Call:
         If it does not answer, each cell runs by itself. That is slower, and ends in the same verdict.
         """
         command = [sys.executable, "-P", "-m", "nox", "--list", "--json", *sys.argv[1:]]
-        listing = subprocess.run(command, cwd=session.invoked_from, capture_output=True)
+        with tempfile.TemporaryDirectory() as folder:
+            (listed := Path(folder, "cells.json")).write_text(json.dumps(self.targets), encoding="utf-8")
+            env = os.environ | {_LISTED: str(listed)}
+            listing = subprocess.run(command, cwd=session.invoked_from, env=env, capture_output=True)
         known = {
             f"test-{target}({cell})" if cell else f"test-{target}": (target, cell)
             for target, entry in self.targets.items()

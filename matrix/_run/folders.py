@@ -45,6 +45,8 @@ def claim_folders(job: Job, plan: Plan) -> Iterator[Path | None]:
     """Gives the folder for the reports. A shard or a cell that runs without nox has none: `merge` writes them."""
     _allow_open_files(len(plan.portions) + _SPARE_FILES)
     with ExitStack() as claims:
+        for portion in plan.portions:
+            claims.enter_context(claim_for_run(portion.folder))
         home = job.out
         if job.nox:
             try:
@@ -52,8 +54,6 @@ def claim_folders(job: Job, plan: Plan) -> Iterator[Path | None]:
             except Busy:
                 home = plan.portions[0].folder
                 print(f"another run is writing to {job.out}, so this one's report goes to {home}")
-        for portion in plan.portions:
-            claims.enter_context(claim_for_run(portion.folder))
         yield None if not job.nox and (job.slice.cell or job.slice.shard[1] > 1) else home
 
 

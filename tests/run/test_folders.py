@@ -1,6 +1,7 @@
 """Nothing in a folder is lost: not a pass, not the plan, not another run's results and not the user's files."""
 
 import json
+import shlex
 import shutil
 
 import pytest
@@ -116,3 +117,12 @@ def test_a_folder_of_the_first_release_is_rerun_but_not_resumed(project, tmp_pat
     assert "kept no digest" in project.run("test", *options, "--resume", "--out", "one", expect=2)
     assert "Partial" in project.run("test", *options, "--failed", "--out", "merged")
     assert project.statuses("merged") == {"passed": 4}
+
+
+def test_a_plan_and_known_faults_of_the_first_release_still_run(project):
+    shutil.copytree(STORED.with_name("plan-v1"), ".", dirs_exist_ok=True)
+    project.factor("n == 5 ? 3 : 2")
+    plan = json.loads(project.read("plan.json"))
+    for command in (*(job["command"] for job in plan["jobs"]), plan["merge"]):
+        said = project.run(*shlex.split(command)[1:])
+    assert "2 passed, 2 xfailed" in said

@@ -103,7 +103,7 @@ class Sequence(RuleBasedStateMachine):
             self.faults = dict.fromkeys(PLACES, "false") | {place: condition}
             self.write_files()
 
-    changes = st.none() | st.tuples(st.sampled_from(PLACES), st.sampled_from(CONDITIONS))
+    changes = st.none() | st.tuples(st.sampled_from([*PLACES, "flag"]), st.sampled_from(CONDITIONS))
 
     @rule(
         change=changes,
@@ -156,11 +156,11 @@ class Sequence(RuleBasedStateMachine):
             )
 
 
-def explore(monkeypatch):
+def explore(monkeypatch, sequences):
     monkeypatch.setattr(checking, "run_order", check_in_this_process)
     monkeypatch.setattr("kernelmatrix._run.flow.shrink_failures", lambda job, plan, runs, *_: runs)
     how = settings(
-        max_examples=12,
+        max_examples=sequences,
         stateful_step_count=12,
         deadline=None,
         database=None,
@@ -173,7 +173,7 @@ def explore(monkeypatch):
 
 def test_a_whole_green_verdict_is_true(monkeypatch):
     CLAIMS.clear()
-    explore(monkeypatch)
+    explore(monkeypatch, 16)
     assert min(CLAIMS.count("test"), CLAIMS.count("merge")) >= 5
 
 
@@ -185,4 +185,4 @@ def test_that_fails_without_a_digest(monkeypatch, left_out):
     disagreement = Manifest.disagreement
     monkeypatch.setattr(Manifest, "disagreement", blind)
     with pytest.raises(AssertionError, match="a false green"):
-        explore(monkeypatch)
+        explore(monkeypatch, 200)  # it stops at the first
