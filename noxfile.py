@@ -38,6 +38,12 @@ def oldest(session: nox.Session) -> None:
 
 
 @nox.session(venv_backend="none", default=False)
+def asan(session: nox.Session) -> None:
+    """The emulator's tests, with the emulator under ASan and UBSan. Options after -- go to pytest."""
+    session.run(environment("test"), "tools/asan.py", *session.posargs)
+
+
+@nox.session(venv_backend="none", default=False)
 def mutants(session: nox.Session) -> None:
     """Plant faults in the kernel, and see the default matrix kill each."""
     session.run(environment(), "tests/mutants/run.py", *session.posargs)

@@ -22,12 +22,12 @@ NOX = [sys.executable, "-m", "nox"]
 KERNELMATRIX = [sys.executable, "-m", "kernelmatrix"]
 
 
-def measure(command: list[str], cache: Path) -> tuple[float, float, float]:
+def measure(command: list[str], cache: Path, root: Path = ROOT) -> tuple[float, float, float]:
     """Wall seconds, CPU seconds, and the MiB of the largest process."""
     started = time.perf_counter()
     with tempfile.TemporaryFile("w+") as log:
         env = os.environ | {"KERNELMATRIX_CACHE": str(cache)}
-        child = subprocess.Popen(command, cwd=ROOT, env=env, stdout=log, stderr=log)
+        child = subprocess.Popen(command, cwd=root, env=env, stdout=log, stderr=log)
         _, status, usage = os.wait4(child.pid, 0)
         child.returncode = os.waitstatus_to_exitcode(status)
         if child.returncode:
@@ -36,9 +36,13 @@ def measure(command: list[str], cache: Path) -> tuple[float, float, float]:
     return time.perf_counter() - started, usage.ru_utime + usage.ru_stime, usage.ru_maxrss / 1024
 
 
-def whole_run(label: str, options: list[str], cache: Path) -> None:
+def whole_run(
+    label: str, options: list[str], cache: Path, python: str = sys.executable, root: Path = ROOT
+) -> None:
     with tempfile.TemporaryDirectory() as out:
-        wall, cpu, mib = measure([*NOX, "-s", "test-gfx942", "--", *options, "--out", out], cache)
+        wall, cpu, mib = measure(
+            [python, "-m", "nox", "-s", "test-gfx942", "--", *options, "--out", out], cache, root
+        )
         rows = (json.loads(line) for path in Path(out).glob("*/results.jsonl") for line in path.open())
         passed = Counter(row["derived"] for row in rows if row["status"] == "passed")
     print(

@@ -1,5 +1,6 @@
 """A CDNA machine (gfx90a, gfx942, gfx950) that runs linked code objects and watches every access."""
 
+from kernelmatrix._emulator.device import Device
 from kernelmatrix._emulator.elf import KernelInfo, read_kernels
 from kernelmatrix._emulator.errors import BadCodeObject, BuildError, Fault
 from kernelmatrix._emulator.machine import CodeObject, Counts, Emulator, Region
@@ -9,6 +10,7 @@ __all__ = [
     "BuildError",
     "CodeObject",
     "Counts",
+    "Device",
     "Emulator",
     "Fault",
     "KernelInfo",

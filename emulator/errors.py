@@ -25,6 +25,7 @@ class Fault(Exception):
     kind: str
     message: str
     kernel: str
+    """Empty if a call to the device is at fault, such as a copy."""
     workgroup: tuple[int, int, int] | None = None
     wave: int | None = None
     lane: int | None = None
@@ -38,6 +39,10 @@ class Fault(Exception):
     """The instruction's file and line, followed by the calls that it was inlined into."""
     related: str | None = None
     """The other instruction that took part, as `_ROLES` lists."""
+    later: tuple["Fault", ...] = ()
+    """Of a launch that went on: its other reports."""
+    finished: bool = False
+    """The launch ran to its end in spite of its reports."""
 
     def __str__(self) -> str:
         who = {"workgroup": self.workgroup, "wave": self.wave, "lane": self.lane}

@@ -1,9 +1,6 @@
 """The emulator, and the code objects loaded into it."""
 
-import ctypes
 import math
-import mmap
-import threading
 import weakref
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -16,19 +13,22 @@ from numpy.typing import NDArray
 
 from kernelmatrix._emulator import native
 from kernelmatrix._emulator.build import find_library
+from kernelmatrix._emulator.device import LONGEST_INSTRUCTION, Device
 from kernelmatrix._emulator.elf import Elf
 from kernelmatrix._emulator.errors import BadCodeObject, Fault
-from kernelmatrix._emulator.kernel import Dim3, Kernel
+from kernelmatrix._emulator.kernel import Kernel
 
 if TYPE_CHECKING:
     from kernelmatrix._emulator.source import SourceLines
+
+Dim3 = tuple[int, int, int]
 
 _FIRST_ADDRESS, _LAST_ADDRESS = 0x4000_0000_0000, 1 << 48
 
 
 @dataclass(frozen=True)
 class Region:
-    """A buffer in device memory. Every byte of a "write" region must be written, by one workgroup only."""
+    """A buffer for one launch. Every byte of a "write" region must be written, by one workgroup only."""
 
     name: str
     address: int
@@ -50,70 +50,42 @@ class Counts(NamedTuple):
 class Emulator:
     def __init__(self, cache: Path) -> None:
         self._library = native.open_library(find_library(cache))
-        # Pages are zeroed when first touched, so small kernels pay for few of them.
-        state = mmap.mmap(-1, self._library.machine_size(), access=mmap.ACCESS_COPY)
-        self._state = ctypes.byref(ctypes.c_char.from_buffer(state))
-        self._lock = threading.Lock()
+        self._devices: dict[str, Device] = {}
+
+    def device(self, target: str) -> Device:
+        """There is one for each target."""
+        return self._devices.get(target) or self._devices.setdefault(target, Device(self._library, target))
 
     def load(self, image: bytes) -> "CodeObject":
         return CodeObject(self, bytes(image))
 
     def disassemble(self, code: bytes, target: str) -> list[tuple[int, int, str]]:
         """Each instruction's offset, size and text. What the emulator cannot run shows as `.long`."""
-        text = ctypes.create_string_buffer(256)
-        lines, offset = [], 0
-        while window := bytes(code[offset : offset + 8]):
-            size = self._library.disassemble(native.TARGETS[target], window, len(window), text, len(text))
-            lines.append((offset, size, text.value.decode()))
-            offset += size
-        return lines
+        return list(self.device(target).disassemble(code))
 
     def opcodes(self, target: str) -> list[tuple[str, int, str]]:
         """The encoding, number and mnemonic of each opcode that runs on the target."""
-        return [
-            (encoding, code, name.decode())
-            for index, encoding in enumerate(native.ENCODINGS)
-            for code in range(native.OPCODES_PER_ENCODING)
-            if (name := self._library.opcode_name(native.TARGETS[target], index, code))
-        ]
+        return list(self.device(target).opcodes())
 
 
 class CodeObject:
-    """A loaded code object. Its `__device__` variables keep their values from one launch to the next."""
+    """A code object on its target's device. Its `__device__` variables last from one launch to the next."""
 
     def __init__(self, emulator: Emulator, image: bytes) -> None:
         elf = Elf(image)
         self.target = elf.target
-        self._emulator, self._image = emulator, image
+        self.device = device = emulator.device(self.target)
+        self._image = image
         self._metadata, self._symbols = elf.kernels(), dict(elf.symbols())
         self.kernels = tuple(self._metadata)
         self._prepared: dict[str, Kernel] = {}
-        self._memory = elf.load(native.IMAGE_ADDRESS)
-        memory = np.frombuffer(self._memory, np.uint8)
-        self._segments = [
-            Region(
-                "the code object",
-                native.IMAGE_ADDRESS + segment.address,
-                memory[segment.address : segment.address + segment.size],
-                "readwrite" if segment.writable else "read",
-            )
-            for segment in elf.segments
-        ]
-        self._packed_segments = b"".join(map(_pack, self._segments))
-        texts = [segment for segment in elf.segments if segment.executable]
-        if len(texts) != 1:
-            raise BadCodeObject(f"the code object has {len(texts)} executable segments, not one")
-        text, library = texts[0], emulator._library
-        self._code = library.load_code(
-            memory.ctypes.data,
-            text.address,
-            text.address + min(text.size, text.file_size),
-            native.TARGETS[self.target],
-            elf.sram_ecc,
-        )
-        if not self._code:
-            raise MemoryError("no memory for the code object")
-        weakref.finalize(self, library.unload_code, self._code).atexit = False
+        with device.lock:
+            while device.unused_modules:
+                device.library.km_unload(device.handle, device.unused_modules.pop())
+            self.address: int = device.library.km_module_address(device.handle)
+            self._memory = bytes(elf.load(self.address))
+            self._module = self._load(elf)
+        weakref.finalize(self, device.unused_modules.append, self._module).atexit = False
 
     def launch(
         self,
@@ -121,73 +93,101 @@ class CodeObject:
         grid: Dim3,
         block: Dim3,
         kernarg: bytes,
-        regions: Sequence[Region],
+        regions: Sequence[Region] = (),
         *,
         dynamic_lds: int = 0,
         sanitize: bool = True,
+        go_on: bool = False,
+        cooperative: bool = False,
         time_limit: float = math.inf,
     ) -> Counts:
         """Runs `grid` workgroups of `block` threads, changing the regions in place, or raises Fault.
 
-        `kernarg` holds the explicit arguments. After `time_limit` seconds the Fault is `timeout`.
+        `kernarg` holds the explicit arguments. With `go_on` a sanitizer's report does not end the launch.
+        After `time_limit` seconds the Fault is `timeout`.
         """
-        prepared = self._prepared.get(kernel) or self._prepare(kernel)
-        prepared.check(grid, block, kernarg, dynamic_lds)
+        prepared, device = self._kernel(kernel), self.device
+        prepared.check_arguments(kernarg)
         _check_regions(regions)
-        arguments, packet = prepared.arguments(grid, block, kernarg, dynamic_lds)
-        lds, count = prepared.lds + dynamic_lds, 2 + len(regions) + len(self._segments)
-        addresses = (prepared.descriptor, native.KERNARG_ADDRESS, native.PACKET_ADDRESS)
-        launch = (
-            native.LAUNCH.pack(*addresses, time_limit, *grid, *block, lds, prepared.scratch, sanitize, count),
-            _pack_constant(native.KERNARG_ADDRESS, arguments),
-            *map(_pack, regions),
-            _pack_constant(native.PACKET_ADDRESS, packet),
-            self._packed_segments,
+        packed = b"".join(_pack(region, device.tag(region.name)) for region in regions)
+        flags = native.COUNT
+        for flag, wanted in (
+            (native.SANITIZE, sanitize),
+            (native.GO_ON, go_on),
+            (native.COOPERATIVE, cooperative),
+        ):
+            flags |= flag if wanted else 0
+        kernarg = bytes(kernarg)
+        sizes = (grid[0] * block[0], grid[1] * block[1], grid[2] * block[2], *block, dynamic_lds)
+        launch = native.LAUNCH.pack(
+            *map(_as_word, sizes),
+            time_limit,
+            native.address_of(kernarg),
+            native.address_of(packed),
+            len(kernarg),
+            len(regions),
+            flags,
         )
-        emulator, report = self._emulator, native.Report()
-        with emulator._lock:
-            emulator._library.launch_kernel(
-                emulator._state, self._code, b"".join(launch), ctypes.byref(report)
-            )
-        if report.kind:
-            spans = [
-                (region.name, region.address, region.data.size) for region in (*regions, *self._segments)
-            ]
-            spans += [
-                ("the kernel's arguments", native.KERNARG_ADDRESS, len(arguments)),
-                ("LDS", native.LDS_APERTURE, lds),
-                ("scratch", native.SCRATCH_APERTURE, prepared.scratch),
-            ]
-            raise self._fault(kernel, report, spans)
-        return Counts(*report.counts)
+        counts = native.Counts()
+        with device.lock:
+            status = device.library.km_run(device.handle, prepared.packed, launch, counts)
+            if status == native.OK:
+                return Counts(*counts)
+            first, *later = (self._fault(kernel, report) for report in device.reports())
+        first.later, first.finished = tuple(later), status == native.REPORTED
+        raise first
+
+    def occupancy(self, kernel: str, threads: int, dynamic_lds: int = 0) -> int:
+        """How many workgroups a compute unit can hold."""
+        device = self.device
+        return int(
+            device.library.km_occupancy(device.handle, self._kernel(kernel).packed, threads, dynamic_lds)
+        )
 
     def executed(self) -> list[tuple[int, str]]:
         """The address and text of each instruction that any launch so far has reached."""
         lines, offset = [], -4
-        while (offset := self._emulator._library.next_executed(self._code, offset + 4)) >= 0:
+        while (offset := self.device.library.km_next_executed(self._module, offset + 4)) >= 0:
             lines.append((offset, self._instruction(offset)))
         return lines
 
-    def _instruction(self, offset: int) -> str:
-        return self._emulator.disassemble(bytes(self._memory[offset : offset + 8]), self.target)[0][2]
+    def _load(self, elf: Elf) -> int:
+        texts = [segment for segment in elf.segments if segment.executable]
+        if len(texts) != 1:
+            raise BadCodeObject(f"the code object has {len(texts)} executable segments, not one")
+        text, device = texts[0], self.device
+        segments = b"".join(native.SEGMENT.pack(s.address, s.size, s.writable) for s in elf.segments)
+        image = native.IMAGE.pack(
+            native.address_of(self._memory),
+            len(self._memory),
+            text.address,
+            text.address + min(text.size, text.file_size),
+            native.address_of(segments),
+            len(elf.segments),
+            elf.sram_ecc,
+            device.tag("the code object"),
+        )
+        module: int | None = device.library.km_load(device.handle, image)
+        if not module:
+            raise BadCodeObject("the code object's segments overlap, or the host has no memory for them")
+        return module
 
-    def _prepare(self, name: str) -> Kernel:
+    def _instruction(self, offset: int) -> str:
+        return next(self.device.disassemble(self._memory[offset : offset + LONGEST_INSTRUCTION]))[2]
+
+    def _kernel(self, name: str) -> Kernel:
+        if name in self._prepared:
+            return self._prepared[name]
         if name not in self._metadata:
             raise BadCodeObject(f"the code object has no kernel {name}")
         descriptor = self._symbols.get(f"{name}.kd")
         if descriptor is None:
             raise BadCodeObject(f"the code object has no descriptor for {name}")
-        self._prepared[name] = Kernel(name, self._metadata[name], descriptor, self._memory, self.target)
+        self._prepared[name] = Kernel(name, self._metadata[name], descriptor, self._memory, self._module)
         return self._prepared[name]
 
-    def _fault(self, kernel: str, report: native.Report, spans: list[tuple[str, int, int]]) -> Fault:
-        fault = Fault(report.kind.decode(), report.message.decode(), kernel)
-        if report.wave >= 0:
-            fault.workgroup, fault.wave = tuple(report.workgroup), report.wave
-        if report.lane >= 0:
-            fault.lane = report.lane
-        if report.address != native.NO_ADDRESS:
-            fault.address, fault.place = report.address, _place(report.address, spans)
+    def _fault(self, kernel: str, report: native.Report) -> Fault:
+        fault = self.device.fault(report, kernel)
         if report.offset >= 0:
             fault.offset = report.offset
             fault.instruction, fault.source = self._instruction(report.offset), self._source.at(report.offset)
@@ -219,20 +219,13 @@ def _check_regions(regions: Sequence[Region]) -> None:
         end = region.address + data.size
 
 
-def _pack(region: Region) -> bytes:
+def _pack(region: Region, tag: int) -> bytes:
+    data, access = region.data, native.ACCESS[region.access]
     return native.REGION.pack(
-        region.address, region.data.size, region.data.ctypes.data, native.ACCESS[region.access]
+        region.address, data.size, data.ctypes.data, tag, access, region.access != "write"
     )
 
 
-def _pack_constant(address: int, data: bytes) -> bytes:
-    pointer = ctypes.c_void_p.from_buffer(ctypes.c_char_p(data)).value
-    return native.REGION.pack(address, len(data), pointer, native.ACCESS["read"])
-
-
-def _place(address: int, spans: list[tuple[str, int, int]]) -> str:
-    """Names the address by the nearest buffer, if one is near."""
-    name, start, size = min(spans, key=lambda span: max(span[1] - address, address - span[1] - span[2] + 1))
-    if not -(2**32) < address - start < size + 2**32:
-        return f"{address:#x}, far from every buffer"
-    return f"{address:#x}, byte {address - start} of {name} ({size} bytes)"
+def _as_word(size: int) -> int:
+    """A size that is negative or huge stays so, and the device refuses it."""
+    return size if 0 <= size < 2**63 else min(max(size, -(2**63)), 2**63 - 1) % 2**64

@@ -1,53 +1,81 @@
-"""The native library's functions and structs, as src/api.cpp and src/machine.h declare them."""
+"""The native library's functions and structs, as src/api/kernelmatrix.h declares them."""
 
 import ctypes
 import struct
-from ctypes import c_bool, c_char, c_char_p, c_int, c_int32, c_int64, c_uint8, c_uint32, c_uint64, c_void_p
+from ctypes import POINTER, c_bool, c_char, c_char_p, c_int, c_int32, c_int64, c_uint32, c_uint64, c_void_p
 from pathlib import Path
 
 from kernelmatrix._emulator.errors import BuildError
 
-TARGETS = {"gfx90a": 1, "gfx942": 2, "gfx950": 4}
-ENCODINGS = (
-    *("SOP2", "SOPK", "SOP1", "SOPC", "SOPP", "SMEM", "VOP2", "VOP1", "VOPC", "VOP3", "VOP3P"),
-    *("DS", "FLAT", "GLOBAL", "SCRATCH", "MUBUF"),
-)
-OPCODES_PER_ENCODING = 1024
 ACCESS = {"read": 0, "write": 1, "readwrite": 2}
-
-IMAGE_ADDRESS = 0x1000_0000_0000
-KERNARG_ADDRESS = 0x2000_0000_0000
-PACKET_ADDRESS = 0x2100_0000_0000
-LDS_APERTURE = 1 << 48
-SCRATCH_APERTURE = 2 << 48
 NO_ADDRESS = 2**64 - 1
+NO_TAG = -1
+OWN_TAGS = {
+    -2: "the kernel's arguments",
+    -3: "LDS",
+    -4: "scratch",
+    -5: "the runtime's memory",
+    -6: "memory from malloc()",
+}
+OK, REPORTED = 0, 1
+SANITIZE, GO_ON, COUNT, COOPERATIVE = 1, 2, 4, 8
+HIDDEN = (
+    *(f"hidden_{what}_{axis}" for what in ("block_count", "group_size", "remainder") for axis in "xyz"),
+    *("hidden_grid_dims", "hidden_dynamic_lds_size", "hidden_shared_base", "hidden_private_base"),
+    *("hidden_hostcall_buffer", "hidden_heap_v1", "hidden_multigrid_sync_arg"),
+)
 
-LAUNCH = struct.Struct("=3Qd10I")
-REGION = struct.Struct("=4Q")
+# What goes in is packed by struct, which is several times faster than ctypes.
+REGION = struct.Struct("=QQQqI?3x")
+SEGMENT = struct.Struct("=QQ?7x")
+IMAGE = struct.Struct("=5QI?3xq")
+KERNEL = struct.Struct(f"=QQII{2 * len(HIDDEN)}I")
+LAUNCH = struct.Struct("=7Qd2Q3I4x")
+
+Counts = c_uint64 * 6
+
+
+class Span(ctypes.Structure):
+    _fields_ = (("address", c_uint64), ("size", c_uint64), ("tag", c_int64), ("freed_by", c_int64))
 
 
 class Report(ctypes.Structure):
     _fields_ = (
-        ("counts", c_uint64 * 6),
-        ("kind", c_char_p),
+        ("kind", c_char * 24),
         ("address", c_uint64),
+        ("near", Span),
         ("offset", c_int64),
         ("related", c_int64),
         ("workgroup", c_int32 * 3),
         ("wave", c_int32),
         ("lane", c_int32),
-        ("message", c_char * 256),
+        ("message", c_char * 1024),
     )
 
 
+class Opcode(ctypes.Structure):
+    _fields_ = (("encoding", c_char_p), ("name", c_char_p), ("number", c_uint32))
+
+
 _FUNCTIONS = {
-    "machine_size": (c_uint64, ()),
-    "load_code": (c_void_p, (c_void_p, c_uint64, c_uint64, c_uint8, c_bool)),
-    "unload_code": (None, (c_void_p,)),
-    "launch_kernel": (None, (c_void_p, c_void_p, c_char_p, c_void_p)),
-    "disassemble": (c_int, (c_uint8, c_char_p, c_uint64, c_char_p, c_int)),
-    "next_executed": (c_int64, (c_void_p, c_uint64)),
-    "opcode_name": (c_char_p, (c_uint8, c_uint8, c_uint32)),
+    "km_report_at": (POINTER(Report), (c_void_p, c_uint32)),
+    "km_open": (c_void_p, (c_char_p,)),
+    "km_close": (None, (c_void_p,)),
+    "km_allocate": (c_uint64, (c_void_p, c_uint64, c_int64)),
+    "km_free": (c_int, (c_void_p, c_uint64, c_int64)),
+    "km_write": (c_int, (c_void_p, c_uint64, c_char_p, c_uint64)),
+    "km_read": (c_int, (c_void_p, c_void_p, c_uint64, c_uint64)),
+    "km_copy": (c_int, (c_void_p, c_uint64, c_uint64, c_uint64)),
+    "km_fill": (c_int, (c_void_p, c_uint64, c_char_p, c_uint32, c_uint64)),
+    "km_count_uninitialised": (c_uint64, (c_void_p, c_uint64, c_uint64)),
+    "km_module_address": (c_uint64, (c_void_p,)),
+    "km_load": (c_void_p, (c_void_p, c_char_p)),
+    "km_unload": (None, (c_void_p, c_void_p)),
+    "km_next_executed": (c_int64, (c_void_p, c_uint64)),
+    "km_occupancy": (c_uint32, (c_void_p, c_char_p, c_uint32, c_uint64)),
+    "km_run": (c_int, (c_void_p, c_char_p, c_char_p, c_void_p)),
+    "km_disassemble": (c_int, (c_void_p, c_char_p, c_uint64, c_char_p, c_int)),
+    "km_opcode_at": (c_bool, (c_void_p, c_uint32, POINTER(Opcode))),
 }
 
 
@@ -60,3 +88,8 @@ def open_library(path: Path) -> ctypes.CDLL:
         function = getattr(library, name)
         function.restype, function.argtypes = result, arguments
     return library
+
+
+def address_of(data: bytes) -> int:
+    """It is valid while the caller holds `data`."""
+    return c_void_p.from_buffer(c_char_p(data)).value or 0

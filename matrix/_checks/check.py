@@ -115,8 +115,9 @@ class Checker:
         return bool(known_reason(self._known_faults, case.instance.identifier, str(case.problem), finding))
 
     def _check_input(self, trial: _Trial, name: str, reference: Reference) -> list[Finding]:
+        tensors = reference.fresh_tensors()
         try:
-            tensors = self._launch(trial, trial.device, reference)
+            self._launch(trial, trial.device, tensors)
         except KernelFault as fault:
             self.device_lost |= fault.fatal
             finding = self._finding(trial, name, fault)
@@ -126,17 +127,20 @@ class Checker:
         return list(_wrong_outputs(trial.case, name, reference, tensors, find_mismatch))
 
     def _look_past(self, known: Finding, trial: _Trial, reference: Reference) -> list[Finding]:
-        """A sanitizer's report ends the launch. Where it is expected, a launch without them shows the rest."""
+        """A sanitizer's report ends the launch. Where it is expected, a launch that goes on shows the rest."""
+        tensors, finished = reference.fresh_tensors(), True
+        others: dict[str, Finding] = {}
         try:
-            tensors = self._launch(trial, EmulatorDevice(sanitize=False), reference)
-        except KernelFault as fault:
-            # An uninitialised address or branch leads to a second fault of the same cause.
-            same_cause = known.check in (fault.check, "uninitialised")
-            return [] if same_cause else [self._finding(trial, known.input, fault)]
-        return list(_wrong_outputs(trial.case, known.input, reference, tensors, find_wrong_number))
+            self._launch(trial, EmulatorDevice(go_on=True), tensors)
+        except KernelFault as first:
+            finished = first.finished
+            for fault in (first, *first.later):
+                if fault.check != known.check:
+                    others.setdefault(fault.check, self._finding(trial, known.input, fault))
+        wrong = _wrong_outputs(trial.case, known.input, reference, tensors, find_wrong_number)
+        return [*others.values(), *(wrong if finished else ())]
 
-    def _launch(self, trial: _Trial, device: Device, reference: Reference) -> Mapping[str, Tensor]:
-        tensors = reference.fresh_tensors()
+    def _launch(self, trial: _Trial, device: Device, tensors: Mapping[str, Tensor]) -> None:
         if unknown := pointers(trial.launch).keys() - tensors.keys():
             raise ValueError(f"launch() points to {min(unknown)!r}, which is neither an input nor an output")
         if (left := trial.deadline - time.monotonic()) <= 0:
@@ -146,7 +150,6 @@ class Checker:
             device.run(
                 trial.code, trial.launch, tensors, left if self.timeout or device.name == EMULATOR else None
             )
-        return tensors
 
     def _finding(self, trial: _Trial, name: str, fault: KernelFault) -> Finding:
         reason = str(fault)

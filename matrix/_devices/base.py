@@ -1,6 +1,6 @@
 """What every device offers."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, Literal, Protocol
 
@@ -25,12 +25,24 @@ class Tensor:
 
 
 class KernelFault(KernelMatrixError):
-    """The kernel misbehaved. `check` names what caught it; after a `fatal` one this process has no device."""
+    """The kernel misbehaved. `check` names what caught it; after a `fatal` one this process has no device.
 
-    def __init__(self, check: str, reason: str, *, fatal: bool = False) -> None:
+    A launch that went on has its other faults in `later`, and is `finished` if it ran to its end.
+    """
+
+    def __init__(
+        self,
+        check: str,
+        reason: str,
+        *,
+        fatal: bool = False,
+        later: Sequence["KernelFault"] = (),
+        finished: bool = False,
+    ) -> None:
         super().__init__(reason)
         self.check = check
         self.fatal = fatal
+        self.later, self.finished = later, finished
 
 
 class Device(Protocol):

@@ -38,8 +38,9 @@ class EmulatorDevice:
     name = EMULATOR
     default_timeout = DEFAULT_TIMEOUT
 
-    def __init__(self, *, sanitize: bool = True) -> None:
-        self._sanitize = sanitize
+    def __init__(self, *, sanitize: bool = True, go_on: bool = False) -> None:
+        """With `go_on`, a launch runs on after a sanitizer's report."""
+        self._sanitize, self._go_on = sanitize, go_on
 
     def prepare(self) -> None:
         _machine(cache_root())
@@ -70,9 +71,11 @@ class EmulatorDevice:
                 regions,
                 dynamic_lds=launch.lds,
                 sanitize=self._sanitize,
+                go_on=self._go_on,
                 time_limit=time_limit or DEFAULT_TIMEOUT,
             )
         except _emulator.Fault as fault:
-            raise KernelFault(fault.kind, str(fault)) from None
+            later = [KernelFault(other.kind, str(other)) for other in fault.later]
+            raise KernelFault(fault.kind, str(fault), later=later, finished=fault.finished) from None
         except _emulator.BadCodeObject as error:
             raise KernelFault("bad-code-object", str(error)) from None

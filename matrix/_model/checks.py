@@ -3,7 +3,7 @@
 #: The emulator makes these only with its sanitizers on.
 SANITIZERS = ("output-unwritten", "output-race", "uninitialised", "lds-race", "missing-wait", "barrier")
 #: A GPU shows these only in part, or under another name.
-EMULATED = ("out-of-bounds", "endless-loop", "trap")
+EMULATED = ("out-of-bounds", "use-after-free", "bad-free", "endless-loop", "trap")
 GPU_FAULT = "gpu-fault"
 TIMEOUT = "timeout"
 #: Each of these is slow to find, so an instance is given up after a few.
@@ -11,5 +11,5 @@ HANGS = ("endless-loop", "barrier", TIMEOUT)
 #: These prove nothing about the kernel, so they are errors and not failures.
 NO_VERDICT = (
     *("compile", "exception", "worker", "given-up", "nothing-checked", TIMEOUT),
-    *("unknown-instruction", "unsupported-mode", "bad-code-object", "host-memory"),
+    *("unknown-instruction", "unsupported-mode", "bad-code-object", "bad-host-call", "host-memory"),
 )

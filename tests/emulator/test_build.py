@@ -1,5 +1,6 @@
-"""The library's cache, tried on a one-line source with a compiler that copies it."""
+"""The library builds for any CPU. Its cache is tried on a one-line source, with a compiler that copies it."""
 
+import platform
 import subprocess
 from concurrent.futures import ThreadPoolExecutor
 
@@ -11,6 +12,7 @@ from kernelmatrix._emulator import BuildError, build
 @pytest.fixture
 def source(tmp_path, monkeypatch):
     (tmp_path / "src").mkdir()
+    monkeypatch.delenv(build._GIVEN_LIBRARY, raising=False)
     monkeypatch.setattr(build, "_SOURCES", tmp_path / "src")
     path = tmp_path / "src/only.cpp"
     path.write_text("int one() { return 1; }")
@@ -45,8 +47,18 @@ def test_source_and_cpu_are_in_the_key(tmp_path, source, builds, monkeypatch):
     first = build.find_library(tmp_path)
     source.write_text("int two() { return 2; }")
     second = build.find_library(tmp_path)
-    monkeypatch.setattr(build, "__cpu_features__", {})
+    monkeypatch.setattr(build, "_host_flags", lambda: ("-march=another",))
     assert len({first, second, build.find_library(tmp_path)}) == 3
+
+
+@pytest.mark.skipif(platform.machine() != "x86_64", reason="the levels are x86-64's")
+@pytest.mark.parametrize("level", build._LEVELS)
+def test_each_level_builds_without_a_warning(level, tmp_path, monkeypatch):
+    monkeypatch.delenv(build._GIVEN_LIBRARY, raising=False)
+    monkeypatch.setattr(build, "__cpu_features__", dict.fromkeys(build._LEVELS[level], True))
+    monkeypatch.setattr(build, "_FLAGS", (*build._FLAGS, "-Werror"))
+    assert f"-march={level}" in build._host_flags()
+    assert b"km_run" in build.find_library(tmp_path).read_bytes()
 
 
 def test_the_compilers_message_is_shown(tmp_path, source):

@@ -203,10 +203,10 @@ def test_denormal_modes(mode, expected):
     assert transform(assemble(body), np.array([4, 1 << 23], np.uint32), threads=2).tolist() == expected
 
 
-def test_another_rounding_mode_is_refused_by_name():
-    body = COPY.format("s_setreg_imm32_b32 hwreg(HW_REG_MODE, 0, 2), 3\n v_mul_f32 v2, 0.5, v2")
-    with pytest.raises(Fault, match="unsupported-mode: rounding towards zero"):
-        transform(assemble(body), ints(64))
+def test_a_kernel_can_change_its_rounding():
+    body = COPY.format("s_setreg_imm32_b32 hwreg(HW_REG_MODE, 0, 2), 3\n v_cvt_f32_u32 v2, v2")
+    y = transform(assemble(body), np.uint32([2**32 - 1]), np.zeros(1, np.float32), threads=1)
+    assert y[0] == 2**32 - 256
 
 
 @pytest.mark.parametrize(("target", "expected"), [("gfx942", 0x22220000), ("gfx942:sramecc-", 0x22221111)])
@@ -224,7 +224,7 @@ def test_counts():
 
 def test_executed_lists_only_what_was_reached():
     code = emulator().load(assemble("s_branch 1\n s_sleep 1"))
-    code.launch("k", (1, 1, 1), (1, 1, 1), b"", [])
+    code.launch("k", (1, 1, 1), (1, 1, 1), bytes(16), [])
     assert [text for _, text in code.executed()][-2:] == ["s_branch 1", "s_endpgm"]
 
 
@@ -244,4 +244,4 @@ def test_a_fault_survives_pickling():
 def test_bad_regions(regions, message):
     regions = [Region(name, FIRST_ADDRESS + at, data, access) for name, at, data, access in regions]
     with pytest.raises(ValueError, match=message):
-        emulator().load(assemble("")).launch("k", (1, 1, 1), (1, 1, 1), b"", regions)
+        emulator().load(assemble("")).launch("k", (1, 1, 1), (1, 1, 1), bytes(16), regions)

@@ -293,7 +293,7 @@ def test_a_long_loop_ends_whether_or_not_it_reaches_new_memory(image, mask):
         ("unknown-instruction", ".long 0xffffffff"),
         ("unknown-instruction", ".long 0xd2680002, 0x00020100"),  # v_cvt_pk_bf16_f32 is gfx950's
         ("unknown-instruction", ".long 0xd1130102, 0x00020100"),  # v_and_b32 with abs
-        ("unknown-instruction", "s_getreg_b32 s20, hwreg(HW_REG_HW_ID)"),
+        ("unknown-instruction", "s_getreg_b32 s20, hwreg(HW_REG_TRAPSTS)"),
         ("out-of-bounds", "v_mov_b32 v32, 0"),
         ("out-of-bounds", "ds_read_b32 v2, v1 offset:769"),
         ("out-of-bounds", "s_load_dwordx2 s[20:21], s[4:5], 252"),

@@ -121,7 +121,8 @@ _METADATA_HEAD = ".amdgpu_metadata\namdhsa.version: [1, 2]\namdhsa.kernels:\n"
 _METADATA = (
     "- {{.name: {name}, .symbol: {name}.kd, .kernarg_segment_size: 24, .kernarg_segment_align: 8,"
     f" .group_segment_fixed_size: {WORKSPACE}, .private_segment_fixed_size: 32, .wavefront_size: 64,"
-    " .sgpr_count: 98, .vgpr_count: 192, .max_flat_workgroup_size: 64}}\n"
+    " .sgpr_count: 98, .vgpr_count: 192, .max_flat_workgroup_size: 64,"
+    " .args: [{{.offset: 0, .size: 24, .value_kind: by_value}}]}}\n"
 )
 
 

@@ -2,8 +2,6 @@
 
 from typing import NamedTuple
 
-import numpy as np
-
 # Each number after the even registers names a special register or a constant.
 _SCALAR = (*range(0, 100, 4), 1, 2, 3, 101, 102, 103, 106, 107, 108, 124, 126, 127)
 _SOURCE = (*_SCALAR, 128, 129, 192, 193, 208, *range(235, 239), *range(240, 249), 251, 252, 253)
@@ -65,14 +63,26 @@ _MUBUF = [Field(0, 12), *_flags(*range(12, 18), 55), *_vectors(32, 40), Field(48
 # The fixed bits, where the opcode lies, and the other fields.
 _FORMATS = {
     "SOP2": (0x80000000, 23, [_SDST, _SSRC0, _SSRC1, _LITERAL]),
-    "SOPK": (0xB0000000, 23, [_SDST, Field(0, 16), Field(0, 16, (1, 0x801, 0xF801, 0x5C1)), _LITERAL]),
+    "SOPK": (
+        0xB0000000,
+        23,
+        [_SDST, Field(0, 16), Field(0, 16, (1, 0x801, 0xF801, 0x5C1, 0xF802, 0xF804, 0x1814)), _LITERAL],
+    ),
     "SOP1": (0xBE800000, 8, [_SDST, _SSRC0, _LITERAL]),
     "SOPC": (0xBF000000, 16, [_SSRC0, _SSRC1, Field(8, 4), _LITERAL]),
-    "SOPP": (0xBF800000, 16, [Field(0, 16), Field(0, 4), Field(4, 3), Field(8, 4), Field(14, 2)]),
+    "SOPP": (
+        0xBF800000,
+        16,
+        [Field(0, 16), Field(0, 4, plain=(0, 1)), Field(4, 3), Field(8, 4), Field(14, 2)],
+    ),
     "SMEM": (0xC0000000, 18, [*_SMEM, Field(57, 7, _SCALAR)]),
     "VOP3": (0xD0000000, 16, _VOP3),
     "VOP3P": (0xD3800000, 16, _VOP3P),
-    "DS": (0xD8000000, 17, [Field(0, 8), Field(8, 8), Field(25, 1), *_vectors(32, 40, 48, 56)]),
+    "DS": (
+        0xD8000000,
+        17,
+        [Field(0, 8), Field(8, 8), Field(25, 1), Field(16, 1, plain=(0, 1)), *_vectors(32, 40, 48, 56)],
+    ),
     "FLAT": (0xDC000000, 18, _FLAT),
     "SCRATCH": (0xDC004000, 18, [*_FLAT, Field(13, 1)]),
     "GLOBAL": (0xDC008000, 18, [*_FLAT, Field(13, 1)]),
@@ -88,6 +98,11 @@ _SHORT = {
 
 def forms(encoding, number, name):
     """The fixed bits and the free fields of each way to encode an opcode."""
+    if "mfma_scale" in name:
+        [(base, fields)] = forms(encoding, number % 128, "mfma")
+        scales = [*_vectors(32, 41), *_flags(11, 12, 59, 60)]
+        later = [field._replace(low=field.low + 64) for field in fields]
+        return [(0xD3AC0000 | 1 << 40 | 1 << 49 | (base | 1 << 11) << 64, scales + later)]
     if "mfma" in name:
         return [(0xD3800000 | number << 16 | 1 << 40 | 1 << 49 | 1 << 58, _MATRIX)]
     if name == "v_accvgpr_read_b32":
@@ -109,9 +124,9 @@ def forms(encoding, number, name):
 
 def plain_words(base, fields):
     """Every word whose fields hold their plainest values. One of them is legal, if the form exists."""
-    words = np.array([base], np.uint64)
+    words = [base]
     for field in fields:
-        words = (words[:, None] | np.array(field.plain, np.uint64) << np.uint64(field.low)).ravel()
+        words = [word | value << field.low for word in words for value in field.plain]
     return words
 
 

@@ -4,7 +4,20 @@ from functools import cache
 
 import numpy as np
 from proofs.bench import run_cases
-from proofs.isa import addressing, cross_lane, matrix, memory, packed, scalar, small_floats, special, vector
+from proofs.isa import (
+    addressing,
+    cross_lane,
+    matrix,
+    matrix_rounding,
+    memory,
+    packed,
+    rounding,
+    scalar,
+    scalar_memory,
+    small_floats,
+    special,
+    vector,
+)
 
 FAMILIES = {
     "scalar": scalar.cases,
@@ -17,6 +30,9 @@ FAMILIES = {
     "memory": memory.cases,
     "addressing": addressing.cases,
     "matrix": matrix.cases,
+    "matrix-rounding": matrix_rounding.cases,
+    "rounding": rounding.cases,
+    "scalar-memory": scalar_memory.cases,
 }
 
 

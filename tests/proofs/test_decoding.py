@@ -10,10 +10,12 @@ from proofs.encodings import forms, mutate, plain_words
 from proofs.tools import claimed, installed, opcode_of, output_of, report
 
 from kernelmatrix._build.builder import build
+from kernelmatrix._emulator.elf import Elf
 from kernelmatrix._model.request import Request
 from kernelmatrix._ops import select
 from kernelmatrix._paths import CONFIGS
 from support.cdna import TARGETS, emulator
+from support.ck import hand_written_objects
 
 _LINE = re.compile(r"^\t(.*?) *// [0-9A-F]+:((?: [0-9A-F]{8})+)", re.MULTILINE)
 _MARKER = 0xBF810000 + 54321
@@ -39,17 +41,21 @@ def llvm_mc(target, *options):
     return installed("llvm-mc-22", "llvm-22"), "-triple=amdgcn-amd-amdhsa", f"-mcpu={target}", *options
 
 
+def _bytes_of(word):
+    return word.to_bytes(16 if word >> 64 else 8, "little")
+
+
 def llvm_reading(words, target):
-    """The bytes and text of those 64-bit words that begin with an instruction."""
+    """The bytes and text of those words of 64 or 128 bits that begin with an instruction."""
     # Brackets keep each word apart, and a marker before it says where its output starts.
-    blocks = (struct.pack("<I", _MARKER) + word.to_bytes(8, "little") for word in words)
+    blocks = (struct.pack("<I", _MARKER) + _bytes_of(word) for word in words)
     source = "".join(f"[0x{block.hex(',').replace(',', ',0x')}]\n" for block in blocks)
     command = llvm_mc(target, "-disassemble", "-show-encoding")
     done = subprocess.run(command, input=source, capture_output=True, text=True)
     reading = {}
     for word, output in zip(words, done.stdout.split("s_endpgm 54321")[1:], strict=True):
         if (found := re.match(r".*\n\t(.*?) *; encoding: (.*)", output)) and "/*" not in found[1]:
-            reading[word] = word.to_bytes(8, "little")[: found[2].count(",") + 1], found[1]
+            reading[word] = _bytes_of(word)[: found[2].count(",") + 1], found[1]
     return reading
 
 
@@ -96,11 +102,32 @@ def test_every_instruction_of_the_shipped_instances(target, selection, full, tmp
     report([describe(code, text, target) for code, text in wrong])
 
 
+def test_hand_written_code_objects(full, tmp_path):
+    """AMD's assembly kernels. A stripped copy has no labels, so LLVM gives a branch as a number too."""
+    paths = sorted(hand_written_objects().rglob("*.co"))
+    assert len(paths) == 2501
+    texts = {target: {} for target in TARGETS}
+    for path in paths if full else random.Random(1).sample(paths, 25):
+        target = Elf(path.read_bytes()).target
+        output_of(installed("llvm-objcopy-22", "llvm-22"), "--strip-all", path, tmp_path / "image")
+        texts[target].update(llvm_listing(tmp_path / "image", target))
+    print(f"{sum(map(len, texts.values()))} distinct instructions")
+    assert sum(map(len, texts.values())) > 10_000
+    report(
+        [
+            describe(code, text, target)
+            for target in TARGETS
+            for code, text in texts[target].items()
+            if our_reading(code, target) != (len(code), text)
+        ]
+    )
+
+
 def explore(target, generations, copies):
     """Instructions of every form of every claimed opcode, bred from plain ones by changing a field at a time."""
     rng = random.Random(target)
     shapes = [form for opcode in emulator().opcodes(target) for form in forms(*opcode)]
-    candidates = [plain_words(*form).tolist() for form in shapes]
+    candidates = [plain_words(*form) for form in shapes]
     found = {}
     for _ in range(generations):
         reading = llvm_reading([word for words in candidates for word in words], target)

@@ -1,4 +1,4 @@
-"""Single instructions do what AMD's ISA manuals say, or are refused."""
+"""Single instructions do what AMD's ISA manuals say."""
 
 import numpy as np
 import pytest
@@ -18,20 +18,6 @@ def test_results(family, target, full):
     problems, opcodes = run_family(family, target, *repeats)
     report(problems)
     assert bool(opcodes) == ((family, target) != ("small-floats", "gfx90a"))
-
-
-@pytest.mark.parametrize(
-    ("code", "mode"),
-    [
-        *(("v_add_f32 v1, v0, v0", {"float_round_mode_32": n}) for n in (1, 2, 3)),
-        *(("v_cvt_f16_f32 v1, v0", {"float_round_mode_16_64": n}) for n in (1, 2, 3)),
-        ("s_setreg_imm32_b32 hwreg(HW_REG_MODE, 0, 2), 3\n> v_add_f32 v1, v0, v0", {}),
-        ("v_cvt_f16_f32 v1, v0", {"fp16_overflow": 1}),
-    ],
-)
-def test_a_mode_that_is_not_emulated_is_refused(code, mode):
-    (problem,), _ = run_cases([Case(code, {"v0": _ONES}, {"v1": _ONES}, mode=mode)], "gfx942")
-    assert "unsupported-mode" in problem
 
 
 def test_the_bench_notices_one_wrong_bit():

@@ -156,7 +156,13 @@ class Sequence(RuleBasedStateMachine):
             )
 
 
-def explore(monkeypatch, sequences):
+class WholeRuns(Sequence):
+    """Without the merges, a search comes to a stale result sooner."""
+
+    run_shard_and_merge = run_target_and_merge = None
+
+
+def explore(monkeypatch, sequences, machine=Sequence):
     monkeypatch.setattr(checking, "run_order", check_in_this_process)
     monkeypatch.setattr("kernelmatrix._run.flow.shrink_failures", lambda job, plan, runs, *_: runs)
     how = settings(
@@ -168,7 +174,7 @@ def explore(monkeypatch, sequences):
         suppress_health_check=list(HealthCheck),
         report_multiple_bugs=False,
     )
-    run_state_machine_as_test(seed(1)(Sequence), settings=how)
+    run_state_machine_as_test(seed(1)(machine), settings=how)
 
 
 def test_a_whole_green_verdict_is_true(monkeypatch):
@@ -185,4 +191,4 @@ def test_that_fails_without_a_digest(monkeypatch, left_out):
     disagreement = Manifest.disagreement
     monkeypatch.setattr(Manifest, "disagreement", blind)
     with pytest.raises(AssertionError, match="a false green"):
-        explore(monkeypatch, 200)  # it stops at the first
+        explore(monkeypatch, 200, WholeRuns)  # it stops at the first

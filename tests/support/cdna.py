@@ -56,7 +56,8 @@ amdhsa.version: [1, 2]
 amdhsa.kernels:
   - {{.name: k, .symbol: k.kd, .kernarg_segment_size: 16, .kernarg_segment_align: 8, .wavefront_size: 64,
      .group_segment_fixed_size: 1024, .private_segment_fixed_size: 0, .sgpr_count: 32, .vgpr_count: 64,
-     .max_flat_workgroup_size: 1024}}
+     .max_flat_workgroup_size: 1024, .args: [{{.offset: 0, .size: 8, .value_kind: global_buffer}},
+     {{.offset: 8, .size: 8, .value_kind: global_buffer}}]}}
 .end_amdgpu_metadata
 """
 

@@ -136,8 +136,8 @@ def _launch(card, function, grid, block, lds, stream, arguments, size):
     kernarg = ctypes.string_at(arguments, size)
     try:
         counts = code.launch(
-            symbol, grid, block, kernarg, regions, dynamic_lds=lds, sanitize=False, time_limit=60
+            symbol, grid, block, kernarg, regions, dynamic_lds=lds, sanitize=False, time_limit=1
         )
     except _emulator.Fault as fault:
-        return {"bad-launch": 1, "endless-loop": 3}.get(fault.kind, 2), 0
+        return {"bad-launch": 1, "timeout": 3}.get(fault.kind, 2), 0
     return 0, counts.instructions

@@ -7,7 +7,7 @@ from dataclasses import replace
 from itertools import product
 
 import numpy as np
-from proofs.bench import LANES, Case, Loose, lane_bits
+from proofs.bench import LANES, Case, Loose, lane_bits, lane_mask
 from proofs.isa.float_ops import flushed, largest, smallest
 from proofs.isa.operations import encode, on_integers, pack, seeded, written
 from proofs.isa.vector import span
@@ -130,7 +130,7 @@ def _stores(way, rng):
 
 
 # The names in LDS and in memory, the kind of number, and the new value from the old one and the data.
-_ATOMICS = (
+ATOMICS = (
     ("add", "add", "u", lambda old, a: old + a),
     ("sub", "sub", "u", lambda old, a: old - a),
     ("rsub", "", "u", lambda old, a: a - old),
@@ -186,7 +186,7 @@ def _atomic(way, name, kind, function, returns, rng):
 
 
 def _atomics(way, rng):
-    rows = [(*row[:2], f"{row[2]}{bits}", row[3]) for row in _ATOMICS for bits in (32, 64)]
+    rows = [(*row[:2], f"{row[2]}{bits}", row[3]) for row in ATOMICS for bits in (32, 64)]
     rows += [("pk_add", "pk_add", kind, np.add) for kind in ("f16", "bf16")]
     for (in_lds, in_memory, kind, function), returns in product(rows, (False, True)):
         name = f"{in_lds}{'_rtn' * returns}_{kind}"
@@ -204,6 +204,25 @@ def _atomics(way, rng):
         yield case
 
 
+def _exchanges_of_two(rng):
+    """With st64 the second place lies in another lane's cell. The results may overwrite the data."""
+    for size, stride, result in product((4, 8), ("", "st64"), (12, 8)):
+        memory, step = Memory("ds", rng), size * (64 if stride else 1)
+        memory.active &= (LANES < 8) | (not stride)
+        memory.exec = lane_mask(memory.active)
+        first = np.tile(LANES * CELL, (ROUNDS, 1)) % (256 if stride else 2048)
+        before, (old, sent) = memory.words(), noise(rng, (2, ROUNDS, 64, 2), f"u{size}")
+        found = np.concatenate([memory.read(first + n * step, size) for n in (1, 3)], axis=2).view(f"u{size}")
+        for n, offset in enumerate((1, 3)):
+            memory.write(first + offset * step, sent[..., n], memory.active)
+        given = {"v0": np.uint32(first), f"v{result}": old, "v4": sent[..., 0]}
+        given["v8"] = np.stack([sent[..., 1], old[..., 1]], axis=2)
+        operands_ = f"{span('v', result, 2 * size)}, v0, {span('v', 4, size)}, {span('v', 8, size)}"
+        code = f"> ds_wrxchg2{stride}_rtn_b{8 * size} {operands_} offset0:1 offset1:3"
+        expected = {f"v{result}": np.where(memory.active[..., None], found, given[f"v{result}"])}
+        yield memory.case(code, before, given, expected)
+
+
 def _flushing_sum(old, a):
     total = flushed(old) + flushed(a)
     return np.ma.masked_where(total != flushed(total), total)
@@ -216,3 +235,4 @@ def cases():
         yield from _stores(way, rng)
         if way[1] != "scratch":
             yield from _atomics(way, rng)
+    yield from _exchanges_of_two(rng)

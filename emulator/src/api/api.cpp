@@ -1,0 +1,73 @@
+// The C interface, apart from copies.
+#include "api/kernelmatrix.h"
+#include "isa/opcodes.h"
+#include "machine/launch.h"
+
+const km_report* km_report_at(const km_device* device, uint32_t index) {
+  return index < device->reports.size ? &device->reports[index] : nullptr;
+}
+
+km_device* km_open(const char* target) {
+  const Architecture* const architecture = find_architecture(target);
+  return architecture ? create<Device>({*architecture}) : nullptr;
+}
+
+void km_close(km_device* device) {
+  for (Module* module : device->modules)
+    if (module) unload_module(*device, module);
+  release_workgroups(*device, 0);
+  release_observers(device->observers);
+  device->memory.release();
+  device->modules.release();
+  device->reports.release();
+  device->workgroups.release();
+  device->parked.release();
+  device->free_slots.release();
+  device->arguments.release();
+  free(device);
+}
+
+uint64_t km_module_address(const km_device* device) { return next_module_address(*device); }
+km_module* km_load(km_device* device, const km_image* image) { return load_module(*device, *image); }
+void km_unload(km_device* device, km_module* module) { unload_module(*device, module); }
+
+int64_t km_next_executed(const km_module* module, uint64_t offset) {
+  for (u64 at = max(offset, module->text_begin); at < module->text_end; at += 4)
+    if (const Inst* inst = module->decoded[(at - module->text_begin) / 4]) return inst->offset;
+  return -1;
+}
+
+uint32_t km_occupancy(const km_device* device, const km_kernel* kernel, uint32_t threads,
+                      uint64_t dynamic_lds) {
+  return occupancy(device->architecture, peek<KernelDescriptor>(kernel->module->image + kernel->descriptor),
+                   threads, dynamic_lds);
+}
+
+km_status km_run(km_device* device, const km_kernel* kernel, const km_launch* launch, km_counts* counts) {
+  device->reports.size = 0;
+  *counts = {};
+  return run_launch(*device, *kernel, *launch, *counts);
+}
+
+int km_disassemble(const km_device* device, const uint8_t* code, uint64_t available, char* text,
+                   int capacity) {
+  const Architecture& architecture = device->architecture;
+  Inst inst;
+  if (!architecture.instructions->decode(inst, architecture, code, available)) {
+    architecture.instructions->print(inst, architecture, code, text, capacity);
+    return inst.size;
+  }
+  if (inst.size % 4) {
+    snprintf(text, capacity, ".byte 0x%02x", *code);
+    return 1;
+  }
+  for (int at = 0, used = 0; at < inst.size && used < capacity; at += 4)
+    used += snprintf(text + used, capacity - used, at ? ", 0x%08x" : ".long 0x%08x", peek<u32>(code + at));
+  return inst.size;
+}
+
+bool km_opcode_at(const km_device* device, uint32_t index, km_opcode* found) {
+  const Opcode* const opcode = opcode_at(device->architecture, index);
+  if (opcode) *found = {kEncodingNames[opcode->encoding], opcode->name, opcode->number};
+  return opcode;
+}

@@ -1,0 +1,187 @@
+/* The emulator's C interface. It is private to kernelmatrix: native.py mirrors it.
+ *
+ * A device is for one thread at a time. It reads no file formats: its caller parses a code object, and
+ * describes the segments and kernels. A `tag` is the caller's own number for a name, and comes back in
+ * reports. */
+#pragma once
+
+#include <stdbool.h>
+#include <stdint.h>
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+#pragma GCC visibility push(default)
+
+typedef struct km_device km_device;
+typedef struct km_module km_module;
+
+/* Reports */
+
+/* Tags that the device gives to memory of its own. */
+enum { KM_NO_TAG = -1, KM_ARGUMENTS = -2, KM_LDS = -3, KM_SCRATCH = -4, KM_RUNTIME = -5, KM_HEAP = -6 };
+
+typedef struct {
+  uint64_t address, size;
+  int64_t tag;
+  int64_t freed_by; /* the tag that km_free was given; KM_NO_TAG while the memory is live */
+} km_span;
+
+#define KM_NO_ADDRESS UINT64_MAX
+
+typedef struct {
+  char kind[24];
+  uint64_t address;
+  km_span near;                     /* the memory that the address is in or near; its tag may be KM_NO_TAG */
+  int64_t offset, related;          /* of the instruction, and of another that took part; -1 if none */
+  int32_t workgroup[3], wave, lane; /* -1 if none */
+  char message[1024];
+} km_report;
+
+typedef enum {
+  KM_OK,
+  KM_REPORTED, /* it ran to its end, with reports */
+  KM_STOPPED,  /* a report ended it */
+  /* A launch that is refused. The one report says why. */
+  KM_BAD_VALUE,
+  KM_BAD_CONFIGURATION,
+  KM_OVER_LAUNCH_BOUNDS,
+  KM_TOO_LARGE_TO_COOPERATE,
+} km_status;
+
+/* The reports of the last call that returned a km_status. Null past the last. */
+const km_report* km_report_at(const km_device*, uint32_t index);
+
+/* Devices */
+
+/* Null if the target is unknown. */
+km_device* km_open(const char* target);
+void km_close(km_device*);
+
+/* Memory */
+
+/* Every byte of KM_WRITE memory must be written in each launch, by one workgroup only. */
+typedef enum { KM_READ, KM_WRITE, KM_READ_WRITE } km_access;
+
+/* The caller's memory, at an address of the caller's choice. */
+typedef struct {
+  uint64_t address, size;
+  uint8_t* data;
+  int64_t tag;
+  uint32_t access; /* a km_access */
+  bool initialised;
+} km_region;
+
+/* Uninitialised memory, whose address is also valid on the host. 0 if the host has none. */
+uint64_t km_allocate(km_device*, uint64_t size, int64_t tag);
+km_status km_map(km_device*, const km_region*);
+/* Ends what km_allocate or km_map began. */
+km_status km_free(km_device*, uint64_t address, int64_t tag);
+/* The live memory that holds the address. */
+bool km_find(const km_device*, uint64_t address, km_span*);
+
+km_status km_write(km_device*, uint64_t to, const void* from, uint64_t size);
+km_status km_read(km_device*, void* to, uint64_t from, uint64_t size);
+/* Bytes that were not initialised stay so in the copy. */
+km_status km_copy(km_device*, uint64_t to, uint64_t from, uint64_t size);
+/* Repeats a pattern of `width` bytes. */
+km_status km_fill(km_device*, uint64_t to, const void* pattern, uint32_t width, uint64_t size);
+/* How many of these bytes nothing has initialised. They must lie in one live allocation. */
+uint64_t km_count_uninitialised(const km_device*, uint64_t address, uint64_t size);
+
+/* Code */
+
+typedef struct {
+  uint64_t offset, size;
+  bool writable;
+} km_segment;
+
+typedef struct {
+  const uint8_t* bytes; /* as they lie in memory, relocated to km_module_address */
+  uint64_t size, text_begin, text_end;
+  const km_segment* segments;
+  uint32_t segment_count;
+  bool sram_ecc;
+  int64_t tag;
+} km_image;
+
+/* Where the next module will lie. */
+uint64_t km_module_address(const km_device*);
+/* Copies the image. Null if its segments overlap, or the device has no room. */
+km_module* km_load(km_device*, const km_image*);
+void km_unload(km_device*, km_module*);
+/* The offset of the first instruction from `offset` on that some wave has reached, or -1. */
+int64_t km_next_executed(const km_module*, uint64_t offset);
+
+/* The hidden arguments that are not zero. native.py lists their names in this order. */
+enum {
+  KM_BLOCK_COUNT,
+  KM_GROUP_SIZE = KM_BLOCK_COUNT + 3,
+  KM_REMAINDER = KM_GROUP_SIZE + 3,
+  KM_GRID_DIMS = KM_REMAINDER + 3,
+  KM_DYNAMIC_LDS_SIZE,
+  KM_SHARED_BASE,
+  KM_PRIVATE_BASE,
+  KM_HOSTCALL_BUFFER,
+  KM_HEAP_V1,
+  KM_MULTIGRID_SYNC,
+  KM_HIDDEN_COUNT,
+};
+
+/* What a kernel's metadata says. Everything must lie within the image, and within `argument_size`. */
+typedef struct {
+  km_module* module;
+  uint64_t descriptor; /* its offset in the image */
+  uint32_t argument_size, max_threads;
+  struct {
+    uint32_t offset, size;
+  } hidden[KM_HIDDEN_COUNT];
+} km_kernel;
+
+/* How many workgroups a compute unit can hold. */
+uint32_t km_occupancy(const km_device*, const km_kernel*, uint32_t threads, uint64_t dynamic_lds);
+
+/* Launches */
+
+enum {
+  KM_SANITIZE = 1,
+  KM_GO_ON = 2,       /* after a sanitizer's report; each cause is reported once */
+  KM_COUNT = 4,       /* memory accesses; instructions are always counted */
+  KM_COOPERATIVE = 8, /* every workgroup must be resident at once */
+};
+
+typedef struct {
+  uint64_t threads[3]; /* the last workgroup of an axis is short if `block` does not divide this */
+  uint64_t block[3];
+  uint64_t dynamic_lds;
+  double time_limit; /* in seconds */
+  const void* arguments;
+  const km_region* regions; /* memory for this launch alone */
+  uint32_t argument_size, region_count, flags;
+} km_launch;
+
+/* Instructions of whole waves. A transaction is a 64-byte line that a vector load or store touches. */
+typedef struct {
+  uint64_t instructions, loads, stores, load_transactions, store_transactions, lds_accesses;
+} km_counts;
+
+/* What the kernel prints goes to the process's standard output and error. */
+km_status km_run(km_device*, const km_kernel*, const km_launch*, km_counts*);
+
+/* The instruction set */
+
+/* Returns the instruction's size. One that cannot run prints as the directive that would assemble it. */
+int km_disassemble(const km_device*, const uint8_t* code, uint64_t available, char* text, int capacity);
+
+typedef struct {
+  const char *encoding, *name;
+  uint32_t number;
+} km_opcode;
+
+/* The opcodes that have a meaning on the device's target. False past the last. */
+bool km_opcode_at(const km_device*, uint32_t index, km_opcode*);
+
+#pragma GCC visibility pop
+#ifdef __cplusplus
+}
+#endif

@@ -1,0 +1,32 @@
+#include "base/containers.h"
+
+#include <sys/mman.h>
+
+void* reallocate(void* memory, u64 bytes) {
+  if (void* moved = realloc(memory, bytes)) return moved;
+  fputs("kernelmatrix: the host has no memory left for the emulator\n", stderr);
+  abort();
+}
+
+void* map_pages(u64 bytes, u64 preferred_address) {
+  void* pages = mmap(reinterpret_cast<void*>(preferred_address), bytes, PROT_READ | PROT_WRITE,
+                     MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
+  return pages == MAP_FAILED ? nullptr : pages;
+}
+
+void unmap_pages(void* pages, u64 bytes) {
+  if (pages) munmap(pages, bytes);
+}
+
+Name::Name(const char* format, ...) {
+  va_list arguments;
+  va_start(arguments, format);
+  vsnprintf(text, sizeof text, format, arguments);
+  va_end(arguments);
+}
+
+void Hash::add(const void* data, u64 size) {
+  const u8* bytes = static_cast<const u8*>(data);
+  for (; size >= 8; size -= 8, bytes += 8) add_word(peek<u64>(bytes));
+  for (; size; --size, ++bytes) add_word(*bytes);
+}

@@ -1,0 +1,82 @@
+// SMEM, DS, FLAT and MUBUF.
+#include "isa/cdna/decode.h"
+
+namespace cdna {
+
+static int file_of(bool acc) { return acc ? kAgpr : kVgpr; }
+
+// An atomic returns the old value only if asked to, and a compare-and-swap sends two values.
+void Decoder::data_registers(int data, int result, bool returns) {
+  const int count = divide_up(inst.meaning->bytes, 4);
+  if (inst.has(kStore)) inst.src[kData] = registers(data, inst.has(kTwoData) ? 2 * count : count);
+  if (inst.has(kTwoData)) inst.src[kData2] = {u16(data + count), u8(count), Type::I32};
+  if (inst.meaning->atomic ? returns : inst.has(kLoad)) inst.dst = registers(result, count);
+}
+
+void Decoder::scalar_memory() {
+  const auto fields = as<Smem>();
+  if (!find(SMEM, fields.op, Unit::ScalarMemory)) return;
+  refuse_if(inst.meaning->bytes && fields.sdata >= kM0, kBadOperand);
+  if (!inst.has(kLoad | kStore)) {
+    inst.dst = registers(fields.sdata, inst.meaning->bytes / 4);
+    return;
+  }
+  data_registers(fields.sdata, fields.sdata, fields.glc);
+  inst.memory.coherent = fields.glc;
+  inst.src[kBase] = registers(2 * fields.sbase, inst.has(kBuffer) ? 4 : 2);
+  if (fields.imm) inst.imm = sign_extend(fields.offset, 21);
+  if (fields.soe || !fields.imm)
+    inst.src[kOffset] = registers(fields.soe ? fields.soffset : fields.offset % 128, 1);
+  refuse_if(fields.nv || (inst.has(kBuffer) && inst.imm < 0));
+}
+
+void Decoder::lds() {
+  const auto fields = as<Ds>();
+  if (!find(DS, fields.op, Unit::Lds)) return;
+  refuse_if(fields.gds != inst.has(kGlobalSync), "the global data share, which the emulator does not have");
+  const int file = file_of(fields.acc), count = divide_up(inst.meaning->bytes, 4);
+  inst.imm = fields.offset();
+  inst.memory = {.first = u8(fields.offset0), .second = u8(fields.offset1)};
+  inst.src[kAddress] = registers((inst.has(kGlobalSync) ? file : kVgpr) + fields.addr, 1);
+  if (inst.has(kStore)) inst.src[kData] = registers(file + fields.data0, count);
+  if (inst.has(kStore) && inst.has(kTwoData | kPair))
+    inst.src[kData2] = registers(file + fields.data1, count);
+  if (inst.has(kLoad)) inst.dst = registers(file + fields.vdst, inst.has(kPair) ? 2 * count : count);
+}
+
+void Decoder::flat() {
+  constexpr Encoding segments[] = {FLAT, SCRATCH, GLOBAL, FLAT};
+  constexpr int kOff = 0x7f;
+  const auto fields = as<Flat>();
+  const Encoding segment = segments[fields.seg];
+  refuse_if(fields.seg == 3 || (fields.sve && !(segment == SCRATCH && architecture.architected_scratch)));
+  if (!find(segment, fields.op, Unit::VectorMemory)) return;
+  const int file = file_of(fields.acc), address = kVgpr + fields.addr;
+  const bool has_base = segment != FLAT && fields.saddr != kOff;
+  inst.imm = segment == FLAT ? bits(fields.offset, 0, 12) : sign_extend(fields.offset, 13);
+  inst.memory.coherent = fields.sc0 || fields.sc1;
+  if (has_base) inst.src[kBase] = registers(fields.saddr, segment == GLOBAL ? 2 : 1);
+  if (segment != SCRATCH)
+    inst.src[kAddress] = registers(address, has_base ? 1 : 2);
+  else if (architecture.architected_scratch ? fields.sve : !has_base)
+    inst.src[kAddress] = registers(address, 1);
+  if (!inst.has(kToLds)) data_registers(file + fields.data, file + fields.vdst, fields.sc0);
+}
+
+void Decoder::buffer() {
+  const auto fields = as<Mubuf>();
+  if (!find(MUBUF, fields.op, Unit::VectorMemory) || !inst.meaning->bytes) return;
+  const int data = file_of(fields.acc) + fields.vdata, bytes = inst.meaning->bytes;
+  inst.imm = fields.offset;
+  inst.memory = {.indexed = bool(fields.idxen),
+                 .offset_in_register = bool(fields.offen),
+                 .coherent = fields.sc0 || fields.sc1};
+  inst.src[kAddress] = registers(kVgpr + fields.vaddr, fields.offen + fields.idxen);
+  inst.src[kBase] = registers(4 * fields.srsrc, 4);
+  inst.src[kOffset] = source(fields.soffset, Type::I32);
+  if (!fields.lds) return data_registers(data, data, fields.sc0);
+  inst.flags |= kToLds;
+  refuse_if(inst.has(kStore | kD16) || bytes == 8 || (bytes > 8 && !architecture.wide_loads_to_lds));
+}
+
+}  // namespace cdna

@@ -1,0 +1,171 @@
+// One decoded instruction. It keeps none of its bits: a decoder turns every field into a named value.
+#pragma once
+
+#include "isa/meaning.h"
+
+struct Opcode;
+
+// Registers share one numbering: CDNA's 9-bit source codes, then the accumulation registers.
+enum Register : u16 {
+  kVcc = 106,
+  kM0 = 124,
+  kExec = 126,
+  kFirstConstant = 128,
+  kSharedBase = 235,
+  kScc = 253,
+  kLiteral = 255,
+  kVgpr = 256,
+  kAgpr = 512,
+  kSpare = 768,  // four rows that no instruction can name, for values on their way
+  kRegisters = kSpare + 4,
+};
+
+// Flat addresses with these upper halves reach LDS and scratch.
+constexpr u64 kLdsAperture = u64{1} << 48;
+constexpr u64 kScratchAperture = u64{2} << 48;
+
+enum class Unit : u8 { Scalar, ScalarMemory, Vector, Lds, VectorMemory };
+
+// How a VOP1, VOP2 or VOPC opcode was written.
+enum class Form : u8 { Plain, E64, Sdwa, Dpp };
+
+// The part of a register that an operand uses, and what is done to it on the way.
+struct Part {
+  u16 row : 1 = 0, shift : 5 = 0, width : 6 = 32;
+  u16 sign : 1 = false, abs : 1 = false, neg : 1 = false;
+  u16 widen : 1 = false;  // from f16 to f32
+
+  u32 mask() const { return ones(width) << shift; }
+  bool changes() const { return shift || width < 32 || abs || neg; }
+};
+
+struct Operand {
+  u16 reg = kFirstConstant;
+  u8 count = 0;  // of dwords; 0 if there is no such operand
+  Type type = Type::None;
+  Part part[2] = {};  // the second is for the upper half of a packed operation
+  u64 constant = 0;
+
+  bool is_vector() const { return reg >= kVgpr; }
+  bool is_constant() const { return reg >= kFirstConstant && reg < kVgpr && reg != kScc; }
+};
+
+// Where memory and matrix instructions keep their operands.
+enum MemorySource { kAddress, kData, kBase, kOffset, kData2 };
+enum MatrixSource { kMatrixA, kMatrixB, kMatrixC, kScaleA, kScaleB, kSparseIndices = kMatrixC };
+
+enum FloatKind : u8 { kSingle = 1, kHalfOrDouble = 2 };
+
+// Which lane each lane takes source 0 from.
+struct LanePattern {
+  enum Kind : u8 {
+    kQuads,  // `amount` has two bits for each lane of a quad
+    kRowLeft,
+    kRowRight,
+    kRowRotate,
+    kRowShare,
+    kWaveLeft,
+    kWaveRotateLeft,
+    kWaveRight,
+    kWaveRotateRight,
+    kRowMirror,
+    kHalfRowMirror,
+    kBroadcast15,
+    kBroadcast31,
+  };
+  Kind kind;
+  u8 amount;
+  u8 rows, banks;   // masks of those that are written
+  bool reads_zero;  // from a lane that is missing, where otherwise nothing would be written
+};
+
+struct MemoryFields {
+  u8 first = 0, second = 0;  // the offsets of a DS pair, in items
+  bool indexed = false, offset_in_register = false;
+  bool coherent = false;  // it passes a cache, as volatile and atomic loads do
+};
+
+struct MatrixFields {
+  Element a, b;
+  u8 sharing = 0, shared = 0;  // 2**sharing blocks all take block `shared` of A
+  u8 b_lanes = 0;              // a pattern that broadcasts or rotates B
+  u8 negated = 0;              // a bit each for A, B and C
+  u8 index_set = 0;            // of a sparse A
+};
+
+struct HardwareField {
+  enum Id : u8 { kMode, kStatus, kPlace, kDie };
+  Id id;
+  u8 first, width;
+};
+
+struct WaitCounts {
+  u8 vmem, lds_and_scalar;
+};
+
+// The operands of a plain ALU instruction, in the form that its handler reads fastest.
+struct QuickOperands {
+  u16 result, mask_result;
+  u16 low[3], high[3];  // the sources' registers
+  u64 constants[3];     // a scalar source is its registers ORed with this, and one of the two is zero
+};
+
+// What every step of the interpreter needs comes first.
+struct alignas(64) Inst {
+  Handler run;
+  mutable const Inst* next;  // linked when first followed
+  u64 watched;               // see Watch
+  LaneKernel lanes;
+  u32 needs;  // how many VGPRs must be allocated, and in the upper half how many AGPRs
+  QuickOperands quick;
+
+  u64 flags;  // the meaning's
+  u64 fills;  // the Watch bits of the destination
+  const Meaning* meaning;
+  const Opcode* opcode;
+  mutable const Inst* target;
+  u32 offset;  // in the loaded image
+  i32 imm;     // also a comparison's relations, or a truth table
+  u32 keep;    // the destination's bits that stay
+  u8 size, sources;
+  u8 floats;  // the FloatKinds whose modes matter
+  u8 omod;
+  Unit unit;
+  Form form;
+  bool modified;  // some operand or result has a modifier
+  bool clamp;
+  union {
+    LanePattern dpp = {};
+    MemoryFields memory;
+    MatrixFields matrix;
+    HardwareField hardware;
+    WaitCounts wait;
+  };
+  Operand dst, sdst, src[5];
+
+  bool has(u64 wanted) const { return flags & wanted; }
+  bool is_memory() const { return unit != Unit::Scalar && unit != Unit::Vector; }
+
+  void set_quick_operands() {
+    quick.result = dst.reg;
+    quick.mask_result = sdst.reg;
+    for (int i = 0; i < 3; ++i) {
+      const Operand& source = src[i];
+      const bool in_registers = source.count && !source.is_constant();
+      quick.low[i] = in_registers ? source.reg : u16{kFirstConstant};
+      quick.high[i] = in_registers && source.count > 1 ? source.reg + 1
+                      : source.is_vector()             ? source.reg
+                                                       : u16{kFirstConstant};
+      quick.constants[i] = source.constant;
+    }
+  }
+
+  void each_operand(auto visit) const {
+    for (const Operand& source : src) visit(source);
+    visit(dst);
+    visit(sdst);
+  }
+};
+
+// The bits that the source codes 240 to 248 stand for.
+u64 inline_float(int code, Type);

@@ -1,0 +1,116 @@
+// What an instruction does, whatever its number and encoding. The files in semantics/ define these.
+#pragma once
+
+#include "base/rows.h"
+
+// An operand's type decides its registers, the value of its inline constants and its modifiers.
+enum class Type : u8 { None, I16, I32, I64, Mask, F16, BF16, F32, F64, F16x2, BF16x2, F32x2 };
+
+constexpr bool is_float(Type type) { return type >= Type::F16; }
+constexpr bool is_short(Type type) { return type == Type::I16 || type == Type::F16 || type == Type::BF16; }
+
+// How many rows hold a value of the type. In scalar registers a mask takes a dword for each 32 lanes.
+constexpr int dwords(Type type) {
+  if (type == Type::None) return 0;
+  return type == Type::I64 || type == Type::F64 || type == Type::F32x2 ? 2 : 1;
+}
+
+enum Flag : u64 {
+  // Operands.
+  kAccumulates = 1 << 0,   // the destination is also the last source
+  kLiteral1 = 1 << 1,      // source 1 is the literal that follows
+  kLiteral2 = 1 << 2,      // source 2 is
+  kCarries = 1 << 3,       // also writes a lane mask
+  kScalarResult = 1 << 4,  // a vector opcode that writes an SGPR
+  kAccSource = 1 << 5,
+  kAccResult = 1 << 6,
+  kWritesExec = 1 << 7,
+  kGivesNewExec = 1 << 8,  // the destination gets the new EXEC, not the old one
+  kSetsScc = 1 << 9,       // SCC becomes result != 0
+  kOneForm = 1 << 10,      // has no E64, SDWA or DPP form
+
+  // Parts of registers.
+  kOpSel = 1 << 11,         // op_sel picks halves of the operands
+  kKeepsHalf = 1 << 12,     // a 16-bit result leaves the register's other half alone
+  kPacked = 1 << 13,        // runs once for each half
+  kMixed = 1 << 14,         // v_fma_mix: each source is f32 or one f16 half
+  kHigh = 1 << 15,          // uses the upper half of its data register
+  kByteSource = 1 << 16,    // op_sel picks a byte of source 0
+  kByteResult = 1 << 17,    // op_sel picks a byte of the destination
+  kSourceSelect = 1 << 18,  // SDWA selects from the source only
+
+  // Arithmetic.
+  kSaturates = 1 << 19,       // an integer opcode that honours clamp
+  kRawFloat = 1 << 20,        // treats floats as bits, whatever the float mode
+  kDenormalInputs = 1 << 21,  // never flushes its sources
+  kOwnRounding = 1 << 22,     // ignores the rounding mode
+
+  // Immediates.
+  kSigned = 1 << 23,
+  kTruthTable = 1 << 24,
+  kHardwareRegister = 1 << 25,
+  kWaitCounts = 1 << 26,
+  kIndexMode = 1 << 27,
+
+  // Memory.
+  kLoad = 1 << 28,
+  kStore = 1 << 29,
+  kD16 = 1 << 30,
+  kTwoData = u64{1} << 31,  // the atomic takes a second value
+  kPair = u64{1} << 32,     // DS: two addresses
+  kStride64 = u64{1} << 33,
+  kToLds = u64{1} << 34,
+  kBuffer = u64{1} << 35,      // SMEM through a buffer descriptor
+  kGlobalSync = u64{1} << 36,  // DS: a barrier of the whole launch
+  kAnySpace = u64{1} << 37,    // each address says whether it is global, in LDS or in scratch
+  kSwaps = u64{1} << 38,       // the atomic's new value does not depend on the old
+  kAddsFloats = u64{1} << 39,  // an f32 add, which may flush denormals
+
+  // Matrices.
+  kMatrix = u64{1} << 40,
+  kSparse = u64{1} << 41,
+  kAnyFormat = u64{1} << 42,  // the instruction says which formats A and B have
+  kScaled = u64{1} << 43,
+};
+
+struct Wave;
+struct Inst;
+using Handler = void (*)(Wave&, const Inst&);
+// Computes every lane. A 64-bit value takes two rows, one after the other. Returns the lane mask, if any.
+using LaneKernel = u64 (*)(const Row* a, const Row* b, const Row* c, Row* out, const Wave&, const Inst&);
+using ScalarKernel = u64 (*)(u64 a, u64 b, u32& scc);
+using AtomicKernel = u64 (*)(u64 old, u64 data, u64 second);
+
+enum class Element : u8 { F32, XF32, F64, F16, BF16, I8, Fp8, Bf8, Fp6, Bf6, Fp4 };
+
+constexpr int width(Element element) {
+  constexpr int widths[] = {32, 32, 64, 16, 16, 8, 8, 8, 6, 6, 4};
+  return widths[int(element)];
+}
+
+// `blocks` independent products, each of an m x k by a k x m matrix.
+struct Shape {
+  u8 m, k, blocks;
+  Element a, b;
+
+  // How many items of a dense A or B each lane holds.
+  constexpr int items() const { return k * m * blocks / kLanes; }
+  constexpr int result_registers() const { return m * m * blocks / kLanes * (a == Element::F64 ? 2 : 1); }
+};
+
+struct Meaning {
+  Handler run = nullptr;
+  Type dst = Type::None;
+  Type src[3] = {};
+  u64 flags = 0;
+  u8 bytes = 0;      // of one lane's memory access
+  u8 relations = 0;  // that make a comparison true
+  // Fits a decoded instruction with the quickest handler that is right for it.
+  void (*specialise)(Inst&) = nullptr;
+  LaneKernel lanes = nullptr;
+  ScalarKernel scalar = nullptr;
+  AtomicKernel atomic = nullptr;
+  Shape shape = {};
+};
+
+const Meaning* find_meaning(const char* name);

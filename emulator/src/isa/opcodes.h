@@ -1,0 +1,47 @@
+// Opcode numbers. A row only names its meaning, so that a generation can give an old meaning a new number.
+#pragma once
+
+#include "isa/architecture.h"
+#include "isa/meaning.h"
+
+enum Encoding : u8 {
+  SOP2,
+  SOPK,
+  SOP1,
+  SOPC,
+  SOPP,
+  SMEM,
+  VOP2,
+  VOP1,
+  VOPC,
+  VOP3,
+  VOP3P,
+  DS,
+  FLAT,
+  GLOBAL,
+  SCRATCH,
+  MUBUF,
+  kEncodings
+};
+
+constexpr const char* kEncodingNames[kEncodings] = {"SOP2", "SOPK",   "SOP1",    "SOPC", "SOPP",  "SMEM",
+                                                    "VOP2", "VOP1",   "VOPC",    "VOP3", "VOP3P", "DS",
+                                                    "FLAT", "GLOBAL", "SCRATCH", "MUBUF"};
+
+// A scaled matrix opcode is listed this far above the VOP3P opcode that its second word holds.
+constexpr u32 kScaledMatrix = 128;
+
+struct Opcode {
+  Encoding encoding;
+  u16 number;
+  const char* name;
+  u8 targets = kCdna;
+  const char* means = nullptr;  // if the meaning has another name
+
+  const Meaning* meaning() const { return find_meaning(means ? means : name); }
+};
+
+const Opcode* find_opcode(const Architecture&, Encoding, u32 number);
+
+// The target's opcodes, in the order of the tables. Null past the last.
+const Opcode* opcode_at(const Architecture&, u32 index);

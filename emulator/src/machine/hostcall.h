@@ -1,0 +1,27 @@
+// What the HIP runtime gives a kernel beside its arguments: printf, malloc, and the state of a grid barrier.
+// The layouts are those of ROCm's device library (ockl), from version 5 to 7.
+#pragma once
+
+#include "machine/memory.h"
+
+struct Launch;
+
+struct HostCalls {
+  Buffer *buffer, *heap, *grid_sync, *queue;  // each is made when a kernel first asks for it
+  List<List<u64>> messages;                   // a printf arrives seven words at a time
+  List<u64> free_messages;
+  char last_error[1000];  // what this launch last wrote to standard error, as a failed assert does
+};
+
+// The addresses that go into a kernel's hidden arguments and registers.
+u64 host_call_buffer(Launch&);
+u64 device_heap(Launch&);
+u64 grid_sync_info(Launch&);
+u64 queue_address(Launch&);
+
+// A wave has rung the doorbell.
+void serve_host_calls(Launch&);
+void end_host_calls(HostCalls&, bool launch_finished);
+
+// Appends what printf would write. `words` hold the format and then each argument.
+void format_message(List<char>& text, const u64* words, u64 count);

@@ -1,0 +1,208 @@
+// A launch from the runtime's side: what HIP refuses (hip_module.cpp in ROCm's clr), and what it hands over.
+#include "machine/launch.h"
+
+#include <fenv.h>
+
+#include "machine/progress.h"
+
+u32 occupancy(const Architecture& architecture, const KernelDescriptor& kernel, u32 threads,
+              u64 dynamic_lds) {
+  const u32 waves_per_simd =
+      min(architecture.waves_per_simd, architecture.registers_per_simd / kernel.registers());
+  const u32 by_waves =
+      architecture.simds * waves_per_simd / divide_up(max(threads, 1u), architecture.wave_lanes);
+  if (dynamic_lds > architecture.lds_bytes) return 0;
+  const u64 lds = round_up(kernel.lds_size + dynamic_lds, architecture.lds_granule);
+  return lds ? min<u64>(by_waves, architecture.lds_bytes / lds) : by_waves;
+}
+
+namespace {
+
+// The stack that each lane gets for recursion and indirect calls, whose depth the compiler cannot know.
+constexpr u32 kDynamicStack = 16 << 10;
+
+// HSA's dispatch packet.
+struct Packet {
+  u16 type, dimensions, block[3], reserved;
+  u32 threads[3], scratch_size, lds_size;
+  u64 descriptor, arguments, reserved2, signal;
+};
+
+struct Triple {
+  char text[72];
+  explicit Triple(const u64* axes) {
+    snprintf(text, sizeof text, "(%lld, %lld, %lld)", (long long)axes[0], (long long)axes[1],
+             (long long)axes[2]);
+  }
+};
+
+u64 product(const u32* axes) {
+  u64 total;
+  return __builtin_mul_overflow(u64{axes[0]} * axes[1], axes[2], &total) ? ~u64{0} : total;
+}
+
+u32 threads_in_block(const km_launch& request) {
+  return request.block[0] * request.block[1] * request.block[2];
+}
+
+u64 capacity(const Launch& launch) {
+  const km_launch& request = launch.request;
+  const u32 each =
+      occupancy(launch.architecture, launch.kernel, threads_in_block(request), request.dynamic_lds);
+  return u64{launch.architecture.compute_units} * max(each, 1u);
+}
+
+km_status check_shape(Launch& launch, const km_kernel& kernel) {
+  const km_launch& request = launch.request;
+  const auto refuse = [&](km_status status, const char* format, auto... values) {
+    report_call(launch.device, "bad-launch", KM_NO_ADDRESS, format, values...);
+    return status;
+  };
+  const auto refuse_block = [&](km_status status) {
+    return refuse(status, "a workgroup of %s threads; the kernel takes 1 to %u", Triple(request.block).text,
+                  min<u32>(kernel.max_threads, kMaxThreads));
+  };
+  for (int axis = 0; axis < 3; ++axis) {
+    if (!request.block[axis]) return refuse_block(KM_BAD_CONFIGURATION);
+    if (request.block[axis] > kMaxThreads) return refuse_block(KM_BAD_VALUE);
+  }
+  for (int axis = 0; axis < 3; ++axis) {
+    if (!request.threads[axis] || request.threads[axis] >> 32)
+      return refuse(request.threads[axis] ? KM_BAD_CONFIGURATION : KM_BAD_VALUE,
+                    "a grid of %s threads; each axis takes 1 to 2**32 - 1", Triple(request.threads).text);
+    launch.grid[axis] = divide_up(request.threads[axis], request.block[axis]);
+  }
+  if (threads_in_block(request) > kMaxThreads) return refuse_block(KM_BAD_VALUE);
+  if (threads_in_block(request) > kernel.max_threads) return refuse_block(KM_OVER_LAUNCH_BOUNDS);
+  const u32 most_lds = launch.architecture.lds_bytes;
+  if (request.dynamic_lds > most_lds || launch.kernel.lds_size + request.dynamic_lds > most_lds)
+    return refuse(KM_BAD_VALUE, "%u + %lld bytes of LDS; the target has %u", launch.kernel.lds_size,
+                  (long long)request.dynamic_lds, most_lds);
+  if (launch.has(KM_COOPERATIVE) && product(launch.grid) > capacity(launch))
+    return refuse(KM_TOO_LARGE_TO_COOPERATE, "a cooperative launch of %llu workgroups; %llu can be resident",
+                  (unsigned long long)product(launch.grid), (unsigned long long)capacity(launch));
+  return KM_OK;
+}
+
+u64 hidden_argument(Launch& launch, int which) {
+  const km_launch& request = launch.request;
+  const int axis = which % 3;
+  if (which < KM_GROUP_SIZE) return request.threads[axis] / request.block[axis];
+  if (which < KM_REMAINDER) return request.block[axis];
+  if (which < KM_GRID_DIMS) return request.threads[axis] % request.block[axis];
+  switch (which) {
+    case KM_GRID_DIMS:
+      return 3;
+    case KM_DYNAMIC_LDS_SIZE:
+      return request.dynamic_lds;
+    case KM_SHARED_BASE:
+      return kLdsAperture >> 32;
+    case KM_PRIVATE_BASE:
+      return kScratchAperture >> 32;
+    case KM_HOSTCALL_BUFFER:
+      return host_call_buffer(launch);
+    case KM_HEAP_V1:
+      return device_heap(launch);
+    default:
+      return launch.has(KM_COOPERATIVE) ? grid_sync_info(launch) : 0;
+  }
+}
+
+void write_arguments(Launch& launch, const km_kernel& kernel) {
+  List<u8>& block = launch.device.arguments;
+  // Scalar loads are widened, so the runtime pads the block.
+  const u32 size = kernel.argument_size + 64;
+  block.size = 0;
+  memset(block.extend(size), 0, size);
+  if (launch.request.argument_size)
+    memcpy(block.items, launch.request.arguments, min(launch.request.argument_size, size));
+  for (int which = 0; which < KM_HIDDEN_COUNT; ++which) {
+    const auto [offset, bytes] = kernel.hidden[which];
+    if (!bytes) continue;
+    const u64 value = hidden_argument(launch, which);
+    memcpy(block.items + offset, &value, min(bytes, 8u));
+  }
+}
+
+Packet packet_for(const Launch& launch, const km_kernel& kernel) {
+  constexpr u16 kKernelDispatch = 2;
+  Packet packet = {kKernelDispatch,
+                   3,
+                   {},
+                   0,
+                   {},
+                   launch.scratch_size,
+                   launch.lds_size,
+                   launch.module.address + kernel.descriptor,
+                   kArgumentsAddress,
+                   0,
+                   0};
+  for (int axis = 0; axis < 3; ++axis) {
+    packet.block[axis] = launch.request.block[axis];
+    packet.threads[axis] = launch.request.threads[axis];
+  }
+  return packet;
+}
+
+// Maps memory that lasts for this launch, and notes it in `mapped`.
+void map_for_launch(Launch& launch, km_region region, List<Buffer*>& mapped) {
+  Memory& memory = launch.device.memory;
+  if (!memory.is_free(region.address, region.size)) {
+    if (!region.size) return;
+    fault(launch, "bad-launch", {.address = region.address}, "a buffer overlaps other memory");
+  }
+  region.initialised |= !launch.has(KM_SANITIZE);
+  Buffer* const buffer = memory.map(region);
+  if (!buffer) out_of_host_memory(launch);
+  mapped.add(buffer);
+}
+
+// Returns false if a report ended the launch.
+[[gnu::noinline]] bool run_to_end(Launch& launch, const km_kernel& kernel, Packet& packet,
+                                  List<Buffer*>& mapped) {
+  if (setjmp(launch.escape)) return false;
+  write_arguments(launch, kernel);
+  const List<u8>& arguments = launch.device.arguments;
+  map_for_launch(launch, {kArgumentsAddress, arguments.size, arguments.items, KM_ARGUMENTS, KM_READ, true},
+                 mapped);
+  map_for_launch(launch,
+                 {kPacketAddress, sizeof packet, reinterpret_cast<u8*>(&packet), KM_RUNTIME, KM_READ, true},
+                 mapped);
+  for (u32 i = 0; i < launch.request.region_count; ++i)
+    map_for_launch(launch, launch.request.regions[i], mapped);
+  set_user_registers(launch);
+  attach_observers(launch);
+  schedule(launch, capacity(launch));
+  launch.running = nullptr;
+  notify(launch, &Observer::finish_launch, launch);
+  return true;
+}
+
+}  // namespace
+
+km_status run_launch(Device& device, const km_kernel& kernel, const km_launch& request, km_counts& counts) {
+  Launch launch(device, kernel, request);
+  if (const km_status refusal = check_shape(launch, kernel)) return refusal;
+  launch.lds_size = launch.kernel.lds_size + request.dynamic_lds;
+  launch.scratch_size = launch.kernel.scratch_size + (launch.kernel.dynamic_stack ? kDynamicStack : 0);
+  launch.deadline = seconds_now() + request.time_limit;
+  Packet packet = packet_for(launch, kernel);
+  List<Buffer*> mapped;
+
+  // Another library in this process may have turned on flush-to-zero.
+  fenv_t callers;
+  fegetenv(&callers);
+  fesetenv(FE_DFL_ENV);
+  const bool finished = run_to_end(launch, kernel, packet, mapped);
+  prefer_races(launch);
+  fesetenv(&callers);
+
+  notify(launch, &Observer::clean_up, launch);
+  end_host_calls(device.host_calls, finished);
+  for (Buffer* buffer : mapped) device.memory.free(buffer);
+  mapped.release();
+  release_workgroups(device, 1);
+  counts = launch.counts;
+  device.clock += counts.instructions;
+  return !finished ? KM_STOPPED : device.reports.size ? KM_REPORTED : KM_OK;
+}

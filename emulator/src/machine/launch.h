@@ -1,0 +1,104 @@
+// A launch under way, and how it reports.
+#pragma once
+
+#include <setjmp.h>
+
+#include "machine/device.h"
+
+// The scalar registers that every wave of a launch starts with.
+struct UserRegisters {
+  u32 values[kVcc];
+  u32 count;
+
+  void push(u64 value, int dwords) {
+    memcpy(values + count, &value, 4 * dwords);
+    count += dwords;
+  }
+};
+
+constexpr int kRecentBuffers = 64;
+
+struct Launch {
+  Device& device;
+  const Architecture& architecture;
+  Module& module;
+  const km_launch& request;
+  const KernelDescriptor kernel;
+  // A kernel with preloaded arguments starts with 256 bytes that load them, for firmware that cannot.
+  const u64 entry;
+
+  Launch(Device& device, const km_kernel& what, const km_launch& request)
+      : device(device),
+        architecture(device.architecture),
+        module(*what.module),
+        request(request),
+        kernel(peek<KernelDescriptor>(module.image + what.descriptor)),
+        entry(what.descriptor + kernel.entry + (kernel.preloaded ? 256 : 0)) {}
+
+  u32 grid[3] = {};  // in workgroups
+  u32 lds_size = 0, scratch_size = 0;
+  UserRegisters user_registers = {};
+  Row thread_ids[kMaxWaves];  // of each wave, in a workgroup of the size `numbered`
+  u32 numbered[3] = {};
+
+  Observer* observers[kMaxObservers + 1] = {};  // ended by null
+  Observer* watching[kSpaces][kMaxObservers + 1] = {};
+  km_counts counts = {};
+  Buffer* recent[kRecentBuffers] = {};  // the allocations that instructions last used
+
+  Wave* running = nullptr;
+  u64 started = 0;           // workgroups
+  bool interleaved = false;  // one has been parked
+  bool any_stuck = false;
+  f64 deadline = 0;
+  u64 next_time_check = 0;
+
+  // Once some wave seems to wait, stores keep a hash of global memory, and count its changes.
+  bool tracks_memory = false;
+  u64 memory_hash = 0, changes = 0;
+  u64 grid_barriers_passed = 0, at_grid_barrier = 0;
+
+  // An undefined value has decided an address or a branch, so what goes wrong next says nothing new.
+  bool derailed = false;
+  jmp_buf escape;
+
+  bool has(u32 flag) const { return request.flags & flag; }
+  void note_change() {
+    ++changes;
+    ++memory_hash;
+  }
+};
+
+// Tells every observer of the launch about an event.
+inline void notify(Launch& launch, auto event, auto& subject) {
+  for (Observer** observer = launch.observers; *observer; ++observer) ((*observer)->*event)(subject);
+}
+
+struct Where {
+  int lane = -1;
+  u64 address = KM_NO_ADDRESS;
+  i64 related = -1;
+};
+
+// Ends the launch with a report on the running wave's current instruction.
+[[noreturn, gnu::cold, gnu::format(printf, 4, 5)]] void fault(Launch&, const char* kind, Where,
+                                                              const char* format, ...);
+// The same for a sanitizer, except that it returns if the launch is to go on.
+[[gnu::cold, gnu::format(printf, 4, 5)]] void report(Launch&, const char* kind, Where, const char* format,
+                                                     ...);
+[[noreturn, gnu::cold]] void out_of_host_memory(Launch&);
+// Of a race and the uninitialised read that it led to, keeps only the race.
+void prefer_races(Launch&);
+
+km_status run_launch(Device&, const km_kernel&, const km_launch&, km_counts&);
+u32 occupancy(const Architecture&, const KernelDescriptor&, u32 threads, u64 dynamic_lds);
+void set_user_registers(Launch&);
+Workgroup& start_workgroup(Launch&, u32 slot, const u32 (&id)[3]);
+// Gives each lane's scratch its first contents, up to `end`.
+void poison_scratch(Wave&, u32 end);
+
+// Runs every workgroup, with at most `capacity` resident.
+void schedule(Launch&, u64 capacity);
+// Runs a workgroup until it ends, or returns false once it only waits for another.
+bool run_workgroup(Launch&, Workgroup&);
+void run_turn(Wave&);

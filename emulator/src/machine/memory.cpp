@@ -1,0 +1,137 @@
+#include "machine/memory.h"
+
+#include <sys/mman.h>
+
+u64 Known::count_missing(u64 first, u64 count) const {
+  u64 found = 0;
+  if (missing)
+    each_word(first, count, [&](u64 word, u64 mask) { found += __builtin_popcountll(mask & ~bits[word]); });
+  return found;
+}
+
+void Known::learn(u64 first, u64 count) {
+  if (!missing) return;
+  each_word(first, count, [&](u64 word, u64 mask) {
+    missing -= __builtin_popcountll(mask & ~bits[word]);
+    bits[word] |= mask;
+  });
+}
+
+bool Known::forget_all(u64 size) {
+  ::free(bits);
+  bits = static_cast<u64*>(calloc(size / 64 + 2, sizeof *bits));
+  missing = bits ? size : 0;
+  return bits;
+}
+
+bool Known::forget(u64 at, u64 size) {
+  if (!bits) {
+    if (!forget_all(size)) return false;
+    learn(0, size);
+  }
+  missing += bit(bits[at / 64], at % 64);
+  bits[at / 64] &= ~(u64{1} << at % 64);
+  return true;
+}
+
+// How many live allocations start at or below the address.
+u64 Memory::count_up_to(u64 address) const {
+  u64 low = 0, high = live_.size;
+  while (low < high) {
+    const u64 middle = (low + high) / 2;
+    if (live_[middle].address <= address)
+      low = middle + 1;
+    else
+      high = middle;
+  }
+  return low;
+}
+
+Buffer* Memory::find(u64 address) const {
+  const u64 count = count_up_to(address);
+  return count && live_[count - 1].buffer->holds(address) ? live_[count - 1].buffer : nullptr;
+}
+
+Buffer* Memory::starting_at(u64 address) const {
+  const u64 count = count_up_to(address);
+  return count && live_[count - 1].address == address ? live_[count - 1].buffer : nullptr;
+}
+
+// An empty allocation still takes its one address.
+bool Memory::is_free(u64 address, u64 size) const {
+  const u64 count = count_up_to(address + max<u64>(size, 1) - 1);
+  return !count || live_[count - 1].address + max<u64>(live_[count - 1].buffer->size, 1) <= address;
+}
+
+km_span Memory::nearest(u64 address) const {
+  km_span best = {0, 0, KM_NO_TAG, KM_NO_TAG};
+  u64 least = u64{1} << 32;
+  const auto consider = [&](const km_span& span) {
+    const u64 end = span.address + span.size;
+    const u64 distance = address < span.address ? span.address - address
+                         : address < end        ? 0
+                                                : address - end + 1;
+    if (distance >= least) return;
+    least = distance;
+    best = span;
+  };
+  const u64 count = count_up_to(address);
+  if (count) consider(live_[count - 1].buffer->span());
+  if (count < live_.size) consider(live_[count].buffer->span());
+  for (u64 age = 1; age <= freed_.size; ++age) consider(freed_[(free_count_ - age) % kRemembered]);
+  return best;
+}
+
+Buffer* Memory::map(const km_region& region) {
+  Buffer buffer = {region.address, region.size, region.data, region.tag, km_access(region.access)};
+  if (!region.initialised && !buffer.known.forget_all(region.size)) return nullptr;
+  Buffer* const kept = create(buffer);
+  live_.insert(count_up_to(region.address), {region.address, kept});
+  if (region.access == KM_WRITE) outputs_.add(kept);
+  return kept;
+}
+
+// Addresses are never used twice, so a stale pointer cannot reach newer memory. The gap after an allocation
+// keeps an overrun out of the next one.
+Buffer* Memory::allocate(u64 size, i64 tag, bool initialised, u64 alignment) {
+  constexpr u64 kArenaSize = u64{16} << 30, kLeastGap = 64 << 10, kLargest = u64{1} << 40;
+  if (size > kLargest) return nullptr;
+  const u64 room = round_up(size + max(size, kLeastGap), kLeastGap) + round_up(alignment, kLeastGap);
+  if (!arenas_.size || arenas_.end()[-1].size - arenas_.end()[-1].used < room) {
+    u64 wanted = kFirstArena;
+    for (const Arena& arena : arenas_) wanted += arena.size;
+    const u64 arena_size = max(room, kArenaSize);
+    u8* const pages = static_cast<u8*>(map_pages(arena_size, wanted));
+    if (!pages) return nullptr;
+    arenas_.add({pages, arena_size, 0});
+  }
+  Arena& arena = arenas_.end()[-1];
+  const u64 address = round_up(u64(arena.pages + arena.used), alignment);
+  arena.used += room;
+  if (!is_free(address, size)) return nullptr;
+  Buffer* const buffer =
+      map({address, size, reinterpret_cast<u8*>(address), tag, KM_READ_WRITE, initialised});
+  if (buffer) buffer->in_arena = true;
+  return buffer;
+}
+
+void Memory::free(Buffer* buffer, i64 freed_by) {
+  live_.remove(count_up_to(buffer->address) - 1);
+  if (buffer->access == KM_WRITE) outputs_.keep_if([&](Buffer* other) { return other != buffer; });
+  if (freed_by != KM_NO_TAG) {
+    if (freed_.size < kRemembered) freed_.extend(1);
+    freed_[free_count_++ % kRemembered] = {buffer->address, buffer->size, buffer->tag, freed_by};
+  }
+  if (buffer->in_arena) madvise(buffer->data, buffer->size, MADV_DONTNEED);
+  ::free(buffer->known.bits);
+  ::free(buffer);
+}
+
+void Memory::release() {
+  while (live_.size) free(live_.end()[-1].buffer);
+  for (const Arena& arena : arenas_) unmap_pages(arena.pages, arena.size);
+  live_.release();
+  outputs_.release();
+  freed_.release();
+  arenas_.release();
+}

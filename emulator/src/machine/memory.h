@@ -1,0 +1,85 @@
+// Global memory: what is allocated, what was freed, and which bytes have been initialised.
+#pragma once
+
+#include "api/kernelmatrix.h"
+#include "base/containers.h"
+
+// The device's own addresses lie below those that a caller may choose.
+constexpr u64 kFirstModule = 0x1000'0000'0000;
+constexpr u64 kArgumentsAddress = 0x2000'0000'0000;
+constexpr u64 kPacketAddress = 0x2100'0000'0000;
+constexpr u64 kScratchBase = 0x3000'0000'0000;  // in gfx90a's scratch descriptor
+constexpr u64 kFirstArena = 0x3400'0000'0000;
+
+// Which bytes of an allocation are initialised.
+struct Known {
+  u64* bits = nullptr;
+  u64 missing = 0;  // how many are not. The bits mean nothing while this is 0
+
+  bool has(u64 at) const { return !missing || bit(bits[at / 64], at % 64); }
+  u64 count_missing(u64 first, u64 count) const;
+  void learn(u64 first, u64 count);
+  // These need the allocation's size, and return false if the host has no memory.
+  bool forget_all(u64 size);
+  bool forget(u64 at, u64 size);
+};
+
+// Calls `visit(word, mask)` for each word of a bitmap that holds some of `count` bits from `first` on.
+[[gnu::always_inline]] inline void each_word(u64 first, u64 count, auto visit) {
+  for (u64 at = first, end = first + count; at < end; at = (at | 63) + 1)
+    visit(at / 64, ones(end - at) << at % 64);
+}
+
+// An allocation, a workgroup's LDS, or a wave's scratch.
+struct Buffer {
+  u64 address = 0, size = 0;
+  u8* data = nullptr;
+  i64 tag = KM_NO_TAG;
+  km_access access = KM_READ_WRITE;
+  bool in_arena = false;
+  Known known = {};              // of an allocation
+  u8* undefined = nullptr;       // of LDS and scratch, under the sanitizers: the undefined bits of each byte
+  struct Line* lines = nullptr;  // of an output, during a launch
+
+  bool holds(u64 at, u64 bytes = 1) const { return at - address < size && bytes <= size - (at - address); }
+  km_span span() const { return {address, size, tag, KM_NO_TAG}; }
+};
+
+class Memory {
+ public:
+  // The live allocation that holds the byte, or null.
+  Buffer* find(u64 address) const;
+  // The live allocation that starts here, even if it is empty.
+  Buffer* starting_at(u64 address) const;
+  // The allocation, live or freed, that the address is in or nearest to.
+  km_span nearest(u64 address) const;
+  bool is_free(u64 address, u64 size) const;
+  const List<Buffer*>& outputs() const { return outputs_; }
+
+  // These give null if the host has no memory.
+  Buffer* map(const km_region&);
+  Buffer* allocate(u64 size, i64 tag, bool initialised, u64 alignment = 4096);
+  // The allocation is remembered for reports, unless `freed_by` is KM_NO_TAG.
+  void free(Buffer*, i64 freed_by = KM_NO_TAG);
+  void release();
+
+ private:
+  static constexpr u64 kRemembered = 1 << 16;
+
+  struct Entry {
+    u64 address;
+    Buffer* buffer;
+  };
+  struct Arena {
+    u8* pages;
+    u64 size, used;
+  };
+
+  u64 count_up_to(u64 address) const;
+
+  List<Entry> live_;  // by address
+  List<Buffer*> outputs_;
+  List<km_span> freed_;  // a ring of the latest
+  u64 free_count_ = 0;
+  List<Arena> arenas_;
+};

@@ -1,0 +1,20 @@
+// Tells a workgroup that works from one that waits, and from one that is certain never to end.
+#pragma once
+
+#include "machine/launch.h"
+
+f64 seconds_now();
+void check_time(Launch&);
+
+// The wave has read memory in a way that sees other workgroups' stores.
+void note_poll(Wave&, u64 address);
+// The wave has said that it waits. Its turn ends at the next branch back.
+void note_waiting(Wave&);
+// Call before and after `size` bytes of global memory are written, while the launch tracks memory.
+u64 hash_bytes(u64 address, const u8* data, u64 size);
+
+bool any_waited(const Workgroup&);
+// Called after each round of turns. `waits` says that every wave that ran seems to wait.
+bool should_park(Launch&, Workgroup&, bool waits);
+// Every resident workgroup is stuck, and no other can start.
+[[noreturn]] void report_deadlock(Launch&, Workgroup& first, u64 resident, bool all_started);

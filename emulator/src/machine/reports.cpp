@@ -1,0 +1,118 @@
+// Writes reports, each cause once.
+#include "machine/launch.h"
+
+namespace {
+
+// A launch that goes on keeps this many of each kind.
+constexpr u64 kMaxReports = 100;
+
+bool is(const km_report& report, const char* kind) { return !strcmp(report.kind, kind); }
+
+km_report& add_report(Device& device, const char* kind, u64 address, const char* format, va_list arguments) {
+  km_report& report = device.reports.add({});
+  snprintf(report.kind, sizeof report.kind, "%s", kind);
+  vsnprintf(report.message, sizeof report.message, format, arguments);
+  report.address = address;
+  report.near = device.memory.nearest(address);
+  report.offset = report.related = report.wave = report.lane = -1;
+  for (i32& id : report.workgroup) id = -1;
+  return report;
+}
+
+i64 current_offset(const Launch& launch) {
+  return launch.running && launch.running->current ? i64{launch.running->current->offset} : -1;
+}
+
+void add_report(Launch& launch, const char* kind, Where where, const char* format, va_list arguments) {
+  km_report& report = add_report(launch.device, kind, where.address, format, arguments);
+  const auto near = [&](u64 aperture) { return where.address - aperture < u64{1} << 32; };
+  if (near(kLdsAperture)) report.near = {kLdsAperture, launch.lds_size, KM_LDS, KM_NO_TAG};
+  if (near(kScratchAperture)) report.near = {kScratchAperture, launch.scratch_size, KM_SCRATCH, KM_NO_TAG};
+  report.offset = current_offset(launch);
+  report.related = where.related;
+  report.lane = where.lane;
+  if (!launch.running) return;
+  report.wave = launch.running->index;
+  memcpy(report.workgroup, launch.running->workgroup->id, sizeof report.workgroup);
+}
+
+// A cause is an instruction or a pair of them. For an undefined value or a load that nothing waited for, it
+// is where the value came from, however many instructions use it.
+bool is_repeat(const Launch& launch, const char* kind, Where where) {
+  const i64 offset = current_offset(launch);
+  u64 count = 0;
+  for (const km_report& earlier : launch.device.reports) {
+    if (!is(earlier, kind)) continue;
+    if (++count == kMaxReports || (offset < 0 && earlier.address == where.address)) return true;
+    if (offset < 0) continue;
+    const bool by_source =
+        where.related >= 0 && (is(earlier, "uninitialised") || is(earlier, "missing-wait"));
+    if (earlier.related == where.related && (by_source || earlier.offset == offset)) return true;
+    if (earlier.related == offset && earlier.offset == where.related) return true;
+  }
+  return false;
+}
+
+// A wave that runs ahead of a missing barrier reads LDS that is not filled yet, and is stopped for that.
+// Letting the other waves catch up shows the race.
+void look_for_race(Launch& launch) {
+  List<km_report>& reports = launch.device.reports;
+  if (setjmp(launch.escape) && reports.size == 2) {
+    const bool found = is(reports[1], "lds-race");
+    reports.remove(found ? 0 : 1);
+    if (found) return;
+  }
+  launch.derailed = false;
+  while (true) {
+    launch.running->state = State::Ended;  // each gets one turn
+    Wave* const wave = launch.running->workgroup->find(State::Running);
+    if (!wave) break;
+    run_turn(*wave);
+  }
+}
+
+}  // namespace
+
+void report_call(Device& device, const char* kind, u64 address, const char* format, ...) {
+  va_list arguments;
+  va_start(arguments, format);
+  add_report(device, kind, address, format, arguments);
+  va_end(arguments);
+}
+
+void fault(Launch& launch, const char* kind, Where where, const char* format, ...) {
+  va_list arguments;
+  va_start(arguments, format);
+  if (!launch.derailed) add_report(launch, kind, where, format, arguments);
+  va_end(arguments);
+  longjmp(launch.escape, 1);
+}
+
+void out_of_host_memory(Launch& launch) {
+  fault(launch, "host-memory", {}, "the host has no memory for this launch");
+}
+
+void report(Launch& launch, const char* kind, Where where, const char* format, ...) {
+  if (launch.has(KM_GO_ON) && is_repeat(launch, kind, where)) return;
+  va_list arguments;
+  va_start(arguments, format);
+  add_report(launch, kind, where, format, arguments);
+  va_end(arguments);
+  if (!launch.has(KM_GO_ON)) longjmp(launch.escape, 1);
+}
+
+void prefer_races(Launch& launch) {
+  List<km_report>& reports = launch.device.reports;
+  if (!launch.lds_size || !reports.size) return;
+  if (!launch.has(KM_GO_ON)) {
+    if (is(reports[0], "uninitialised") && launch.running) look_for_race(launch);
+    return;
+  }
+  for (u64 i = reports.size; i--;) {
+    const i64 read = reports[i].related;
+    bool raced = false;
+    for (const km_report& race : reports)
+      raced |= is(race, "lds-race") && (race.offset == read || race.related == read);
+    if (raced && is(reports[i], "uninitialised")) reports.remove(i);
+  }
+}

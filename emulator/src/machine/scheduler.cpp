@@ -1,0 +1,57 @@
+// Runs a grid. Workgroups start in order, and each runs to its end unless it waits for another. Then it is
+// parked, and keeps its place among those that the target could hold at once.
+#include "machine/progress.h"
+
+namespace {
+
+struct Scheduler {
+  Launch& launch;
+  const u64 capacity;
+  List<Workgroup*>& parked = launch.device.parked;
+  List<u32>& free_slots = launch.device.free_slots;
+  u32 next[3] = {};
+
+  bool all_started() const { return next[2] == launch.grid[2]; }
+  bool can_start() const { return !all_started() && parked.size < capacity; }
+
+  // Returns whether the workgroup has ended.
+  bool run(Workgroup& workgroup) {
+    const bool ended = run_workgroup(launch, workgroup);
+    if (ended) free_slots.add(workgroup.slot);
+    launch.interleaved |= !ended;
+    workgroup.progress.parked_at = launch.changes;
+    return ended;
+  }
+
+  void start_next() {
+    Workgroup& workgroup = start_workgroup(launch, free_slots.size ? free_slots.pop() : parked.size, next);
+    for (int axis = 0; ++next[axis] == launch.grid[axis] && axis < 2; ++axis) next[axis] = 0;
+    if (!run(workgroup)) parked.add(&workgroup);
+  }
+
+  // Gives each parked workgroup another try. Returns false if none of them could do anything.
+  bool resume_parked() {
+    bool any = false;
+    parked.keep_if([&](Workgroup* workgroup) {
+      Progress& progress = workgroup->progress;
+      if (progress.parked_at != launch.changes) progress.forget();
+      any |= !progress.stuck;
+      return progress.stuck || !run(*workgroup);
+    });
+    return any;
+  }
+};
+
+}  // namespace
+
+void schedule(Launch& launch, u64 capacity) {
+  Scheduler scheduler{launch, capacity};
+  scheduler.parked.size = scheduler.free_slots.size = 0;
+  while (!scheduler.all_started() || scheduler.parked.size) {
+    // As many start as are parked, so the tries cost no more than the starts.
+    for (u64 count = max<u64>(scheduler.parked.size, 1); count && scheduler.can_start(); --count)
+      scheduler.start_next();
+    if (!scheduler.resume_parked() && scheduler.parked.size && !scheduler.can_start())
+      report_deadlock(launch, *scheduler.parked[0], scheduler.parked.size, scheduler.all_started());
+  }
+}

@@ -1,0 +1,179 @@
+#include "machine/transfer.h"
+
+#include "base/formats.h"
+#include "machine/progress.h"
+
+Access::Access(const Transfer& transfer, Buffer& buffer, Space space, u64 base, const Row& given, u64 lanes)
+    : Transfer(transfer), buffer(buffer), space(space), lanes(lanes), base(base), offsets(given) {
+  Row before;
+  from_lane_below(before, given);
+  follows = lanes_where((given - before == u32(bytes)) & (given > before)) & lanes & lanes << 1;
+  if (lanes != kAllLanes) blend(offsets, Row(lanes_of(given)[lowest(lanes)]), ~lanes);
+}
+
+namespace {
+
+void load(const Access& access) {
+  Row* const result = &access.wave.v(access.result);
+  const u32 keep = access.keep();
+  if (access.lanes == kAllLanes && !keep) return access.read(result, access.buffer.data);
+  Row loaded[4];
+  access.read(loaded, access.buffer.data);
+  for (int row = 0; row < access.rows(); ++row) blend(result[row], loaded[row], access.lanes, keep);
+}
+
+u64 lane_value(const Access& access, int reg, int lane) {
+  if (!reg) return 0;
+  const u64 high = access.bytes == 8 ? lanes_of(access.wave.v(reg + 1))[lane] : 0;
+  return lanes_of(access.wave.v(reg))[lane] | high << 32;
+}
+
+[[gnu::noinline]] void update(const Access& access) {
+  Wave& wave = access.wave;
+  // The manuals say that every target's memory flushes, but LLVM counts on denormals from gfx942 on.
+  const bool flushes = access.inst.has(kAddsFloats) &&
+                       (access.space == kLdsSpace ? !bit(wave.mode.single_denormals, 0)
+                                                  : wave.launch->architecture.flushes_float_atomics);
+  for (int lane : Each{access.lanes}) {
+    u8* const place = access.buffer.data + access.at(lane);
+    const u64 old = access.bytes == 8 ? peek<u64>(place) : peek<u32>(place),
+              data = lane_value(access, access.data, lane);
+    const u64 value = flushes
+                          ? bits_of(flush(from_bits<f32>(old)) + flush(from_bits<f32>(data)))
+                          : access.inst.meaning->atomic(old, data, lane_value(access, access.data2, lane));
+    access.bytes == 8 ? poke<u64>(place, value) : poke<u32>(place, value);
+    for (int row = 0; access.result && row < access.rows(); ++row)
+      lanes_of(wave.v(access.result + row))[lane] = old >> 32 * row;
+  }
+}
+
+void move(const Access& access) {
+  if (!access.data) return load(access);
+  if (access.inst.meaning->atomic) return update(access);
+  access.write(access.buffer.data, &access.wave.v(access.data));
+}
+
+void observe(const Access& access) {
+  for (Observer** observer = access.wave.launch->watching[access.space]; *observer; ++observer)
+    (*observer)->access(access);
+}
+
+// Moves the data, and keeps the launch's hash of global memory up to date.
+[[gnu::noinline]] void move_tracked(const Access& access) {
+  u8 before[kMaxPacked];
+  access.each_run([&](int lane, u64 at, u64 size) {
+    memcpy(before + lane * access.bytes, access.buffer.data + at, size);
+  });
+  move(access);
+  // Lanes may share a byte, which must count once. So each change is undone as it is counted.
+  u8 after[kMaxPacked];
+  access.each_run([&](int lane, u64 at, u64 size) {
+    memcpy(after + lane * access.bytes, access.buffer.data + at, size);
+  });
+  Launch& launch = *access.wave.launch;
+  access.each_run([&](int lane, u64 at, u64 size) {
+    u8 *const now = access.buffer.data + at, *const old = before + lane * access.bytes;
+    if (!memcmp(now, old, size)) return;
+    launch.memory_hash +=
+        hash_bytes(access.buffer.address + at, now, size) - hash_bytes(access.buffer.address + at, old, size);
+    ++launch.changes;
+    memcpy(now, old, size);
+  });
+  access.each_run([&](int lane, u64 at, u64 size) {
+    memcpy(access.buffer.data + at, after + lane * access.bytes, size);
+  });
+}
+
+void run_global(const Access& access) {
+  Wave& wave = access.wave;
+  const int first = lowest(access.lanes);
+  const bool constant = access.buffer.access == KM_READ;
+  if (access.data && constant)
+    fault(*wave.launch, "input-written", access.where(first, access.at(first)),
+          "a store to memory that is only to be read");
+  observe(access);
+  access.data&& wave.launch->tracks_memory ? move_tracked(access) : move(access);
+  Progress& progress = wave.workgroup->progress;
+  if (access.touch() == Touch::Write) ++progress.stores;
+  if (constant || access.touch() == Touch::Write) return;
+  progress.loop.reads_others = true;
+  if (access.result && (access.data || access.inst.memory.coherent))
+    note_poll(wave, access.buffer.address + access.at(first));
+}
+
+void require_inside(const Transfer& transfer, const Buffer& buffer, const Row& offsets, u64 lanes) {
+  const u64 outside = buffer.size < u64(transfer.bytes)
+                          ? lanes
+                          : lanes & lanes_where(offsets > u32(buffer.size - transfer.bytes));
+  if (outside)
+    out_of_bounds(transfer.wave, buffer.address + lanes_of(offsets)[lowest(outside)], transfer.bytes,
+                  lowest(outside));
+}
+
+}  // namespace
+
+void out_of_bounds(Wave& wave, u64 address, int bytes, int lane) {
+  const Inst& inst = *wave.current;
+  const char* const verb = inst.has(kStore) ? "store" : "load";
+  const Where where = {inst.unit == Unit::ScalarMemory ? -1 : lane, address};
+  const km_span near = wave.launch->device.memory.nearest(address);
+  if (near.freed_by != KM_NO_TAG && address - near.address < near.size)
+    fault(*wave.launch, "use-after-free", where, "a %d-byte %s reaches memory that has been freed", bytes,
+          verb);
+  fault(*wave.launch, "out-of-bounds", where, "a %d-byte %s does not lie within a buffer", bytes, verb);
+}
+
+Buffer& find_buffer(Wave& wave, u64 address, int bytes, int lane) {
+  Launch& launch = *wave.launch;
+  Buffer*& recent = launch.recent[wave.current->offset / 8 % kRecentBuffers];
+  if (!recent || !recent->holds(address)) recent = launch.device.memory.find(address);
+  if (!recent) out_of_bounds(wave, address, bytes, lane);
+  return *recent;
+}
+
+// Each round takes the lanes that lie in the first one's buffer, within a 32-bit offset of it.
+void Transfer::global(const Row& low, const Row& high, u64 lanes) const {
+  constexpr u64 kReach = u64{1} << 31;
+  while (lanes) {
+    const int first = lowest(lanes);
+    const u64 address = lanes_of(low)[first] | u64{lanes_of(high)[first]} << 32;
+    Buffer& buffer = find_buffer(wave, address, bytes, first);
+    if (!buffer.holds(address, bytes)) out_of_bounds(wave, address, bytes, first);
+    const u64 base = max(address - buffer.address, kReach) - kReach;
+    const u32 last = min(buffer.size - bytes - base, ones(32));
+    Addresses offsets = {low, high};
+    offsets.add(-(buffer.address + base));
+    const u64 here = lanes & lanes_where((offsets.high == 0) & (offsets.low <= last));
+    // A load may overwrite the addresses, but only in the lanes that it serves.
+    run_global(Access(*this, buffer, kGlobalSpace, base, offsets.low, here));
+    lanes &= ~here;
+  }
+}
+
+void Transfer::lds(const Row& offsets, u64 lanes) const {
+  if (!lanes) return;
+  require_inside(*this, wave.workgroup->lds, offsets, lanes);
+  const Access access(*this, wave.workgroup->lds, kLdsSpace, 0, offsets, lanes);
+  observe(access);
+  move(access);
+}
+
+void Transfer::scratch(const Row& offsets, u64 lanes) const {
+  if (!lanes) return;
+  require_inside(*this, wave.scratch, offsets, lanes);
+  Row used = 0;
+  blend(used, offsets, lanes);
+  if (const u32 end = __builtin_reduce_max(used) + bytes; end > wave.scratch_poisoned)
+    poison_scratch(wave, end);
+  const Access access(*this, wave.scratch, kScratchSpace, 0, kLaneNumbers * u32(wave.scratch.size) + offsets,
+                      lanes);
+  observe(access);
+  move(access);
+}
+
+void Transfer::load_zeros(u64 lanes) const {
+  for (int reg = result; reg < result + rows(); ++reg) {
+    blend(wave.v(reg), Row(0), lanes, keep());
+    wave.define(reg, lanes, keep());
+  }
+}

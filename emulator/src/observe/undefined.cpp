@@ -1,0 +1,49 @@
+#include "observe/undefined.h"
+
+[[gnu::noinline]] void Wave::undefined(int reg, Row& bits) {
+  const Shadow state = shadow(reg);
+  expand(bits, state.lanes);
+  if (const u64 partly = state.lanes & state.partly) blend(bits, undefined_rows[reg - kVgpr], partly);
+}
+
+u32 Wave::undefined(int reg, int lane) {
+  const Shadow state = shadow(reg);
+  if (!bit(state.lanes, lane)) return 0;
+  return bit(state.partly, lane) ? lanes_of(undefined_rows[reg - kVgpr])[lane] : ~0u;
+}
+
+[[gnu::noinline]] void Wave::set_undefined(int reg, const Row& bits, u64 lanes, u32 keep) {
+  Row merged;
+  undefined(reg, merged);
+  blend(merged, bits, lanes, keep);
+  undefined_rows[reg - kVgpr] = merged;
+  shadow(reg) = {nonzero(merged), kAllLanes};
+}
+
+void Wave::copy_row(int to, int from) {
+  v(to) = v(from);
+  shadow(to) = shadow(from);
+  undefined_rows[to - kVgpr] = undefined_rows[from - kVgpr];
+  origins[to] = origins[from];
+}
+
+void Wave::pass_origin(const Operand& to, int from) {
+  const u32 origin = origins[from] ? origins[from] : current->offset;
+  for (int reg = to.reg; reg < to.reg + to.count; ++reg) origins[reg] = origin;
+}
+
+void undefined_use(Wave& wave, int reg, const char* use, Where where) {
+  if (wave.origins[reg]) where.related = wave.origins[reg];
+  report(*wave.launch, "uninitialised", where, "%s depends on a value that was never initialised", use);
+}
+
+void undefined_decision(Wave& wave, int reg, const char* use, Where where) {
+  undefined_use(wave, reg, use, where);
+  wave.launch->derailed = true;
+}
+
+// EXEC is always defined, so instructions need not check it.
+void undefined_exec(Wave& wave, int reg, u64 undefined) {
+  poke<u64>(wave.s_undefined + kExec, 0);
+  undefined_decision(wave, reg, "a branch", {lowest(undefined) + 32 * (reg - kExec)});
+}

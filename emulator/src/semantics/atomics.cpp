@@ -1,0 +1,56 @@
+#include "semantics/atomics.h"
+
+#include "base/formats.h"
+
+template <auto F, class T>
+static u64 update(u64 old, u64 data, u64) {
+  return bits_of<T>(F(from_bits<T>(old), from_bits<T>(data)));
+}
+
+template <auto F, class Narrow = u32, class Long = u64>
+constexpr Atomic atomic(const char* name, const char* lds_name, char lds_type, u64 flags = 0) {
+  return {name, lds_name, lds_type, update<F, Narrow>, update<F, Long>, flags};
+}
+
+// The new value comes first and the one to compare with second. LDS has them the other way round.
+static u64 compare_swap(u64 old, u64 data, u64 expected) { return old == expected ? data : old; }
+
+constexpr auto kSmaller = [](auto old, auto data) { return min(old, data); };
+constexpr auto kLarger = [](auto old, auto data) { return max(old, data); };
+
+const Atomic kIntegerAtomics[] = {
+    atomic<[](auto, auto data) { return data; }>("swap", nullptr, 0, kSwaps),
+    {"cmpswap", nullptr, 0, compare_swap, compare_swap, kTwoData},
+    atomic<[](auto old, auto data) { return old + data; }>("add", "add", 'u'),
+    atomic<[](auto old, auto data) { return old - data; }>("sub", "sub", 'u'),
+    atomic<kSmaller, i32, i64>("smin", "min", 'i'),
+    atomic<kSmaller>("umin", "min", 'u'),
+    atomic<kLarger, i32, i64>("smax", "max", 'i'),
+    atomic<kLarger>("umax", "max", 'u'),
+    atomic<[](auto old, auto data) { return old & data; }>("and", "and", 'b'),
+    atomic<[](auto old, auto data) { return old | data; }>("or", "or", 'b'),
+    atomic<[](auto old, auto data) { return old ^ data; }>("xor", "xor", 'b'),
+    atomic<[](auto old, auto limit) { return old >= limit ? 0 : old + 1; }>("inc", "inc", 'u'),
+    atomic<[](auto old, auto limit) { return old == 0 || old > limit ? limit : old - 1; }>("dec", "dec", 'u'),
+};
+
+template <bool Larger, class T>
+constexpr AtomicKernel kExtreme = update<[](T old, T data) { return extreme<Larger>(old, data, true); }, T>;
+
+AtomicKernel extreme_update(bool larger, bool wide) {
+  if (wide) return larger ? kExtreme<true, f64> : kExtreme<false, f64>;
+  return larger ? kExtreme<true, f32> : kExtreme<false, f32>;
+}
+
+u64 add_f32_update(u64 old, u64 data, u64) { return bits_of(from_bits<f32>(old) + from_bits<f32>(data)); }
+u64 add_f64_update(u64 old, u64 data, u64) { return bits_of(from_bits<f64>(old) + from_bits<f64>(data)); }
+
+u64 add_f16x2_update(u64 old, u64 data, u64) {
+  const auto a = from_bits<Two<f16>>(old), b = from_bits<Two<f16>>(data);
+  return bits_of(Two<f16>{f16(a.low + b.low), f16(a.high + b.high)});
+}
+
+u64 add_bf16x2_update(u64 old, u64 data, u64) {
+  const auto a = from_bits<Two<bf16>>(old), b = from_bits<Two<bf16>>(data);
+  return bits_of(Two<bf16>{bf16::nearest(a.low + b.low), bf16::nearest(a.high + b.high)});
+}

@@ -1,0 +1,193 @@
+// Branches, calls, waits, barriers and the hardware registers.
+#include "machine/progress.h"
+#include "observe/undefined.h"
+#include "observe/waits.h"
+#include "semantics/meanings.h"
+
+void Wave::set_mode(Mode value) {
+  mode = value;
+  // The default is rounding to nearest even, with denormals kept.
+  watched &= ~u64{kWatchModes};
+  if (mode.single_rounding || mode.single_denormals != 3) watched |= kSingle;
+  if (mode.other_rounding || mode.other_denormals != 3 || mode.fp16_overflow) watched |= kHalfOrDouble;
+  if (mode.indexing || mode.skips_vectors) watched |= kWatchVectors;
+}
+
+namespace {
+
+template <State Next>
+void stop(Wave& wave, const Inst& inst) {
+  wave.state = Next;
+  wave.pause(inst.offset + inst.size);
+}
+
+void go_to(Wave& wave, const Inst& from, const Inst& to) {
+  wave.next = &to;
+  if (wave.steps >= wave.step_limit && to.offset <= from.offset) wave.pause(to.offset);
+}
+
+void branch(Wave& wave, const Inst& inst) {
+  if (!inst.target) inst.target = fetch(wave, inst.offset + 4 + 4 * i64{inst.imm});
+  go_to(wave, inst, *inst.target);
+}
+
+template <u16 Reg, bool IfSet>
+void branch_on(Wave& wave, const Inst& inst) {
+  constexpr Operand condition{Reg, Reg == kScc ? 1 : 2};
+  const u64 value = wave.scalar(condition), undefined = wave.scalar_undefined(condition);
+  if (undefined && !(value & ~undefined)) undefined_decision(wave, Reg, "a branch");
+  if ((value != 0) == IfSet) branch(wave, inst);
+}
+
+void save_pc(Wave& wave, const Inst& inst) {
+  wave.set_scalar(inst.dst, wave.launch->module.address + inst.offset + 4);
+}
+
+void jump(Wave& wave, const Inst& inst) {
+  require_defined(wave, inst.src[0], kAllLanes, "a jump");
+  go_to(wave, inst, *fetch(wave, wave.scalar(inst.src[0]) - wave.launch->module.address));
+  if (inst.dst.count) save_pc(wave, inst);
+}
+
+void call(Wave& wave, const Inst& inst) {
+  save_pc(wave, inst);
+  branch(wave, inst);
+}
+
+void wait(Wave& wave, const Inst& inst) {
+  if (wave.sanitize) wait_for(wave, inst.wait);
+}
+
+void doze(Wave& wave, const Inst&) { note_waiting(wave); }
+
+void send_message(Wave& wave, const Inst&) { serve_host_calls(*wave.launch); }
+
+void trap(Wave& wave, const Inst&) {
+  const char* const said = wave.launch->device.host_calls.last_error;
+  if (*said) fault(*wave.launch, "trap", {}, "%s", said);
+  fault(*wave.launch, "trap", {}, "the kernel trapped, as a failed assert or abort() does");
+}
+
+// Workgroups are dealt to the dies in turn, then to the engines of a die, then to its compute units.
+u32 hardware_register(const Wave& wave, HardwareField::Id id) {
+  const Architecture& card = wave.launch->architecture;
+  const u64 number = wave.workgroup->number - 1;
+  const u32 unit = number % card.compute_units / card.dies;
+  switch (id) {
+    case HardwareField::kMode:
+      return bits_of(wave.mode);
+    case HardwareField::kStatus: {
+      constexpr int kExecIsZero = 9, kVccIsZero = 10, kValid = 16;
+      return wave.s[kScc] | !wave.exec() << kExecIsZero | !wave.scalar({kVcc, 2}) << kVccIsZero | 1 << kValid;
+    }
+    case HardwareField::kPlace: {
+      struct {
+        u32 wave : 4, simd : 2, pipe : 2, unit : 4, array : 1, engine : 3, rest : 16;
+      } place = {wave.index / card.simds,
+                 wave.index % card.simds,
+                 0,
+                 unit / card.engines_per_die,
+                 0,
+                 unit % card.engines_per_die,
+                 0};
+      return bits_of(place);
+    }
+    case HardwareField::kDie:
+      return number % card.dies;
+  }
+}
+
+void get_register(Wave& wave, const Inst& inst) {
+  const auto [id, first, width] = inst.hardware;
+  wave.set_scalar(inst.dst, bits(hardware_register(wave, id), first, width));
+}
+
+void set_register(Wave& wave, const Inst& inst) {
+  const u32 mask = ones(inst.hardware.width) << inst.hardware.first;
+  const u32 value = wave.scalar(inst.src[0]) << inst.hardware.first;
+  if (wave.scalar_undefined(inst.src[0]) << inst.hardware.first & mask)
+    undefined_decision(wave, inst.src[0].reg, "the mode");
+  wave.set_mode(from_bits<Mode>((bits_of(wave.mode) & ~mask) | (value & mask)));
+}
+
+void set_skipping(Wave& wave, const Inst& inst) {
+  require_defined(wave, inst.src[1], kAllLanes, "the mode");
+  const int which = wave.scalar(inst.src[1]) & 31;
+  if (bit(wave.scalar_undefined(inst.src[0]), which)) undefined_decision(wave, inst.src[0].reg, "the mode");
+  Mode mode = wave.mode;
+  mode.skips_vectors = bit(wave.scalar(inst.src[0]), which);
+  wave.set_mode(mode);
+}
+
+// Register indexing: M0 holds the index in its low byte, and in bits 12 to 15 the operands it applies to.
+void set_m0_bits(Wave& wave, u32 mask, u32 value, u32 undefined) {
+  wave.s[kM0] = (wave.s[kM0] & ~mask) | (value & mask);
+  wave.s_undefined[kM0] = (wave.s_undefined[kM0] & ~mask) | (undefined & mask);
+}
+
+void set_index(Wave& wave, const Inst& inst) {
+  set_m0_bits(wave, 0xff, wave.scalar(inst.src[0]), wave.scalar_undefined(inst.src[0]));
+}
+
+void set_index_mode(Wave& wave, const Inst& inst) { set_m0_bits(wave, 0xf000, inst.imm << 12, 0); }
+
+template <bool On>
+void set_indexing(Wave& wave, const Inst& inst) {
+  if (On) {
+    set_index(wave, inst);
+    set_index_mode(wave, inst);
+  }
+  Mode mode = wave.mode;
+  mode.indexing = On;
+  wave.set_mode(mode);
+}
+
+template <bool IndexSource>
+void move_relative(Wave& wave, const Inst& inst) {
+  require_defined(wave, {kM0, 1}, kAllLanes, "a register index");
+  Operand from = inst.src[0], to = inst.dst;
+  Operand& indexed = IndexSource ? from : to;
+  if (u64{indexed.reg} + wave.s[kM0] + indexed.count > 102)
+    fault(*wave.launch, "out-of-bounds", {}, "the index %u leads past the last scalar register", wave.s[kM0]);
+  indexed.reg += wave.s[kM0];
+  wave.set_scalar(to, wave.scalar(from), wave.scalar_undefined(from));
+}
+
+}  // namespace
+
+void add_control(Meanings& table) {
+  using enum Type;
+  // These only change timing, or feed a profiler.
+  for (const char* name : (const char*[]){"s_nop", "v_nop", "s_wakeup", "s_setprio", "s_icache_inv",
+                                          "s_incperflevel", "s_decperflevel", "s_ttracedata"})
+    table.add(name, {nothing});
+  table.add("s_endpgm", {stop<State::Ended>});
+  table.add("s_branch", {branch});
+  table.add("s_cbranch_scc0", {branch_on<kScc, false>});
+  table.add("s_cbranch_scc1", {branch_on<kScc, true>});
+  table.add("s_cbranch_vccz", {branch_on<kVcc, false>});
+  table.add("s_cbranch_vccnz", {branch_on<kVcc, true>});
+  table.add("s_cbranch_execz", {branch_on<kExec, false>});
+  table.add("s_cbranch_execnz", {branch_on<kExec, true>});
+  table.add("s_barrier", {stop<State::AtBarrier>});
+  table.add("s_waitcnt", {wait}, kWaitCounts);
+  table.add("s_sleep", {doze});
+  table.add("s_sendmsg", {send_message});
+  table.add("s_setvskip", {set_skipping, None, {I32, I32}});
+  table.add("s_trap", {trap});
+  table.add("s_set_gpr_idx_off", {set_indexing<false>});
+  table.add("s_set_gpr_idx_mode", {set_index_mode}, kIndexMode);
+  table.add("s_set_gpr_idx_on", {set_indexing<true>, None, {I32}}, kIndexMode);
+  table.add("s_set_gpr_idx_idx", {set_index, None, {I32}});
+  table.add("s_getpc_b64", {save_pc, I64});
+  table.add("s_setpc_b64", {jump, None, {I64}});
+  table.add("s_swappc_b64", {jump, I64, {I64}});
+  table.add("s_movrels_b32", {move_relative<true>, I32, {I32}});
+  table.add("s_movrels_b64", {move_relative<true>, I64, {I64}});
+  table.add("s_movreld_b32", {move_relative<false>, I32, {I32}});
+  table.add("s_movreld_b64", {move_relative<false>, I64, {I64}});
+  table.add("s_getreg_b32", {get_register, I32}, kHardwareRegister);
+  table.add("s_setreg_b32", {set_register, None, {I32}}, kHardwareRegister);
+  table.add("s_setreg_imm32_b32", {set_register, None, {I32}}, kHardwareRegister | kLiteral1);
+  table.add("s_call_b64", {call, I64});
+}

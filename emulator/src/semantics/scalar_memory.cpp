@@ -1,0 +1,126 @@
+// SMEM: scalar loads, stores and atomics, cache controls and the clock. Data passes through the spare vector
+// registers, so that these are transfers like any other.
+#include "machine/progress.h"
+#include "machine/transfer.h"
+#include "observe/undefined.h"
+#include "observe/waits.h"
+#include "semantics/atomics.h"
+#include "semantics/meanings.h"
+
+namespace {
+
+void read_clock(Wave& wave, const Inst& inst) {
+  const Launch& launch = *wave.launch;
+  wave.set_scalar(inst.dst, launch.device.clock + launch.counts.instructions + wave.steps);
+  wave.workgroup->progress.forget();
+  issue(wave, inst, kSmem, inst.dst);
+}
+
+struct Extent {
+  u64 address;
+  u32 bytes;  // that lie within a descriptor's range
+};
+
+Extent extent_of(Wave& wave, const Inst& inst) {
+  require_defined(wave, inst.src[kBase], kAllLanes, "an address");
+  require_defined(wave, inst.src[kOffset], kAllLanes, "an address");
+  const u64 offset = wave.scalar(inst.src[kOffset]) + inst.imm;
+  u64 base = wave.scalar(inst.src[kBase]), bytes = inst.meaning->bytes;
+  if (inst.has(kBuffer)) {
+    const auto buffer = peek<BufferDescriptor>(wave.s + inst.src[kBase].reg);
+    const u64 range = buffer.records * max<u64>(buffer.stride, 1);
+    bytes = offset < range ? min(bytes, (range - offset) & ~u64{3}) : 0;
+    base = buffer.base;
+  }
+  return {(base + offset) & ~u64{3}, u32(bytes)};
+}
+
+// Each lane loads one byte.
+[[gnu::noinline]] void load_bytes(Wave& wave, const Inst& inst, u64 address, u32 count, u8* values,
+                                  u8* undefined) {
+  Transfer transfer(wave, inst);
+  transfer.bytes = 1;
+  transfer.result = kSpare;
+  Addresses addresses = {kLaneNumbers, 0};
+  addresses.add(address);
+  transfer.global(addresses.low, addresses.high, ones(count));
+  for (u32 i = 0; i < count; ++i) values[i] = lanes_of(wave.v(kSpare))[i];
+  for (int i : Each{wave.sanitize ? wave.shadow(kSpare).lanes & ones(count) : 0})
+    undefined[i] = wave.undefined(kSpare, i);
+}
+
+void load_scalars(Wave& wave, const Inst& inst) {
+  const auto [address, bytes] = extent_of(wave, inst);
+  u8* const values = reinterpret_cast<u8*>(wave.s + inst.dst.reg);
+  u8* const undefined = reinterpret_cast<u8*>(wave.s_undefined + inst.dst.reg);
+  for (int i = 0; i < inst.dst.count; ++i) wave.s[inst.dst.reg + i] = wave.s_undefined[inst.dst.reg + i] = 0;
+  if (bytes) {
+    const Buffer& buffer = find_buffer(wave, address, bytes, -1);
+    const u64 first = address - buffer.address, available = min<u64>(bytes, buffer.size - first);
+    // The compiler widens a uniform load of less than a dword. The bytes that it gains must go unused.
+    if (bytes - available >= 4) out_of_bounds(wave, address, bytes, -1);
+    if (available < bytes && wave.sanitize) {
+      memset(undefined + available, 255, bytes - available);
+      wave.pass_origin(inst.dst);
+    }
+    // No observer has anything to say about constant memory, which is what most of these read.
+    if (buffer.access == KM_READ && !buffer.known.missing)
+      memcpy(values, buffer.data + first, available);
+    else
+      load_bytes(wave, inst, address, available, values, undefined);
+  }
+  issue(wave, inst, kSmem, inst.dst);
+}
+
+void store_scalars(Wave& wave, const Inst& inst) {
+  const auto [address, bytes] = extent_of(wave, inst);
+  const Operand& data = inst.src[kData];
+  for (u16 i = 0; i < data.count; ++i) {
+    wave.v(kSpare + i) = wave.s[data.reg + i];
+    wave.set_undefined(kSpare + i, Row(wave.s_undefined[data.reg + i]), kAllLanes);
+    wave.pass_origin({u16(kSpare + i), 1}, data.reg + i);
+  }
+  Transfer transfer(wave, inst);
+  transfer.data = kSpare;
+  if (transfer.data2) transfer.data2 = kSpare + transfer.rows();
+  if (transfer.result) transfer.result = kSpare;
+  if (!inst.meaning->atomic) transfer.bytes = bytes;
+  if (bytes && int(bytes) == transfer.bytes)
+    transfer.global(Row(u32(address)), Row(u32(address >> 32)), 1);
+  else if (transfer.result)
+    transfer.load_zeros(1);
+  for (int i = 0; i < inst.dst.count; ++i)
+    wave.set_scalar({u16(inst.dst.reg + i), 1}, lanes_of(wave.v(kSpare + i))[0],
+                    wave.undefined(kSpare + i, 0));
+  issue(wave, inst, kSmem, inst.dst);
+}
+
+void add_transfers(Meanings& table, const char* prefix, u64 flags) {
+  constexpr const char* sizes[] = {"", "x2", "x4", "x8", "x16"};
+  for (int i = 0; i < 5; ++i) {
+    table.add(Name("%s_load_dword%s", prefix, sizes[i]), {.run = load_scalars, .bytes = u8(4 << i)},
+              flags | kLoad);
+    if (i < 3)
+      table.add(Name("%s_store_dword%s", prefix, sizes[i]), {.run = store_scalars, .bytes = u8(4 << i)},
+                flags | kStore);
+  }
+  for (const Atomic& atomic : kIntegerAtomics) {
+    const u64 all = flags | atomic.flags | kLoad | kStore;
+    table.add(Name("%s_atomic_%s", prefix, atomic.name),
+              {.run = store_scalars, .bytes = 4, .atomic = atomic.narrow}, all);
+    table.add(Name("%s_atomic_%s_x2", prefix, atomic.name),
+              {.run = store_scalars, .bytes = 8, .atomic = atomic.wide}, all);
+  }
+}
+
+}  // namespace
+
+void add_scalar_memory(Meanings& table) {
+  add_transfers(table, "s", 0);
+  add_transfers(table, "s_buffer", kBuffer);
+  for (const char* name :
+       (const char*[]){"s_dcache_inv", "s_dcache_wb", "s_dcache_inv_vol", "s_dcache_wb_vol"})
+    table.add(name, {nothing});
+  table.add("s_memtime", {.run = read_clock, .bytes = 8});
+  table.add("s_memrealtime", {.run = read_clock, .bytes = 8});
+}

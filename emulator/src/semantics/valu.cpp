@@ -1,0 +1,286 @@
+// Runs a vector ALU instruction: gathers rows, applies modifiers around the opcode, and writes under EXEC.
+#include "semantics/valu.h"
+
+#include <fenv.h>
+
+#include "observe/undefined.h"
+
+namespace {
+
+// A 64-bit source has its second row right after its first.
+struct Sources {
+  const Row* rows[3];
+};
+
+struct Results {
+  Row row[2];
+  u64 mask;
+};
+
+// Replaces each float in `rows` with `change` of it.
+template <class T>
+void update(Row* rows, auto change) {
+  for (int lane = 0; lane < kLanes; ++lane) {
+    auto value = lane_argument<T>(rows, lane);
+    if constexpr (requires { value.low; })
+      value = {change(value.low), change(value.high)};
+    else
+      value = change(value);
+    lane_result(rows, nullptr, lane, value);
+  }
+}
+
+void update(Type type, Row* rows, auto change) {
+  if (type == Type::F16) update<f16>(rows, change);
+  if (type == Type::F32) update<f32>(rows, change);
+  if (type == Type::F64) update<f64>(rows, change);
+  if (type == Type::F16x2) update<Two<f16>>(rows, change);
+}
+
+enum Direction { kInputs, kOutputs };
+
+bool flushes(const Wave& wave, const Inst& inst, Type type, Direction direction) {
+  const bool single = type == Type::F32;
+  return is_float(type) && inst.floats & (single ? kSingle : kHalfOrDouble) &&
+         !bit(single ? wave.mode.single_denormals : wave.mode.other_denormals, direction);
+}
+
+[[gnu::noinline]] void flush_rows(Type type, Row* rows) {
+  update(type, rows, [](auto x) { return flush(x); });
+}
+
+u32 sign_bits(Type type) {
+  return type == Type::F16x2 || type == Type::BF16x2 ? 0x80008000 : is_short(type) ? 0x8000 : 0x80000000;
+}
+
+void extract_bits(Row& to, const Row& from, u32 first, u32 width, bool sign) {
+  const u32 mask = ones(width), top = u32{sign} << (width - 1);
+  to = ((from >> first & mask) ^ top) - top;
+}
+
+// A source as the opcode sees it, which is put in `spare` if it differs from the register.
+const Row* select(const Wave& wave, const Inst& inst, Type type, Part part, const Row* rows, Row* spare) {
+  const bool flushed =
+      wave.watched & inst.floats && flushes(wave, inst, type, kInputs) && !inst.has(kDenormalInputs);
+  rows += part.row;
+  if (!part.changes() && !flushed) return rows;
+  const int top = dwords(type) - 1;
+  if (top) spare[1] = rows[1];
+  extract_bits(spare[0], rows[0], part.shift, part.width, part.sign);
+  if (part.widen)
+    for (int lane = 0; lane < kLanes; ++lane)
+      lanes_of(*spare)[lane] = bits_of(f32(lane_argument<f16>(spare, lane)));
+  if (part.abs) spare[top] &= ~sign_bits(type);
+  if (part.neg) spare[top] ^= sign_bits(type);
+  if (flushed) flush_rows(type, spare);
+  return spare;
+}
+
+[[gnu::noinline]] void finish_float(const Wave& wave, const Inst& inst, Row* rows) {
+  const Type type = inst.meaning->dst;
+  const bool flushed = flushes(wave, inst, type, kOutputs);
+  // The hardware ignores omod in IEEE mode, and where results may be denormal.
+  if (inst.omod && flushed && !wave.mode.ieee) {
+    const f32 factor = inst.omod == 3 ? 0.5f : 2 * inst.omod;
+    update(type, rows, [&](auto x) -> decltype(x) { return x * factor + 0; });
+  }
+  if (inst.clamp) {
+    const bool nan_to_zero = wave.mode.dx10_clamp;
+    update(type, rows, [&](auto x) -> decltype(x) {
+      return x > 1 ? 1 : x > 0 || (is_nan(x) && !nan_to_zero) ? x : 0;
+    });
+  }
+  if (flushed) flush_rows(type, rows);
+}
+
+// The host rounds for us. A lane kernel is called through a pointer, so nothing moves across the change.
+u64 run_rounding(int rounding, const Wave& wave, const Inst& inst, const Sources& in, Row* out) {
+#if defined(__x86_64__) && !defined(__F16C__)
+  if (rounding != FE_TONEAREST && (inst.meaning->dst == Type::F16 || inst.meaning->dst == Type::F16x2))
+    fault(*wave.launch, "unsupported-mode", {},
+          "an f16 result in this float mode needs a host CPU with F16C");
+#endif
+  fesetround(rounding);
+  const u64 mask = inst.lanes(in.rows[0], in.rows[1], in.rows[2], out, wave, inst);
+  fesetround(FE_TONEAREST);
+  return mask;
+}
+
+[[gnu::noinline]] u64 run_in_float_mode(const Wave& wave, const Inst& inst, const Sources& in, Row* out) {
+  constexpr int roundings[] = {FE_TONEAREST, FE_UPWARD, FE_DOWNWARD, FE_TOWARDZERO};
+  const Type type = inst.meaning->dst;
+  const bool single = type == Type::F32 && inst.meaning->src[0] != Type::F64;
+  const int rounding = inst.has(kOwnRounding) ? 0
+                       : single               ? wave.mode.single_rounding
+                                              : wave.mode.other_rounding;
+  const u64 mask = run_rounding(roundings[rounding], wave, inst, in, out);
+  if (!wave.mode.fp16_overflow || (type != Type::F16 && type != Type::F16x2)) return mask;
+  // An overflow gives the largest number, as rounding towards zero does. A true infinity stays.
+  Row clamped[2];
+  run_rounding(FE_TOWARDZERO, wave, inst, in, clamped);
+  for (u32 shift = 0; shift < 32; shift += 16)
+    blend(*out, *clamped, lanes_where((*out >> shift & 0x7fff) == Float<f16>::kInfinity),
+          ~(0xffffu << shift));
+  return mask;
+}
+
+u64 compute_half(const Wave& wave, const Inst& inst, Sources in, int half, Row* out) {
+  Row spare[3][2];
+  for (int i = 0; i < inst.sources; ++i)
+    in.rows[i] = select(wave, inst, inst.meaning->src[i], inst.src[i].part[half], in.rows[i], spare[i]);
+  const bool to_float = is_float(inst.meaning->dst), unusual = to_float && wave.watched & inst.floats;
+  const u64 mask = unusual ? run_in_float_mode(wave, inst, in, out)
+                           : inst.lanes(in.rows[0], in.rows[1], in.rows[2], out, wave, inst);
+  if (unusual || (to_float && inst.clamp)) finish_float(wave, inst, out);
+  return mask;
+}
+
+[[gnu::noinline]] void compute(const Wave& wave, const Inst& inst, const Sources& sources, Results& results) {
+  Row* rows = results.row;
+  for (int half = 0; half <= inst.has(kPacked); ++half)
+    results.mask = compute_half(wave, inst, sources, half, rows + half);
+  if (inst.has(kPacked) && inst.dst.count == 1) rows[0] |= rows[1] << 16;
+  if (const Part part = inst.dst.part[0]; part.width < 32) {
+    extract_bits(rows[0], rows[0], 0, part.width, part.sign);
+    rows[0] <<= u32{part.shift};
+  }
+}
+
+void spread(const Operand& operand, u64 value, Row* rows) {
+  if (operand.type == Type::Mask) return expand(rows[0], value);
+  rows[0] = u32(value);
+  if (operand.count > 1) rows[1] = u32(value >> 32);
+}
+
+// The bits of a source's dword that the instruction looks at.
+u32 used_bits(const Inst& inst, const Operand& source, int row) {
+  u32 used = 0;
+  if (!inst.has(kPacked) && source.count > 1) return ~0u;
+  for (int half = 0; half <= inst.has(kPacked); ++half) {
+    const Part& part = source.part[half];
+    if (part.row == row) used |= part.width == 32 && is_short(source.type) ? 0xffff : part.mask();
+  }
+  return used;
+}
+
+int rows_of(const Operand& source) { return source.type == Type::Mask ? 1 : source.count; }
+
+// Finds the undefined bits of the results. Returns false if there are none in `lanes`.
+[[gnu::noinline]] bool probe(Wave& wave, const Inst& inst, const Sources& sources, u64 lanes, const i8* dpp,
+                             const Results& actual, Results& changed) {
+  Row open[3][2], filled[3][2];
+  u64 wholly = 0;
+  u32 tainted = 0;  // a bit for each source
+  int culprit = 0;
+  for (int i = 0; i < inst.sources; ++i) {
+    const Operand& source = inst.src[i];
+    if (!source.is_vector()) spread(source, wave.scalar_undefined(source), open[i]);
+    for (int row = 0; row < rows_of(source); ++row) {
+      Row& bits = open[i][row];
+      if (source.is_vector()) wave.undefined(source.reg + row, bits);
+      if (dpp && i == 0) permute(bits, bits, dpp);
+      const u32 used = used_bits(inst, source, row);
+      bits &= used;
+      if (!(nonzero(bits) & lanes)) continue;
+      if (!tainted) culprit = source.reg + row;
+      tainted |= 1 << i;
+      wholly |= lanes_where(bits == used);
+    }
+  }
+  if (!tainted) return false;
+  wave.pass_origin(inst.dst, culprit);
+  wave.pass_origin(inst.sdst, culprit);
+
+  changed = {};
+  for (const u32* pattern : kProbes) {
+    Sources others = sources;
+    for (int i : Each{tainted}) {
+      // A mask's row is all ones or all zeros in each lane.
+      const u32 filling = inst.src[i].type == Type::Mask ? -(pattern[0] & 1) : pattern[i];
+      for (int row = 0; row < rows_of(inst.src[i]); ++row)
+        filled[i][row] = sources.rows[i][row] ^ ((sources.rows[i][row] ^ filling) & open[i][row]);
+      others.rows[i] = filled[i];
+    }
+    Results other;
+    compute(wave, inst, others, other);
+    for (int row = 0; row < inst.dst.count; ++row) changed.row[row] |= other.row[row] ^ actual.row[row];
+    changed.mask |= other.mask ^ actual.mask;
+  }
+  // No probe is likely to hit the one value that makes an equality true.
+  if (inst.meaning->dst == Type::Mask) changed.mask |= wholly;
+  return true;
+}
+
+// Whether any source has undefined bits in `lanes`, used or not.
+bool suspect(Wave& wave, const Inst& inst, u64 lanes) {
+  u64 any = 0;
+  for (int i = 0; i < inst.sources; ++i) {
+    const Operand& source = inst.src[i];
+    if (source.is_vector())
+      any |= (wave.shadow(source.reg).lanes | wave.shadow(source.reg + source.count - 1).lanes) & lanes;
+    else
+      any |= wave.scalar_undefined(source) & (source.type == Type::Mask ? lanes : kAllLanes);
+  }
+  return any;
+}
+
+// After s_set_gpr_idx_on, M0 is added to the numbers of some vector operands.
+void run_indexed(Wave& wave, Inst inst) {
+  if (wave.s_undefined[kM0] & 0xf0ff) undefined_decision(wave, kM0, "a register index");
+  const KernelDescriptor& kernel = wave.launch->kernel;
+  const u32 index = bits(wave.s[kM0], 0, 8);
+  for (int i : Each{bits(wave.s[kM0], 12, 4)}) {
+    Operand& operand = i == 3 ? inst.dst : inst.src[i];
+    if (!operand.is_vector()) continue;
+    if (operand.reg % 256 + index + operand.count >
+        (operand.reg >= kAgpr ? kernel.agprs() : kernel.vgprs())) {
+      // The compiler hoists indexed reads above their bounds checks, and the hardware then reads v0.
+      if (i == 3)
+        fault(*wave.launch, "out-of-bounds", {}, "the index %u leads past the kernel's registers", index);
+      operand.reg = kVgpr;
+    } else {
+      operand.reg += index;
+    }
+  }
+  run_valu(wave, inst);
+}
+
+}  // namespace
+
+void run_valu(Wave& wave, const Inst& inst) {
+  Sources sources = {};
+  Row spare[3][2];
+  for (int i = 0; i < inst.sources; ++i) {
+    const Operand& source = inst.src[i];
+    sources.rows[i] = source.is_vector() ? &wave.v(source.reg) : spare[i];
+    if (!source.is_vector()) spread(source, wave.scalar(source), spare[i]);
+  }
+  u64 lanes = wave.exec();
+  i8 from[kLanes];
+  const bool dpp = inst.form == Form::Dpp;
+  if (dpp) {
+    lanes = dpp_sources(inst.dpp, lanes, from);
+    for (int row = 0; row < inst.src[0].count; ++row) permute(spare[0][row], sources.rows[0][row], from);
+    sources.rows[0] = spare[0];
+  }
+  Results results, undefined;
+  compute(wave, inst, sources, results);
+  const bool tainted = suspect(wave, inst, wave.exec()) &&
+                       probe(wave, inst, sources, lanes, dpp ? from : nullptr, results, undefined);
+  for (int row = 0; row < inst.dst.count; ++row) {
+    const int reg = inst.dst.reg + row;
+    blend(wave.v(reg), results.row[row], lanes, inst.keep);
+    if (tainted)
+      wave.set_undefined(reg, undefined.row[row], lanes, inst.keep);
+    else
+      wave.define(reg, lanes, inst.keep);
+  }
+  if (!inst.sdst.count) return;
+  const u64 open = tainted ? undefined.mask & lanes : 0;
+  wave.set_scalar(inst.sdst, results.mask & lanes, open);
+  if (inst.has(kWritesExec)) wave.set_scalar({kExec, 2}, results.mask & lanes, open);
+}
+
+void run_in_mode(Wave& wave, const Inst& inst) {
+  wave.mode.indexing ? run_indexed(wave, inst) : run_valu(wave, inst);
+}

@@ -1,0 +1,180 @@
+// Vector opcodes that convert between number formats.
+#include "semantics/valu.h"
+
+namespace {
+
+template <class To, class From>
+To convert(From a) {
+  return a;
+}
+
+// Truncates and saturates; NaN gives 0.
+template <class To, class From>
+To to_integer(From a) {
+  constexpr f64 low = saturate<To>(INT64_MIN), high = saturate<To>(INT64_MAX);
+  return is_nan(a) ? 0 : To(min(max<f64>(a, low), high));
+}
+
+// Maps [-1, 1] or [0, 1] onto an integer's range.
+template <class To, class From>
+To normalised(From a) {
+  constexpr f64 top = saturate<To>(INT64_MAX);
+  return to_integer<To>(__builtin_rint(max<f64>(a, -1) * top));
+}
+
+template <class To, class From>
+Two<To> normalised_pair(From a, From b) {
+  return {normalised<To>(a), normalised<To>(b)};
+}
+
+template <int Byte>
+f32 from_byte(u32 a) {
+  return bits(a, 8 * Byte, 8);
+}
+
+f16 towards_zero(f32 a) {
+  const f16 nearest = a;
+  return from_bits<f16>(bits_of(nearest) - (__builtin_fabsf(nearest) > __builtin_fabsf(a)));
+}
+
+u32 insert_byte(f32 a, u32 place, u32 old) {
+  const u32 shift = 8 * (place & 3);
+  return (old & ~(255u << shift)) | u32{to_integer<u8>(__builtin_rintf(a))} << shift;
+}
+
+template <class T>
+T nearest(f32 a) {
+  if constexpr (same<T, bf16>)
+    return bf16::nearest(a);
+  else
+    return a;
+}
+
+template <class T>
+Two<T> nearest_pair(f32 a, f32 b) {
+  return {nearest<T>(a), nearest<T>(b)};
+}
+
+using Format = const Mini& (*)(bool ocp);
+
+template <Format F>
+f32 widen(u32 a, Env env) {
+  return F(env.ocp).decode(a & 255);
+}
+
+template <Format F>
+Two<f32> widen_pair(u32 a, Env env) {
+  return {widen<F>(a, env), widen<F>(a >> 8, env)};
+}
+
+template <Format F>
+u16 narrow_pair(f32 a, f32 b, Env env) {
+  const Mini& format = F(env.ocp);
+  return format.encode(a, env.fp16_overflow) | format.encode(b, env.fp16_overflow) << 8;
+}
+
+// Stochastic rounding adds random bits below the last one kept, then truncates.
+template <Format F>
+u32 narrow_randomly(f32 a, u32 random, Env env) {
+  const Mini& format = F(env.ocp);
+  if (exponent(a) == Float<f32>::kTopExponent) return format.encode(a, env.fp16_overflow);
+  const f64 step =
+      __builtin_ldexp(1, max(exponent(a) - Float<f32>::kBias, 1 - format.bias) - format.mantissa);
+  const f64 noise = __builtin_ldexp(random >> (9 + format.mantissa), format.mantissa - 23);
+  return format.encode(__builtin_copysign(__builtin_floor(__builtin_fabs(a) / step + noise) * step, a),
+                       env.fp16_overflow);
+}
+
+// gfx950's scaled conversions use only the exponent of their scale.
+f64 factor(f32 scale) {
+  return exponent(scale) == 255 ? __builtin_nan("") : __builtin_ldexp(1, exponent(scale) - Float<f32>::kBias);
+}
+
+template <Format F, class T>
+T widen_scaled(u32 a, f32 scale) {
+  return nearest<T>(F(true).decode(a & ones(F(true).width)) * factor(scale));
+}
+
+template <Format F, class T>
+Two<T> widen_scaled_pair(u16 a, f32 scale) {
+  return {widen_scaled<F, T>(a, scale), widen_scaled<F, T>(a >> F(true).width, scale)};
+}
+
+template <Format F>
+u16 narrow_scaled(f32 a, f32 b, f32 scale, Env env) {
+  const Mini& format = F(true);
+  const auto encode = [&](f32 x) { return format.encode(x / factor(scale), env.fp16_overflow); };
+  return encode(a) | encode(b) << format.width;
+}
+
+template <Format F, class T>
+u16 narrow_scaled_pair(Two<T> a, f32 scale, Env env) {
+  return narrow_scaled<F>(a.low, a.high, scale, env);
+}
+
+template <Format F>
+void add_eight_bit(Meanings& table, const char* name) {
+  const auto scaled = [&](const char* full_name, const Meaning& meaning, u64 flags) {
+    table.add(full_name, meaning, flags | kOwnRounding);
+  };
+  table.add(Name("v_cvt_f32_%s", name), valu<widen<F>>, kSourceSelect);
+  table.add(Name("v_cvt_pk_f32_%s", name), valu<widen_pair<F>>, kSourceSelect);
+  table.add(Name("v_cvt_pk_%s_f32", name), valu<narrow_pair<F>>, kHalves);
+  table.add(Name("v_cvt_sr_%s_f32", name), valu<narrow_randomly<F>>, kByteResult);
+  scaled(Name("v_cvt_scalef32_pk_%s_f32", name), valu<narrow_scaled<F>>, kHalves);
+  scaled(Name("v_cvt_scalef32_pk_f32_%s", name), valu<widen_scaled_pair<F, f32>>, kOpSel);
+  scaled(Name("v_cvt_scalef32_f32_%s", name), valu<widen_scaled<F, f32>>, kByteSource);
+  scaled(Name("v_cvt_scalef32_pk_%s_f16", name), valu<narrow_scaled_pair<F, f16>>, kHalves);
+  scaled(Name("v_cvt_scalef32_pk_%s_bf16", name), valu<narrow_scaled_pair<F, bf16>>, kHalves);
+  scaled(Name("v_cvt_scalef32_pk_f16_%s", name), valu<widen_scaled_pair<F, f16>>, kOpSel);
+  scaled(Name("v_cvt_scalef32_f16_%s", name), valu<widen_scaled<F, f16>>, kByteSource | kKeepsHalf);
+  scaled(Name("v_cvt_scalef32_pk_bf16_%s", name), valu<widen_scaled_pair<F, bf16>>, kOpSel);
+}
+
+}  // namespace
+
+void add_convert(Meanings& table) {
+  table.add("v_cvt_i32_f64", valu<to_integer<i32, f64>>);
+  table.add("v_cvt_f64_i32", valu<convert<f64, i32>>);
+  table.add("v_cvt_f32_i32", valu<convert<f32, i32>>);
+  table.add("v_cvt_f32_u32", valu<convert<f32, u32>>);
+  table.add("v_cvt_u32_f32", valu<to_integer<u32, f32>>);
+  table.add("v_cvt_i32_f32", valu<to_integer<i32, f32>>);
+  table.add("v_cvt_f16_f32", valu<convert<f16, f32>>);
+  table.add("v_cvt_f32_f16", valu<convert<f32, f16>>);
+  table.add("v_cvt_rpi_i32_f32", valu<[](f32 a) { return to_integer<i32>(__builtin_floor(a + 0.5)); }>);
+  table.add("v_cvt_flr_i32_f32", valu<[](f32 a) { return to_integer<i32>(__builtin_floorf(a)); }>);
+  table.add("v_cvt_off_f32_i4", valu<[](i32 a) { return (a << 28 >> 28) / 16.f; }>);
+  table.add("v_cvt_f32_f64", valu<convert<f32, f64>>);
+  table.add("v_cvt_f64_f32", valu<convert<f64, f32>>);
+  table.add("v_cvt_f32_ubyte0", valu<from_byte<0>>);
+  table.add("v_cvt_f32_ubyte1", valu<from_byte<1>>);
+  table.add("v_cvt_f32_ubyte2", valu<from_byte<2>>);
+  table.add("v_cvt_f32_ubyte3", valu<from_byte<3>>);
+  table.add("v_cvt_u32_f64", valu<to_integer<u32, f64>>);
+  table.add("v_cvt_f64_u32", valu<convert<f64, u32>>);
+  table.add("v_cvt_f16_u16", valu<convert<f16, u16>>);
+  table.add("v_cvt_f16_i16", valu<convert<f16, i16>>);
+  table.add("v_cvt_u16_f16", valu<to_integer<u16, f16>>);
+  table.add("v_cvt_i16_f16", valu<to_integer<i16, f16>>);
+  table.add("v_cvt_norm_i16_f16", valu<normalised<i16, f16>>);
+  table.add("v_cvt_norm_u16_f16", valu<normalised<u16, f16>>);
+  table.add("v_cvt_f32_bf16", valu<convert<f32, bf16>>);
+  table.add("v_cvt_pk_u8_f32", valu<insert_byte>);
+  table.add("v_cvt_pk_f16_f32", valu<nearest_pair<f16>>, kOwnRounding);
+  table.add("v_cvt_pk_bf16_f32", valu<nearest_pair<bf16>>, kOwnRounding);
+  table.add("v_cvt_pknorm_i16_f32", valu<normalised_pair<i16, f32>>);
+  table.add("v_cvt_pknorm_u16_f32", valu<normalised_pair<u16, f32>>);
+  table.add("v_cvt_pkrtz_f16_f32",
+            valu<[](f32 a, f32 b) { return Two<f16>{towards_zero(a), towards_zero(b)}; }>, kOwnRounding);
+  table.add("v_cvt_pknorm_i16_f16", valu<normalised_pair<i16, f16>>, kOpSel);
+  table.add("v_cvt_pknorm_u16_f16", valu<normalised_pair<u16, f16>>, kOpSel);
+  add_eight_bit<fp8>(table, "fp8");
+  add_eight_bit<bf8>(table, "bf8");
+  table.add("v_cvt_scalef32_pk_fp4_f32", valu<narrow_scaled<fp4>>, kByteResult);
+  table.add("v_cvt_scalef32_pk_f32_fp4", valu<widen_scaled_pair<fp4, f32>>, kByteSource | kOwnRounding);
+  table.add("v_cvt_scalef32_pk_fp4_f16", valu<narrow_scaled_pair<fp4, f16>>, kByteResult);
+  table.add("v_cvt_scalef32_pk_fp4_bf16", valu<narrow_scaled_pair<fp4, bf16>>, kByteResult);
+  table.add("v_cvt_scalef32_pk_f16_fp4", valu<widen_scaled_pair<fp4, f16>>, kByteSource | kOwnRounding);
+  table.add("v_cvt_scalef32_pk_bf16_fp4", valu<widen_scaled_pair<fp4, bf16>>, kByteSource | kOwnRounding);
+}

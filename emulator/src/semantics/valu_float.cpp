@@ -1,0 +1,306 @@
+// Vector opcodes of float arithmetic. Where the hardware approximates, these round correctly.
+#include "semantics/valu.h"
+
+namespace {
+
+template <class T>
+T sum_of(T a, T b) {
+  return a + b;
+}
+
+template <class T>
+T product_of(T a, T b) {
+  return a * b;
+}
+
+template <class T>
+T fused(T a, T b, T c) {
+  // The f16 sum is exact in f64 wherever the difference could change its rounding.
+  if constexpr (same<T, f16>) return round_to<T>(f64(a) * f64(b) + f64(c));
+  return __builtin_elementwise_fma(a, b, c);
+}
+
+// v_mad rounds twice and has no denormals.
+template <class T>
+T unfused(T a, T b, T c) {
+  return flush<T>(flush<T>(flush(a) * flush(b)) + flush(c));
+}
+
+template <bool Larger, class T>
+T pick(T a, T b, Env env) {
+  return extreme<Larger>(a, b, env.ieee);
+}
+
+template <bool Larger, class T>
+T pick3(T a, T b, T c, Env env) {
+  return pick<Larger>(pick<Larger>(a, b, env), c, env);
+}
+
+// IEEE 754-2019's minimum and maximum, where a NaN wins.
+template <bool Larger, class T>
+T pick3_or_nan(T a, T b, T c) {
+  return is_nan(a) ? quiet(a) : is_nan(b) ? quiet(b) : is_nan(c) ? quiet(c) : pick3<Larger>(a, b, c, {});
+}
+
+template <class T>
+T median(T a, T b, T c, Env env) {
+  if (is_nan(a) || is_nan(b) || is_nan(c)) return pick3<false>(a, b, c, env);
+  const T top = pick3<true>(a, b, c, env);
+  return pick<true>(top == a ? b : a, top == a || top == b ? c : b, env);
+}
+
+template <class T>
+T scale(T a, i32 power) {
+  if constexpr (same<T, f64>) return __builtin_ldexp(a, power);
+  return round_to<T>(f64(a) * power_of_two(min(max(power, -400), 400)));
+}
+
+template <class T>
+T fraction(T a) {
+  constexpr T below_one = from_bits<T>(bits_of(T(1)) - 1);
+  const T rest = a - __builtin_elementwise_floor(a);
+  return rest > below_one ? below_one : rest;
+}
+
+template <class T>
+T mantissa(T a) {
+  int power;
+  return round_to<T>(__builtin_frexp(a, &power));
+}
+
+template <class R, class T>
+R power_of(T a) {
+  // A denormal is counted from its highest one.
+  const int below = exponent(a) ? 0 : Float<T>::kMantissa - 1 - highest(magnitude(a) | 1);
+  const bool ordinary = magnitude(a) && exponent(a) != Float<T>::kTopExponent;
+  return ordinary ? exponent(a) - below - Float<T>::kBias + 1 : 0;
+}
+
+// The f32 transcendentals flush denormals in every mode.
+template <class T, f64 (*F)(f64)>
+T transcendental(T a) {
+  if constexpr (same<T, f32>) return flush<f32>(F(flush(a)));
+  return round_to<T>(F(a));
+}
+
+f64 reciprocal(f64 x) { return 1 / x; }
+f64 root(f64 x) { return __builtin_sqrt(x); }
+f64 reciprocal_root(f64 x) { return 1 / __builtin_sqrt(x); }
+f64 exponential(f64 x) { return __builtin_exp2(x); }
+f64 logarithm(f64 x) { return __builtin_log2(x); }
+
+// The angle is in turns. Folding it into a quarter turn keeps the zeros exact.
+f64 sine(f64 turns) {
+  if (turns == 0) return turns;
+  f64 rest = turns - __builtin_rint(turns);
+  if (__builtin_fabs(rest) > 0.25) rest = __builtin_copysign(0.5, rest) - rest;
+  return __builtin_sin(6.283185307179586 * rest);
+}
+
+f64 cosine(f64 turns) { return sine(0.25 - __builtin_fabs(turns - __builtin_rint(turns))); }
+
+// Division scales its operands by 2**kRescale to keep the Newton steps clear of denormals.
+template <class T>
+constexpr int kRescale = same<T, f32> ? 64 : 128;
+
+// `x` is one of the other two. The mask says that the quotient will need scaling back.
+template <class T>
+Carrying<T> divide_scale(T x, T denominator, T numerator) {
+  constexpr int up = kRescale<T>, mantissa = Float<T>::kMantissa;
+  if (numerator == 0 || denominator == 0) return {__builtin_nanf(""), false};
+  if (exponent(numerator) - exponent(denominator) >= (same<T, f32> ? 96 : 768))
+    return {x == denominator ? scale(x, up) : x, true};
+  if (is_denormal(denominator)) return {scale(x, up), false};
+  const bool huge_denominator = is_denormal<T>(1 / denominator);
+  const bool tiny_quotient = exponent<T>(numerator / denominator) == 0;
+  if (huge_denominator && tiny_quotient) return {x == denominator ? scale(x, -up) : x, true};
+  if (huge_denominator) return {scale(x, -up), false};
+  if (tiny_quotient) return {x == numerator ? scale(x, up) : x, true};
+  return {exponent(numerator) <= mantissa + same<T, f64> ? scale(x, up) : x, false};
+}
+
+// The last Newton step, scaled back with a single rounding. `c` is the quotient so far.
+template <class T>
+T divide_fused(T a, T b, T c, Env env) {
+  const T sum = fused(a, b, c);
+  if (!bit(env.vcc, env.lane)) return sum;
+  const int power = exponent(c) >= Float<T>::kBias ? kRescale<T> : -kRescale<T>;
+  const T scaled = scale(sum, power), lost = sum - scale(scaled, -power);
+  // If the sum fell midway between two denormals, what its own rounding dropped decides.
+  const T half_step = scale(from_bits<T>(1), -power - 1), dropped = fused(a, b, T(c - sum));
+  if (power < 0 && magnitude(lost) == bits_of(half_step) && dropped != 0 && (dropped < 0) == (lost < 0))
+    return scale(T(sum + lost), power);
+  return scaled;
+}
+
+template <class T>
+T divide_fixup(T quotient, T denominator, T numerator) {
+  using F = Float<T>;
+  const auto with_sign = [&](u64 size) {
+    return from_bits<T>(size | ((bits_of(denominator) ^ bits_of(numerator)) & F::kSign));
+  };
+  if (is_nan(numerator)) return quiet(numerator);
+  if (is_nan(denominator)) return quiet(denominator);
+  if ((denominator == 0 && numerator == 0) || (is_infinite(denominator) && is_infinite(numerator)))
+    return from_bits<T>(F::kSign | F::kInfinity | F::kQuiet);
+  if (denominator == 0 || is_infinite(numerator)) return with_sign(F::kInfinity);
+  if (is_infinite(denominator) || numerator == 0) return with_sign(0);
+  if (exponent(numerator) - exponent(denominator) < -F::kBias - F::kMantissa) return with_sign(0);
+  return with_sign(min(magnitude(quotient), F::kInfinity));
+}
+
+// 53 bits of 2 / pi, for the argument reduction of f64 sine and cosine.
+f64 two_over_pi(f64 x, u32 segment) {
+  static constexpr u64 digits[] = {
+      0xa2f9836e4e441529, 0xfc2757d1f534ddc0, 0xdb6295993c439041, 0xfe5163abdebbc561, 0xb7246e3a424dd2e0,
+      0x06492eea09d1921c, 0xfe1deb1cb129a73e, 0xe88235f52ebb4484, 0xe99c7026b45f7e41, 0x3991d639835339f4,
+      0x9c845f8bbdf9283b, 0x1ff897ffde05980f, 0xef2f118b5a0a6d1f, 0x6d367ecf27cb09b7, 0x4f463f669e5fea2d,
+      0x7527bac7ebe5f17b, 0x3d0739f78a5292ea, 0x6bfb5fb11f8d5d08, 0x56033046fc7b6bab};
+  const int first = 53 * (segment & 31) + max(exponent(x) - 1077, 0);
+  u64 part = 0;
+  for (int i = first; i < first + 53; ++i) part = part << 1 | (i < 1201 && bit(digits[i / 64], 63 - i % 64));
+  return __builtin_ldexp(part, -53 - first + (exponent(x) >= 1968 ? 128 : 0));
+}
+
+template <class T>
+f32 dot2(Two<T> a, Two<T> b, f32 c, Env env) {
+  const auto input = [&](auto x) -> f64 {
+    if constexpr (same<decltype(x), bf16>)
+      return f32(x);
+    else
+      return env.flushes_dot_products ? flush(x) : x;
+  };
+  const f32 sum = input(a.low) * input(b.low) + input(a.high) * input(b.high) + input(c);
+  return input(sum);
+}
+
+template <class T>
+void add_rounding(Meanings& table, const char* type) {
+  table.add(Name("v_trunc_%s", type), valu<[](T a) { return __builtin_elementwise_trunc(a); }>);
+  table.add(Name("v_ceil_%s", type), valu<[](T a) { return __builtin_elementwise_ceil(a); }>);
+  table.add(Name("v_rndne_%s", type), valu<[](T a) { return __builtin_elementwise_rint(a); }>, kOwnRounding);
+  table.add(Name("v_floor_%s", type), valu<[](T a) { return __builtin_elementwise_floor(a); }>);
+  table.add(Name("v_fract_%s", type), valu<fraction<T>>);
+}
+
+void add_f16(Meanings& table) {
+  add_rounding<f16>(table, "f16");
+  table.add("v_rcp_f16", valu<transcendental<f16, reciprocal>>, kOwnRounding);
+  table.add("v_sqrt_f16", valu<transcendental<f16, root>>, kOwnRounding);
+  table.add("v_rsq_f16", valu<transcendental<f16, reciprocal_root>>, kOwnRounding);
+  table.add("v_log_f16", valu<transcendental<f16, logarithm>>, kOwnRounding);
+  table.add("v_exp_f16", valu<transcendental<f16, exponential>>, kOwnRounding);
+  table.add("v_frexp_mant_f16", valu<mantissa<f16>>);
+  table.add("v_frexp_exp_i16_f16", valu<power_of<i16, f16>>);
+  table.add("v_sin_f16", valu<transcendental<f16, sine>>, kOwnRounding);
+  table.add("v_cos_f16", valu<transcendental<f16, cosine>>, kOwnRounding);
+  table.add("v_add_f16", valu<sum_of<f16>>);
+  table.add("v_sub_f16", valu<[](f16 a, f16 b) -> f16 { return a - b; }>);
+  table.add("v_subrev_f16", valu<[](f16 a, f16 b) -> f16 { return b - a; }>);
+  table.add("v_mul_f16", valu<product_of<f16>>);
+  table.add("v_mac_f16", valu<unfused<f16>>, kAccumulates);
+  table.add("v_madmk_f16", valu<unfused<f16>>, kLiteral1 | kOneForm);
+  table.add("v_madak_f16", valu<unfused<f16>>, kLiteral2 | kOneForm);
+  table.add("v_max_f16", valu<pick<true, f16>>);
+  table.add("v_min_f16", valu<pick<false, f16>>);
+  table.add("v_ldexp_f16", valu<[](f16 a, i32 power) { return scale(a, i16(power)); }>);
+  table.add("v_dot2c_f32_f16", valu<dot2<f16>>, kAccumulates | kOwnRounding);
+  table.add("v_dot2c_f32_bf16", valu<dot2<bf16>>, kAccumulates | kOwnRounding);
+  table.add("v_pk_fmac_f16", valu<fused<f16>>, kAccumulates | kPacked | kOneForm);
+  table.add("v_mad_legacy_f16", valu<unfused<f16>>);
+  table.add("v_fma_legacy_f16", valu<fused<f16>>);
+  table.add("v_div_fixup_legacy_f16", valu<divide_fixup<f16>>);
+  table.add("v_min3_f16", valu<pick3<false, f16>>, kHalves);
+  table.add("v_max3_f16", valu<pick3<true, f16>>, kHalves);
+  table.add("v_med3_f16", valu<median<f16>>, kHalves);
+  table.add("v_mad_f16", valu<unfused<f16>>, kHalves);
+  table.add("v_fma_f16", valu<fused<f16>>, kHalves);
+  table.add("v_div_fixup_f16", valu<divide_fixup<f16>>, kHalves);
+  table.add("v_pack_b32_f16", valu<[](f16 a, f16 b) { return Two<f16>{a, b}; }>, kOpSel);
+  table.add("v_pk_fma_f16", valu<fused<f16>>, kPacked);
+  table.add("v_pk_add_f16", valu<sum_of<f16>>, kPacked);
+  table.add("v_pk_mul_f16", valu<product_of<f16>>, kPacked);
+  table.add("v_pk_min_f16", valu<pick<false, f16>>, kPacked);
+  table.add("v_pk_max_f16", valu<pick<true, f16>>, kPacked);
+  table.add("v_dot2_f32_bf16", valu<dot2<bf16>>, kOwnRounding);
+  table.add("v_pk_minimum3_f16", valu<pick3_or_nan<false, f16>>, kPacked);
+  table.add("v_pk_maximum3_f16", valu<pick3_or_nan<true, f16>>, kPacked);
+  constexpr auto& fused_to_half = valu<[](f32 a, f32 b, f32 c) -> f16 { return fused(a, b, c); }>;
+  table.add("v_fma_mix_f32", valu<fused<f32>>, kMixed);
+  table.add("v_fma_mixlo_f16", fused_to_half, kMixed | kKeepsHalf);
+  table.add("v_fma_mixhi_f16", fused_to_half, kMixed | kKeepsHalf | kHigh);
+  table.add("v_dot2_f32_f16", valu<dot2<f16>>, kOwnRounding);
+}
+
+void add_f32(Meanings& table) {
+  add_rounding<f32>(table, "f32");
+  table.add("v_exp_f32", valu<transcendental<f32, exponential>>, kOwnRounding);
+  table.add("v_log_f32", valu<transcendental<f32, logarithm>>, kOwnRounding);
+  table.add("v_rcp_f32", valu<transcendental<f32, reciprocal>>, kOwnRounding);
+  table.add("v_rcp_iflag_f32", valu<transcendental<f32, reciprocal>>, kOwnRounding);
+  table.add("v_rsq_f32", valu<transcendental<f32, reciprocal_root>>, kOwnRounding);
+  table.add("v_sqrt_f32", valu<transcendental<f32, root>>, kOwnRounding);
+  table.add("v_sin_f32", valu<[](f32 a) -> f32 { return sine(a); }>, kOwnRounding);
+  table.add("v_cos_f32", valu<[](f32 a) -> f32 { return cosine(a); }>, kOwnRounding);
+  table.add("v_frexp_exp_i32_f32", valu<power_of<i32, f32>>);
+  table.add("v_frexp_mant_f32", valu<mantissa<f32>>);
+  table.add("v_add_f32", valu<sum_of<f32>>);
+  table.add("v_sub_f32", valu<[](f32 a, f32 b) { return a - b; }>);
+  table.add("v_subrev_f32", valu<[](f32 a, f32 b) { return b - a; }>);
+  table.add("v_mul_f32", valu<product_of<f32>>);
+  table.add("v_min_f32", valu<pick<false, f32>>);
+  table.add("v_max_f32", valu<pick<true, f32>>);
+  table.add("v_mac_f32", valu<unfused<f32>>, kAccumulates);
+  table.add("v_madmk_f32", valu<unfused<f32>>, kLiteral1 | kOneForm);
+  table.add("v_madak_f32", valu<unfused<f32>>, kLiteral2 | kOneForm);
+  table.add("v_fmamk_f32", valu<fused<f32>>, kLiteral1 | kOneForm);
+  table.add("v_fmaak_f32", valu<fused<f32>>, kLiteral2 | kOneForm);
+  table.add("v_fmac_f32", valu<fused<f32>>, kAccumulates);
+  table.add("v_mad_legacy_f32", valu<[](f32 a, f32 b, f32 c) {
+              return flush(a) == 0 || flush(b) == 0 ? 0 + flush(c) : unfused(a, b, c);
+            }>);
+  table.add("v_mad_f32", valu<unfused<f32>>);
+  table.add("v_fma_f32", valu<fused<f32>>);
+  table.add("v_min3_f32", valu<pick3<false, f32>>);
+  table.add("v_max3_f32", valu<pick3<true, f32>>);
+  table.add("v_med3_f32", valu<median<f32>>);
+  table.add("v_div_fixup_f32", valu<divide_fixup<f32>>);
+  table.add("v_div_scale_f32", valu<divide_scale<f32>>, kOwnRounding);
+  table.add("v_div_fmas_f32", valu<divide_fused<f32>>, kDenormalInputs);
+  table.add("v_ldexp_f32", valu<scale<f32>>);
+  table.add("v_mul_legacy_f32", valu<[](f32 a, f32 b) { return a == 0 || b == 0 ? 0 : a * b; }>);
+  table.add("v_minimum3_f32", valu<pick3_or_nan<false, f32>>);
+  table.add("v_maximum3_f32", valu<pick3_or_nan<true, f32>>);
+  table.add("v_pk_fma_f32", valu<fused<f32>>, kPacked);
+  table.add("v_pk_mul_f32", valu<product_of<f32>>, kPacked);
+  table.add("v_pk_add_f32", valu<sum_of<f32>>, kPacked);
+  table.add("v_pk_mov_b32", valu<[](Two<u32> a, Two<u32> b) { return Two{a.low, b.low}; }>, kOpSel);
+}
+
+void add_f64(Meanings& table) {
+  add_rounding<f64>(table, "f64");
+  table.add("v_rcp_f64", valu<reciprocal>, kOwnRounding);
+  table.add("v_rsq_f64", valu<reciprocal_root>, kOwnRounding);
+  table.add("v_sqrt_f64", valu<root>, kOwnRounding);
+  table.add("v_frexp_exp_i32_f64", valu<power_of<i32, f64>>);
+  table.add("v_frexp_mant_f64", valu<mantissa<f64>>);
+  table.add("v_fmac_f64", valu<fused<f64>>, kAccumulates);
+  table.add("v_fma_f64", valu<fused<f64>>);
+  table.add("v_div_fixup_f64", valu<divide_fixup<f64>>);
+  table.add("v_div_scale_f64", valu<divide_scale<f64>>, kOwnRounding);
+  table.add("v_div_fmas_f64", valu<divide_fused<f64>>, kDenormalInputs);
+  table.add("v_add_f64", valu<sum_of<f64>>);
+  table.add("v_mul_f64", valu<product_of<f64>>);
+  table.add("v_min_f64", valu<pick<false, f64>>);
+  table.add("v_max_f64", valu<pick<true, f64>>);
+  table.add("v_ldexp_f64", valu<scale<f64>>);
+  table.add("v_trig_preop_f64", valu<two_over_pi>, kOwnRounding);
+}
+
+}  // namespace
+
+void add_float(Meanings& table) {
+  add_f16(table);
+  add_f32(table);
+  add_f64(table);
+}

@@ -1,0 +1,304 @@
+// Vector opcodes on integers and bits.
+#include "semantics/valu.h"
+
+namespace {
+
+template <class T>
+T narrow(i64 exact, Env env) {
+  return env.clamp ? saturate<T>(exact) : T(exact);
+}
+
+template <class T>
+T plus(T a, T b, Env env) {
+  return env.clamp ? __builtin_elementwise_add_sat(a, b) : T(a + b);
+}
+
+template <class T>
+T subtract(T a, T b, Env env) {
+  return env.clamp ? __builtin_elementwise_sub_sat(a, b) : T(a - b);
+}
+
+template <class T>
+T subtract_reversed(T a, T b, Env env) {
+  return subtract(b, a, env);
+}
+
+template <class T, class R = T>
+R multiply_add(T a, T b, R c, Env env) {
+  return narrow<R>(i64{a} * b + c, env);
+}
+
+Carrying<u32> add_carry(u32 a, u32 b, Bit in, Env env) {
+  const u32 sum = a + b + u32{in};
+  const bool carry = (sum < a) | (bool(in) & (sum == a));
+  return {carry && env.clamp ? ~0u : sum, carry};
+}
+
+Carrying<u32> subtract_borrow(u32 a, u32 b, Bit in, Env env) {
+  const bool borrow = (a < b) | (bool(in) & (a == b));
+  return {borrow && env.clamp ? 0 : a - b - u32{in}, borrow};
+}
+
+Carrying<Two<u32>> multiply_add_u64(u32 a, u32 b, Two<u32> c, Env env) {
+  const u32 low = a * b + c.low, high = u32(u64{a} * b >> 32) + (low < c.low) + c.high;
+  const bool carry = high < c.high;
+  return {carry && env.clamp ? Two{~0u, ~0u} : Two{low, high}, carry};
+}
+
+// The mask gets bit 64 of the exact sum, which is its sign.
+Carrying<i64> multiply_add_i64(i32 a, i32 b, i64 c, Env env) {
+  const i64 product = i64{a} * b, sum = product + c;
+  const bool overflow = ((product ^ sum) & (c ^ sum)) < 0, negative = (sum < 0) != overflow;
+  return {overflow && env.clamp ? i64(ones(63) + negative) : sum, negative};
+}
+
+// This forms most addresses, and in halves it needs no shuffles on the host.
+Two<u32> shift_add_u64(Two<u32> a, u32 amount, Two<u32> b) {
+  const u32 shift = amount & 7, low = (a.low << shift) + b.low;
+  return {low, (a.high << shift | a.low >> 1 >> (31 - shift)) + b.high + (low < b.low)};
+}
+
+i64 signed24(u32 a) { return i32(a << 8) >> 8; }
+i64 unsigned24(u32 a) { return a & 0xffffff; }
+
+template <class T>
+T shift_left(Unsigned<min<int>(sizeof(T), 4)> amount, T value) {
+  return value << (amount & (8 * sizeof(T) - 1));
+}
+
+template <class T>
+T shift_right(Unsigned<min<int>(sizeof(T), 4)> amount, T value) {
+  return value >> (amount & (8 * sizeof(T) - 1));
+}
+
+u32 low_bits(u32 width) { return (1u << (width & 31)) - 1; }
+
+i32 extract_signed(i32 value, u32 first, u32 width) {
+  const u32 spare = 32 - (width & 31);
+  return spare == 32 ? 0 : value >> (first & 31) << spare >> spare;
+}
+
+u32 permute_bytes(u32 high, u32 low, u32 selectors) {
+  u32 result = 0;
+#pragma unroll
+  for (int i = 0; i < 4; ++i) {
+    const u32 code = selectors >> 8 * i & 255;
+    const u32 byte = (code & 4 ? high : low) >> 8 * (code & 3) & 255;
+    const u32 sign = (code & 2 ? high : low) >> (code & 1 ? 31 : 15) & 1;
+    result |= (code < 8 ? byte : code < 12 ? sign * 255 : code == 12 ? 0 : 255) << 8 * i;
+  }
+  return result;
+}
+
+template <class T>
+T truth_table(T a, T b, T c, Env env) {
+  T result = 0;
+#pragma unroll
+  for (int row = 0; row < 8; ++row)
+    result |= (row & 4 ? a : ~a) & (row & 2 ? b : ~b) & (row & 1 ? c : ~c) & -T(bit(env.imm, row));
+  return result;
+}
+
+// Sums `term` over the matching Width-bit parts of a and b.
+template <int Width, bool Signed>
+i64 sum_parts(u32 a, u32 b, auto term) {
+  const auto part = [](u32 word, int at) -> i64 {
+    return Signed ? sign_extend(word >> at, Width) : bits(word, at, Width);
+  };
+  i64 sum = 0;
+#pragma unroll
+  for (int at = 0; at < 32; at += Width) sum += term(part(a, at), part(b, at));
+  return sum;
+}
+
+template <int Width, class T>
+T dot(u32 a, u32 b, T c, Env env) {
+  return narrow<T>(c + sum_parts<Width, same<T, i32>>(a, b, [](i64 x, i64 y) { return x * y; }), env);
+}
+
+template <int Width, int Shift = 0, bool SkipZeros = false>
+u32 differences(u32 a, u32 b, u32 c, Env env) {
+  const auto distance = [](i64 x, i64 y) { return SkipZeros && !y ? 0 : max(x - y, y - x); };
+  return narrow<u32>(c + (sum_parts<Width, false>(a, b, distance) << Shift), env);
+}
+
+u32 average_bytes(u32 a, u32 b, u32 round) {
+  return (a & b) + ((a ^ b) >> 1 & 0x7f7f7f7f) + ((a ^ b) & round & 0x01010101);
+}
+
+template <class T>
+u16 pack_bytes(i32 low, i32 high) {
+  return u8(saturate<T>(low)) | u8(saturate<T>(high)) << 8;
+}
+
+template <class T>
+u16 shift_and_pack(i32 a, i32 b, u32 amount) {
+  return pack_bytes<T>(a >> (amount & 31), b >> (amount & 31));
+}
+
+template <class T>
+void add_three_way(Meanings& table, const char* type, u64 flags) {
+  table.add(Name("v_min3_%s", type), valu<[](T a, T b, T c) { return min(min(a, b), c); }>, flags);
+  table.add(Name("v_max3_%s", type), valu<[](T a, T b, T c) { return max(max(a, b), c); }>, flags);
+  table.add(Name("v_med3_%s", type), valu<[](T a, T b, T c) { return max(min(a, b), min(max(a, b), c)); }>,
+            flags);
+}
+
+void add_bitwise(Meanings& table) {
+  constexpr auto& move = valu<[](u32 a) { return a; }>;
+  table.add("v_mov_b32", move);
+  table.add("v_accvgpr_mov_b32", move, kAccSource | kAccResult | kOneForm);
+  table.add("v_accvgpr_read_b32", move, kAccSource);
+  table.add("v_accvgpr_write_b32", move, kAccResult);
+  table.add("v_mov_b64", valu<[](Two<u32> a) { return a; }>);
+  table.add("v_not_b32", valu<[](u32 a) { return ~a; }>);
+  table.add("v_bfrev_b32", valu<[](u32 a) { return __builtin_bitreverse32(a); }>);
+  table.add("v_ffbh_u32", valu<leading_zeros<u32>>);
+  table.add("v_ffbl_b32", valu<first_one<u32>>);
+  table.add("v_ffbh_i32", valu<[](i32 a) { return leading_zeros<u32>(a < 0 ? ~a : a); }>);
+  table.add("v_prng_b32", valu<[](u32 a) { return a << 1 ^ (a >> 31 ? 197 : 0); }>);
+  table.add("v_cndmask_b32", valu<[](f32 a, f32 b, Bit pick) { return pick ? b : a; }>, kRawFloat);
+  table.add("v_lshrrev_b32", valu<shift_right<u32>>);
+  table.add("v_ashrrev_i32", valu<shift_right<i32>>);
+  table.add("v_lshlrev_b32", valu<shift_left<u32>>);
+  table.add("v_and_b32", valu<[](u32 a, u32 b) { return a & b; }>);
+  table.add("v_or_b32", valu<[](u32 a, u32 b) { return a | b; }>);
+  table.add("v_xor_b32", valu<[](u32 a, u32 b) { return a ^ b; }>);
+  table.add("v_xnor_b32", valu<[](u32 a, u32 b) { return ~(a ^ b); }>);
+  table.add("v_bfe_u32",
+            valu<[](u32 a, u32 first, u32 width) { return a >> (first & 31) & low_bits(width); }>);
+  table.add("v_bfe_i32", valu<extract_signed>);
+  table.add("v_bfi_b32", valu<[](u32 mask, u32 a, u32 b) { return (mask & a) | (~mask & b); }>);
+  table.add("v_alignbit_b32",
+            valu<[](u32 a, u32 b, u32 c) -> u32 { return (u64{a} << 32 | b) >> (c & 31); }>);
+  table.add("v_alignbyte_b32",
+            valu<[](u32 a, u32 b, u32 c) -> u32 { return (u64{a} << 32 | b) >> 8 * (c & 3); }>);
+  table.add("v_perm_b32", valu<permute_bytes>);
+  table.add("v_lshl_or_b32", valu<[](u32 a, u32 b, u32 c) { return a << (b & 31) | c; }>);
+  table.add("v_and_or_b32", valu<[](u32 a, u32 b, u32 c) { return (a & b) | c; }>);
+  table.add("v_or3_b32", valu<[](u32 a, u32 b, u32 c) { return a | b | c; }>);
+  table.add("v_bitop3_b16", valu<truth_table<u16>>, kTruthTable | kHalves);
+  table.add("v_bitop3_b32", valu<truth_table<u32>>, kTruthTable);
+  table.add("v_bcnt_u32_b32", valu<[](u32 a, u32 b) { return __builtin_popcount(a) + b; }>);
+  table.add("v_mbcnt_lo_u32_b32",
+            valu<[](u32 a, u32 b, Env env) { return __builtin_popcount(a & ones(env.lane)) + b; }>);
+  table.add("v_mbcnt_hi_u32_b32",
+            valu<[](u32 a, u32 b, Env env) { return __builtin_popcount(a & ones(env.lane) >> 32) + b; }>);
+  table.add("v_lshlrev_b64", valu<shift_left<u64>>);
+  table.add("v_lshrrev_b64", valu<shift_right<u64>>);
+  table.add("v_ashrrev_i64", valu<shift_right<i64>>);
+  table.add("v_bfm_b32", valu<[](u32 width, u32 first) { return low_bits(width) << (first & 31); }>);
+}
+
+void add_words(Meanings& table) {
+  table.add("v_mul_i32_i24",
+            valu<[](u32 a, u32 b, Env env) { return narrow<i32>(signed24(a) * signed24(b), env); }>,
+            kSaturates);
+  table.add("v_mul_hi_i32_i24", valu<[](u32 a, u32 b) -> i32 { return signed24(a) * signed24(b) >> 32; }>);
+  table.add("v_mul_u32_u24",
+            valu<[](u32 a, u32 b, Env env) { return narrow<u32>(unsigned24(a) * unsigned24(b), env); }>,
+            kSaturates);
+  table.add("v_mul_hi_u32_u24",
+            valu<[](u32 a, u32 b) -> u32 { return unsigned24(a) * unsigned24(b) >> 32; }>);
+  table.add("v_min_i32", valu<min<i32>>);
+  table.add("v_max_i32", valu<max<i32>>);
+  table.add("v_min_u32", valu<min<u32>>);
+  table.add("v_max_u32", valu<max<u32>>);
+  table.add("v_add_co_u32", valu<[](u32 a, u32 b, Env env) { return add_carry(a, b, {}, env); }>, kSaturates);
+  table.add("v_sub_co_u32", valu<[](u32 a, u32 b, Env env) { return subtract_borrow(a, b, {}, env); }>,
+            kSaturates);
+  table.add("v_subrev_co_u32", valu<[](u32 a, u32 b, Env env) { return subtract_borrow(b, a, {}, env); }>,
+            kSaturates);
+  table.add("v_addc_co_u32", valu<add_carry>, kSaturates);
+  table.add("v_subb_co_u32", valu<subtract_borrow>, kSaturates);
+  table.add("v_subbrev_co_u32",
+            valu<[](u32 a, u32 b, Bit in, Env env) { return subtract_borrow(b, a, in, env); }>, kSaturates);
+  table.add("v_add_u32", valu<plus<u32>>, kSaturates);
+  table.add("v_sub_u32", valu<subtract<u32>>, kSaturates);
+  table.add("v_subrev_u32", valu<subtract_reversed<u32>>, kSaturates);
+  table.add(
+      "v_mad_i32_i24",
+      valu<[](u32 a, u32 b, i32 c, Env env) { return narrow<i32>(signed24(a) * signed24(b) + c, env); }>,
+      kSaturates);
+  table.add(
+      "v_mad_u32_u24",
+      valu<[](u32 a, u32 b, u32 c, Env env) { return narrow<u32>(unsigned24(a) * unsigned24(b) + c, env); }>,
+      kSaturates);
+  table.add("v_mad_u64_u32", valu<multiply_add_u64>, kSaturates);
+  table.add("v_mad_i64_i32", valu<multiply_add_i64>, kSaturates);
+  table.add("v_xad_u32", valu<[](u32 a, u32 b, u32 c) { return (a ^ b) + c; }>);
+  table.add("v_lshl_add_u32", valu<[](u32 a, u32 b, u32 c) { return (a << (b & 31)) + c; }>);
+  table.add("v_add_lshl_u32", valu<[](u32 a, u32 b, u32 c) { return (a + b) << (c & 31); }>);
+  table.add("v_add3_u32", valu<[](u32 a, u32 b, u32 c) { return a + b + c; }>);
+  table.add("v_lshl_add_u64", valu<shift_add_u64>);
+  table.add("v_mul_lo_u32", valu<[](u32 a, u32 b) { return a * b; }>);
+  table.add("v_mul_hi_u32", valu<[](u32 a, u32 b) -> u32 { return u64{a} * b >> 32; }>);
+  table.add("v_mul_hi_i32", valu<[](i32 a, i32 b) -> i32 { return i64{a} * b >> 32; }>);
+  table.add("v_add_i32", valu<plus<i32>>, kSaturates);
+  table.add("v_sub_i32", valu<subtract<i32>>, kSaturates);
+  add_three_way<i32>(table, "i32", 0);
+  add_three_way<u32>(table, "u32", 0);
+}
+
+void add_halves(Meanings& table) {
+  // Each of these also has a packed form.
+  const auto both = [&](u64 halves, const char* stem, const Meaning& meaning, u64 flags = 0) {
+    table.add(Name("v_%s", stem), meaning, flags | halves);
+    table.add(Name("v_pk_%s", stem), meaning, flags | kPacked);
+  };
+  both(0, "add_u16", valu<plus<u16>>, kSaturates);
+  both(0, "sub_u16", valu<subtract<u16>>, kSaturates);
+  both(0, "mul_lo_u16", valu<[](u16 a, u16 b) -> u16 { return a * b; }>);
+  both(0, "lshlrev_b16", valu<shift_left<u16>>);
+  both(0, "lshrrev_b16", valu<shift_right<u16>>);
+  both(0, "ashrrev_i16", valu<shift_right<i16>>);
+  both(0, "max_u16", valu<max<u16>>);
+  both(0, "max_i16", valu<max<i16>>);
+  both(0, "min_u16", valu<min<u16>>);
+  both(0, "min_i16", valu<min<i16>>);
+  both(kHalves, "mad_u16", valu<multiply_add<u16>>, kSaturates);
+  both(kHalves, "mad_i16", valu<multiply_add<i16>>, kSaturates);
+  both(kHalves, "add_i16", valu<plus<i16>>, kSaturates);
+  both(kHalves, "sub_i16", valu<subtract<i16>>, kSaturates);
+  table.add("v_subrev_u16", valu<subtract_reversed<u16>>, kSaturates);
+  table.add("v_mad_legacy_u16", valu<multiply_add<u16>>, kSaturates);
+  table.add("v_mad_legacy_i16", valu<multiply_add<i16>>, kSaturates);
+  table.add("v_mad_u32_u16", valu<multiply_add<u16, u32>>, kSaturates | kOpSel);
+  table.add("v_mad_i32_i16", valu<multiply_add<i16, i32>>, kSaturates | kOpSel);
+  add_three_way<i16>(table, "i16", kHalves);
+  add_three_way<u16>(table, "u16", kHalves);
+}
+
+void add_parts(Meanings& table) {
+  table.add("v_sat_pk_u8_i16", valu<[](i32 a) -> u32 { return pack_bytes<u8>(i16(a), a >> 16); }>);
+  table.add("v_dot2c_i32_i16", valu<dot<16, i32>>, kAccumulates | kSaturates);
+  table.add("v_dot4c_i32_i8", valu<dot<8, i32>>, kAccumulates | kSaturates);
+  table.add("v_dot8c_i32_i4", valu<dot<4, i32>>, kAccumulates | kSaturates);
+  table.add("v_dot2_i32_i16", valu<dot<16, i32>>, kSaturates);
+  table.add("v_dot2_u32_u16", valu<dot<16, u32>>, kSaturates);
+  table.add("v_dot4_i32_i8", valu<dot<8, i32>>, kSaturates);
+  table.add("v_dot4_u32_u8", valu<dot<8, u32>>, kSaturates);
+  table.add("v_dot8_i32_i4", valu<dot<4, i32>>, kSaturates);
+  table.add("v_dot8_u32_u4", valu<dot<4, u32>>, kSaturates);
+  table.add("v_lerp_u8", valu<average_bytes>);
+  table.add("v_sad_u8", valu<differences<8>>, kSaturates);
+  table.add("v_sad_hi_u8", valu<differences<8, 16>>, kSaturates);
+  table.add("v_sad_u16", valu<differences<16>>, kSaturates);
+  table.add("v_sad_u32", valu<differences<32>>, kSaturates);
+  table.add("v_msad_u8", valu<differences<8, 0, true>>, kSaturates);
+  table.add("v_ashr_pk_i8_i32", valu<shift_and_pack<i8>>, kHalves);
+  table.add("v_ashr_pk_u8_i32", valu<shift_and_pack<u8>>, kHalves);
+  table.add("v_cvt_pk_u16_u32",
+            valu<[](u32 a, u32 b) { return Two<u16>{saturate<u16>(a), saturate<u16>(b)}; }>);
+  table.add("v_cvt_pk_i16_i32",
+            valu<[](i32 a, i32 b) { return Two<i16>{saturate<i16>(a), saturate<i16>(b)}; }>);
+}
+
+}  // namespace
+
+void add_integer(Meanings& table) {
+  add_bitwise(table);
+  add_words(table);
+  add_halves(table);
+  add_parts(table);
+}

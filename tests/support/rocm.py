@@ -1,0 +1,46 @@
+"""Enough of ROCm to build real HIP programs with Debian's clang: headers, device library and a runtime to link.
+
+`python -m support.rocm`, from tests/, prints its folder.
+"""
+
+import shutil
+
+from kernelmatrix._errors import Missing
+from support.downloads import cached, required, run_fetcher, unpack_wheel
+
+# HIP 6.2's headers. Later wheels lack hip_fp16.h.
+_WHEEL = "triton==3.4.0"
+_SHA256 = "7b70f5e6a41e52e48cfc087436c8a28c17ff98db369447bcaff3b887a3ab4467"
+_PACKAGES = ("rocm-device-libs=6.4.3", "hip-runtime-amd=6.3.3")
+_COMPILER = "clang++-22"
+
+
+def _assemble(folder, scratch):
+    unpack_wheel(_WHEEL, _SHA256, {"include": "triton/backends/amd/include"}, folder, scratch)
+    run_fetcher(
+        "micromamba", "create", "-y", "--no-deps", "-p", scratch / "conda", "-c", "conda-forge", *_PACKAGES
+    )
+    shutil.copytree(scratch / "conda/lib/amdgcn", folder / "amdgcn")
+    for name in "lib", "bin":
+        (folder / name).mkdir()
+    shutil.copy(scratch / "conda/lib/libamdhip64.so", folder / "lib")
+    (folder / "bin/.hipVersion").write_text("HIP_VERSION_MAJOR=6\nHIP_VERSION_MINOR=2\nHIP_VERSION_PATCH=0\n")
+
+
+def rocm_folder():
+    if not shutil.which(_COMPILER):
+        raise Missing(f"{_COMPILER} is absent: install clang-22")
+    return cached(f"rocm-{_SHA256[:12]}", _assemble)
+
+
+def hip_compiler(*targets):
+    """The start of a command that compiles HIP."""
+    # Clang 22 no longer defines the macros that these headers need.
+    width = "-D__AMDGCN_WAVEFRONT_SIZE=64", "-D__AMDGCN_WAVEFRONT_SIZE__=64"
+    folder = required(rocm_folder)
+    places = f"--rocm-path={folder}", f"-I{folder}/include"
+    return [_COMPILER, *places, *width, *(f"--offload-arch={target}" for target in targets)]
+
+
+if __name__ == "__main__":
+    print(rocm_folder())

@@ -1,0 +1,51 @@
+"""Runs the emulator's tests on a build with AddressSanitizer and UndefinedBehaviorSanitizer.
+
+It needs Debian's clang-22 and libclang-rt-22-dev, since the compiler in the ziglang wheel has no ASan.
+"""
+
+import os
+import shutil
+import subprocess
+import sys
+import tempfile
+from pathlib import Path
+
+from kernelmatrix._emulator import build
+
+COMPILER = "clang++-22"
+TESTS = ("tests/emulator", "tests/proofs/test_instructions.py", "tests/proofs/test_mfma_captures.py")
+# vptr needs the type information that the emulator is built without.
+CHECKS = (
+    "-fsanitize=address,undefined",
+    "-fno-sanitize=vptr",
+    "-fno-sanitize-recover=all",
+    "-shared-libasan",
+)
+
+
+def main() -> int:
+    if not shutil.which(COMPILER):
+        sys.exit(f"{COMPILER} is absent: install clang-22 and libclang-rt-22-dev")
+    with tempfile.TemporaryDirectory() as folder:
+        library = Path(folder, "emulator.so")
+        flags = [*build._FLAGS, *CHECKS, "-O1", "-gline-tables-only", "-Werror", "-march=x86-64-v3"]
+        command = [COMPILER, *flags, f"-I{build._SOURCES}", "-x", "c++", "-", "-o", str(library)]
+        subprocess.run(command, input=build.whole_source(), text=True, check=True)
+        runtime = subprocess.check_output(
+            [COMPILER, "-print-file-name=libclang_rt.asan-x86_64.so"], text=True
+        )
+        environment = {
+            **os.environ,
+            build._GIVEN_LIBRARY: str(library),
+            "LD_PRELOAD": runtime.strip(),
+            # Python itself never frees some things.
+            "ASAN_OPTIONS": "detect_leaks=0:allocator_may_return_null=1",
+        }
+        arguments = sys.argv[1:] or [*TESTS, "--ignore=tests/emulator/test_build.py", "-n", "auto"]
+        # A report ends the process, so it must not be held in pytest's capture.
+        pytest = [sys.executable, "-m", "pytest", "--capture=sys", *arguments]
+        return subprocess.run(pytest, env=environment).returncode
+
+
+if __name__ == "__main__":
+    raise SystemExit(main())
