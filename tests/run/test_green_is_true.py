@@ -4,6 +4,7 @@ import shutil
 import tempfile
 from contextlib import chdir
 from dataclasses import replace
+from itertools import product
 from pathlib import Path
 
 import pytest
@@ -156,17 +157,16 @@ class Sequence(RuleBasedStateMachine):
             )
 
 
-class WholeRuns(Sequence):
-    """Without the merges, a search comes to a stale result sooner."""
-
-    run_shard_and_merge = run_target_and_merge = None
-
-
-def explore(monkeypatch, sequences, machine=Sequence):
+def run_in_this_process(monkeypatch):
     monkeypatch.setattr(checking, "run_order", check_in_this_process)
     monkeypatch.setattr("kernelmatrix._run.flow.shrink_failures", lambda job, plan, runs, *_: runs)
+
+
+def test_a_whole_green_verdict_is_true(monkeypatch):
+    run_in_this_process(monkeypatch)
+    CLAIMS.clear()
     how = settings(
-        max_examples=sequences,
+        max_examples=16,
         stateful_step_count=12,
         deadline=None,
         database=None,
@@ -174,21 +174,25 @@ def explore(monkeypatch, sequences, machine=Sequence):
         suppress_health_check=list(HealthCheck),
         report_multiple_bugs=False,
     )
-    run_state_machine_as_test(seed(1)(machine), settings=how)
-
-
-def test_a_whole_green_verdict_is_true(monkeypatch):
-    CLAIMS.clear()
-    explore(monkeypatch, 16)
+    run_state_machine_as_test(seed(1)(Sequence), settings=how)
     assert min(CLAIMS.count("test"), CLAIMS.count("merge")) >= 5
 
 
-@pytest.mark.parametrize("left_out", [["operations"], ["sources", "code"]], ids=" and ".join)
-def test_that_fails_without_a_digest(monkeypatch, left_out):
+@pytest.mark.parametrize(
+    ("left_out", "place"), [(["operations"], "operation"), (["sources", "code"], "flag")]
+)
+def test_that_fails_without_a_digest(monkeypatch, left_out, place):
+    """A fault comes in that only the shard which does not run again would see."""
+
     def blind(ours, theirs):
         return disagreement(replace(ours, **{name: {} for name in left_out}), theirs)
 
     disagreement = Manifest.disagreement
     monkeypatch.setattr(Manifest, "disagreement", blind)
+    run_in_this_process(monkeypatch)
+    sequence = Sequence()
+    sequence.run_shard_and_merge(None, 1, ())
     with pytest.raises(AssertionError, match="a false green"):
-        explore(monkeypatch, 200, WholeRuns)  # it stops at the first
+        for shard, condition in product((1, 2), CONDITIONS):
+            sequence.run_shard_and_merge((place, condition), shard, ())
+    sequence.teardown()
