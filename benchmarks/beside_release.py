@@ -103,8 +103,8 @@ def rates(python: str, pickled: Path, cache: Path) -> str:
 def check_out(commit: str, folder: Path) -> Path:
     subprocess.run(["git", "clone", "--quiet", "--no-checkout", ROOT, folder], check=True)
     subprocess.run(["git", "-C", folder, "checkout", "--quiet", commit], check=True)
-    # 731a71e builds for the host's own CPU, and crashes clang on Intel's with this extension.
-    if "avx512_fp16" in Path("/proc/cpuinfo").read_text():
+    # 731a71e builds for the host's own CPU, and crashes clang on those with this extension.
+    if "avx512vl" in Path("/proc/cpuinfo").read_text():
         script = folder / "emulator/build.py"
         script.write_text(script.read_text().replace('"-march=native"', '"-march=native", "-mno-avx512vl"'))
     return folder

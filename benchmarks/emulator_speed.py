@@ -95,7 +95,7 @@ def tinygrad_runner(work: Workload) -> Callable[[], object]:
     emu = importlib.import_module("test.mockgpu.amd.emu")
     elf = Elf(work.code.image)
     memory = elf.load(0)
-    descriptor = dict(elf.symbols())[f"{work.code.symbol}.kd"]
+    descriptor = next(each.address for each in elf.symbols() if each.name == f"{work.code.symbol}.kd")
     assert descriptor is not None
     entry, rsrc2 = struct.unpack_from("<16xq28xI", memory, descriptor)
     rsrc2 |= (64 << 10) // 512 << 15  # LDS, which the runtime fills in

@@ -1,20 +1,16 @@
-"""Builds the native library on first use, with the compiler in the ziglang wheel."""
+"""Builds the native libraries on first use, with the compiler in the ziglang wheel."""
 
 import hashlib
-import importlib.metadata
 import os
-import platform
-import subprocess
 import sys
-import tempfile
+from collections.abc import Mapping, Sequence
+from importlib.util import find_spec
 from pathlib import Path
-
-from filelock import FileLock
-from numpy._core._multiarray_umath import __cpu_features__  # type: ignore[import-not-found]
 
 from kernelmatrix._emulator.errors import BuildError
 
 _SOURCES = Path(__file__).parent / "src"
+_RUNTIME_SOURCES = Path(__file__).parent / "hip"
 #: How `nox -s asan` puts its own build in place.
 _GIVEN_LIBRARY = "_KERNELMATRIX_EMULATOR"
 _FLAGS = (
@@ -28,40 +24,95 @@ _FLAGS = (
 # The x86-64 levels, and what each needs. A named level is one that the tests have compiled for, which
 # -march=native is not: clang has crashed on CPUs that we had never seen.
 _LEVELS = {
-    "x86_64_v4": ("AVX512F", "AVX512BW", "AVX512CD", "AVX512DQ", "AVX512VL"),
-    "x86_64_v3": ("AVX2", "FMA3", "F16C"),
-    "x86_64_v2": ("SSE42", "POPCNT"),
+    "x86_64_v4": {"avx512f", "avx512bw", "avx512cd", "avx512dq", "avx512vl"},
+    "x86_64_v3": {"avx2", "fma", "f16c"},
+    "x86_64_v2": {"sse4_2", "popcnt"},
 }
+#: The loader refuses a program whose HIP library lacks a symbol version that it names.
+_HIP_VERSIONS = [f"hip_{major}.{minor}" for major in (4, 5, 6, 7) for minor in range(40)]
 
 
 def find_library(cache: Path) -> Path:
-    """The library for these sources and this CPU, built now unless the cache holds a sound copy."""
+    """The emulator for these sources and this CPU, built now unless the cache holds a sound copy."""
     if given := os.environ.get(_GIVEN_LIBRARY):
         return Path(given)
-    folder = cache / _key()
+    return _find(cache, {"unit.cpp": whole_source()}, [_SOURCES], _host_flags())
+
+
+def find_hip_runtime(cache: Path) -> list[Path]:
+    """The libraries to preload, in order.
+
+    The last three are empty. Each has the name of one HIP release's library, so that a program which was
+    linked against that needs no ROCm.
+    """
+    versions = {"versions": "".join(f"{version} {{}};\n" for version in _HIP_VERSIONS)}
+    # Bound to itself, it keeps its own functions in a process that has loaded the real runtime too.
+    linking = ("-Wl,--version-script=versions", "-Wl,-Bsymbolic")
+    unit = f'#include "base/containers.cpp"\n{whole_source(_RUNTIME_SOURCES)}'
+    flags = (*_host_flags(), *linking, "-funwind-tables", "-Wl,-soname,libamdhip64.so")
+    runtime = _find(cache, {"unit.cpp": unit, **versions}, [_RUNTIME_SOURCES, _SOURCES], flags)
+    # Through the one symbol, each depends on the runtime, where dlsym() then finds the rest.
+    empty = {"unit.cpp": 'extern "C" void hipInit();\n[[gnu::used]] auto needed = hipInit;\n', **versions}
+    names = [
+        _find(cache, empty, [], ("-nostdlib", *linking, f"-Wl,-soname,libamdhip64.so.{major}"), [runtime])
+        for major in (5, 6, 7)
+    ]
+    return [find_library(cache), runtime, *names]
+
+
+def whole_source(folder: Path | None = None) -> str:
+    """One translation unit keeps the build to one core, and lets the interpreter's hot paths inline."""
+    folder = folder or _SOURCES
+    files = sorted(path.relative_to(folder).as_posix() for path in folder.rglob("*.cpp"))
+    return "".join(f'#include "{name}"\n' for name in files)
+
+
+def _find(
+    cache: Path,
+    files: Mapping[str, str],
+    folders: Sequence[Path],
+    flags: Sequence[str],
+    libraries: Sequence[Path] = (),
+) -> Path:
+    """The library of unit.cpp, which is one of `files` and includes from `folders`."""
+    flags = (*_FLAGS, *flags)
+    sources = [
+        (os.path.relpath(parent, folder), name, Path(parent, name).read_bytes())
+        for folder in folders
+        for parent, _, names in sorted(os.walk(folder))
+        for name in sorted(names)
+    ]
+    host = os.uname().machine, os.confstr("CS_GNU_LIBC_VERSION"), _compiler().stat().st_size
+    described = repr((host, flags, files, [path.name for path in libraries], [each[:2] for each in sources]))
+    home = cache / _digest(described.encode(), *(content for *_, content in sources))
     try:
-        if library := _sound_library(folder):
+        if library := _sound_library(home):
             return library
-        folder.mkdir(parents=True, exist_ok=True)
-        with FileLock(folder / "lock"):
-            return _sound_library(folder) or _build(folder)
+        from filelock import FileLock  # slow to import, and `kernelmatrix run` starts often
+
+        home.mkdir(parents=True, exist_ok=True)
+        with FileLock(home / "lock"):
+            arguments = [*flags, *(f"-I{folder}" for folder in folders), *map(str, libraries)]
+            return _sound_library(home) or _build(home, files, arguments)
     except OSError as error:
-        raise BuildError(f"cannot build the emulator in {folder}: {error}") from error
+        raise BuildError(f"cannot build the emulator in {home}: {error}") from error
 
 
-def _key() -> str:
-    try:
-        compiler = importlib.metadata.version("ziglang")
-    except importlib.metadata.PackageNotFoundError:
-        raise BuildError("the emulator is built with the ziglang package: pip install ziglang") from None
-    host = (sys.platform, platform.machine(), platform.libc_ver(), _host_flags())
-    files = sorted(path for path in _SOURCES.rglob("*") if path.is_file())
-    sources = [(path.relative_to(_SOURCES).as_posix(), path.read_bytes()) for path in files]
-    return _digest(repr((compiler, _FLAGS, host, sources)).encode())
+def _compiler() -> Path:
+    package = find_spec("ziglang")
+    if not package or not package.origin:
+        raise BuildError("the emulator is built with the ziglang package: pip install ziglang")
+    return Path(package.origin).with_name("zig")
+
+
+def _cpu_features() -> set[str]:
+    with Path("/proc/cpuinfo").open() as lines:
+        return set(next((line for line in lines if line.startswith("flags")), "").split())
 
 
 def _host_flags() -> tuple[str, ...]:
-    level = next((name for name, needs in _LEVELS.items() if all(map(__cpu_features__.get, needs))), None)
+    features = _cpu_features()
+    level = next((name for name, needs in _LEVELS.items() if needs <= features), None)
     if level is None:
         return ("-mcpu=baseline",)
     # zig's compiler runtime takes as long to build as the emulator, which needs it only for f16 in software.
@@ -69,28 +120,26 @@ def _host_flags() -> tuple[str, ...]:
     return (f"-march={level}", "-mprefer-vector-width=512", *runtime)
 
 
-def _digest(content: bytes) -> str:
-    return hashlib.sha256(content).hexdigest()[:24]
+def _digest(*parts: bytes) -> str:
+    return hashlib.sha256(b"\0".join(parts)).hexdigest()[:24]
 
 
-def _sound_library(folder: Path) -> Path | None:
+def _sound_library(home: Path) -> Path | None:
     """A library is named after its content, so one that is damaged or half written is passed over."""
-    return next((path for path in folder.glob("*.so") if path.stem == _digest(path.read_bytes())), None)
+    return next((path for path in home.glob("*.so") if path.stem == _digest(path.read_bytes())), None)
 
 
-def whole_source() -> str:
-    """One translation unit keeps the build to one core, and lets the interpreter's hot paths inline."""
-    files = sorted(path.relative_to(_SOURCES).as_posix() for path in _SOURCES.rglob("*.cpp"))
-    return "".join(f'#include "{name}"\n' for name in files)
+def _build(home: Path, files: Mapping[str, str], arguments: Sequence[str]) -> Path:
+    import subprocess
+    import tempfile
 
-
-def _build(folder: Path) -> Path:
-    with tempfile.TemporaryDirectory(dir=folder) as work:
-        unit, output = Path(work, "emulator.cpp"), Path(work, "emulator.so")
-        unit.write_text(whole_source())
-        compiler = (sys.executable, "-m", "ziglang", "cc", "-x", "c++")
+    with tempfile.TemporaryDirectory(dir=home) as work:
+        for name, text in files.items():
+            Path(work, name).write_text(text)
+        output = Path(work, "library.so")
         done = subprocess.run(
-            [*compiler, *_FLAGS, *_host_flags(), "-I", _SOURCES, unit, "-o", output],
+            [sys.executable, "-m", "ziglang", "cc", "unit.cpp", *arguments, "-o", output],
+            cwd=work,
             env={**os.environ, "ZIG_GLOBAL_CACHE_DIR": work, "ZIG_LOCAL_CACHE_DIR": work},
             capture_output=True,
             text=True,
@@ -98,4 +147,4 @@ def _build(folder: Path) -> Path:
         )
         if done.returncode:
             raise BuildError(f"the emulator did not compile:\n{done.stderr}")
-        return output.replace(folder / f"{_digest(output.read_bytes())}.so")
+        return output.replace(home / f"{_digest(output.read_bytes())}.so")

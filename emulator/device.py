@@ -3,11 +3,12 @@
 import ctypes
 import threading
 import weakref
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from itertools import count
 
 from kernelmatrix._emulator import native
 from kernelmatrix._emulator.errors import Fault
+from kernelmatrix._emulator.image import Image
 
 LONGEST_INSTRUCTION = 16
 
@@ -85,25 +86,45 @@ class Device:
                 return
             yield report.contents
 
-    def fault(self, report: native.Report, kernel: str = "") -> Fault:
+    def instruction(self, image: Image, offset: int) -> str:
+        return next(self.disassemble(image.memory[offset : offset + LONGEST_INSTRUCTION]))[2]
+
+    def fault(
+        self,
+        report: native.Report,
+        kernel: str = "",
+        image: Image | None = None,
+        names: Mapping[int, str] | None = None,
+    ) -> Fault:
+        """A report in words. `names` has the tags of one from another process's device."""
         fault = Fault(report.kind.decode(), report.message.decode(errors="replace"), kernel)
+        fault.is_warning = report.is_warning
         if report.wave >= 0:
             fault.workgroup, fault.wave = tuple(report.workgroup), report.wave
         if report.lane >= 0:
             fault.lane = report.lane
         if report.address != native.NO_ADDRESS:
-            fault.address, fault.place = report.address, self._place(report.address, report.near)
+            fault.address = report.address
+            fault.place = _place(report.address, report.near, self._names if names is None else names)
+        if image and report.offset >= 0:
+            fault.offset = report.offset
+            fault.instruction = self.instruction(image, report.offset)
+            fault.source = image.source.at(report.offset)
+        if image and report.related >= 0:
+            instruction, source = self.instruction(image, report.related), image.source.at(report.related)
+            fault.related = f"{instruction}  (at {report.related:#x})" + (f", {source}" if source else "")
         return fault
-
-    def _place(self, address: int, near: native.Span) -> str:
-        if near.tag == native.NO_TAG:
-            return f"{address:#x}, far from every buffer"
-        place = f"{address:#x}, byte {address - near.address} of {self._names[near.tag]} ({near.size} bytes)"
-        if near.freed_by == native.NO_TAG:
-            return place
-        return f"{place}, freed by {self._names[near.freed_by] if near.freed_by >= 0 else 'a kernel'}"
 
     def _call(self, function: str, *arguments: object) -> None:
         with self.lock:
             if getattr(self.library, function)(self.handle, *arguments) != native.OK:
                 raise self.fault(next(self.reports()))
+
+
+def _place(address: int, near: native.Span, names: Mapping[int, str]) -> str:
+    if near.tag == native.NO_TAG:
+        return f"{address:#x}, far from every buffer"
+    place = f"{address:#x}, byte {address - near.address} of {names[near.tag]} ({near.size} bytes)"
+    if near.freed_by == native.NO_TAG:
+        return place
+    return f"{place}, freed by {names[near.freed_by] if near.freed_by >= 0 else 'a kernel'}"

@@ -18,6 +18,8 @@ MAX_IMAGE = 256 << 20
 DESCRIPTOR_SIZE = 64
 
 _MACHINES = {0x3F: "gfx90a", 0x4C: "gfx942", 0x4F: "gfx950"}
+#: Code for such a family runs on each of its members.
+GENERIC_TARGETS = {"gfx9-4-generic": ("gfx942", "gfx950")}
 _ET_DYN, _EM_AMDGPU, _NT_AMDGPU_METADATA = 3, 224, 32
 _PT_LOAD, _PT_NOTE = 1, 4
 _SHT_RELA, _SHT_DYNSYM = 4, 11
@@ -37,6 +39,17 @@ class KernelInfo:
     scratch: int
     vgpr_spills: int
     sgpr_spills: int
+
+    @property
+    def resources(self) -> dict[str, int]:
+        """By the names that results have for them."""
+        return {
+            "registers": self.vgprs,
+            "scalar_registers": self.sgprs,
+            "lds": self.lds,
+            "scratch": self.scratch,
+            "spills": self.vgpr_spills + self.sgpr_spills,
+        }
 
 
 _INFO_KEYS = {
@@ -69,6 +82,13 @@ class Segment(NamedTuple):
         return bool(self.flags & 2)
 
 
+class Symbol(NamedTuple):
+    name: str
+    #: None if it is undefined.
+    address: int | None
+    size: int
+
+
 class _Section(NamedTuple):
     name: int
     type: int
@@ -93,17 +113,17 @@ def reading(part: str) -> Iterator[None]:
 
 def read_kernels(image: bytes) -> Mapping[str, KernelInfo]:
     """Each kernel's registers and memory, by symbol."""
-    kernels = Elf(image).kernels()
+    return {name: kernel_info(metadata) for name, metadata in Elf(image).kernels().items()}
+
+
+def kernel_info(metadata: Any) -> KernelInfo:
     with reading("metadata"):
-        return {
-            name: KernelInfo(**{field: int(kernel.get(key, 0)) for field, key in _INFO_KEYS.items()})
-            for name, kernel in kernels.items()
-        }
+        return KernelInfo(**{field: int(metadata.get(key, 0)) for field, key in _INFO_KEYS.items()})
 
 
 class Elf:
     def __init__(self, image: bytes) -> None:
-        self._image = image
+        self.image = image
         if image.startswith((b"__CLANG_OFFLOAD_BUNDLE__", b"CCOB")):
             raise BadCodeObject("this is an offload bundle: compile with --no-gpu-bundle-output")
         if not image.startswith(b"\x7fELF\x02\x01"):
@@ -132,36 +152,39 @@ class Elf:
         return _MACHINES[self._machine]
 
     @property
+    def processor(self) -> str:
+        """As its metadata names it, be it one that the emulator has or not."""
+        if self._machine in _MACHINES:
+            return _MACHINES[self._machine]
+        with reading("metadata"):
+            return (
+                str(self._notes()[0].get("amdhsa.target", "")).partition("--")[2] or f"GPU {self._machine:#x}"
+            )
+
+    @property
     def segments(self) -> list[Segment]:
         return [segment for segment in self._segments if segment.type == _PT_LOAD]
 
     def kernels(self) -> dict[str, Any]:
         """Each kernel's metadata, by symbol."""
         with reading("metadata"):
-            notes = [segment for segment in self._segments if segment.type == _PT_NOTE]
-            if sum(segment.file_size for segment in notes) > len(self._image):
-                raise ValueError("the notes overlap")
-            # Linking several objects leaves one note from each.
-            found = [msgpack.unpackb(note) for segment in notes for note in self._metadata(segment)]
-            if not found:
-                raise BadCodeObject("the code object has no AMDGPU metadata note")
-            kernels = (kernel for metadata in found for kernel in metadata["amdhsa.kernels"])
+            kernels = (kernel for metadata in self._notes() for kernel in metadata["amdhsa.kernels"])
             return {kernel[".symbol"].removesuffix(".kd"): kernel for kernel in kernels}
 
-    def symbols(self) -> list[tuple[str, int | None]]:
-        """The dynamic symbols in order, each with its address unless it is undefined."""
+    def symbols(self) -> list[Symbol]:
+        """The dynamic symbols, in order."""
         with reading("symbol table"):
             table = self._first_section(_SHT_DYNSYM)
             if table is None:
                 raise BadCodeObject("the code object has no dynamic symbol table")
             strings = self._sections[table.link]
             names = self._bytes(strings.offset, strings.size)
-            symbols, budget = [], 16 * len(self._image)
-            for name, section, address in self._table("<I2xHQ8x", table.offset, table.size):
+            symbols, budget = [], 16 * len(self.image)
+            for name, section, address, size in self._table("<I2xHQQ", table.offset, table.size):
                 end = names.index(0, name, name + _MAX_NAME)
                 if (budget := budget - (end - name)) < 0:
                     raise ValueError("the names overlap")
-                symbols.append((names[name:end].decode(), address if section else None))
+                symbols.append(Symbol(names[name:end].decode(), address if section else None, size))
             return symbols
 
     def load(self, base: int) -> bytearray:
@@ -177,7 +200,7 @@ class Elf:
             if table := self._first_section(_SHT_RELA):
                 symbols = self.symbols()
                 for place, kind, symbol, addend in self._table("<QIIq", table.offset, table.size):
-                    name, address = ("", 0) if kind == _R_AMDGPU_RELATIVE64 else symbols[symbol]
+                    name, address = ("", 0) if kind == _R_AMDGPU_RELATIVE64 else symbols[symbol][:2]
                     if address is None:
                         raise BadCodeObject(f"the code object uses {name}, which it does not define")
                     if kind not in (_R_AMDGPU_ABS64, _R_AMDGPU_RELATIVE64):
@@ -185,13 +208,22 @@ class Elf:
                     struct.pack_into("<Q", memory, place, base + address + addend)
         return memory
 
+    def _notes(self) -> list[Any]:
+        """Linking several objects leaves one from each."""
+        notes = [segment for segment in self._segments if segment.type == _PT_NOTE]
+        if sum(segment.file_size for segment in notes) > len(self.image):
+            raise ValueError("the notes overlap")
+        if found := [msgpack.unpackb(note) for segment in notes for note in self._metadata(segment)]:
+            return found
+        raise BadCodeObject("the code object has no AMDGPU metadata note")
+
     def _first_section(self, kind: int) -> _Section | None:
         return next((section for section in self._sections if section.type == kind), None)
 
     def _bytes(self, offset: int, size: int) -> bytes:
-        if offset + size > len(self._image):
+        if offset + size > len(self.image):
             raise ValueError(f"{size} bytes at {offset} lie past the end of the file")
-        return self._image[offset : offset + size]
+        return self.image[offset : offset + size]
 
     def _table(self, row: str, offset: int, size: int) -> Iterator[tuple[int, ...]]:
         return struct.iter_unpack(row, self._bytes(offset, size))
@@ -199,7 +231,7 @@ class Elf:
     def _metadata(self, segment: Segment) -> Iterator[bytes]:
         at = segment.offset
         while at < segment.offset + segment.file_size:
-            name_size, size, kind = struct.unpack_from("<3I", self._image, at)
+            name_size, size, kind = struct.unpack_from("<3I", self.image, at)
             at += 12 + name_size + -name_size % 4
             if kind == _NT_AMDGPU_METADATA:
                 yield self._bytes(at, size)

@@ -1,9 +1,11 @@
 """What the emulator raises."""
 
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, field
 
 _ROLES = {
     "uninitialised": "first read by",
+    "uninitialised-copy": "first read by",
     "missing-wait": "the load",
     "lds-race": "the earlier access",
     "barrier": "the other barrier",
@@ -39,10 +41,18 @@ class Fault(Exception):
     """The instruction's file and line, followed by the calls that it was inlined into."""
     related: str | None = None
     """The other instruction that took part, as `_ROLES` lists."""
+    calls: Mapping[str, str] = field(default_factory=dict)
+    """In a HIP program: by their roles, the calls of the host that took part."""
+    is_warning: bool = False
     later: tuple["Fault", ...] = ()
     """Of a launch that went on: its other reports."""
     finished: bool = False
     """The launch ran to its end in spite of its reports."""
+
+    @property
+    def location(self) -> str:
+        """Its source line, or else its kernel and instruction. Empty if no instruction is at fault."""
+        return self.source or (f"{self.kernel} at {self.offset:#x}" if self.instruction else "")
 
     def __str__(self) -> str:
         who = {"workgroup": self.workgroup, "wave": self.wave, "lane": self.lane}
@@ -52,6 +62,7 @@ class Fault(Exception):
             "instruction": self.instruction and f"{self.instruction}  (at {self.offset:#x})",
             "source": self.source,
             _ROLES.get(self.kind, "see also"): self.related,
+            **self.calls,
         }
         lines = (f"  {label}: {text}" for label, text in details.items() if text)
         return "\n".join([f"{self.kind}: {self.message}", *lines])

@@ -29,8 +29,9 @@ class Kernel:
             raise BadCodeObject(f"{name} asks for {scratch} bytes of scratch and {total} of arguments")
         if not all(0 <= offset <= offset + size <= total for _, offset, size in places):
             raise BadCodeObject(f"an argument of {name} lies outside its {total} bytes of arguments")
-        explicit = [(at + size, size) for kind, at, size in places if not kind.startswith("hidden_")]
-        self._explicit, last_size = max(explicit, default=(0, 0))
+        #: The offset and size of each explicit argument.
+        self.parameters = [(at, size) for kind, at, size in places if not kind.startswith("hidden_")]
+        self._explicit, last_size = max(((at + size, size) for at, size in self.parameters), default=(0, 0))
         # A caller may leave out a struct's tail padding, or add some.
         least = self._explicit - (7 if last_size > 8 else 0)
         self._accepted = range(least, self._explicit + -self._explicit % 8 + 1)

@@ -4,22 +4,20 @@ import math
 import weakref
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Literal, NamedTuple
 
-import numpy as np
-from numpy.typing import NDArray
-
 from kernelmatrix._emulator import native
 from kernelmatrix._emulator.build import find_library
-from kernelmatrix._emulator.device import LONGEST_INSTRUCTION, Device
+from kernelmatrix._emulator.device import Device
 from kernelmatrix._emulator.elf import Elf
-from kernelmatrix._emulator.errors import BadCodeObject, Fault
+from kernelmatrix._emulator.errors import BadCodeObject
+from kernelmatrix._emulator.image import Image
 from kernelmatrix._emulator.kernel import Kernel
 
 if TYPE_CHECKING:
-    from kernelmatrix._emulator.source import SourceLines
+    import numpy as np
+    from numpy.typing import NDArray
 
 Dim3 = tuple[int, int, int]
 
@@ -32,7 +30,7 @@ class Region:
 
     name: str
     address: int
-    data: NDArray[np.uint8]
+    data: "NDArray[np.uint8]"
     access: Literal["read", "write", "readwrite"]
 
 
@@ -75,16 +73,16 @@ class CodeObject:
         elf = Elf(image)
         self.target = elf.target
         self.device = device = emulator.device(self.target)
-        self._image = image
-        self._metadata, self._symbols = elf.kernels(), dict(elf.symbols())
-        self.kernels = tuple(self._metadata)
         self._prepared: dict[str, Kernel] = {}
         with device.lock:
             while device.unused_modules:
                 device.library.km_unload(device.handle, device.unused_modules.pop())
             self.address: int = device.library.km_module_address(device.handle)
-            self._memory = bytes(elf.load(self.address))
-            self._module = self._load(elf)
+            self._image = Image(elf, self.address)
+            self._module: int = device.library.km_load(device.handle, self._image.packed())
+        if not self._module:
+            raise BadCodeObject("the code object's segments overlap, or the host has no memory for them")
+        self.kernels = tuple(self._image.metadata)
         weakref.finalize(self, device.unused_modules.append, self._module).atexit = False
 
     def launch(
@@ -133,7 +131,7 @@ class CodeObject:
             status = device.library.km_run(device.handle, prepared.packed, launch, counts)
             if status == native.OK:
                 return Counts(*counts)
-            first, *later = (self._fault(kernel, report) for report in device.reports())
+            first, *later = (device.fault(report, kernel, self._image) for report in device.reports())
         first.later, first.finished = tuple(later), status == native.REPORTED
         raise first
 
@@ -148,67 +146,20 @@ class CodeObject:
         """The address and text of each instruction that any launch so far has reached."""
         lines, offset = [], -4
         while (offset := self.device.library.km_next_executed(self._module, offset + 4)) >= 0:
-            lines.append((offset, self._instruction(offset)))
+            lines.append((offset, self.device.instruction(self._image, offset)))
         return lines
 
-    def _load(self, elf: Elf) -> int:
-        texts = [segment for segment in elf.segments if segment.executable]
-        if len(texts) != 1:
-            raise BadCodeObject(f"the code object has {len(texts)} executable segments, not one")
-        text, device = texts[0], self.device
-        segments = b"".join(native.SEGMENT.pack(s.address, s.size, s.writable) for s in elf.segments)
-        image = native.IMAGE.pack(
-            native.address_of(self._memory),
-            len(self._memory),
-            text.address,
-            text.address + min(text.size, text.file_size),
-            native.address_of(segments),
-            len(elf.segments),
-            elf.sram_ecc,
-            device.tag("the code object"),
-        )
-        module: int | None = device.library.km_load(device.handle, image)
-        if not module:
-            raise BadCodeObject("the code object's segments overlap, or the host has no memory for them")
-        return module
-
-    def _instruction(self, offset: int) -> str:
-        return next(self.device.disassemble(self._memory[offset : offset + LONGEST_INSTRUCTION]))[2]
-
     def _kernel(self, name: str) -> Kernel:
-        if name in self._prepared:
-            return self._prepared[name]
-        if name not in self._metadata:
-            raise BadCodeObject(f"the code object has no kernel {name}")
-        descriptor = self._symbols.get(f"{name}.kd")
-        if descriptor is None:
-            raise BadCodeObject(f"the code object has no descriptor for {name}")
-        self._prepared[name] = Kernel(name, self._metadata[name], descriptor, self._memory, self._module)
+        if name not in self._prepared:
+            self._prepared[name] = self._image.kernel(name, self._module)
         return self._prepared[name]
-
-    def _fault(self, kernel: str, report: native.Report) -> Fault:
-        fault = self.device.fault(report, kernel)
-        if report.offset >= 0:
-            fault.offset = report.offset
-            fault.instruction, fault.source = self._instruction(report.offset), self._source.at(report.offset)
-        if report.related >= 0:
-            instruction, source = self._instruction(report.related), self._source.at(report.related)
-            fault.related = f"{instruction}  (at {report.related:#x})" + (f", {source}" if source else "")
-        return fault
-
-    @cached_property
-    def _source(self) -> "SourceLines":
-        # pyelftools takes longer to import than most launches take to run.
-        from kernelmatrix._emulator.source import SourceLines
-
-        return SourceLines(self._image)
 
 
 def _check_regions(regions: Sequence[Region]) -> None:
     end = _FIRST_ADDRESS
     for region in sorted(regions, key=lambda region: (region.address, region.data.size)):
         data = region.data
-        if data.dtype != np.uint8 or data.ndim != 1 or not data.flags.c_contiguous:
+        if data.dtype != "uint8" or data.ndim != 1 or not data.flags.c_contiguous:
             raise ValueError(f"the data of {region.name} is not a contiguous 1-D uint8 array")
         if region.access != "read" and not data.flags.writeable:
             raise ValueError(f"{region.name} is to be written, but its array is read-only")

@@ -16,6 +16,7 @@ OWN_TAGS = {
     -4: "scratch",
     -5: "the runtime's memory",
     -6: "memory from malloc()",
+    -7: "the code object",
 }
 OK, REPORTED = 0, 1
 SANITIZE, GO_ON, COUNT, COOPERATIVE = 1, 2, 4, 8
@@ -28,7 +29,7 @@ HIDDEN = (
 # What goes in is packed by struct, which is several times faster than ctypes.
 REGION = struct.Struct("=QQQqI?3x")
 SEGMENT = struct.Struct("=QQ?7x")
-IMAGE = struct.Struct("=5QI?3xq")
+IMAGE = struct.Struct("=5QI?3x")
 KERNEL = struct.Struct(f"=QQII{2 * len(HIDDEN)}I")
 LAUNCH = struct.Struct("=7Qd2Q3I4x")
 
@@ -49,6 +50,7 @@ class Report(ctypes.Structure):
         ("workgroup", c_int32 * 3),
         ("wave", c_int32),
         ("lane", c_int32),
+        ("is_warning", c_bool),
         ("message", c_char * 1024),
     )
 

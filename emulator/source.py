@@ -20,16 +20,19 @@ class SourceLines:
 
     def __init__(self, image: bytes) -> None:
         self._image = image
-        self._found: dict[int, str | None] = {}
+        self._found: dict[int, list[str]] = {}
 
     def at(self, address: int) -> str | None:
-        """The instruction's "file:line", then each call that it was inlined into; None without line tables."""
+        """None without line tables."""
+        return ", inlined at ".join(self.places(address)) or None
+
+    def places(self, address: int) -> list[str]:
+        """The instruction's "file:line", then each call that it was inlined into."""
         if address not in self._found:
-            self._found[address] = None
+            self._found[address] = []
             # pyelftools raises anything on damaged tables, and the fault matters more than its line.
             with suppress(Exception), _limited(_CALLS_PER_BYTE * len(self._image)):
-                places = next(filter(None, (unit.places(address) for unit in self._units)), [])
-                self._found[address] = ", inlined at ".join(places) or None
+                self._found[address] = next(filter(None, (unit.places(address) for unit in self._units)), [])
         return self._found[address]
 
     @cached_property

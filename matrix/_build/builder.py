@@ -104,10 +104,13 @@ def _ask_operation(instances: Sequence[Instance], result: Build, progress: Stage
     digest, resources = cache(image_digest), cache(read_resources)
     for instance in instances:
         try:
-            code = instance.operation.code_object(instance)
-            figures = resources(instance.target, code.image).get(code.symbol, {})
-            result.built[instance] = Built(code, figures, digest_of(digest(code.image), code.symbol))
-            result.compiled += 1
+            if program := instance.operation._program_digest(instance):
+                result.built[instance] = Built(CodeObject(b"", instance.name), {}, program)
+            else:
+                code = instance.operation.code_object(instance)
+                figures = resources(instance.target, code.image).get(code.symbol, {})
+                result.built[instance] = Built(code, figures, digest_of(digest(code.image), code.symbol))
+                result.compiled += 1
         except Exception as error:
             result.failed[instance] = describe_exception(error)
         progress.advance()

@@ -13,16 +13,7 @@ Resources = Mapping[str, int]
 def read_resources(target: Target, image: bytes, log: str = "") -> dict[str, Resources]:
     """By symbol. AMD's objects carry the figures; for NVIDIA's, ptxas prints them."""
     if target.vendor == "amd":
-        return {
-            symbol: {
-                "registers": kernel.vgprs,
-                "scalar_registers": kernel.sgprs,
-                "lds": kernel.lds,
-                "scratch": kernel.scratch,
-                "spills": kernel.vgpr_spills + kernel.sgpr_spills,
-            }
-            for symbol, kernel in read_kernels(image).items()
-        }
+        return {symbol: kernel.resources for symbol, kernel in read_kernels(image).items()}
     return {
         report.partition("'")[0]: {
             "registers": _figure("registers", report),

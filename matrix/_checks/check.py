@@ -5,14 +5,14 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
 from kernelmatrix._checks.references import Reference, References
-from kernelmatrix._devices.base import EMULATOR, Device, KernelFault, Tensor
+from kernelmatrix._devices.base import Device, KernelFault, Tensor
 from kernelmatrix._devices.emulator import EmulatorDevice
 from kernelmatrix._errors import Missing, describe_exception
 from kernelmatrix._model.case import Case
 from kernelmatrix._model.checks import HANGS, SANITIZERS, TIMEOUT
 from kernelmatrix._model.known import KnownFault, known_reason
 from kernelmatrix._model.launch import pointers, three_axes
-from kernelmatrix._model.results import Finding, Outcome, Status, status_of
+from kernelmatrix._model.results import EMULATOR, Finding, Outcome, Status, status_of
 from kernelmatrix.operation import CodeObject, Instance, Launch
 from kernelmatrix.reference._compare import Mismatch, find_mismatch, find_wrong_number
 

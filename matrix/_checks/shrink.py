@@ -8,10 +8,10 @@ from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 
 from kernelmatrix._checks.check import Checker
-from kernelmatrix._devices.base import EMULATOR, Device
+from kernelmatrix._devices.base import Device
 from kernelmatrix._model.case import Case
 from kernelmatrix._model.checks import HANGS
-from kernelmatrix._model.results import Finding
+from kernelmatrix._model.results import EMULATOR, Finding
 from kernelmatrix.operation import CodeObject
 
 _MAX_TRIES = 600

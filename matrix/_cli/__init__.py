@@ -8,9 +8,8 @@ import io
 import os
 import sys
 from collections.abc import Sequence
-from contextlib import redirect_stdout
+from contextlib import nullcontext, redirect_stdout
 from importlib import import_module
-from importlib.metadata import version
 
 from kernelmatrix._cli.parser import Parser
 from kernelmatrix._errors import Exit, KernelMatrixError
@@ -22,6 +21,7 @@ COMMANDS = {
     "explain": ("explain", "one instance: its rules, launch shape, registers and assembly"),
     "build": ("build", "compile the instances"),
     "test": ("test", "compile the instances and check them, on the GPU or the emulator"),
+    "run": ("run", "run an unchanged HIP program on the emulator, with every sanitizer on"),
     "plan": ("plan", "split the matrix into CI jobs"),
     "merge": ("merge", "join the results of shards or cells into one verdict, with reports"),
     "bench": ("bench", "verify instances, then time them"),
@@ -40,6 +40,7 @@ _GIVE_DATA = ("list", "plan", "schema", "_cells")
 _EXAMPLES = """examples:
   kernelmatrix test --target gfx942
   kernelmatrix test --config my.json --only 'pool_fp16_2d_max_*' --out results
+  kernelmatrix run -- ./my_hip_test
   kernelmatrix list --rejected
   kernelmatrix COMMAND --help
 
@@ -56,7 +57,8 @@ def main(arguments: Sequence[str] | None = None) -> int:
     try:
         options = _parser(arguments[0] if arguments else None).parse_args(arguments)
         options.stdout = sys.stdout
-        with redirect_stdout(sys.stderr if arguments[0] in _GIVE_DATA else sys.stdout), show_progress():
+        progress = nullcontext() if arguments[0] == "run" else show_progress()  # the output is the program's
+        with redirect_stdout(sys.stderr if arguments[0] in _GIVE_DATA else sys.stdout), progress:
             status = int(options.run(options))
         sys.stdout.flush()
     except KernelMatrixError as error:
@@ -85,7 +87,10 @@ def _parser(wanted: str | None) -> argparse.ArgumentParser:
         epilog=_EXAMPLES,
         formatter_class=style,
     )
-    parser.add_argument("--version", action="version", version=f"kernelmatrix {version('kernelmatrix')}")
+    if wanted not in COMMANDS:
+        from importlib.metadata import version  # slow to import
+
+        parser.add_argument("--version", action="version", version=f"kernelmatrix {version('kernelmatrix')}")
     commands = parser.add_subparsers(required=True, metavar="COMMAND")
     for name, (module_name, summary) in COMMANDS.items():
         if name == wanted:

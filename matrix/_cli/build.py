@@ -11,7 +11,7 @@ from textwrap import indent
 
 from kernelmatrix._build.tree import export_trees
 from kernelmatrix._cli import options as shared
-from kernelmatrix._errors import Exit
+from kernelmatrix._errors import Exit, UsageError
 from kernelmatrix._ops import select
 from kernelmatrix._report import terminal
 from kernelmatrix._run.building import build_and_say
@@ -19,6 +19,7 @@ from kernelmatrix._run.building import build_and_say
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     shared.add_selection(parser)
+    shared.add_ctest(parser)
     shared.add_slice(parser)
     shared.add_jobs(parser)
     parser.add_argument(
@@ -29,6 +30,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(options: argparse.Namespace) -> Exit:
+    if options.ctest:
+        raise UsageError(f"--ctest: CMake builds those tests. Run: cmake --build {options.ctest}")
     selection = select(shared.request_of(options))
     terminal.print_gate(selection)
     part = shared.slice_of(options)

@@ -21,6 +21,7 @@ from kernelmatrix.operation import Instance
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     shared.add_selection(parser)
+    shared.add_ctest(parser)
     shared.add_slice(parser)
     parser.add_argument(
         "--rejected", action="store_true", help="the rejected combinations, with every reason"
@@ -62,7 +63,7 @@ def _print_json(rows: Iterable[tuple[Instance, list[str]]], out: TextIO) -> None
         row = {
             "name": instance.name,
             "target": instance.target.name,
-            "dtype": instance["dtype"],
+            "dtype": instance.values.get("dtype"),
             "reasons": why,
         }
         out.write(f"{',' if n else ''}\n{json.dumps(row)}")

@@ -8,9 +8,13 @@ examples:
 """
 
 import argparse
+from functools import partial
 from pathlib import Path
 
-from kernelmatrix._errors import Exit
+from kernelmatrix._errors import Exit, UsageError
+from kernelmatrix._model.manifest import Manifest
+from kernelmatrix._model.request import Request
+from kernelmatrix._ops import select
 from kernelmatrix._report.folder import PAGE
 from kernelmatrix._report.merge import merge
 from kernelmatrix._report.terminal import report_text
@@ -28,11 +32,31 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     )
     add("--out", type=Path, required=True, metavar="DIR", help="for the merged results and the reports")
     add("--baseline", type=Path, metavar="DIR", help="an earlier run: show what changed since")
+    add(
+        "--ctest",
+        metavar="BUILD",
+        help="refuse results that are not of this CMake build's tests as they are now",
+    )
 
 
 def run(options: argparse.Namespace) -> Exit:
-    report = merge(options.folders, options.out, options.baseline)
+    report = merge(options.folders, options.out, options.baseline, partial(_require_build, options.ctest))
     manifest = report.manifest
     print(f"merged {count(len(manifest.parts or ()), 'run')} of {', '.join(manifest.selection)}")
     print(report_text(report, f"report in {options.out / PAGE}"))
     return report.verdict.exit
+
+
+def _require_build(build: str | None, results: Manifest) -> None:
+    if not build:
+        return
+    now = {
+        each.identifier: each
+        for each in select(Request(ctest=build, target=list(results.selection))).instances
+    }
+    for identifier in results.instances:
+        instance = now.get(identifier)
+        if not instance or instance.operation._program_digest(instance) != results.code.get(identifier):
+            raise UsageError(
+                f"--ctest {build}: the results of {identifier} are not from this build as it is now."
+            )

@@ -44,6 +44,12 @@ def add_selection(parser: argparse.ArgumentParser) -> None:
     add("--sample", choices=["pairwise"], help="a small subset with every valid pair of axis values")
 
 
+def add_ctest(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "--ctest", metavar="BUILD", help="the tests of this CMake build, as unchanged HIP programs"
+    )
+
+
 def add_slice(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument_group("a part of the selection").add_argument
     add("--shard", type=_shard, metavar="I/N", help="part I of N, counted from 1")

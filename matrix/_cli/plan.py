@@ -18,9 +18,9 @@ from pathlib import Path
 from typing import Any
 
 from kernelmatrix._cli import options as shared
-from kernelmatrix._devices.base import EMULATOR
 from kernelmatrix._errors import Exit, UsageError
 from kernelmatrix._model.known import load_known_faults
+from kernelmatrix._model.results import EMULATOR
 from kernelmatrix._ops import select
 from kernelmatrix._report.folder import read_durations
 from kernelmatrix._report.pipeline import gitlab_pipeline
@@ -55,6 +55,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         help="each job writes to a folder under this; default: %(default)s",
     )
     shared.add_selection(parser)
+    shared.add_ctest(parser)
     shared.add_checking(parser, "passed on to each job")
 
 
@@ -90,6 +91,8 @@ def _check_paths(options: argparse.Namespace) -> None:
                 f"--durations {options.durations}: the jobs write to {options.out}, so each could read other "
                 "durations. Give a merge's folder, or another --out."
             )
+    if options.ctest and options.device == "gpu":
+        raise UsageError("--ctest runs on the emulator: leave out --device gpu.")
     if options.known_faults:
         load_known_faults(Path(options.known_faults))
 

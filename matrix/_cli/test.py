@@ -4,6 +4,7 @@ examples:
   kernelmatrix test --target gfx942
   kernelmatrix test --config my.json --shard 2/8 --out results/2
   kernelmatrix test --kernel my_pool.hip --dtype fp16 --inputs uniform,nan
+  kernelmatrix test --ctest build --only 'test_pool*'
   kernelmatrix test --failed
 """
 
@@ -14,12 +15,13 @@ from pathlib import Path
 from typing import Any
 
 from kernelmatrix._cli import options as shared
-from kernelmatrix._errors import Exit
+from kernelmatrix._errors import Exit, UsageError
 from kernelmatrix._model.case import DEFAULT_SEED
 from kernelmatrix._model.known import load_known_faults
 from kernelmatrix._model.request import Request
+from kernelmatrix._model.results import EMULATOR
 from kernelmatrix._report.folder import RUN, read_manifest
-from kernelmatrix._run.job import Job
+from kernelmatrix._run.job import REPRO_FOLDER, Job
 
 #: The options that say what is run and how it is judged, beside the selection. run.json keeps them.
 _KEPT = ("shard", "durations", "cell", "device", "seed", "no_sanitize", "known_faults", "timeout")
@@ -33,6 +35,7 @@ _NARROWING = (
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     shared.add_selection(parser)
+    shared.add_ctest(parser)
     shared.add_slice(parser)
     shared.add_checking(parser)
     shared.add_jobs(parser)
@@ -56,8 +59,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def out_folder(options: argparse.Namespace) -> Path:
-    # A failure's repeat command must not write over the results that it came from.
-    return Path(options.out or ("kernelmatrix-repro" if options.problem else "kernelmatrix-results"))
+    return Path(options.out or (REPRO_FOLDER if options.problem else "kernelmatrix-results"))
 
 
 def run(options: argparse.Namespace) -> Exit:
@@ -88,13 +90,15 @@ def job_of(options: argparse.Namespace, earlier: Mapping[str, Any] | None) -> Jo
             rerun_only = shared.request_of(options), shared.slice_of(options)
             vars(options).update({name: stored[name] for name in _NARROWING})
     request = shared.request_of(options)
+    if request.ctest and (options.tx or options.device == "gpu"):
+        raise UsageError("--ctest runs on this machine's emulator: leave out --tx and --device gpu.")
     return Job(
         request=request,
         slice=shared.slice_of(options),
         out=out,
         jobs=options.jobs,
         seed=DEFAULT_SEED if options.seed is None else options.seed,
-        device=options.device or "auto",
+        device=EMULATOR if request.ctest else options.device or "auto",
         sanitize=not options.no_sanitize,
         known_faults=load_known_faults(Path(options.known_faults)) if options.known_faults else [],
         timeout=options.timeout,

@@ -1,9 +1,10 @@
 """Devices that execute code objects, and the choice between them."""
 
-from kernelmatrix._devices.base import EMULATOR, Device
+from kernelmatrix._devices.base import Device
 from kernelmatrix._devices.emulator import EmulatorDevice
 from kernelmatrix._devices.gpu import find_gpu
 from kernelmatrix._errors import Missing
+from kernelmatrix._model.results import EMULATOR
 from kernelmatrix.operation import Target
 
 

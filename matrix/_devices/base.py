@@ -8,8 +8,8 @@ from numpy.typing import NDArray
 
 from kernelmatrix._errors import KernelMatrixError
 from kernelmatrix._model.launch import CodeObject, Launch
+from kernelmatrix._model.results import EMULATOR
 
-EMULATOR = "emulator"
 #: What a user may ask to run on.
 DEVICE_CHOICES = ("auto", "gpu", EMULATOR)
 #: In seconds.

@@ -1,16 +1,15 @@
 """The emulator as a device."""
 
 from collections.abc import Mapping
-from functools import cache, lru_cache
-from pathlib import Path
+from functools import lru_cache
 
 import numpy as np
 
 from kernelmatrix import _emulator
-from kernelmatrix._devices.base import DEFAULT_TIMEOUT, EMULATOR, KernelFault, Tensor
-from kernelmatrix._errors import Missing
+from kernelmatrix._devices.base import DEFAULT_TIMEOUT, KernelFault, Tensor
 from kernelmatrix._model.launch import CodeObject, Launch, pack_args, pointers, three_axes
-from kernelmatrix._paths import cache_root
+from kernelmatrix._model.results import EMULATOR
+from kernelmatrix._native import emulator
 
 MAX_BYTES = 1 << 28
 MAX_WORK = 1 << 31
@@ -20,18 +19,9 @@ _FIRST_ADDRESS = 0x7000_0000_0000
 _SPACING = 1 << 36
 
 
-@cache
-def _machine(cache_folder: Path) -> _emulator.Emulator:
-    try:
-        return _emulator.Emulator(cache_folder / "emulator")
-    except _emulator.BuildError as error:
-        cure = " KERNELMATRIX_CACHE moves the cache." if isinstance(error.__cause__, OSError) else ""
-        raise Missing(f"the emulator cannot be built: {error}.{cure}") from None
-
-
 @lru_cache(maxsize=64)
 def _load(image: bytes) -> _emulator.CodeObject:
-    return _machine(cache_root()).load(image)
+    return emulator().load(image)
 
 
 class EmulatorDevice:
@@ -43,7 +33,7 @@ class EmulatorDevice:
         self._sanitize, self._go_on = sanitize, go_on
 
     def prepare(self) -> None:
-        _machine(cache_root())
+        emulator()
 
     def too_large(self, nbytes: int, work: int) -> str | None:
         if nbytes > MAX_BYTES:

@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from kernelmatrix._build.builder import build_one
 from kernelmatrix._checks.check import Checker, why_unsupported
 from kernelmatrix._devices import open_device
-from kernelmatrix._devices.base import DEVICE_CHOICES, EMULATOR, Device, Tensor
+from kernelmatrix._devices.base import DEVICE_CHOICES, Device, Tensor
 from kernelmatrix._devices.gpu import BoundKernel, Gpu, find_gpu
 from kernelmatrix._dispatch.registry import Registry
 from kernelmatrix._dispatch.tensors import View, library_of
@@ -20,7 +20,7 @@ from kernelmatrix._errors import KernelMatrixError, UsageError, not_one_of, sugg
 from kernelmatrix._model.axes import Value
 from kernelmatrix._model.case import DEFAULT_SEED, Case
 from kernelmatrix._model.launch import pointers, three_axes
-from kernelmatrix._model.results import Status
+from kernelmatrix._model.results import EMULATOR, Status
 from kernelmatrix._model.targets import find_target
 from kernelmatrix.operation import CodeObject, Instance, Launch, Operation, Problem
 from kernelmatrix.reference import numpy_dtype

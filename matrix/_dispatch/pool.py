@@ -20,13 +20,12 @@ from kernelmatrix._dispatch.tuning import TuningTable
 from kernelmatrix._errors import Missing, one_of
 from kernelmatrix._model.case import Case
 from kernelmatrix._model.operation import make_instance
-from kernelmatrix._model.targets import TARGETS, Target, find_target
+from kernelmatrix._model.targets import DEFAULT_TARGET, TARGETS, Target, find_target
 from kernelmatrix._ops.pool.heuristic import candidates
 from kernelmatrix._ops.pool.operation import Pool
 from kernelmatrix._ops.pool.problem import PoolProblem
 from kernelmatrix._ops.pool.tile import ELEMENT_BYTES, MAX_VECTOR_BYTES
 from kernelmatrix._space.gate import reasons
-from kernelmatrix._space.select import DEFAULT_TARGET
 from kernelmatrix.operation import CodeObject, Instance, Launch
 from kernelmatrix.reference import numpy_dtype
 from kernelmatrix.reference._pool import check_arguments

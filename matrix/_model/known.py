@@ -6,7 +6,7 @@ from fnmatch import fnmatchcase
 from pathlib import Path
 
 from kernelmatrix._documents import closed, load_document
-from kernelmatrix._model.checks import EMULATED, GPU_FAULT, NO_VERDICT, SANITIZERS, TIMEOUT
+from kernelmatrix._model.checks import EMULATED, GPU_FAULT, NO_KERNEL, NO_VERDICT, SANITIZERS, TIMEOUT
 from kernelmatrix._model.results import Finding
 
 _TEXT = {"type": "string", "pattern": r"\S"}
@@ -50,6 +50,8 @@ class KnownFault:
         if check == TIMEOUT:
             # A hang that cannot be proved ends as a time-out. So does a slow case, which `*` must not hide.
             return not {TIMEOUT, "endless-loop"}.isdisjoint(self.check)
+        if check == NO_KERNEL:
+            return NO_KERNEL in self.check
         return check not in NO_VERDICT and _any(self.check, check)
 
     def would_show(self, *, emulated: bool, sanitize: bool) -> bool:

@@ -109,6 +109,8 @@ class Operation(ABC, Generic[_P]):
     _default_config: Path | None = None
     #: JSON Schemas for more keys of a config's `test_params`, each an array that `_read_entry` reads.
     _problem_keys: Mapping[str, Any] = {}
+    #: What a run should say about what it leaves out, in sentences.
+    _notes: Sequence[str] = ()
 
     def _with_kernel(self, kernel: str, ck_include: str | None) -> "Operation[_P]":
         """This operation under `--kernel`."""
@@ -179,6 +181,10 @@ class Operation(ABC, Generic[_P]):
     def _layout(self, instance: Instance, problem: _P) -> Mapping[str, tuple[tuple[int, ...], str]]:
         """Each tensor's shape and number format. The dispatcher holds a caller's tensors to these."""
         return {}
+
+    def _program_digest(self, instance: Instance) -> str | None:
+        """For an instance that is a whole program, built elsewhere. It changes with that program."""
+        return None
 
     def _rivals(self, instance: Instance, problem: _P) -> Sequence[Mapping[str, Value]]:
         """The axis values of instances that compute what this one does and suit the problem, best first."""

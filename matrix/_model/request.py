@@ -15,6 +15,7 @@ class Request:
     operation: str | None = None
     kernel: str | None = None
     ck_include: str | None = None
+    ctest: str | None = None
     cflag: Sequence[str] = ()
     target: Sequence[str] = ()
     dtype: Sequence[str] = ()
@@ -29,7 +30,7 @@ class Request:
     @classmethod
     def from_options(cls, options: Mapping[str, Any]) -> Self:
         given = {field.name: value for field in fields(cls) if (value := options.get(field.name))}
-        if "config" not in given and (config := os.environ.get("KERNELMATRIX_CONFIG")):
+        if given.keys().isdisjoint(("config", "ctest")) and (config := os.environ.get("KERNELMATRIX_CONFIG")):
             given["config"] = config
         return cls(**given)
 

@@ -1,11 +1,14 @@
 """What became of a case, as a worker reports it and as a line of results.jsonl."""
 
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, fields
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import asdict, dataclass, fields, replace
 from enum import StrEnum
 from typing import Any, Self
 
 from kernelmatrix._model.checks import NO_VERDICT
+
+#: The device of a result that no GPU gave.
+EMULATOR = "emulator"
 
 
 class Status(StrEnum):
@@ -30,6 +33,28 @@ class Finding:
     repro: str = ""
     #: The reason from the known-faults file, if an entry there expects this.
     known: str | None = None
+    #: The source line, or else the instruction or the call, where that tells causes apart.
+    place: str = ""
+    #: In how many launches or calls it came.
+    times: int = 1
+
+    def to_json(self) -> dict[str, Any]:
+        record = {field.name: value for field in fields(self) if (value := getattr(self, field.name))}
+        if self.times == 1:
+            del record["times"]
+        return record
+
+
+@dataclass(frozen=True, kw_only=True, slots=True)
+class KernelUse:
+    """A kernel that a program launched."""
+
+    name: str
+    launches: int
+    resources: Mapping[str, int]
+
+    def to_json(self) -> dict[str, Any]:
+        return asdict(self)
 
 
 def status_of(findings: Sequence[Finding]) -> Status:
@@ -53,16 +78,16 @@ class Outcome:
     findings: Sequence[Finding] = ()
     #: The inputs that were left when a finding ended the case.
     untried: Sequence[str] = ()
+    #: What is often a fault, and fails nothing.
+    warnings: Sequence[Finding] = ()
+    kernels: Sequence[KernelUse] = ()
 
     def to_json(self) -> dict[str, Any]:
         record = {
             name: value for name in self.__dataclass_fields__ if (value := getattr(self, name)) not in _ABSENT
         }
-        if self.findings:
-            record["findings"] = [
-                {field.name: value for field in fields(finding) if (value := getattr(finding, field.name))}
-                for finding in self.findings
-            ]
+        for name in _LISTS.keys() & record.keys():
+            record[name] = [item.to_json() for item in record[name]]
         return record
 
     @classmethod
@@ -70,11 +95,10 @@ class Outcome:
         """Keys from a later release are passed over."""
         known = {name: record[name] for name in cls.__dataclass_fields__ if name in record}
         known["status"] = Status(known["status"])
-        if "findings" in known:
-            names = Finding.__dataclass_fields__.keys()
-            known["findings"] = [
-                Finding(**{k: found[k] for k in found.keys() & names}) for found in known["findings"]
-            ]
+        for name in _LISTS.keys() & known.keys():
+            kind = _LISTS[name]
+            names = kind.__dataclass_fields__.keys()
+            known[name] = [kind(**{key: item[key] for key in item.keys() & names}) for item in known[name]]
         return cls(**known)
 
 
@@ -101,4 +125,21 @@ class Result(Outcome):
         return self.status in (Status.FAILED, Status.ERROR)
 
 
+def result_of(outcome: Outcome, case: Mapping[str, Any], repro: Callable[[str], str]) -> Result:
+    """`case` has the fields that name it. `repro` gives the command that repeats an input."""
+    result = Result(
+        id="{instance}@{target}:{problem}".format_map(case),
+        **case,
+        **{name: getattr(outcome, name) for name in Outcome.__dataclass_fields__},
+    )
+    if outcome.status is Status.PASSED:
+        return result
+    if not outcome.findings:
+        return replace(result, input=result.inputs[0], repro=repro(result.inputs[0]))
+    first = next((finding for finding in outcome.findings if not finding.known), outcome.findings[0])
+    reason = f"{first.reason} (known: {first.known})" if first.known else first.reason
+    return replace(result, input=first.input, reason=reason, repro=first.repro)
+
+
+_LISTS: Mapping[str, Any] = {"findings": Finding, "warnings": Finding, "kernels": KernelUse}
 _ABSENT: tuple[object, ...] = (None, (), [])

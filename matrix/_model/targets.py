@@ -6,6 +6,8 @@ from dataclasses import dataclass
 from kernelmatrix._errors import UsageError, not_one_of
 from kernelmatrix._paths import CONFIGS
 
+DEFAULT_TARGET = "gfx942"
+
 
 @dataclass(frozen=True, kw_only=True)
 class Target:

@@ -1,10 +1,11 @@
 """The operations: the only code that knows what is being computed."""
 
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 from kernelmatrix._build.flags import anchored
-from kernelmatrix._errors import UsageError, suggest
+from kernelmatrix._errors import NothingSelected, UsageError, suggest
 from kernelmatrix._model.request import Request
 from kernelmatrix._ops.pool.operation import Pool
 from kernelmatrix._ops.smfmac.operation import Smfmac
@@ -22,6 +23,8 @@ def select(request: Request) -> Selection:
 
 def load_operations(request: Request) -> list[Operation[Any]]:
     """Every shipped operation, unless the request names one or gives something that only one can take."""
+    if request.ctest:
+        return [_load_tests(Path(request.ctest), request)]
     if request.ck_include and request.kernel != "ck":
         raise UsageError("--ck-include goes with --kernel ck.")
     about_one = request.operation, request.config, request.kernel, request.problems, request.problem
@@ -31,6 +34,20 @@ def load_operations(request: Request) -> list[Operation[Any]]:
     for operation in operations:
         operation.flags = (*operation.flags, *anchored(request.cflag, Path.cwd()))
     return operations
+
+
+def _load_tests(build: Path, request: Request) -> Operation[Any]:
+    others = replace(request, ctest=None, target=(), only=()).arguments()
+    if others:
+        raise UsageError(
+            f"{others[0].partition('=')[0]} does not go with --ctest, whose tests --only selects."
+        )
+    from kernelmatrix._ops.ctest.operation import CTest  # with the whole of the HIP runtime's server
+
+    suite = CTest(build)
+    if not suite.axes[0].default:
+        raise NothingSelected(f"nothing is selected: ctest finds no test in {build} that is not disabled.")
+    return suite
 
 
 def _load(name: str, request: Request) -> Operation[Any]:

@@ -39,7 +39,7 @@ def group_failures(results: Iterable[Result], values: Mapping[str, Mapping[str, 
         # What fails on the plainest input fails for a reason that the hostile ones do not narrow down.
         plain = {(f.check, f.known) for f in result.findings if f.input in result.inputs[:1]}
         # Outputs that are wrong on one input mostly have one cause, so the first stands for them.
-        firsts = {(f.input, f.known): f for f in reversed(result.findings)}
+        firsts = {(f.input, f.known, f.place): f for f in reversed(result.findings)}
         for finding in firsts.values():
             if finding.input in result.inputs[:1] or (finding.check, finding.known) not in plain:
                 buckets[finding.check, finding.known, _symptom(finding), finding.input].append(
@@ -76,7 +76,9 @@ def group_failures(results: Iterable[Result], values: Mapping[str, Mapping[str, 
 
 
 def _symptom(finding: Finding) -> str:
-    """A lost NaN and a lost infinity have different causes, even where one input shows both."""
+    """Two source lines are two causes. So are a lost NaN and a lost infinity, even where one input shows both."""
+    if finding.place:
+        return finding.place
     lost = re.search(r"expected -?(nan|inf)\b", finding.reason)
     return lost[1] if lost and not finding.known else ""
 

@@ -5,14 +5,15 @@ import sys
 from codecs import BOM_UTF8
 from collections import Counter
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
 from kernelmatrix._model.manifest import InstanceEntry, Manifest
-from kernelmatrix._model.results import Result, Status
+from kernelmatrix._model.results import KernelUse, Result, Status
 from kernelmatrix._report.folder import CASES, RESULTS
 from kernelmatrix._report.staleness import KnownFaultWatch
+from kernelmatrix._report.warnings import Warnings
 
 NOT_RUN = "not run"
 #: What an instance can be, the worst first.
@@ -47,8 +48,10 @@ class Row:
 
     @property
     def idle(self) -> bool:
-        """No case is left, none ran its machine code, and no failure says why."""
-        return not self.devices and None not in self.cases.values() and not (self.worst and self.worst.bad)
+        """No case is left, none ran its machine code, and no finding says why."""
+        return (
+            not self.devices and None not in self.cases.values() and not (self.worst and self.worst.findings)
+        )
 
 
 @dataclass
@@ -89,12 +92,18 @@ class Ledger:
         #: The results with findings, up to a limit.
         self.failures: list[Result] = []
         self._findings = 0
+        self.warnings = Warnings()
+        #: By target and name, the kernels that programs launched.
+        self.kernels: dict[tuple[str, str], KernelUse] = {}
 
     def read(self, folder: Path, copy: Callable[[bytes], object] | None) -> Reading:
         """Each line that is a planned case's first result goes to `copy`, with whatever keys it has."""
         reading = Reading()
         for line in _lines(folder / CASES):
-            identifier, _, problem = line.decode(errors="replace").rstrip("\r\n").partition(":")
+            # The name of a test of ctest may have colons.
+            name, _, rest = line.decode(errors="replace").rstrip("\r\n").partition("@")
+            target, _, problem = rest.partition(":")
+            identifier = f"{name}@{target}"
             if (row := self.rows.get(identifier)) and problem not in row.cases:
                 row.cases[sys.intern(problem)] = None
                 reading.planned += 1
@@ -128,12 +137,21 @@ class Ledger:
         status = (
             Status.PASSED if record["status"] == Status.PASSED else self._add(row, Result.from_json(record))
         )
+        if "warnings" in record or "kernels" in record:
+            self._add_details(Result.from_json(record))
         if record.get("launches"):
             row.devices.add(record["device"])
             self.known_faults.saw_launch(identifier, record)
         (self.tally.derived if record.get("derived") else self.tally.own)[status] += 1
         row.cases[problem] = status
         return None
+
+    def _add_details(self, result: Result) -> None:
+        self.warnings.add(result)
+        for kernel in result.kernels:
+            if earlier := self.kernels.get((result.target, kernel.name)):
+                kernel = replace(kernel, launches=earlier.launches + kernel.launches)
+            self.kernels[result.target, kernel.name] = kernel
 
     def _add(self, row: Row, result: Result) -> Status:
         if STATES.index(result.status) < STATES.index(row.worst.status if row.worst else Status.PASSED):

@@ -1,11 +1,12 @@
 """Many results folders in, one out, with its verdict and reports."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
 from kernelmatrix._errors import UsageError
+from kernelmatrix._model.manifest import Manifest
 from kernelmatrix._report.baseline import read_baseline
 from kernelmatrix._report.claim import claim_for_run
 from kernelmatrix._report.files import write_reports
@@ -25,13 +26,21 @@ from kernelmatrix._report.report import Report, report_of
 from kernelmatrix._report.verdict import Scope, judge
 
 
-def merge(roots: Sequence[Path], out: Path, baseline: Path | None = None) -> Report:
+def merge(
+    roots: Sequence[Path],
+    out: Path,
+    baseline: Path | None = None,
+    vet: Callable[[Manifest], None] | None = None,
+) -> Report:
+    """`vet` may refuse the runs, by raising."""
     if baseline and out.resolve() in map(Path.resolve, find_folders(baseline)):
         raise UsageError(f"--out {out}: is also the baseline, which would be lost. Give another folder.")
     runs, unread = _read_inputs(roots, out)
     if not runs:
         raise UsageError(f"nothing to merge: {unread[0]}")
     joined = join_manifests(runs)  # a refusal comes before anything is written
+    if vet:
+        vet(joined)
     earlier = read_baseline(baseline) if baseline else None
     if _holds_a_run(out):
         raise UsageError(

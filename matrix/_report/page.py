@@ -8,9 +8,9 @@ from typing import Any
 
 import jinja2
 
-from kernelmatrix._devices.base import EMULATOR
+from kernelmatrix._model.results import EMULATOR
 from kernelmatrix._report.ledger import NOT_RUN, STATES, Row
-from kernelmatrix._report.report import COLUMNS, Report
+from kernelmatrix._report.report import COLUMNS, RESOURCES, Report
 
 _TEMPLATES = Path(__file__).with_name("templates")
 _SHOWN_GROUPS = 100
@@ -34,6 +34,9 @@ def html_page(report: Report) -> str:
         columns=COLUMNS,
         totals=sum(report.cases_by_target().values(), Counter[str]()),
         groups=report.groups[:_SHOWN_GROUPS],
+        warnings=report.warnings,
+        kernels=report.kernels,
+        resources=RESOURCES,
         data=_data(report),
         assets={name: (_TEMPLATES / f"page.{name}").read_text(encoding="utf-8") for name in ("css", "js")},
     )
@@ -71,5 +74,5 @@ def _instance(identifier: str, row: Row, shared: dict[Hashable, int]) -> list[An
         shared[tuple(row.cases)],
         "".join(map(_DIGITS.__getitem__, row.cases.values())),
         worst and [shared[text] for text in (worst.problem, worst.input, worst.reason, worst.repro)],
-        *(resources.get(name) for name in ("registers", "scalar_registers", "lds", "scratch", "spills")),
+        *(resources.get(name) for name in RESOURCES),
     ]

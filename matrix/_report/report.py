@@ -6,16 +6,24 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from kernelmatrix._devices.base import EMULATOR
 from kernelmatrix._model.manifest import Manifest
-from kernelmatrix._model.results import Status
+from kernelmatrix._model.results import EMULATOR, KernelUse, Status
 from kernelmatrix._report.baseline import Baseline, Change, compare
 from kernelmatrix._report.groups import Group, group_failures
 from kernelmatrix._report.ledger import NOT_RUN, Row, Tally
 from kernelmatrix._report.verdict import Verdict
+from kernelmatrix._report.warnings import WarningGroup
 
 #: The order in which counts are shown.
 COLUMNS = (*Status, NOT_RUN)
+#: What a kernel occupies, and the heading of each.
+RESOURCES = {
+    "registers": "registers",
+    "scalar_registers": "scalar registers",
+    "lds": "LDS bytes",
+    "scratch": "scratch bytes",
+    "spills": "spills",
+}
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -38,6 +46,16 @@ class Report:
     @property
     def tally(self) -> Tally:
         return self.verdict.ledger.tally
+
+    @property
+    def warnings(self) -> list[WarningGroup]:
+        return list(self.verdict.ledger.warnings)
+
+    @property
+    def kernels(self) -> list[tuple[str, KernelUse]]:
+        """Those that programs launched, each with its target. The most launched is first."""
+        found = [(target, kernel) for (target, _), kernel in self.verdict.ledger.kernels.items()]
+        return sorted(found, key=lambda entry: (-entry[1].launches, entry[1].name, entry[0]))
 
     @property
     def groups_note(self) -> str:

@@ -3,10 +3,9 @@
 from collections.abc import Mapping
 from typing import Any
 
-from kernelmatrix._devices.base import EMULATOR
 from kernelmatrix._model.known import KnownFault
 from kernelmatrix._model.manifest import Manifest
-from kernelmatrix._model.results import Result
+from kernelmatrix._model.results import EMULATOR, Result
 
 
 class KnownFaultWatch:

@@ -4,7 +4,8 @@ import re
 from collections.abc import Iterable, Iterator, Sequence
 
 from kernelmatrix._report.groups import Group
-from kernelmatrix._report.report import COLUMNS, Report
+from kernelmatrix._report.report import COLUMNS, RESOURCES, Report
+from kernelmatrix._words import count
 
 _SHOWN = 20
 _MAX_CHARACTERS = 4000
@@ -38,6 +39,18 @@ def _blocks(report: Report) -> Iterator[str]:
         for group in report.groups[:_SHOWN]:
             yield from _group(report, group)
         yield _more(report.groups)
+    if warnings := report.warnings:
+        yield "### Warnings"
+        yield _list([group.headline for group in warnings])
+    if kernels := report.kernels:
+        yield f"<details><summary>{count(len(kernels), 'kernel')} launched</summary>"
+        rows = (
+            [kernel.name, target, kernel.launches, *map(kernel.resources.get, RESOURCES)]
+            for target, kernel in kernels[:_SHOWN]
+        )
+        yield _table(["kernel", "target", "launches", *RESOURCES.values()], rows)
+        yield _more(kernels)
+        yield "</details>"
     if unsupported := report.tally.unsupported:
         yield "### Unsupported"
         yield _table(["reason", "cases"], unsupported.most_common(_SHOWN))

@@ -30,8 +30,18 @@ def print_gate(selection: Selection) -> None:
 
 def report_text(report: Report, where: str) -> str:
     """The failure groups, and last the verdict. `where` says where to find more."""
-    lines = [*_groups(report), *_changes(report), "", *_counts(report)]
+    lines = [*_warnings(report), *_groups(report), *_changes(report), "", *_counts(report)]
     return "\n".join([*lines, f"{report.verdict.title}{report.verdict.label}; {where}"])
+
+
+def _warnings(report: Report) -> Iterator[str]:
+    warnings = report.warnings
+    for group in warnings[:SHOWN_GROUPS]:
+        yield f"\nWARNING {group.headline}"
+        yield f"  first: {group.case} on {group.first.input}\n{indent(group.first.reason, '    ')}"
+    if rest := warnings[SHOWN_GROUPS:]:
+        yield f"\n{count(len(rest), 'more warning')}:"
+        yield from (f"  {group.headline}" for group in rest[:20])
 
 
 def _groups(report: Report) -> Iterator[str]:
@@ -82,6 +92,8 @@ def _counts(report: Report) -> Iterator[str]:
         yield f"INCOMPLETE: {sentence}" if sentence in report.verdict.gaps else sentence
     if not_run := report.verdict.not_run:
         yield f"{count(not_run, 'planned case')} did not run"
+    if warnings := report.warnings:
+        yield f"{count(len(warnings), 'warning')}, failing nothing"
     if tally.derived:
         yield f"derived cases: {_statuses(tally.derived)}"
     devices = sorted({name for row in report.rows.values() for name in row.devices})

@@ -21,10 +21,11 @@ def build_and_say(
     for note in dict.fromkeys(built.notes):
         print(f"note: {note}")
     failed = f", {len(built.failed):,} failed" if built.failed else ""
-    print(
-        f"build: {built.compiled:,} compiled, {len(built.built) - built.compiled:,} cached{failed}",
-        flush=True,
-    )
+    if not built.built or any(entry.code.image for entry in built.built.values()):  # programs come built
+        print(
+            f"build: {built.compiled:,} compiled, {len(built.built) - built.compiled:,} cached{failed}",
+            flush=True,
+        )
     return built
 
 

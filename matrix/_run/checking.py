@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from kernelmatrix._build.builder import Build
 from kernelmatrix._checks.controller import run_order
 from kernelmatrix._checks.order import Order, Settings
+from kernelmatrix._checks.programs import run_programs
 from kernelmatrix._model.case import Case
 from kernelmatrix._model.results import Finding, Outcome, Status
 from kernelmatrix._progress import stage
@@ -40,6 +41,9 @@ def check_cases(job: Job, plan: Plan, starts: Sequence[Start], built: Build) -> 
                 progress.advance()
             return recorder.may_go_on
 
+        if job.request.ctest:
+            run_programs(cases if recorder.may_go_on else [], settings, receive, jobs=job.jobs)
+            return not recorder.left
         while cases and recorder.may_go_on:
             ordered = _in_reference_order(cases)
             order = Order(

@@ -9,9 +9,10 @@ from typing import Any
 
 from kernelmatrix._build.builder import Fingerprints
 from kernelmatrix._build.fingerprint import Fingerprint
-from kernelmatrix._devices.base import EMULATOR, Device
+from kernelmatrix._devices.base import Device
 from kernelmatrix._model.manifest import GateSummary, InstanceEntry, Manifest, Selected, Tested
 from kernelmatrix._model.request import Request
+from kernelmatrix._model.results import EMULATOR
 from kernelmatrix._ops.identity import operation_digest
 from kernelmatrix._paths import KERNELS
 from kernelmatrix._run.job import Job
@@ -56,7 +57,9 @@ def describe_run(
         notes=selection.notes,
         invocation=job.nox.invocation if job.nox else None,
         shrunk={},
-        gate=[_describe_gate(space, selection.instances) for space in selection.spaces],
+        gate=[
+            _describe_gate(space, selection.instances) for space in selection.spaces if not job.request.ctest
+        ],
         instances={},
     )
 
@@ -70,7 +73,7 @@ def describe_operations(selection: Selection) -> dict[str, Tested]:
     return {
         operation.name: Tested(
             digest=operation_digest(operation),
-            origin=str(request.operation) if operation._file else "shipped",
+            origin=request.ctest or (str(request.operation) if operation._file else "shipped"),
             kernel=_kernel_in_words(operation, request),
         )
         for operation in dict.fromkeys(instance.operation for instance in selection.instances)
@@ -78,6 +81,8 @@ def describe_operations(selection: Selection) -> dict[str, Tested]:
 
 
 def _kernel_in_words(operation: Operation[Any], request: Request) -> str:
+    if request.ctest:
+        return "their own kernels"
     if request.ck_include:
         return f"Composable Kernel's kernel from {request.ck_include}"
     if not operation.source:

@@ -2,19 +2,23 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from glob import escape
 from pathlib import Path
 from typing import Any
 
-from kernelmatrix._devices.base import EMULATOR
 from kernelmatrix._errors import NothingSelected, suggest
 from kernelmatrix._model.case import Case
 from kernelmatrix._model.known import KnownFault
 from kernelmatrix._model.manifest import Invocation
 from kernelmatrix._model.request import Request
+from kernelmatrix._model.results import EMULATOR
 from kernelmatrix._report.folder import read_durations
 from kernelmatrix._space.select import Selection
 from kernelmatrix._space.shard import cell_of, take_shard
 from kernelmatrix.operation import Instance
+
+#: A failure's repeat command must not write over the results that it came from.
+REPRO_FOLDER = "kernelmatrix-repro"
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -77,6 +81,11 @@ class Job:
     def repro(self, case: Case, input_name: str, device: str) -> str:
         """The command that runs one input of one case again."""
         instance = case.instance
+        if self.request.ctest:
+            request = Request(
+                ctest=self.request.ctest, target=[instance.target.name], only=[escape(instance.name)]
+            )
+            return request.command(*self._checking(), "--out", REPRO_FOLDER)
         operation = self.request.operation or (
             None if instance.operation.name == "pool" else instance.operation.name
         )
@@ -89,14 +98,9 @@ class Job:
             problem=[str(case.problem)],
             inputs=[input_name],
         )
-        words = [
-            "--seed",
-            str(self.seed),
-            "--device",
-            {EMULATOR: EMULATOR, "none": self.device}.get(device, "gpu"),
-        ]
-        if not self.sanitize:
-            words.append("--no-sanitize")
-        if self.timeout:
-            words += ["--timeout", f"{self.timeout:g}"]
-        return request.command(*words)
+        device = {EMULATOR: EMULATOR, "none": self.device}.get(device, "gpu")
+        return request.command("--seed", str(self.seed), "--device", device, *self._checking())
+
+    def _checking(self) -> list[str]:
+        words = [] if self.sanitize else ["--no-sanitize"]
+        return [*words, "--timeout", f"{self.timeout:g}"] if self.timeout else words

@@ -6,7 +6,7 @@ from dataclasses import replace
 from kernelmatrix._errors import OperationError
 from kernelmatrix._model.case import Case
 from kernelmatrix._model.known import known_reason
-from kernelmatrix._model.results import Finding, Outcome, Result, Status, status_of
+from kernelmatrix._model.results import Finding, Outcome, Result, Status, result_of, status_of
 from kernelmatrix._report.folder import append_result
 from kernelmatrix._run.earlier import Start
 from kernelmatrix._run.job import Job
@@ -59,24 +59,15 @@ class Recorder:
         return replace(finding, known=known, repro=self._job.repro(case, finding.input, outcome.device))
 
     def _result(self, case: Case, outcome: Outcome) -> Result:
-        result = Result(
-            id=case.id,
-            instance=case.instance.name,
-            target=case.instance.target.name,
-            problem=str(case.problem),
-            derived=case.derived,
-            inputs=case.inputs,
-            **{name: getattr(outcome, name) for name in Outcome.__dataclass_fields__},
-        )
-        if outcome.status is Status.PASSED:
-            return result
-        if not outcome.findings:
-            return replace(
-                result, input=case.inputs[0], repro=self._job.repro(case, case.inputs[0], outcome.device)
-            )
-        first = next((finding for finding in outcome.findings if not finding.known), outcome.findings[0])
-        reason = f"{first.reason} (known: {first.known})" if first.known else first.reason
-        return replace(result, input=first.input, reason=reason, repro=first.repro, facts=_facts(case))
+        names = {
+            "instance": case.instance.name,
+            "target": case.instance.target.name,
+            "problem": str(case.problem),
+            "derived": case.derived,
+            "inputs": case.inputs,
+        }
+        result = result_of(outcome, names, lambda name: self._job.repro(case, name, outcome.device))
+        return replace(result, facts=_facts(case)) if outcome.findings else result
 
 
 def _facts(case: Case) -> list[str]:

@@ -41,7 +41,7 @@ def shrink_failures(
         if result.id in cases and cases[result.id].instance in built.built
         if result.target in plan.devices and can_shrink(finding, plan.devices[result.target])
     ]
-    if not queue:
+    if not queue or job.request.ctest:
         return list(runs)
     print(
         f"{count(report.tally.bad, 'case')} failed; shrinking for at most {SECONDS_FOR_SHRINKING:g} s",

@@ -92,8 +92,9 @@ def _problem_lines(path: Path, operation: Operation[Any]) -> Iterator[Problem]:
 
 
 def _blocks(path: Path, document: Mapping[str, Any], operation: Operation[Any]) -> Iterator[Block]:
-    base = {axis.name: tuple(axis.default) for axis in operation.axes}
-    base["dtype"] = _distinct(document.get("datatypes", base["dtype"]))
+    base = {axis.name: _distinct(axis.default) for axis in operation.axes}
+    if "datatypes" in document:
+        base["dtype"] = _distinct(document["datatypes"])
     for section in ("tile_config", "trait_config"):
         for name, axis in document.get(section, {}).items():
             base[name] = _distinct(axis.get("values") or _expand_range(path, (section, name), axis))

@@ -11,15 +11,13 @@ from typing import Any
 from kernelmatrix._errors import NothingSelected, UsageError, not_one_of, one_of, suggest
 from kernelmatrix._model.case import Case
 from kernelmatrix._model.request import Request
-from kernelmatrix._model.targets import find_target
+from kernelmatrix._model.targets import DEFAULT_TARGET, find_target
 from kernelmatrix._space import unused
 from kernelmatrix._space.cases import CaseMaker, probes, with_probes
 from kernelmatrix._space.config import Block, Config, default_config, load_config, load_problems
 from kernelmatrix._space.gate import Gated, gate, reasons
 from kernelmatrix._space.sample import sample_pairwise
 from kernelmatrix.operation import Instance, Operation, Problem
-
-DEFAULT_TARGET = "gfx942"
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -68,6 +66,7 @@ def survey(request: Request, operations: Sequence[Operation[Any]]) -> Selection:
         *unused.globs({glob: _matcher([glob], config_names) for glob in request.only}, instances),
         *(unused.problems(configs, makers, instances) if own_problems else ()),
         *unused.inputs(inputs, instances),
+        *(note for operation in operations for note in operation._notes),
     ]
     if request.sample:
         instances = sample_pairwise(instances)
@@ -129,6 +128,8 @@ def _known_dtypes(operation: Operation[Any]) -> Sequence[Any]:
 
 
 def _dtypes(request: Request, operations: Sequence[Operation[Any]]) -> list[str]:
+    if not request.dtype:
+        return []
     known = dict.fromkeys(dtype for operation in operations for dtype in _known_dtypes(operation))
     return _among("--dtype", _words(request.dtype), list(known))
 

@@ -55,7 +55,7 @@ def test_source_and_cpu_are_in_the_key(tmp_path, source, builds, monkeypatch):
 @pytest.mark.parametrize("level", build._LEVELS)
 def test_each_level_builds_without_a_warning(level, tmp_path, monkeypatch):
     monkeypatch.delenv(build._GIVEN_LIBRARY, raising=False)
-    monkeypatch.setattr(build, "__cpu_features__", dict.fromkeys(build._LEVELS[level], True))
+    monkeypatch.setattr(build, "_cpu_features", lambda: build._LEVELS[level])
     monkeypatch.setattr(build, "_FLAGS", (*build._FLAGS, "-Werror"))
     assert f"-march={level}" in build._host_flags()
     assert b"km_run" in build.find_library(tmp_path).read_bytes()

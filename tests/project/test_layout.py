@@ -11,8 +11,9 @@ from support.shared import ROOT
 LAYERS = [
     "_errors _words _digests _progress _configs _kernels _softmax _emulator reference",
     "_paths _documents",
-    "_model",
+    "_model _native",
     "operation",
+    "_programs",
     "_space _build _devices",
     "_ops",
     "_checks _report",

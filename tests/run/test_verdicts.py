@@ -10,10 +10,9 @@ import pytest
 
 from kernelmatrix._build.builder import build_one
 from kernelmatrix._checks.check import Checker
-from kernelmatrix._devices.emulator import EmulatorDevice, _machine
+from kernelmatrix._devices.emulator import EmulatorDevice
 from kernelmatrix._model.request import Request
 from kernelmatrix._ops import select
-from kernelmatrix._paths import cache_root
 from support.cli import MAX, SMOKE, kernelmatrix, patched_kernel, results, verdicts
 from support.shared import shared_folder
 
@@ -92,14 +91,10 @@ def test_a_flipped_instruction_in_the_code_object_changes_the_result():
     case = selection.cases(selection.instances[0])[1]
     code, device = build_one(case.instance).code, EmulatorDevice()
     assert Checker(1).check(case, code, device).status == "passed"
-    opcodes = {
-        name: number
-        for encoding, number, name in _machine(cache_root()).opcodes("gfx942")
-        if encoding == "VOP2"
-    }
+    opcodes = {name: number for encoding, number, name in emulator().opcodes("gfx942") if encoding == "VOP2"}
     image = bytearray(code.image)
     start, text = text_section(code.image)
-    for offset, _, line in _machine(cache_root()).disassemble(text, "gfx942"):
+    for offset, _, line in emulator().disassemble(text, "gfx942"):
         if line.startswith("v_add_f32_e32"):
             image[start + offset + 3] ^= (opcodes["v_add_f32"] ^ opcodes["v_sub_f32"]) << 1
     outcome = Checker(1).check(case, replace(code, image=bytes(image)), device)

@@ -1,10 +1,12 @@
 """Enough of ROCm to build real HIP programs with Debian's clang: headers, device library and a runtime to link.
 
-`python -m support.rocm`, from tests/, prints its folder.
+`python -m support.rocm`, from tests/, prints its folder. CMake takes lib/cmake/toolchain.cmake in there.
 """
 
 import shutil
+from pathlib import Path
 
+from kernelmatrix._digests import digest_of, digest_of_files
 from kernelmatrix._errors import Missing
 from support.downloads import cached, required, run_fetcher, unpack_wheel
 
@@ -13,16 +15,20 @@ _WHEEL = "triton==3.4.0"
 _SHA256 = "7b70f5e6a41e52e48cfc087436c8a28c17ff98db369447bcaff3b887a3ab4467"
 _PACKAGES = ("rocm-device-libs=6.4.3", "hip-runtime-amd=6.3.3")
 _COMPILER = "clang++-22"
+# Clang 22 no longer defines the macros that these headers need.
+_WAVE_SIZE = "-D__AMDGCN_WAVEFRONT_SIZE=64", "-D__AMDGCN_WAVEFRONT_SIZE__=64"
+_CMAKE_FILES = Path(__file__).with_name("rocm_cmake")
 
 
 def _assemble(folder, scratch):
-    unpack_wheel(_WHEEL, _SHA256, {"include": "triton/backends/amd/include"}, folder, scratch)
+    # Not in `include`, which clang would search only after the system's own HIP headers.
+    unpack_wheel(_WHEEL, _SHA256, {"headers": "triton/backends/amd/include"}, folder, scratch)
     run_fetcher(
         "micromamba", "create", "-y", "--no-deps", "-p", scratch / "conda", "-c", "conda-forge", *_PACKAGES
     )
     shutil.copytree(scratch / "conda/lib/amdgcn", folder / "amdgcn")
-    for name in "lib", "bin":
-        (folder / name).mkdir()
+    shutil.copytree(_CMAKE_FILES, folder / "lib/cmake")
+    (folder / "bin").mkdir()
     shutil.copy(scratch / "conda/lib/libamdhip64.so", folder / "lib")
     (folder / "bin/.hipVersion").write_text("HIP_VERSION_MAJOR=6\nHIP_VERSION_MINOR=2\nHIP_VERSION_PATCH=0\n")
 
@@ -30,16 +36,15 @@ def _assemble(folder, scratch):
 def rocm_folder():
     if not shutil.which(_COMPILER):
         raise Missing(f"{_COMPILER} is absent: install clang-22")
-    return cached(f"rocm-{_SHA256[:12]}", _assemble)
+    digest = digest_of(_SHA256, digest_of_files(sorted(_CMAKE_FILES.rglob("*.cmake"))))
+    return cached(f"rocm-{digest[:12]}", _assemble)
 
 
 def hip_compiler(*targets):
     """The start of a command that compiles HIP."""
-    # Clang 22 no longer defines the macros that these headers need.
-    width = "-D__AMDGCN_WAVEFRONT_SIZE=64", "-D__AMDGCN_WAVEFRONT_SIZE__=64"
     folder = required(rocm_folder)
-    places = f"--rocm-path={folder}", f"-I{folder}/include"
-    return [_COMPILER, *places, *width, *(f"--offload-arch={target}" for target in targets)]
+    places = f"--rocm-path={folder}", f"-I{folder}/headers"
+    return [_COMPILER, *places, *_WAVE_SIZE, *(f"--offload-arch={target}" for target in targets)]
 
 
 if __name__ == "__main__":

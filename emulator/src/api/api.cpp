@@ -27,6 +27,21 @@ void km_close(km_device* device) {
   free(device);
 }
 
+void km_describe(const km_device* device, km_card* card) {
+  const Architecture& architecture = device->architecture;
+  *card = {.memory_bytes = u64{architecture.memory_gib} << 30,
+           .major = architecture.version[0],
+           .minor = architecture.version[1],
+           .stepping = architecture.version[2],
+           .wave_lanes = architecture.wave_lanes,
+           .dies = architecture.dies,
+           .compute_units = architecture.compute_units,
+           .threads_per_unit = architecture.simds * architecture.waves_per_simd * architecture.wave_lanes,
+           .registers_per_thread = architecture.registers_per_simd,
+           .lds_bytes = architecture.lds_bytes,
+           .l2_bytes = architecture.l2_bytes};
+}
+
 uint64_t km_module_address(const km_device* device) { return next_module_address(*device); }
 km_module* km_load(km_device* device, const km_image* image) { return load_module(*device, *image); }
 void km_unload(km_device* device, km_module* module) { unload_module(*device, module); }
@@ -41,6 +56,12 @@ uint32_t km_occupancy(const km_device* device, const km_kernel* kernel, uint32_t
                       uint64_t dynamic_lds) {
   return occupancy(device->architecture, peek<KernelDescriptor>(kernel->module->image + kernel->descriptor),
                    threads, dynamic_lds);
+}
+
+km_status km_check_launch(km_device* device, const km_kernel* kernel, const km_launch* request) {
+  device->reports.size = 0;
+  Launch launch(*device, *kernel, *request);
+  return check_shape(launch, *kernel);
 }
 
 km_status km_run(km_device* device, const km_kernel* kernel, const km_launch* launch, km_counts* counts) {

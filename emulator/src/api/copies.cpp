@@ -32,7 +32,12 @@ km_status write_with(Device& device, u64 to, u64 size, auto fill) {
 }  // namespace
 
 uint64_t km_allocate(km_device* device, uint64_t size, int64_t tag) {
-  const Buffer* const buffer = device->memory.allocate(size, tag, false);
+  const Buffer* const buffer = device->memory.allocate(size, tag, KM_READ_WRITE);
+  return buffer ? buffer->address : 0;
+}
+
+uint64_t km_allocate_shared(km_device* device, uint64_t size, int64_t tag) {
+  const Buffer* const buffer = device->memory.allocate(size, tag, KM_SHARED);
   return buffer ? buffer->address : 0;
 }
 
@@ -48,8 +53,7 @@ km_status km_map(km_device* device, const km_region* region) {
 km_status km_free(km_device* device, uint64_t address, int64_t tag) {
   device->reports.size = 0;
   Buffer* const buffer = device->memory.starting_at(address);
-  const bool in_module = address >= kFirstModule && address < kArgumentsAddress;
-  if (buffer && buffer->tag >= 0 && !in_module) {
+  if (buffer && buffer->tag >= 0) {
     device->memory.free(buffer, tag);
     return KM_OK;
   }
@@ -64,6 +68,11 @@ bool km_find(const km_device* device, uint64_t address, km_span* span) {
   const Buffer* const buffer = device->memory.find(address);
   if (buffer) *span = buffer->span();
   return buffer;
+}
+
+bool km_owns(const km_device* device, uint64_t address) {
+  return device->memory.is_in_arena(address) ||
+         address - kFirstModule < device->modules.size * kModuleSpacing;
 }
 
 km_status km_write(km_device* device, uint64_t to, const void* from, uint64_t size) {
@@ -95,7 +104,7 @@ km_status km_copy(km_device* device, uint64_t to, uint64_t from, uint64_t size) 
   from -= source->address;
   to -= destination->address;
   memmove(destination->data + to, source->data + from, size);
-  if (!source->known.count_missing(from, size)) {
+  if (destination->access == KM_SHARED || !source->known.count_missing(from, size)) {
     destination->known.learn(to, size);
     return KM_OK;
   }

@@ -19,7 +19,15 @@ typedef struct km_module km_module;
 /* Reports */
 
 /* Tags that the device gives to memory of its own. */
-enum { KM_NO_TAG = -1, KM_ARGUMENTS = -2, KM_LDS = -3, KM_SCRATCH = -4, KM_RUNTIME = -5, KM_HEAP = -6 };
+enum {
+  KM_NO_TAG = -1,
+  KM_ARGUMENTS = -2,
+  KM_LDS = -3,
+  KM_SCRATCH = -4,
+  KM_RUNTIME = -5,
+  KM_HEAP = -6,
+  KM_CODE = -7
+};
 
 typedef struct {
   uint64_t address, size;
@@ -35,12 +43,13 @@ typedef struct {
   km_span near;                     /* the memory that the address is in or near; its tag may be KM_NO_TAG */
   int64_t offset, related;          /* of the instruction, and of another that took part; -1 if none */
   int32_t workgroup[3], wave, lane; /* -1 if none */
+  bool is_warning;
   char message[1024];
 } km_report;
 
 typedef enum {
   KM_OK,
-  KM_REPORTED, /* it ran to its end, with reports */
+  KM_REPORTED, /* it ran to its end, with reports or warnings */
   KM_STOPPED,  /* a report ended it */
   /* A launch that is refused. The one report says why. */
   KM_BAD_VALUE,
@@ -58,10 +67,20 @@ const km_report* km_report_at(const km_device*, uint32_t index);
 km_device* km_open(const char* target);
 void km_close(km_device*);
 
+/* The card that stands for the target. */
+typedef struct {
+  uint64_t memory_bytes;
+  uint32_t major, minor, stepping; /* of its instruction set */
+  uint32_t wave_lanes, dies, compute_units, threads_per_unit, registers_per_thread, lds_bytes, l2_bytes;
+} km_card;
+
+void km_describe(const km_device*, km_card*);
+
 /* Memory */
 
-/* Every byte of KM_WRITE memory must be written in each launch, by one workgroup only. */
-typedef enum { KM_READ, KM_WRITE, KM_READ_WRITE } km_access;
+/* Every byte of KM_WRITE memory must be written in each launch, by one workgroup only. The host writes
+ * KM_SHARED memory without telling the device, so it always counts as initialised. */
+typedef enum { KM_READ, KM_WRITE, KM_READ_WRITE, KM_SHARED } km_access;
 
 /* The caller's memory, at an address of the caller's choice. */
 typedef struct {
@@ -74,11 +93,14 @@ typedef struct {
 
 /* Uninitialised memory, whose address is also valid on the host. 0 if the host has none. */
 uint64_t km_allocate(km_device*, uint64_t size, int64_t tag);
+uint64_t km_allocate_shared(km_device*, uint64_t size, int64_t tag);
 km_status km_map(km_device*, const km_region*);
 /* Ends what km_allocate or km_map began. */
 km_status km_free(km_device*, uint64_t address, int64_t tag);
 /* The live memory that holds the address. */
 bool km_find(const km_device*, uint64_t address, km_span*);
+/* Whether the address lies where the device puts its allocations and modules, live or not. */
+bool km_owns(const km_device*, uint64_t address);
 
 km_status km_write(km_device*, uint64_t to, const void* from, uint64_t size);
 km_status km_read(km_device*, void* to, uint64_t from, uint64_t size);
@@ -102,7 +124,6 @@ typedef struct {
   const km_segment* segments;
   uint32_t segment_count;
   bool sram_ecc;
-  int64_t tag;
 } km_image;
 
 /* Where the next module will lie. */
@@ -165,6 +186,8 @@ typedef struct {
   uint64_t instructions, loads, stores, load_transactions, store_transactions, lds_accesses;
 } km_counts;
 
+/* KM_OK, or the refusal that km_run would give. */
+km_status km_check_launch(km_device*, const km_kernel*, const km_launch*);
 /* What the kernel prints goes to the process's standard output and error. */
 km_status km_run(km_device*, const km_kernel*, const km_launch*, km_counts*);
 

@@ -6,6 +6,7 @@
 constexpr Architecture kArchitectures[] = {
     {
         .name = "gfx90a",
+        .version = {9, 0, 10},
         .target = kGfx90a,
         .instructions = &kCdnaInstructions,
         .wave_lanes = 64,
@@ -17,6 +18,8 @@ constexpr Architecture kArchitectures[] = {
         .registers_per_simd = 512,
         .lds_bytes = 64 << 10,
         .lds_granule = 512,
+        .l2_bytes = 8 << 20,
+        .memory_gib = 64,
         .max_vmem_loads = 63,
         .max_lds_loads = 15,
         .matrix_rounding = MatrixRounding::PairwiseFlushed,
@@ -25,6 +28,7 @@ constexpr Architecture kArchitectures[] = {
     },
     {
         .name = "gfx942",
+        .version = {9, 4, 2},
         .target = kGfx942,
         .instructions = &kCdnaInstructions,
         .wave_lanes = 64,
@@ -36,6 +40,8 @@ constexpr Architecture kArchitectures[] = {
         .registers_per_simd = 512,
         .lds_bytes = 64 << 10,
         .lds_granule = 512,
+        .l2_bytes = 4 << 20,
+        .memory_gib = 192,
         .max_vmem_loads = 63,
         .max_lds_loads = 15,
         .matrix_rounding = MatrixRounding::Aligned,
@@ -44,6 +50,7 @@ constexpr Architecture kArchitectures[] = {
     },
     {
         .name = "gfx950",
+        .version = {9, 5, 0},
         .target = kGfx950,
         .instructions = &kCdnaInstructions,
         .wave_lanes = 64,
@@ -55,6 +62,8 @@ constexpr Architecture kArchitectures[] = {
         .registers_per_simd = 512,
         .lds_bytes = 160 << 10,
         .lds_granule = 1280,
+        .l2_bytes = 4 << 20,
+        .memory_gib = 288,
         .max_vmem_loads = 63,
         .max_lds_loads = 15,
         .matrix_rounding = MatrixRounding::Aligned,

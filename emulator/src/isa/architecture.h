@@ -22,6 +22,7 @@ enum class MatrixRounding : u8 { PairwiseFlushed, Aligned };
 
 struct Architecture {
   const char* name;
+  u8 version[3];
   Targets target;
   const InstructionSet* instructions;
   u32 wave_lanes;
@@ -30,6 +31,7 @@ struct Architecture {
   u32 dies, engines_per_die, compute_units;
   u32 simds, waves_per_simd, registers_per_simd;  // of a compute unit
   u32 lds_bytes, lds_granule;
+  u32 l2_bytes, memory_gib;
 
   // The largest values of the vmcnt and lgkmcnt counters.
   u32 max_vmem_loads, max_lds_loads;

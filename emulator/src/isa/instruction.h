@@ -134,6 +134,7 @@ struct alignas(64) Inst {
   Form form;
   bool modified;  // some operand or result has a modifier
   bool clamp;
+  bool computes;  // it does arithmetic, where others only move, select or pack bits
   union {
     LanePattern dpp = {};
     MemoryFields memory;

@@ -33,7 +33,7 @@ struct MessagePart {
 };
 
 Buffer& own_memory(Launch& launch, Buffer*& kept, u64 size) {
-  if (!kept) kept = launch.device.memory.allocate(size, KM_RUNTIME, true);
+  if (!kept) kept = launch.device.memory.allocate(size, KM_RUNTIME, KM_SHARED);
   if (!kept) out_of_host_memory(launch);
   return *kept;
 }
@@ -104,7 +104,7 @@ void serve_memory(Launch& launch, int lane, u64* payload) {
     memset(launch.recent, 0, sizeof launch.recent);
   } else {
     const Buffer* const buffer =
-        memory.allocate(payload[1], KM_HEAP, false, payload[1] == kSlab ? kSlab : 4096);
+        memory.allocate(payload[1], KM_HEAP, KM_READ_WRITE, payload[1] == kSlab ? kSlab : 4096);
     payload[0] = buffer ? buffer->address : 0;
   }
 }

@@ -52,6 +52,8 @@ u64 capacity(const Launch& launch) {
   return u64{launch.architecture.compute_units} * max(each, 1u);
 }
 
+}  // namespace
+
 km_status check_shape(Launch& launch, const km_kernel& kernel) {
   const km_launch& request = launch.request;
   const auto refuse = [&](km_status status, const char* format, auto... values) {
@@ -83,6 +85,8 @@ km_status check_shape(Launch& launch, const km_kernel& kernel) {
                   (unsigned long long)product(launch.grid), (unsigned long long)capacity(launch));
   return KM_OK;
 }
+
+namespace {
 
 u64 hidden_argument(Launch& launch, int which) {
   const km_launch& request = launch.request;
@@ -154,6 +158,7 @@ void map_for_launch(Launch& launch, km_region region, List<Buffer*>& mapped) {
   region.initialised |= !launch.has(KM_SANITIZE);
   Buffer* const buffer = memory.map(region);
   if (!buffer) out_of_host_memory(launch);
+  buffer->is_operand = true;
   mapped.add(buffer);
 }
 

@@ -86,10 +86,14 @@ struct Where {
 // The same for a sanitizer, except that it returns if the launch is to go on.
 [[gnu::cold, gnu::format(printf, 4, 5)]] void report(Launch&, const char* kind, Where, const char* format,
                                                      ...);
+// For what is often a fault, and sometimes meant. The launch always goes on.
+[[gnu::cold, gnu::format(printf, 4, 5)]] void warn(Launch&, const char* kind, Where, const char* format, ...);
 [[noreturn, gnu::cold]] void out_of_host_memory(Launch&);
 // Of a race and the uninitialised read that it led to, keeps only the race.
 void prefer_races(Launch&);
 
+// Works out the grid, unless HIP would refuse it.
+km_status check_shape(Launch&, const km_kernel&);
 km_status run_launch(Device&, const km_kernel&, const km_launch&, km_counts&);
 u32 occupancy(const Architecture&, const KernelDescriptor&, u32 threads, u64 dynamic_lds);
 void set_user_registers(Launch&);

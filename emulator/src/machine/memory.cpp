@@ -63,6 +63,12 @@ bool Memory::is_free(u64 address, u64 size) const {
   return !count || live_[count - 1].address + max<u64>(live_[count - 1].buffer->size, 1) <= address;
 }
 
+bool Memory::is_in_arena(u64 address) const {
+  for (const Arena& arena : arenas_)
+    if (address - u64(arena.pages) < arena.size) return true;
+  return false;
+}
+
 km_span Memory::nearest(u64 address) const {
   km_span best = {0, 0, KM_NO_TAG, KM_NO_TAG};
   u64 least = u64{1} << 32;
@@ -93,7 +99,7 @@ Buffer* Memory::map(const km_region& region) {
 
 // Addresses are never used twice, so a stale pointer cannot reach newer memory. The gap after an allocation
 // keeps an overrun out of the next one.
-Buffer* Memory::allocate(u64 size, i64 tag, bool initialised, u64 alignment) {
+Buffer* Memory::allocate(u64 size, i64 tag, km_access access, u64 alignment) {
   constexpr u64 kArenaSize = u64{16} << 30, kLeastGap = 64 << 10, kLargest = u64{1} << 40;
   if (size > kLargest) return nullptr;
   const u64 room = round_up(size + max(size, kLeastGap), kLeastGap) + round_up(alignment, kLeastGap);
@@ -110,7 +116,7 @@ Buffer* Memory::allocate(u64 size, i64 tag, bool initialised, u64 alignment) {
   arena.used += room;
   if (!is_free(address, size)) return nullptr;
   Buffer* const buffer =
-      map({address, size, reinterpret_cast<u8*>(address), tag, KM_READ_WRITE, initialised});
+      map({address, size, reinterpret_cast<u8*>(address), tag, access, access == KM_SHARED});
   if (buffer) buffer->in_arena = true;
   return buffer;
 }

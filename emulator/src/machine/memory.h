@@ -37,6 +37,7 @@ struct Buffer {
   i64 tag = KM_NO_TAG;
   km_access access = KM_READ_WRITE;
   bool in_arena = false;
+  bool is_operand = false;       // it is given for one launch, whose caller checks what it holds
   Known known = {};              // of an allocation
   u8* undefined = nullptr;       // of LDS and scratch, under the sanitizers: the undefined bits of each byte
   struct Line* lines = nullptr;  // of an output, during a launch
@@ -53,12 +54,13 @@ class Memory {
   Buffer* starting_at(u64 address) const;
   // The allocation, live or freed, that the address is in or nearest to.
   km_span nearest(u64 address) const;
+  bool is_in_arena(u64 address) const;
   bool is_free(u64 address, u64 size) const;
   const List<Buffer*>& outputs() const { return outputs_; }
 
   // These give null if the host has no memory.
   Buffer* map(const km_region&);
-  Buffer* allocate(u64 size, i64 tag, bool initialised, u64 alignment = 4096);
+  Buffer* allocate(u64 size, i64 tag, km_access, u64 alignment = 4096);
   // The allocation is remembered for reports, unless `freed_by` is KM_NO_TAG.
   void free(Buffer*, i64 freed_by = KM_NO_TAG);
   void release();

@@ -25,7 +25,7 @@ Module* load_module(Device& device, const km_image& image) {
     const km_access access = writable ? KM_READ_WRITE : KM_READ;
     if (sound)
       module->segments.add(
-          device.memory.map({address + offset, size, module->image + offset, image.tag, access, true}));
+          device.memory.map({address + offset, size, module->image + offset, KM_CODE, access, true}));
   }
   if (sound) return module;
   unload_module(device, module);
@@ -57,6 +57,15 @@ static void refuse(Wave& wave, const Inst& inst) {
         reason ? reason : "the kernel has changed its own code");
 }
 
+static bool is_arithmetic(const char* name) {
+  constexpr const char* kWords[] = {"_add", "_sub", "_mul",  "_mad",    "_fma", "_mac",
+                                    "_max", "_min", "_mfma", "_smfmac", "_dot", "_cvt",
+                                    "_div", "_rcp", "_rsq",  "_sqrt",   "_exp", "_log"};
+  for (const char* word : kWords)
+    if (strstr(name, word)) return true;
+  return false;
+}
+
 // Works out what the interpreter looks at before each step.
 static void prepare(Inst& inst) {
   u32 vgprs = 0, agprs = 0;
@@ -72,6 +81,7 @@ static void prepare(Inst& inst) {
   inst.needs = vgprs | agprs << 16;
   inst.watched |= inst.floats;
   if (inst.unit != Unit::Scalar && inst.unit != Unit::ScalarMemory) inst.watched |= kWatchVectors;
+  inst.computes = !inst.is_memory() && is_arithmetic(inst.opcode->name);
   inst.run = inst.meaning->run;
   inst.lanes = inst.meaning->lanes;
   if (inst.meaning->specialise) inst.meaning->specialise(inst);

@@ -8,6 +8,10 @@ constexpr u64 kMaxReports = 100;
 
 bool is(const km_report& report, const char* kind) { return !strcmp(report.kind, kind); }
 
+bool is_uninitialised(const km_report& report) {
+  return is(report, "uninitialised") || is(report, "uninitialised-copy");
+}
+
 km_report& add_report(Device& device, const char* kind, u64 address, const char* format, va_list arguments) {
   km_report& report = device.reports.add({});
   snprintf(report.kind, sizeof report.kind, "%s", kind);
@@ -23,7 +27,7 @@ i64 current_offset(const Launch& launch) {
   return launch.running && launch.running->current ? i64{launch.running->current->offset} : -1;
 }
 
-void add_report(Launch& launch, const char* kind, Where where, const char* format, va_list arguments) {
+km_report& add_report(Launch& launch, const char* kind, Where where, const char* format, va_list arguments) {
   km_report& report = add_report(launch.device, kind, where.address, format, arguments);
   const auto near = [&](u64 aperture) { return where.address - aperture < u64{1} << 32; };
   if (near(kLdsAperture)) report.near = {kLdsAperture, launch.lds_size, KM_LDS, KM_NO_TAG};
@@ -31,9 +35,10 @@ void add_report(Launch& launch, const char* kind, Where where, const char* forma
   report.offset = current_offset(launch);
   report.related = where.related;
   report.lane = where.lane;
-  if (!launch.running) return;
+  if (!launch.running) return report;
   report.wave = launch.running->index;
   memcpy(report.workgroup, launch.running->workgroup->id, sizeof report.workgroup);
+  return report;
 }
 
 // A cause is an instruction or a pair of them. For an undefined value or a load that nothing waited for, it
@@ -45,8 +50,7 @@ bool is_repeat(const Launch& launch, const char* kind, Where where) {
     if (!is(earlier, kind)) continue;
     if (++count == kMaxReports || (offset < 0 && earlier.address == where.address)) return true;
     if (offset < 0) continue;
-    const bool by_source =
-        where.related >= 0 && (is(earlier, "uninitialised") || is(earlier, "missing-wait"));
+    const bool by_source = where.related >= 0 && (is_uninitialised(earlier) || is(earlier, "missing-wait"));
     if (earlier.related == where.related && (by_source || earlier.offset == offset)) return true;
     if (earlier.related == offset && earlier.offset == where.related) return true;
   }
@@ -57,9 +61,11 @@ bool is_repeat(const Launch& launch, const char* kind, Where where) {
 // Letting the other waves catch up shows the race.
 void look_for_race(Launch& launch) {
   List<km_report>& reports = launch.device.reports;
-  if (setjmp(launch.escape) && reports.size == 2) {
-    const bool found = is(reports[1], "lds-race");
-    reports.remove(found ? 0 : 1);
+  const u64 read = reports.size - 1;
+  if (setjmp(launch.escape) && reports.size > read + 1) {
+    const bool found = is(reports.end()[-1], "lds-race");
+    if (found) reports[read] = reports.end()[-1];
+    reports.size = read + 1;
     if (found) return;
   }
   launch.derailed = false;
@@ -101,11 +107,19 @@ void report(Launch& launch, const char* kind, Where where, const char* format, .
   if (!launch.has(KM_GO_ON)) longjmp(launch.escape, 1);
 }
 
+void warn(Launch& launch, const char* kind, Where where, const char* format, ...) {
+  if (is_repeat(launch, kind, where)) return;
+  va_list arguments;
+  va_start(arguments, format);
+  add_report(launch, kind, where, format, arguments).is_warning = true;
+  va_end(arguments);
+}
+
 void prefer_races(Launch& launch) {
   List<km_report>& reports = launch.device.reports;
   if (!launch.lds_size || !reports.size) return;
   if (!launch.has(KM_GO_ON)) {
-    if (is(reports[0], "uninitialised") && launch.running) look_for_race(launch);
+    if (is(reports.end()[-1], "uninitialised") && launch.running) look_for_race(launch);
     return;
   }
   for (u64 i = reports.size; i--;) {
@@ -113,6 +127,6 @@ void prefer_races(Launch& launch) {
     bool raced = false;
     for (const km_report& race : reports)
       raced |= is(race, "lds-race") && (race.offset == read || race.related == read);
-    if (raced && is(reports[i], "uninitialised")) reports.remove(i);
+    if (raced && is_uninitialised(reports[i])) reports.remove(i);
   }
 }

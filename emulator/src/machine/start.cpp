@@ -88,7 +88,7 @@ void start_vectors(Wave& wave, u64 lanes) {
     for (int reg = first; reg < first + count; ++reg) {
       wave.v(reg) = kPoison;
       wave.shadow(reg) = unset;
-      wave.origins[reg] = 0;
+      wave.origins[reg] = {};
     }
   };
   poison(kVgpr, launch.kernel.vgprs());

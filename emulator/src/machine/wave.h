@@ -12,6 +12,12 @@ struct Shadow {
   u64 lanes, partly;
 };
 
+// Where a register's undefined bits come from.
+struct Origin {
+  u32 offset : 31;   // of the instruction that first read them; 0 if none has
+  u32 computed : 1;  // arithmetic has been done on them since
+};
+
 // Loads on one counter return in order, except for scalar loads.
 enum Counter : u8 { kVmem, kLdsCounter, kSmem, kCounters };
 
@@ -79,7 +85,7 @@ struct Wave {
   u64 scratch_mapped;
   u32 scratch_poisoned;  // for each lane
 
-  u32 origins[kRegisters];  // the instruction that first read a register's undefined bits; 0 if none has
+  Origin origins[kRegisters];
   Pending pending[kRegisters];
   Row rows[kRegisters - kVgpr], undefined_rows[kRegisters - kVgpr];
 

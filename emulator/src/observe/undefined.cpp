@@ -28,12 +28,13 @@ void Wave::copy_row(int to, int from) {
 }
 
 void Wave::pass_origin(const Operand& to, int from) {
-  const u32 origin = origins[from] ? origins[from] : current->offset;
+  const Origin origin = {origins[from].offset ?: current->offset,
+                         origins[from].computed || current->computes};
   for (int reg = to.reg; reg < to.reg + to.count; ++reg) origins[reg] = origin;
 }
 
 void undefined_use(Wave& wave, int reg, const char* use, Where where) {
-  if (wave.origins[reg]) where.related = wave.origins[reg];
+  if (wave.origins[reg].offset) where.related = wave.origins[reg].offset;
   report(*wave.launch, "uninitialised", where, "%s depends on a value that was never initialised", use);
 }
 

@@ -1,5 +1,6 @@
 // The `uninitialised` sanitizer, in memory. LDS and scratch keep the undefined bits that are stored in them.
-// Global memory only knows which bytes have been written, so storing undefined bits there is reported.
+// Global memory only knows which bytes are initialised. Storing undefined bits there is a fault, unless they
+// are a plain copy, such as a struct's padding, into memory that is not about to be checked.
 #include "machine/transfer.h"
 #include "observe/undefined.h"
 
@@ -67,28 +68,45 @@ void store_in_mirror(const Access& access) {
   access.write(access.buffer.undefined, undefined);
 }
 
-[[gnu::noinline]] void check_stored(const Access& access) {
-  // The device library sends whole packets to the host, whatever part of them it has filled.
-  if (access.buffer.tag == KM_RUNTIME) return;
-  const u32 used = ones(8 * min(access.bytes, 4)) << access.shift();
-  for (int reg = access.data; reg < access.data + access.rows(); ++reg) {
-    Row undefined;
-    access.wave.undefined(reg, undefined);
-    if (const u64 bad = nonzero(undefined & used) & access.lanes)
-      return undefined_use(access.wave, reg, "the stored value",
-                           access.where(lowest(bad), access.at(lowest(bad))));
-  }
-}
-
 void learn(const Access& access) {
   Known& known = access.buffer.known;
   if (known.missing) access.each_run([&](int, u64 at, u64 size) { known.learn(at, size); });
 }
 
+// The bytes that a copy leaves undefined stay so, unless the host may write them unseen.
+void copy_undefined(const Access& access, int row, const Row& undefined, u64 lanes) {
+  Launch& launch = *access.wave.launch;
+  Buffer& buffer = access.buffer;
+  Where where = access.where(lowest(lanes), access.at(lowest(lanes)));
+  if (const u32 origin = access.wave.origins[access.data + row].offset) where.related = origin;
+  warn(launch, "uninitialised-copy", where, "bytes that were never initialised are copied to global memory");
+  for (int lane : Each{buffer.access == KM_SHARED ? 0 : lanes})
+    for (int i = 0; i < min(access.bytes, 4); ++i)
+      if (bits(lanes_of(undefined)[lane], access.shift() + 8 * i, 8) &&
+          !buffer.known.forget(access.at(lane) + 4 * row + i, buffer.size))
+        out_of_host_memory(launch);
+}
+
+[[gnu::noinline]] void check_stored(const Access& access) {
+  // The device library sends whole packets to the host, whatever part of them it has filled.
+  if (access.buffer.tag == KM_RUNTIME) return;
+  const u32 used = ones(8 * min(access.bytes, 4)) << access.shift();
+  for (int row = 0; row < access.rows(); ++row) {
+    const int reg = access.data + row;
+    Row undefined;
+    access.wave.undefined(reg, undefined);
+    const u64 bad = nonzero(undefined & used) & access.lanes;
+    if (bad && (access.buffer.is_operand || access.wave.origins[reg].computed))
+      return undefined_use(access.wave, reg, "the stored value",
+                           access.where(lowest(bad), access.at(lowest(bad))));
+    if (bad) copy_undefined(access, row, undefined, bad);
+  }
+}
+
 void watch_store(const Access& access) {
   if (access.buffer.undefined) return store_in_mirror(access);
-  if (sends_undefined(access)) check_stored(access);
   learn(access);
+  if (sends_undefined(access)) check_stored(access);
 }
 
 [[gnu::noinline]] void watch_update(const Access& access) {

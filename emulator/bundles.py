@@ -1,0 +1,109 @@
+"""Finds a target's code object in what HIP is handed: clang's offload bundle, compressed or not, or plain ELF.
+
+Clang's ClangOffloadBundler page has the formats. None of them need be a whole file, so they are read through a
+function that gives `size` bytes from `offset`.
+"""
+
+import struct
+import zlib
+from collections.abc import Callable
+from functools import partial
+
+from kernelmatrix._emulator.elf import GENERIC_TARGETS, MAX_IMAGE, Elf, reading
+from kernelmatrix._emulator.errors import BadCodeObject
+
+Reader = Callable[[int, int], bytes]
+
+MAX_BUNDLE = 4 << 30
+_MAGIC = b"__CLANG_OFFLOAD_BUNDLE__"
+_MAX_ENTRIES, _MAX_ID = 1024, 1024
+#: By version: the compressed size with this header, the size that it expands to, and a hash.
+_COMPRESSED_SIZES = {2: struct.Struct("<II8x"), 3: struct.Struct("<QQ8x")}
+_ZLIB, _ZSTD = 0, 1
+
+
+class NoCodeForTarget(BadCodeObject):
+    def __init__(self, target: str, others: list[str]) -> None:
+        self.others = others
+        super().__init__(f"there is no code for {target}, only for {', '.join(others) or 'the host'}")
+
+
+def code_object_for(target: str, read: Reader) -> Elf:
+    with reading("bundle"):
+        entries = _entries(read)
+        fitting = [name for name in entries if _misfit(name, target) is not None]
+        if not fitting:
+            raise NoCodeForTarget(target, list(entries))
+        return Elf(entries[min(fitting, key=lambda name: _misfit(name, target) or 0)]())
+
+
+def _misfit(name: str, target: str) -> int | None:
+    """How far code for a name such as gfx942:xnack+ is from the emulated card. None if it cannot run there."""
+    processor, *features = name.split(":")
+    if processor != target and target not in GENERIC_TARGETS.get(processor, ()):
+        return None
+    return (processor != target) + 2 * sum(feature in ("xnack+", "sramecc-") for feature in features)
+
+
+def _entries(read: Reader) -> dict[str, Callable[[], bytes]]:
+    start = read(0, 4)
+    if start == b"CCOB":
+        bundle = _expand(read)
+        return _bundled(lambda offset, size: bundle[offset : offset + size])
+    if start == b"\x7fELF":
+        image = _exactly(read, 0, _elf_size(read))
+        return {Elf(image).processor: lambda: image}
+    return _bundled(read)
+
+
+def _bundled(read: Reader) -> dict[str, Callable[[], bytes]]:
+    if read(0, len(_MAGIC)) != _MAGIC:
+        raise BadCodeObject("this is neither a code object nor an offload bundle")
+    [count] = struct.unpack("<Q", read(len(_MAGIC), 8))
+    if count > _MAX_ENTRIES:
+        raise ValueError(f"it lists {count} entries")
+    entries: dict[str, Callable[[], bytes]] = {}
+    at = len(_MAGIC) + 8
+    for _ in range(count):
+        offset, size, length = struct.unpack("<3Q", read(at, 24))
+        # Such as hipv4-amdgcn-amd-amdhsa--gfx942:xnack-
+        _, found, name = read(at + 24, min(length, _MAX_ID)).decode().partition("-amd-amdhsa-")
+        if found and size:
+            entries[name.removeprefix("unknown").lstrip("-")] = partial(_exactly, read, offset, size)
+        at += 24 + length
+    return entries
+
+
+def _expand(read: Reader) -> bytes:
+    version, method = struct.unpack("<4xHH", read(0, 8))
+    if version not in _COMPRESSED_SIZES or method not in (_ZLIB, _ZSTD):
+        raise BadCodeObject(
+            f"the bundle has version {version} and method {method}; 2 and 3 with zlib or zstd work"
+        )
+    sizes = _COMPRESSED_SIZES[version]
+    total, expanded = sizes.unpack(read(8, sizes.size))
+    if not 8 + sizes.size <= total <= MAX_BUNDLE or not 0 < expanded <= MAX_BUNDLE:
+        raise ValueError(f"{total} bytes are to expand to {expanded}; the limit is {MAX_BUNDLE >> 30} GiB")
+    data = read(8 + sizes.size, total - 8 - sizes.size)
+    import zstandard  # only here, as most programs start without it
+
+    try:
+        if method == _ZLIB:
+            return zlib.decompressobj().decompress(data, expanded)
+        return zstandard.ZstdDecompressor(max_window_size=1 << 31).stream_reader(data).read(expanded)
+    except (zlib.error, zstandard.ZstdError) as error:
+        raise ValueError(error) from None
+
+
+def _elf_size(read: Reader) -> int:
+    """Linkers put the section headers last."""
+    sections, size, count = struct.unpack("<40xQ10xHH2x", read(0, 64))
+    return int(sections + size * count)
+
+
+def _exactly(read: Reader, offset: int, size: int) -> bytes:
+    if size > 2 * MAX_IMAGE:
+        raise BadCodeObject(f"a code object of {size:,} bytes is over the limit of {MAX_IMAGE >> 19} MiB")
+    if len(data := read(offset, size)) != size:
+        raise ValueError(f"it ends before the {size} bytes at {offset}")
+    return data

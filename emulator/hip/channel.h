@@ -1,0 +1,45 @@
+// The socket to the `kernelmatrix` process, which reads code objects and judges reports.
+// matrix/_programs/server.py is the other end, and lists the messages.
+#pragma once
+
+#include "base/containers.h"
+
+enum class Topic : u32 { Hello, Load, Survey, Symbol, Kernel, Launched, Report, Timed };
+
+// What goes out, or what has come back.
+class Message {
+ public:
+  Message() = default;
+  Message(const Message&) = delete;
+  ~Message() { bytes_.release(); }
+
+  template <class T>
+  Message& put(const T& value) {
+    memcpy(bytes_.extend(sizeof value), &value, sizeof value);
+    return *this;
+  }
+
+  Message& print(const char* text) {
+    memcpy(bytes_.extend(strlen(text)), text, strlen(text));
+    return *this;
+  }
+
+  void tell(Topic);
+  // The answer takes the place of the question.
+  void ask(Topic);
+
+  bool has_more() const { return taken_ < bytes_.size; }
+  const u8* take(u64 size) { return bytes_.items + (taken_ += size) - size; }
+
+  template <class T>
+  T take() {
+    return peek<T>(take(sizeof(T)));
+  }
+
+ private:
+  List<u8> bytes_;
+  u64 taken_ = 0;
+};
+
+// A forked child needs a socket of its own.
+void forget_channel();

@@ -1,0 +1,245 @@
+// Copies and fills. The device checks each as it checks a kernel's accesses.
+#include "memory.h"
+#include "work.h"
+
+namespace {
+
+constexpr u64 kBytesPerNanosecond = 1000;
+
+// Freed memory and the gaps between allocations count, so that the device gets to report them.
+bool is_on_device(const void* address) {
+  const MemoryKind kind = kind_at(address);
+  return kind == MemoryKind::None ? km_owns(runtime.device, u64(address)) : kind == MemoryKind::Device;
+}
+
+// As in HIP, the pointers decide the direction. `kind` matters only if neither is known.
+km_status copy_row(u8* to, const u8* from, u64 size, CopyKind kind) {
+  km_device* const device = runtime.device;
+  const bool knows_to = is_on_device(to) || kind_at(to) != MemoryKind::None;
+  const bool knows_from = is_on_device(from) || kind_at(from) != MemoryKind::None;
+  if (knows_to && knows_from) return km_copy(device, u64(to), u64(from), size);
+  if (knows_from) return km_read(device, to, u64(from), size);
+  if (knows_to) return km_write(device, u64(to), from, size);
+  if (kind == kDeviceToHost) return km_read(device, to, u64(from), size);
+  if (kind != kHostToHost && kind != kAnyDirection) return km_write(device, u64(to), from, size);
+  memmove(to, from, size);
+  return KM_OK;
+}
+
+u8* row_at(const PitchedPointer& base, Position start, u64 y, u64 z) {
+  return static_cast<u8*>(base.ptr) + ((start.z + z) * base.ysize + start.y + y) * base.pitch + start.x;
+}
+
+void warn_of_uninitialised(const u8* from, u64 missing, u64 size) {
+  km_report report = blank_report("uninitialised-copy");
+  report.is_warning = true;
+  report.address = u64(from);
+  km_find(runtime.device, report.address, &report.near);
+  snprintf(report.message, sizeof report.message,
+           "%llu of the %llu bytes copied to the host were never initialised", (unsigned long long)missing,
+           (unsigned long long)size);
+  send_report(report);
+}
+
+Error copy(const char* function, Work work, Stream* stream) {
+  return call(function, [&] {
+    const Error error = check_copy(work.copy);
+    return error ? error : submit(stream, work);
+  });
+}
+
+Work copy_of(void* to, u64 to_pitch, const void* from, u64 from_pitch, u64 width, u64 height, CopyKind kind) {
+  const PitchedPointer source = {const_cast<void*>(from), from_pitch, width, height};
+  const Copy copy = {nullptr, {}, source, nullptr, {}, {to, to_pitch, width, height}, {width, height, 1},
+                     kind};
+  return {.type = kCopyNode, .copy = copy};
+}
+
+Error copy_3d(const char* function, const Copy* given, Stream* stream) {
+  if (!given) return call(function, [] { return kInvalidValue; });
+  return copy(function, {.type = kCopyNode, .copy = *given}, stream);
+}
+
+// One side of a hip_Memcpy2D.
+struct Side {
+  u64 x, y;
+  int type;
+  void *host, *device, *array;
+  u64 pitch;
+
+  void* start() const {
+    const int kHost = runtime.version < 6 ? 0 : 1;
+    return static_cast<u8*>(type == kHost ? host : device) + y * pitch + x;
+  }
+};
+struct Copy2D {
+  Side from, to;
+  u64 width, height;
+};
+
+Error copy_2d(const char* function, const Copy2D* given, Stream* stream) {
+  return call(function, [&] {
+    if (!given) return kInvalidValue;
+    const auto& [from, to, width, height] = *given;
+    const Work work = copy_of(to.start(), to.pitch ?: width, from.start(), from.pitch ?: width, width, height,
+                              kAnyDirection);
+    const Error error = check_copy(work.copy);
+    return error ? error : submit(stream, work);
+  });
+}
+
+// `work` has the host's shadow of the variable on one side.
+Error copy_symbol(const char* function, const void* symbol, u64 offset, Work work, Stream* stream) {
+  return call(function, [&] {
+    Copy& copy = work.copy;
+    const bool to_symbol = copy.dstPtr.ptr == symbol;
+    if (copy.kind == kHostToHost || copy.kind == (to_symbol ? kDeviceToHost : kHostToDevice))
+      return kInvalidMemcpyDirection;
+    u8* address;
+    if (const Error error = check_symbol(symbol, copy.extent.width, offset, address)) return error;
+    (to_symbol ? copy.dstPtr : copy.srcPtr).ptr = address;
+    const Error error = check_copy(copy);
+    return error ? error : submit(stream, work);
+  });
+}
+
+Error fill_on(Stream* stream, const Fill& fill) {
+  const Error error = check_fill(fill);
+  return error ? error : submit(stream, {.type = kFillNode, .fill = fill});
+}
+
+Error fill(const char* function, void* to, u32 value, u32 bytes, u64 count, Stream* stream) {
+  return call(function, [&] { return fill_on(stream, {to, bytes, 1, count * bytes, value, count}); });
+}
+
+Error fill_2d(const char* function, const Fill& fill, Stream* stream) {
+  return call(function, [&] { return fill_on(stream, fill); });
+}
+
+Error fill_3d(const char* function, PitchedPointer to, int value, Extent extent, Stream* stream) {
+  return call(function, [&] {
+    for (u64 z = 0; z < extent.depth; ++z) {
+      const Fill slice = {row_at(to, {}, 0, z), 1, extent.height, to.pitch, u32(value), extent.width};
+      if (const Error error = fill_on(stream, slice)) return error;
+    }
+    return kSuccess;
+  });
+}
+
+}  // namespace
+
+Work copy_of(void* to, const void* from, u64 size, CopyKind kind) {
+  return copy_of(to, size, from, size, size, 1, kind);
+}
+
+Error check_copy(const Copy& copy) {
+  if (copy.srcArray || copy.dstArray) lack("a copy to or from a hipArray");
+  if (!copy.extent.width || !copy.extent.height || !copy.extent.depth) return kSuccess;
+  if (!copy.srcPtr.ptr || !copy.dstPtr.ptr) return kInvalidValue;
+  if (copy.kind > kAnyDirection && copy.kind != kDeviceToDeviceNoCu) return kInvalidMemcpyDirection;
+  return copy.extent.width > min(copy.srcPtr.pitch, copy.dstPtr.pitch) ? kInvalidPitchValue : kSuccess;
+}
+
+Error run_copy(const Copy& copy) {
+  const auto [width, height, depth] = copy.extent;
+  u64 missing = 0;
+  for (u64 z = 0; width && z < depth; ++z) {
+    for (u64 y = 0; y < height; ++y) {
+      u8 *const to = row_at(copy.dstPtr, copy.dstPos, y, z), *const from =
+                                                                 row_at(copy.srcPtr, copy.srcPos, y, z);
+      if (copy_row(to, from, width, copy.kind)) {
+        send_reports();
+        return kInvalidValue;
+      }
+      if (runtime.launch_flags & KM_SANITIZE && !is_on_device(to))
+        missing += km_count_uninitialised(runtime.device, u64(from), width);
+    }
+  }
+  if (missing) warn_of_uninitialised(row_at(copy.srcPtr, copy.srcPos, 0, 0), missing, width * height * depth);
+  runtime.nanoseconds += width * height * depth / kBytesPerNanosecond;
+  return kSuccess;
+}
+
+Error check_symbol(const void* symbol, u64 size, u64 offset, u8*& address) {
+  u64 whole;
+  if (const Error error = find_variable(symbol, address, whole)) return error;
+  address += offset;
+  if (offset <= whole && size <= whole - offset) return kSuccess;
+  report_call("out-of-bounds", "a copy of %llu bytes from offset %llu does not lie within a variable of %llu",
+              (unsigned long long)size, (unsigned long long)offset, (unsigned long long)whole);
+  return kInvalidValue;
+}
+
+Error check_fill(const Fill& fill) {
+  if (!fill.width || !fill.height) return kSuccess;
+  const bool sized = fill.elementSize == 1 || fill.elementSize == 2 || fill.elementSize == 4;
+  const bool fits =
+      fill.width < u64{1} << 61 && (fill.height == 1 || fill.width * fill.elementSize <= fill.pitch);
+  return fill.dst && sized && fits ? kSuccess : kInvalidValue;
+}
+
+Error run_fill(const Fill& fill) {
+  const u64 row = fill.width * fill.elementSize;
+  for (u64 y = 0; row && y < fill.height; ++y) {
+    if (km_fill(runtime.device, u64(fill.dst) + y * fill.pitch, &fill.value, fill.elementSize, row)) {
+      send_reports();
+      return kInvalidValue;
+    }
+  }
+  runtime.nanoseconds += row * fill.height / kBytesPerNanosecond;
+  return kSuccess;
+}
+
+// HIP has each of these twice: for the null stream, and with a stream as its last parameter.
+#define EXPAND(...) __VA_ARGS__
+#define WITH_ASYNC(name, parameters, result)                                      \
+  HIP_API Error name##Async(EXPAND parameters, Stream* stream) { return result; } \
+  HIP_API Error name parameters {                                                 \
+    Stream* const stream = nullptr;                                               \
+    return result;                                                                \
+  }
+
+WITH_ASYNC(hipMemcpy, (void* to, const void* from, u64 size, CopyKind kind),
+           copy(__func__, copy_of(to, from, size, kind), stream))
+WITH_ASYNC(hipMemcpyHtoD, (void* to, const void* from, u64 size),
+           copy(__func__, copy_of(to, from, size, kHostToDevice), stream))
+WITH_ASYNC(hipMemcpyDtoH, (void* to, const void* from, u64 size),
+           copy(__func__, copy_of(to, from, size, kDeviceToHost), stream))
+WITH_ASYNC(hipMemcpyDtoD, (void* to, const void* from, u64 size),
+           copy(__func__, copy_of(to, from, size, kDeviceToDevice), stream))
+WITH_ASYNC(hipMemcpyPeer, (void* to, int to_device, const void* from, int from_device, u64 size),
+           to_device || from_device ? call(__func__, [] { return kInvalidDevice; })
+                                    : copy(__func__, copy_of(to, from, size, kDeviceToDevice), stream))
+WITH_ASYNC(hipMemcpy2D,
+           (void* to, u64 to_pitch, const void* from, u64 from_pitch, u64 width, u64 height, CopyKind kind),
+           copy(__func__, copy_of(to, to_pitch, from, from_pitch, width, height, kind), stream))
+WITH_ASYNC(hipMemcpyParam2D, (const Copy2D* given), copy_2d(__func__, given, stream))
+WITH_ASYNC(hipMemcpy3D, (const Copy* given), copy_3d(__func__, given, stream))
+WITH_ASYNC(hipMemcpyToSymbol, (void* symbol, const void* from, u64 size, u64 offset, CopyKind kind),
+           copy_symbol(__func__, symbol, offset, copy_of(symbol, from, size, kind), stream))
+WITH_ASYNC(hipMemcpyFromSymbol, (void* to, const void* symbol, u64 size, u64 offset, CopyKind kind),
+           copy_symbol(__func__, symbol, offset, copy_of(to, symbol, size, kind), stream))
+
+WITH_ASYNC(hipMemset, (void* to, int value, u64 size), fill(__func__, to, value, 1, size, stream))
+WITH_ASYNC(hipMemsetD8, (void* to, u8 value, u64 count), fill(__func__, to, value, 1, count, stream))
+WITH_ASYNC(hipMemsetD16, (void* to, u16 value, u64 count), fill(__func__, to, value, 2, count, stream))
+WITH_ASYNC(hipMemsetD32, (void* to, u32 value, u64 count), fill(__func__, to, value, 4, count, stream))
+WITH_ASYNC(hipMemset2D, (void* to, u64 pitch, int value, u64 width, u64 height),
+           fill_2d(__func__, {to, 1, height, pitch, u32(value), width}, stream))
+WITH_ASYNC(hipMemset3D, (PitchedPointer to, int value, Extent extent),
+           fill_3d(__func__, to, value, extent, stream))
+WITH_ASYNC(hipMemsetD2D8, (void* to, u64 pitch, u8 value, u64 width, u64 height),
+           fill_2d(__func__, {to, 1, height, pitch, value, width}, stream))
+WITH_ASYNC(hipMemsetD2D16, (void* to, u64 pitch, u16 value, u64 width, u64 height),
+           fill_2d(__func__, {to, 2, height, pitch, value, width}, stream))
+WITH_ASYNC(hipMemsetD2D32, (void* to, u64 pitch, u32 value, u64 width, u64 height),
+           fill_2d(__func__, {to, 4, height, pitch, value, width}, stream))
+
+HIP_API Error hipStreamWriteValue32(Stream* stream, void* to, u32 value) {
+  return fill(__func__, to, value, 4, 1, stream);
+}
+
+HIP_API Error hipStreamWriteValue64(Stream* stream, u32* to, u64 value) {
+  const Error error = fill(__func__, to, value, 4, 1, stream);
+  return error ? error : fill(__func__, to + 1, value >> 32, 4, 1, stream);
+}

@@ -1,0 +1,30 @@
+// Graphs of work. An executable graph is a copy of one.
+#pragma once
+
+#include "work.h"
+
+struct Node {
+  Graph* graph;
+  Work work;
+  List<Node*> dependencies = {};
+  const Node* original = nullptr;  // that it is a copy of
+  bool enabled = true;
+  List<void*> parameters = {};  // for hipGraphKernelNodeGetParams
+};
+
+struct Graph {
+  List<Node*> nodes = {};  // in the order in which they were added
+};
+
+Graph* new_graph();
+Graph* clone_graph(const Graph&);
+void destroy_graph(Graph*);
+// Takes what the work owns.
+Node* add_node(Graph&, Work, Node* const* dependencies, u64 count);
+Error run_graph(const Graph&);
+
+bool is_graph(const Graph*);
+bool is_node(const Node*);
+bool are_nodes_of(const Graph&, Node* const* nodes, u64 count);
+// Null if there is none.
+Node* copy_in(const Graph* clone, const Node* original);

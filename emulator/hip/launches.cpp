@@ -1,0 +1,291 @@
+// Launches in each of HIP's forms. The errors are those of hip_module.cpp and hip_platform.cpp in ROCm's clr.
+#include "channel.h"
+#include "reports.h"
+#include "work.h"
+
+namespace {
+
+bool launched;
+
+// `f<<<...>>>(...)` pushes this, and then evaluates arguments that may launch kernels themselves.
+struct Configuration {
+  Dim3 grid, block;
+  u64 dynamic_lds;
+  Stream* stream;
+  List<u8> arguments;  // of hipSetupArgument
+};
+constexpr int kMaxNesting = 16;
+thread_local Configuration configurations[kMaxNesting];
+thread_local int nesting;
+
+km_launch request_for(const Work& work) {
+  const KernelLaunch& kernel = work.kernel;
+  km_launch request = {};
+  for (int axis = 0; axis < 3; ++axis) {
+    request.threads[axis] = kernel.threads[axis];
+    request.block[axis] = kernel.block[axis];
+  }
+  request.dynamic_lds = kernel.dynamic_lds;
+  request.time_limit = __builtin_inf();
+  request.arguments = work.arguments.items;
+  request.argument_size = work.arguments.size;
+  request.flags = runtime.launch_flags | (kernel.cooperative ? KM_COOPERATIVE : 0);
+  return request;
+}
+
+Error error_for(km_status refusal, const KernelLaunch& kernel) {
+  if (refusal == KM_OVER_LAUNCH_BOUNDS) return kLaunchFailure;
+  if (refusal == KM_TOO_LARGE_TO_COOPERATE) return kCooperativeLaunchTooLarge;
+  const u64 block = kernel.block[0] * kernel.block[1] * kernel.block[2];
+  const bool empty = !kernel.threads[0] || !kernel.threads[1] || !kernel.threads[2];
+  if (kernel.cooperative && block > 1024) return kInvalidConfiguration;
+  if (runtime.version >= 7 && (empty || block > 1024)) return kInvalidConfiguration;
+  return empty || refusal == KM_BAD_VALUE ? kInvalidValue : kInvalidConfiguration;
+}
+
+Error pack_arguments(Work& work, const Function& function, void** parameters, void** extra) {
+  if (parameters && extra) return kInvalidValue;
+  if (!function.parameters.size) return kSuccess;
+  constexpr u64 kPointerFollows = 1, kSizeFollows = 2, kEnd = 3;
+  if (!parameters &&
+      (!extra || u64(extra[0]) != kPointerFollows || u64(extra[2]) != kSizeFollows || u64(extra[4]) != kEnd))
+    return kInvalidValue;
+  const u32 size = function.kernel.argument_size;
+  u8* const packed = static_cast<u8*>(memset(work.arguments.extend(size), 0, size));
+  for (u64 i = 0; i < function.parameters.size; ++i) {
+    const auto [offset, bytes] = function.parameters[i];
+    memcpy(packed + offset, parameters ? parameters[i] : static_cast<u8*>(extra[1]) + offset, bytes);
+  }
+  return kSuccess;
+}
+
+Error launch(Work work, void** parameters, void** extra, Stream* stream, Event* start = nullptr,
+             Event* stop = nullptr) {
+  Error error = check_launch(work, parameters, extra);
+  if (!error && start) error = record_event(start, stream);
+  if (error) {
+    work.release();
+    return error;
+  }
+  error = submit(stream, work);
+  return !error && stop && !runtime.fault ? record_event(stop, stream) : error;
+}
+
+Work cooperating(Work work) {
+  work.kernel.cooperative = true;
+  return work;
+}
+
+Error launch_from_module(Work work, void** parameters, void** extra, Stream* stream) {
+  const KernelLaunch& kernel = work.kernel;
+  if (!kernel.function) return kInvalidHandle;
+  constexpr u64 kMostWorkgroups[] = {(u64{1} << 31) - 1, 1 << 16, 1 << 16};
+  for (int axis = 0; axis < 3; ++axis)
+    if (kernel.threads[axis] > kMostWorkgroups[axis] * kernel.block[axis]) return kInvalidValue;
+  const Error error = launch(work, parameters, extra, stream);
+  return error == kInvalidConfiguration && runtime.version >= 7 ? kInvalidValue : error;
+}
+
+Error launch_by_threads(const void* function, Dim3 threads, Dim3 block, u64 lds, Stream* stream,
+                        void** parameters, void** extra, Event* start, Event* stop) {
+  if (!function) return kInvalidHandle;
+  const KernelLaunch kernel = {
+      function, {threads.x, threads.y, threads.z}, {block.x, block.y, block.z}, lds, false};
+  return launch({.type = kKernelNode, .kernel = kernel}, parameters, extra, stream, start, stop);
+}
+
+// hipLaunchConfig_t, of HIP 7.
+struct LaunchAttribute {
+  int id;
+  alignas(8) int value[16];
+};
+struct LaunchConfiguration {
+  Dim3 gridDim, blockDim;
+  u64 dynamicSmemBytes;
+  Stream* stream;
+  const LaunchAttribute* attrs;
+  u32 numAttrs;
+};
+
+// hipLaunchParams.
+struct DeviceLaunch {
+  const void* func;
+  Dim3 gridDim, blockDim;
+  void** args;
+  u64 sharedMem;
+  Stream* stream;
+};
+
+Work launch_of(const void* function, const LaunchConfiguration& given) {
+  constexpr int kCooperative = 2;
+  Work work = ::launch_of(function, given.gridDim, given.blockDim, given.dynamicSmemBytes);
+  for (u32 i = 0; i < given.numAttrs; ++i)
+    if (given.attrs[i].id == kCooperative) work.kernel.cooperative = *given.attrs[i].value;
+  return work;
+}
+
+Error launch_on_each(const DeviceLaunch* each, int devices, bool cooperative) {
+  if (!each || devices != 1) return kInvalidValue;
+  Work work = ::launch_of(each->func, each->gridDim, each->blockDim, each->sharedMem);
+  work.kernel.cooperative = cooperative;
+  return launch(work, each->args, nullptr, each->stream);
+}
+
+}  // namespace
+
+bool has_launched() { return launched; }
+
+Work launch_of(const void* function, Dim3 grid, Dim3 block, u64 dynamic_lds) {
+  const KernelLaunch kernel = {function,
+                               {u64{grid.x} * block.x, u64{grid.y} * block.y, u64{grid.z} * block.z},
+                               {block.x, block.y, block.z},
+                               dynamic_lds,
+                               false};
+  return {.type = kKernelNode, .kernel = kernel};
+}
+
+Error check_launch(Work& work, void** parameters, void** extra) {
+  KernelLaunch& kernel = work.kernel;
+  Function* function;
+  if (const Error error = find_function(kernel.function, function)) return error;
+  const km_launch request = request_for(work);
+  if (const km_status refusal = km_check_launch(runtime.device, &function->kernel, &request)) {
+    // A test may do this on purpose, so it is only a warning.
+    km_report report = *km_report_at(runtime.device, 0);
+    snprintf(report.kind, sizeof report.kind, "refused-launch");
+    report.is_warning = true;
+    send_report(report, function->facts.number);
+    return error_for(refusal, kernel);
+  }
+  for (int axis = 0; axis < 3; ++axis) {
+    kernel.block[axis] = min(kernel.block[axis], kernel.threads[axis]);
+    if (function->facts.whole_workgroups && kernel.threads[axis] % kernel.block[axis]) return kInvalidValue;
+  }
+  return pack_arguments(work, *function, parameters, extra);
+}
+
+// As on a GPU, the launch itself succeeds, and a fault shows in the calls that follow.
+Error run_kernel(const Work& work) {
+  Function* function;
+  if (const Error error = find_function(work.kernel.function, function)) return error;
+  const km_launch request = request_for(work);
+  km_counts counts;
+  const km_status status = km_run(runtime.device, &function->kernel, &request, &counts);
+  launched = true;
+  runtime.nanoseconds += counts.instructions;
+  Message().put(function->facts.number).tell(Topic::Launched);
+  send_reports(function->facts.number);
+  if (status == KM_OK || status == KM_REPORTED) return kSuccess;
+  runtime.fault = kLaunchFailure;
+  for (u32 i = 0; const km_report* report = km_report_at(runtime.device, i); ++i)
+    if (!strcmp(report->kind, "out-of-bounds") || !strcmp(report->kind, "use-after-free"))
+      runtime.fault = kIllegalAddress;
+  return kSuccess;
+}
+
+HIP_API Error __hipPushCallConfiguration(Dim3 grid, Dim3 block, u64 dynamic_lds, Stream* stream) {
+  if (nesting == kMaxNesting) call(__func__, []() -> Error { lack("launches nested over 16 deep"); });
+  configurations[nesting++] = {grid, block, dynamic_lds, stream, {}};
+  return kSuccess;
+}
+
+HIP_API Error __hipPopCallConfiguration(Dim3* grid, Dim3* block, u64* dynamic_lds, Stream** stream) {
+  if (!nesting) return kMissingConfiguration;
+  const Configuration& top = configurations[--nesting];
+  *grid = top.grid;
+  *block = top.block;
+  *dynamic_lds = top.dynamic_lds;
+  *stream = top.stream;
+  return kSuccess;
+}
+
+HIP_API Error hipSetupArgument(const void* argument, u64 size, u64 offset) {
+  if (!nesting) return kMissingConfiguration;
+  List<u8>& packed = configurations[nesting - 1].arguments;
+  if (offset + size > packed.size) packed.extend(offset + size - packed.size);
+  memcpy(packed.items + offset, argument, size);
+  return kSuccess;
+}
+
+HIP_API Error hipLaunchByPtr(const void* function) {
+  return call(__func__, [&] {
+    if (!nesting) return kMissingConfiguration;
+    Configuration top = configurations[--nesting];
+    const u64 extra[] = {1, u64(top.arguments.items), 2, u64(&top.arguments.size), 3};
+    const Error error = launch(launch_of(function, top.grid, top.block, top.dynamic_lds), nullptr,
+                               reinterpret_cast<void**>(const_cast<u64*>(extra)), top.stream);
+    top.arguments.release();
+    return error;
+  });
+}
+
+HIP_API Error hipLaunchKernel(const void* function, Dim3 grid, Dim3 block, void** parameters, u64 lds,
+                              Stream* stream) {
+  return call(__func__,
+              [&] { return launch(launch_of(function, grid, block, lds), parameters, nullptr, stream); });
+}
+
+HIP_API Error hipExtLaunchKernel(const void* function, Dim3 grid, Dim3 block, void** parameters, u64 lds,
+                                 Stream* stream, Event* start, Event* stop) {
+  return call(__func__, [&] {
+    return launch(launch_of(function, grid, block, lds), parameters, nullptr, stream, start, stop);
+  });
+}
+
+HIP_API Error hipLaunchCooperativeKernel(const void* function, Dim3 grid, Dim3 block, void** parameters,
+                                         u32 lds, Stream* stream) {
+  return call(__func__, [&] {
+    return launch(cooperating(launch_of(function, grid, block, lds)), parameters, nullptr, stream);
+  });
+}
+
+HIP_API Error hipLaunchKernelExC(const LaunchConfiguration* given, const void* function, void** parameters) {
+  return call(__func__, [&] {
+    return given ? launch(launch_of(function, *given), parameters, nullptr, given->stream) : kInvalidValue;
+  });
+}
+
+HIP_API Error hipDrvLaunchKernelEx(const LaunchConfiguration* given, const void* function, void** parameters,
+                                   void** extra) {
+  return call(__func__, [&] {
+    if (!given) return kInvalidValue;
+    LaunchConfiguration narrowed = *given;  // HIP_LAUNCH_CONFIG has only 32 bits for the LDS
+    narrowed.dynamicSmemBytes = u32(narrowed.dynamicSmemBytes);
+    return launch_from_module(launch_of(function, narrowed), parameters, extra, given->stream);
+  });
+}
+
+HIP_API Error hipExtLaunchMultiKernelMultiDevice(const DeviceLaunch* each, int devices) {
+  return call(__func__, [&] { return launch_on_each(each, devices, false); });
+}
+
+HIP_API Error hipLaunchCooperativeKernelMultiDevice(const DeviceLaunch* each, int devices) {
+  return call(__func__, [&] { return launch_on_each(each, devices, true); });
+}
+
+HIP_API Error hipModuleLaunchKernel(const void* function, u32 grid_x, u32 grid_y, u32 grid_z, u32 block_x,
+                                    u32 block_y, u32 block_z, u32 lds, Stream* stream, void** parameters,
+                                    void** extra) {
+  return call(__func__, [&] {
+    const Work work = launch_of(function, {grid_x, grid_y, grid_z}, {block_x, block_y, block_z}, lds);
+    return launch_from_module(work, parameters, extra, stream);
+  });
+}
+
+HIP_API Error hipModuleLaunchCooperativeKernel(const void* function, u32 grid_x, u32 grid_y, u32 grid_z,
+                                               u32 block_x, u32 block_y, u32 block_z, u32 lds, Stream* stream,
+                                               void** parameters) {
+  return call(__func__, [&] {
+    const Work work = launch_of(function, {grid_x, grid_y, grid_z}, {block_x, block_y, block_z}, lds);
+    return launch_from_module(cooperating(work), parameters, nullptr, stream);
+  });
+}
+
+HIP_API Error hipExtModuleLaunchKernel(const void* function, u32 threads_x, u32 threads_y, u32 threads_z,
+                                       u32 block_x, u32 block_y, u32 block_z, u64 lds, Stream* stream,
+                                       void** parameters, void** extra, Event* start, Event* stop) {
+  return call(__func__, [&] {
+    return launch_by_threads(function, {threads_x, threads_y, threads_z}, {block_x, block_y, block_z}, lds,
+                             stream, parameters, extra, start, stop);
+  });
+}

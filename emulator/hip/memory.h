@@ -1,0 +1,12 @@
+// Device, pinned and managed memory.
+#pragma once
+
+#include "reports.h"
+
+// A flag of our own, for an allocation that hipDeviceReset leaves alone.
+constexpr u32 kLastingVariable = 1 << 16;
+
+Error allocate(void** result, u64 size, MemoryKind, u32 flags = 0);
+// MemoryKind::None for the host's own memory, and for what is no longer allocated.
+MemoryKind kind_at(const void* address);
+void free_everything();

@@ -1,0 +1,277 @@
+#include "modules.h"
+
+#include <fcntl.h>
+#include <sys/mman.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "channel.h"
+#include "memory.h"
+#include "work.h"
+
+struct Variable {
+  Module* module;
+  const char* name;
+  const void* shadow;
+  u64 size;
+  bool managed;  // then `shadow` is its memory, and the module holds a pointer to that
+  u64 offset = 0;
+};
+
+namespace {
+
+Handles<Module> modules;
+List<Module*> registered;
+Table<Function*> functions;  // by stub, and by their own address
+Table<Variable*> variables;  // by shadow
+
+bool find_symbol(const Module& module, const char* name, u64& offset, u64& size) {
+  Message message;
+  message.put(module.number).print(name).ask(Topic::Symbol);
+  if (!message.has_more()) return false;
+  offset = message.take<u64>();
+  size = message.take<u64>();
+  return true;
+}
+
+// `size` is unknown unless the image came from a file.
+Error load(Module& module, u64 size = ~u64{0}) {
+  if (module.loaded || module.error) return module.error;
+  module.address = km_module_address(runtime.device);
+  Message message;
+  message.put(module.image).put(size).put(module.address).ask(Topic::Load);
+  if ((module.error = message.take<Error>())) return module.error;
+  module.number = message.take<u32>();
+  auto image = message.take<km_image>();
+  image.segments =
+      reinterpret_cast<const km_segment*>(message.take(image.segment_count * sizeof(km_segment)));
+  image.bytes = message.take(image.size);
+  module.loaded = km_load(runtime.device, &image);
+  if (!module.loaded) {
+    report_call("bad-code-object", "a code object's segments overlap, or the host has no memory for them");
+    return module.error = kInvalidImage;
+  }
+  for (const Variable* variable : module.variables) {
+    u64 offset, bytes;
+    if (variable->managed && find_symbol(module, variable->name, offset, bytes))
+      km_write(runtime.device, module.address + offset, &variable->shadow, sizeof variable->shadow);
+  }
+  return kSuccess;
+}
+
+void unload(Module& module) {
+  if (module.loaded) km_unload(runtime.device, module.loaded);
+  module.loaded = nullptr;
+  for (Function* function : module.functions) function->described = false;
+}
+
+void destroy(Module* module) {
+  unload(*module);
+  for (Function* function : module->functions) {
+    functions.remove(function->stub);
+    functions.remove(function);
+    function->parameters.release();
+    free(function->name);
+    free(function);
+  }
+  for (Variable* variable : module->variables) {
+    variables.remove(variable->shadow);
+    free(variable);
+  }
+  module->functions.release();
+  module->variables.release();
+  modules.destroy(module);
+}
+
+Error describe(Function& function) {
+  if (function.described) return kSuccess;
+  if (const Error error = load(*function.module)) return error;
+  Message message;
+  message.put(function.module->number).print(function.name).ask(Topic::Kernel);
+  if (!message.has_more()) return kInvalidDeviceFunction;
+  function.kernel = message.take<km_kernel>();
+  function.kernel.module = function.module->loaded;
+  function.facts = message.take<Function::Facts>();
+  function.parameters.size = 0;
+  while (message.has_more()) function.parameters.add(message.take<Parameter>());
+  function.described = true;
+  return kSuccess;
+}
+
+Function* add_function(Module* module, const char* name, const void* stub) {
+  Function* const function = module->functions.add(create<Function>({module, strdup(name), stub}));
+  functions.put(function, function);
+  if (stub) functions.put(stub, function);
+  return function;
+}
+
+// A template's stub or shadow is registered by each source file that has it. The first counts.
+void add_variable(const Variable& variable) {
+  if (!variables.find(variable.shadow))
+    variables.put(variable.shadow, variable.module->variables.add(create(variable)));
+}
+
+Error load_for_program(Module** handle, const void* image, u64 size) {
+  if (!handle || !image) return kInvalidValue;
+  Module* const module = modules.add({image});
+  const Error error = load(*module, size);
+  if (error)
+    destroy(module);
+  else
+    *handle = module;
+  return error;
+}
+
+}  // namespace
+
+Error find_function(const void* handle, Function*& function) {
+  Function* const* const found = functions.find(handle);
+  return found ? describe(*(function = *found)) : kInvalidDeviceFunction;
+}
+
+Error find_variable(const void* symbol, u8*& address, u64& size) {
+  Variable* const* const found = variables.find(symbol);
+  if (!found) return kInvalidSymbol;
+  Variable& variable = **found;
+  size = variable.size;
+  address = static_cast<u8*>(const_cast<void*>(variable.shadow));
+  if (variable.managed) return kSuccess;
+  if (const Error error = load(*variable.module)) return error;
+  if (!variable.offset && !find_symbol(*variable.module, variable.name, variable.offset, size))
+    return kInvalidSymbol;
+  address = reinterpret_cast<u8*>(variable.module->address + variable.offset);
+  return kSuccess;
+}
+
+void reset_modules() {
+  for (Module* module : registered) unload(*module);
+}
+
+// What the compiler's code calls before and after main().
+
+HIP_API Module* __hipRegisterFatBinary(const void* wrapper) {
+  struct Wrapper {
+    u32 magic, version;
+    const void* bundle;
+  };
+  constexpr u32 kHipf = 0x48495046;
+  const auto [magic, version, bundle] = peek<Wrapper>(wrapper);
+  if (magic != kHipf || version != 1)
+    call(__func__, []() -> Error { lack("a fat binary of another kind than clang's"); });
+  const Lock lock;
+  return registered.add(modules.add({bundle}));
+}
+
+HIP_API void __hipRegisterFunction(Module* module, const void* stub, char*, const char* name) {
+  const Lock lock;
+  if (!functions.find(stub)) add_function(module, name, stub);
+}
+
+HIP_API void __hipRegisterVar(Module* module, void* shadow, char*, const char* name, int, u64 size) {
+  const Lock lock;
+  add_variable({module, name, shadow, size, false});
+}
+
+HIP_API void __hipRegisterManagedVar(Module* module, void** pointer, void* first_value, const char* name,
+                                     u64 size) {
+  call("a __managed__ variable", [&] {
+    if (allocate(pointer, size, MemoryKind::Managed, kLastingVariable)) lack("more memory than the host has");
+    memcpy(*pointer, first_value, size);
+    add_variable({module, name, *pointer, size, true});
+    return kSuccess;
+  });
+}
+
+// A program may have these and never use them. Binding one is what ends the run.
+HIP_API void __hipRegisterTexture() {}
+HIP_API void __hipRegisterSurface() {}
+
+HIP_API void __hipUnregisterFatBinary(Module* module) {
+  // If a program skips its tests, it helps to know which targets it has code for.
+  static bool surveyed;
+  const Lock lock;
+  if (!modules.has(module)) return;
+  if (!surveyed && !has_launched()) Message().put(module->image).ask(Topic::Survey);
+  surveyed = true;
+  registered.keep_if([&](Module* other) { return other != module; });
+  destroy(module);
+}
+
+// Modules
+
+HIP_API Error hipModuleLoadData(Module** module, const void* image) {
+  return call(__func__, [&] { return load_for_program(module, image, ~u64{0}); });
+}
+
+HIP_API Error hipModuleLoad(Module** module, const char* path) {
+  return call(__func__, [&] {
+    if (!module || !path) return kInvalidValue;
+    const int file = open(path, O_RDONLY | O_CLOEXEC);
+    if (file < 0) return kFileNotFound;
+    struct stat found;
+    void* const image =
+        fstat(file, &found) ? MAP_FAILED : mmap(nullptr, found.st_size, PROT_READ, MAP_PRIVATE, file, 0);
+    close(file);
+    if (image == MAP_FAILED) return kInvalidImage;
+    const Error error = load_for_program(module, image, found.st_size);
+    munmap(image, found.st_size);
+    return error;
+  });
+}
+
+HIP_API Error hipModuleUnload(Module* module) {
+  return call(__func__, [&] {
+    if (!modules.has(module)) return module ? kNotFound : kInvalidHandle;
+    destroy(module);
+    return kSuccess;
+  });
+}
+
+HIP_API Error hipModuleGetFunction(Function** result, Module* module, const char* name) {
+  return call(__func__, [&] {
+    if (!result || !name || !*name) return kInvalidValue;
+    if (!modules.has(module)) return module ? kNotFound : kInvalidHandle;
+    Function* found = nullptr;
+    for (Function* function : module->functions)
+      if (!strcmp(function->name, name)) found = function;
+    if (!found) found = add_function(module, name, nullptr);
+    return describe(*found) ? kNotFound : give(result, found);
+  });
+}
+
+HIP_API Error hipModuleGetGlobal(u64* address, u64* bytes, Module* module, const char* name) {
+  return call(__func__, [&] {
+    if ((!address && !bytes) || !name || !*name) return kInvalidValue;
+    if (!modules.has(module)) return module ? kNotFound : kInvalidHandle;
+    u64 offset, size;
+    if (!find_symbol(*module, name, offset, size)) return kNotFound;
+    if (address) *address = module->address + offset;
+    if (bytes) *bytes = size;
+    return kSuccess;
+  });
+}
+
+HIP_API Error hipGetFuncBySymbol(Function** result, const void* stub) {
+  return call(__func__,
+              [&] { return !result || find_function(stub, *result) ? kInvalidDeviceFunction : kSuccess; });
+}
+
+HIP_API const char* hipKernelNameRef(const void* handle) {
+  const Lock lock;
+  Function* const* const found = functions.find(handle);
+  return found ? (*found)->name : nullptr;
+}
+
+HIP_API Error hipGetSymbolAddress(u8** result, const void* symbol) {
+  return call(__func__, [&] {
+    u64 size;
+    return result ? find_variable(symbol, *result, size) : kInvalidValue;
+  });
+}
+
+HIP_API Error hipGetSymbolSize(u64* result, const void* symbol) {
+  return call(__func__, [&] {
+    u8* address;
+    return result ? find_variable(symbol, address, *result) : kInvalidValue;
+  });
+}

@@ -1,0 +1,44 @@
+// The program's code objects, with their kernels and variables. Each is loaded when it is first needed.
+#pragma once
+
+#include "runtime.h"
+
+struct Function;
+struct Variable;
+
+struct Module {
+  const void* image = nullptr;  // a bundle or a code object
+  km_module* loaded = nullptr;
+  Error error = kSuccess;  // why it cannot be loaded
+  u64 address = 0;
+  u32 number = 0;  // the server's
+  List<Function*> functions = {};
+  List<Variable*> variables = {};
+};
+
+struct Parameter {
+  u32 offset, size;
+};
+
+struct Function {
+  Module* module;
+  char* name;
+  const void* stub = nullptr;  // the host function that stands for it
+  bool described = false;
+
+  // As the server gives them.
+  km_kernel kernel = {};
+  struct Facts {
+    i32 number;
+    u32 registers, lds, scratch;
+    u32 whole_workgroups;  // it was compiled for grids that its workgroup divides
+  } facts = {};
+  List<Parameter> parameters = {};
+};
+
+// Each takes the host's stub, or a hipFunction_t.
+Error find_function(const void* handle, Function*&);
+// The host's shadow of a `__device__` variable.
+Error find_variable(const void* symbol, u8*& address, u64& size);
+// The next use of each registered module starts from the first values of its variables.
+void reset_modules();

@@ -1,0 +1,29 @@
+// Reports, and the places in the program that they name.
+#pragma once
+
+#include "runtime.h"
+
+enum class MemoryKind : u8 { None, Device, Pinned, Registered, Managed };
+
+// A call of a HIP function. Its number is the device's tag for the memory that it made or freed.
+struct Site {
+  static constexpr int kFrames = 12;
+
+  const char* function;
+  void* frames[kFrames];
+  MemoryKind kind;
+  u32 flags;  // of the allocation
+};
+
+// The current call. Each distinct one is kept once.
+i64 note_site(MemoryKind = MemoryKind::None, u32 flags = 0);
+const Site& site_of(i64 tag);
+
+constexpr i32 kNoKernel = -1;
+
+// Hands over the reports of the device's last call. The program waits until they are printed.
+void send_reports(i32 kernel = kNoKernel);
+void send_report(const km_report&, i32 kernel = kNoKernel);
+km_report blank_report(const char* kind);
+// A report of the runtime's own.
+[[gnu::format(printf, 2, 3)]] void report_call(const char* kind, const char* format, ...);

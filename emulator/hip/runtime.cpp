@@ -1,0 +1,132 @@
+#include "runtime.h"
+
+#include <errno.h>
+#include <link.h>
+#include <pthread.h>
+#include <unistd.h>
+
+#include "channel.h"
+#include "reports.h"
+
+Runtime runtime;
+
+namespace {
+
+pthread_mutex_t mutex = PTHREAD_MUTEX_INITIALIZER;
+thread_local const char* function_name;
+thread_local Error last_error, last_result;
+
+// Notes the N of a libamdhip64.so.N that a loaded object needs.
+int find_version(dl_phdr_info* object, size_t, void* version) {
+  for (int i = 0; i < object->dlpi_phnum; ++i) {
+    if (object->dlpi_phdr[i].p_type != PT_DYNAMIC) continue;
+    const auto* const entries =
+        reinterpret_cast<ElfW(Dyn)*>(object->dlpi_addr + object->dlpi_phdr[i].p_vaddr);
+    u64 strings = 0;
+    for (const auto* entry = entries; entry->d_tag; ++entry)
+      if (entry->d_tag == DT_STRTAB) strings = entry->d_un.d_ptr;
+    if (strings < object->dlpi_addr) strings += object->dlpi_addr;  // where the loader has not relocated it
+    for (const auto* entry = entries; entry->d_tag; ++entry) {
+      if (entry->d_tag != DT_NEEDED) continue;
+      const char* const name = reinterpret_cast<const char*>(strings + entry->d_un.d_val);
+      if (sscanf(name, "libamdhip64.so.%d", static_cast<int*>(version)) == 1) return 1;
+    }
+  }
+  return 0;
+}
+
+void open_device() {
+  Message hello;
+  hello.ask(Topic::Hello);
+  runtime.launch_flags = hello.take<u32>();
+  memcpy(runtime.target, hello.take(sizeof runtime.target), sizeof runtime.target);
+  runtime.device = km_open(runtime.target);
+  km_describe(runtime.device, &runtime.card);
+  runtime.version = 6;
+  dl_iterate_phdr(find_version, &runtime.version);
+  // A child goes on with a copy of the device.
+  pthread_atfork([] { pthread_mutex_lock(&mutex); }, [] { pthread_mutex_unlock(&mutex); },
+                 [] {
+                   pthread_mutex_unlock(&mutex);
+                   forget_channel();
+                 });
+}
+
+struct ErrorWords {
+  Error error;
+  const char *name, *text;
+};
+
+const ErrorWords* words_for(Error error) {
+  static constexpr ErrorWords kWords[] = {
+      {kSuccess, "hipSuccess", "no error"},
+#define HIP_ERROR(name, number, text) {k##name, "hipError" #name, text},
+#include "errors.inc"
+#undef HIP_ERROR
+  };
+  for (const ErrorWords& words : kWords)
+    if (words.error == error) return &words;
+  return nullptr;
+}
+
+Error take(Error& kept) {
+  const Lock lock;
+  const Error error = runtime.fault ? runtime.fault : kept;
+  kept = kSuccess;
+  return error;
+}
+
+}  // namespace
+
+Lock::Lock() { pthread_mutex_lock(&mutex); }
+Lock::~Lock() { pthread_mutex_unlock(&mutex); }
+
+Call::Call(const char* function) {
+  pthread_mutex_lock(&mutex);
+  function_name = function;
+  if (!runtime.device) open_device();
+}
+
+Call::~Call() { pthread_mutex_unlock(&mutex); }
+
+// Up to HIP 6 each call's result replaces the last error. From 7 on, an error stays until it is read.
+Error Call::finish(Error error) {
+  last_result = error;
+  if (error || runtime.version < 7) last_error = error;
+  return error;
+}
+
+const char* current_function() { return function_name; }
+
+void call_unlocked(HostCall host) {
+  const char* const function = function_name;
+  pthread_mutex_unlock(&mutex);
+  host.fn(host.userData);
+  pthread_mutex_lock(&mutex);
+  function_name = function;
+}
+
+void lack(const char* what) {
+  fflush(nullptr);
+  report_call("unsupported-call", "the program needs %s, which kernelmatrix's HIP runtime lacks", what);
+  _exit(1);
+}
+
+HIP_API Error hipGetLastError() { return take(last_error); }
+HIP_API Error hipExtGetLastError() { return take(last_result); }
+
+HIP_API Error hipPeekAtLastError() {
+  Error copy = last_error;
+  return take(copy);
+}
+
+HIP_API const char* hipGetErrorName(Error error) { return (words_for(error) ?: words_for(kUnknown))->name; }
+HIP_API const char* hipGetErrorString(Error error) { return (words_for(error) ?: words_for(kUnknown))->text; }
+
+HIP_API Error hipDrvGetErrorName(Error error, const char** name) {
+  return words_for(error) ? give(name, words_for(error)->name) : kInvalidValue;
+}
+
+HIP_API Error hipDrvGetErrorString(Error error, const char** text) {
+  return words_for(error) ? give(text, words_for(error)->text) : kInvalidValue;
+}

@@ -1,0 +1,54 @@
+// What every HIP function shares: the one device, its lock, and the last error.
+//
+// Work is done in the call that asks for it, so streams are always idle. The library has no constructors:
+// a program's own may call it first.
+#pragma once
+
+#include "abi.h"
+#include "api/kernelmatrix.h"
+#include "table.h"
+
+struct Runtime {
+  km_device* device;
+  km_card card;
+  char target[32];
+  u32 launch_flags;
+  int version;      // the major one that the program is linked against
+  Error fault;      // of a kernel that did not reach its end. It stays until hipDeviceReset
+  u64 nanoseconds;  // for events. It counts an instruction as one, so that a run repeats exactly
+};
+extern Runtime runtime;
+
+// Holds the lock while a HIP function runs.
+class Call {
+ public:
+  explicit Call(const char* function);
+  ~Call();
+  Error finish(Error);
+};
+
+inline Error call(const char* function, auto body) {
+  Call entered(function);
+  return entered.finish(body());
+}
+
+// For a function that only gives a value.
+template <class T>
+Error give(T* place, T value) {
+  if (!place) return kInvalidValue;
+  *place = value;
+  return kSuccess;
+}
+
+// The program's own code may call HIP, or wait for a thread that does.
+void call_unlocked(HostCall);
+// Takes the lock and opens nothing, for what the compiler's code calls before main().
+struct Lock {
+  Lock();
+  ~Lock();
+};
+// The HIP function that this thread is in.
+const char* current_function();
+
+// Ends the process: a missing function must never seem to have worked.
+[[noreturn]] void lack(const char* what);

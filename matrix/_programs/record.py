@@ -1,0 +1,106 @@
+"""What a program's processes did on the emulator: their launches, and each cause of a report once."""
+
+from collections.abc import Callable, Hashable, Sequence
+from dataclasses import dataclass, replace
+
+from kernelmatrix._emulator import Fault, KernelInfo, native
+from kernelmatrix._emulator.image import Image
+from kernelmatrix._model.results import Finding, KernelUse
+from kernelmatrix._native import emulator
+from kernelmatrix._programs.names import CallSites, short_name
+
+#: A program brings its own sizes and data. These stand where a case has its problem and its input.
+PROGRAM_PROBLEM, PROGRAM_INPUT = "whole", "program"
+
+#: Of each check. A program with more has something wrong throughout.
+_MAX_CAUSES = 100
+
+
+@dataclass(frozen=True, kw_only=True)
+class LoadedKernel:
+    symbol: str
+    image: Image
+    info: KernelInfo
+
+
+class Record:
+    """`tell` gets the text of each report and note as it comes."""
+
+    def __init__(self, target: str, tell: Callable[[str], object] = lambda text: None) -> None:
+        self.target, self._tell = target, tell
+        self.notes: list[str] = []
+        #: What may have kept the program from launching anything.
+        self.why_idle: str | None = None
+        #: By symbol: several processes and source files may each have a copy.
+        self._kernels: dict[str, KernelInfo] = {}
+        self._launches: dict[str, int] = {}
+        self._findings: dict[Hashable, Finding] = {}
+        self._warnings: dict[Hashable, Finding] = {}
+        self._sites = CallSites()
+
+    @property
+    def launches(self) -> int:
+        return sum(self._launches.values())
+
+    @property
+    def findings(self) -> list[Finding]:
+        return list(self._findings.values())
+
+    @property
+    def warnings(self) -> list[Finding]:
+        return list(self._warnings.values())
+
+    @property
+    def kernel_count(self) -> int:
+        return len(self._kernels)
+
+    def kernels(self) -> list[KernelUse]:
+        return [
+            KernelUse(name=short_name(symbol), launches=self._launches[symbol], resources=info.resources)
+            for symbol, info in self._kernels.items()
+        ]
+
+    def add_launch(self, kernel: LoadedKernel) -> None:
+        self._kernels.setdefault(kernel.symbol, kernel.info)
+        self._launches[kernel.symbol] = self._launches.get(kernel.symbol, 0) + 1
+
+    def add_note(self, note: str) -> None:
+        if note not in self.notes:
+            self.notes.append(note)
+            self._tell(f"note: {note}")
+
+    def add_error(self, check: str, message: str) -> None:
+        if (check, message) not in self._findings:
+            self._findings[check, message] = Finding(
+                input=PROGRAM_INPUT, check=check, reason=f"{check}: {message}"
+            )
+            self._tell(f"{check}: {message}")
+
+    def add_report(self, report: native.Report, kernel: LoadedKernel | None, calls: Sequence[str]) -> None:
+        """`calls` are the one that is reported, and those that allocated and freed its memory."""
+        found, check = self._warnings if report.is_warning else self._findings, report.kind.decode()
+        # The host's call matters only where no instruction is at fault.
+        where = (report.offset, report.related) if report.offset >= 0 else calls[0]
+        cause = check, kernel and kernel.symbol, where
+        if cause in found:
+            found[cause] = replace(found[cause], times=found[cause].times + 1)
+        elif sum(finding.check == check for finding in found.values()) < _MAX_CAUSES:
+            fault = self._in_words(report, kernel, calls)
+            place = fault.location or fault.calls.get("called by", "").partition("\n")[0]
+            found[cause] = Finding(input=PROGRAM_INPUT, check=check, reason=str(fault), place=place)
+            self._tell(f"{'warning: ' if fault.is_warning else ''}{fault}")
+
+    def _in_words(self, report: native.Report, kernel: LoadedKernel | None, calls: Sequence[str]) -> Fault:
+        _, allocator, freer = (call.partition("\n")[0] for call in calls)
+        names = {report.near.tag: f"memory from {allocator}", report.near.freed_by: freer, **native.OWN_TAGS}
+        device = emulator().device(self.target)
+        fault = device.fault(
+            report, short_name(kernel.symbol) if kernel else "", kernel and kernel.image, names
+        )
+        roles = "launched by" if kernel else "called by", "allocated by", "freed by"
+        fault.calls = {
+            role: self._sites.describe(call) for role, call in zip(roles, calls, strict=True) if call
+        }
+        if fault.instruction and not fault.source:
+            fault.calls = {"source": "unknown: compile with -gline-tables-only", **fault.calls}
+        return fault
