@@ -24,6 +24,7 @@ from matrix import ROOT, whole_run
 
 HERE = Path(__file__).parent
 M, N, K = 256, 256, 1024
+ROUNDS = 5
 
 
 def compile_gemm(folder: Path) -> bytes:
@@ -88,9 +89,13 @@ def launches(folder: Path) -> dict[str, dict]:
     return found
 
 
-def rates(python: str, pickled: Path, cache: Path) -> str:
+def time_launches(python: str, pickled: Path, cache: Path) -> dict[str, dict]:
     command = [python, HERE / "launch_timer.py", pickled]
-    times = json.loads(subprocess.check_output(command, env=os.environ | {"KERNELMATRIX_CACHE": str(cache)}))
+    return json.loads(subprocess.check_output(command, env=os.environ | {"KERNELMATRIX_CACHE": str(cache)}))
+
+
+def rates(rounds: list[dict[str, dict]]) -> str:
+    times = {name: min((each[name] for each in rounds), key=lambda time: time["seconds"]) for name in rounds[0]}
     gemm, empty = times.pop("gemm")["seconds"], times.pop("empty")["seconds"]
     instructions, seconds = (sum(each[key] for each in times.values()) for key in ("instructions", "seconds"))
     return (
@@ -118,16 +123,22 @@ def main() -> None:
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
         (folder / "launches").write_bytes(pickle.dumps(launches(folder)))
-        for label, root in (
-            (options.commit, check_out(options.commit, folder / "release")),
-            ("this checkout", ROOT),
-        ):
-            python = runpy.run_path(str(root / "tools/environment.py"))["environment"]()
-            print(f"{label}: {rates(python, folder / 'launches', folder / label / 'rates')}", flush=True)
-            if options.config:
-                config = ["--config", str(Path(options.config).resolve())]
-                whole_run("  comprehensive config, empty cache", config, folder / label / "ck", python, root)
-                whole_run("  default matrix, empty cache", [], folder / label / "default", python, root)
+        roots = {options.commit: check_out(options.commit, folder / "release"), "this checkout": ROOT}
+        pythons = {
+            label: runpy.run_path(str(root / "tools/environment.py"))["environment"]() for label, root in roots.items()
+        }
+        # In turns, and the best of each, since a shared machine's speed drifts.
+        rounds = [
+            {label: time_launches(python, folder / "launches", folder / label / "rates") for label, python in pythons.items()}
+            for _ in range(ROUNDS)
+        ]
+        for label in roots:
+            print(f"{label}: {rates([each[label] for each in rounds])}", flush=True)
+        if options.config:
+            comprehensive = ["--config", str(Path(options.config).resolve())]
+            for title, words in ("comprehensive config", comprehensive), ("default matrix", []):
+                for label, root in roots.items():
+                    whole_run(f"{label}, {title}, empty cache", words, folder / label / title, pythons[label], root)
 
 
 if __name__ == "__main__":

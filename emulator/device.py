@@ -74,10 +74,10 @@ class Device:
 
     def tag(self, name: str) -> int:
         """The number by which the library knows a name."""
-        with self.lock:
-            tag = self._tags.setdefault(name, len(self._tags))
-            self._names[tag] = name
-        return tag
+        if name not in self._tags:
+            with self.lock:
+                self._names[self._tags.setdefault(name, len(self._tags))] = name
+        return self._tags[name]
 
     def reports(self) -> Iterator[native.Report]:
         """Those of the last call."""

@@ -3,7 +3,6 @@
 import math
 import weakref
 from collections.abc import Sequence
-from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Literal, NamedTuple
 
@@ -24,8 +23,7 @@ Dim3 = tuple[int, int, int]
 _FIRST_ADDRESS, _LAST_ADDRESS = 0x4000_0000_0000, 1 << 48
 
 
-@dataclass(frozen=True)
-class Region:
+class Region(NamedTuple):
     """A buffer for one launch. Every byte of a "write" region must be written, by one workgroup only."""
 
     name: str
@@ -107,14 +105,11 @@ class CodeObject:
         prepared, device = self._kernel(kernel), self.device
         prepared.check_arguments(kernarg)
         _check_regions(regions)
-        packed = b"".join(_pack(region, device.tag(region.name)) for region in regions)
+        packed = b"".join([_pack(region, device.tag(region.name)) for region in regions])
         flags = native.COUNT
-        for flag, wanted in (
-            (native.SANITIZE, sanitize),
-            (native.GO_ON, go_on),
-            (native.COOPERATIVE, cooperative),
-        ):
-            flags |= flag if wanted else 0
+        flags |= native.SANITIZE if sanitize else 0
+        flags |= native.GO_ON if go_on else 0
+        flags |= native.COOPERATIVE if cooperative else 0
         kernarg = bytes(kernarg)
         sizes = (grid[0] * block[0], grid[1] * block[1], grid[2] * block[2], *block, dynamic_lds)
         launch = native.LAUNCH.pack(
@@ -159,7 +154,7 @@ def _check_regions(regions: Sequence[Region]) -> None:
     end = _FIRST_ADDRESS
     for region in sorted(regions, key=lambda region: (region.address, region.data.size)):
         data = region.data
-        if data.dtype != "uint8" or data.ndim != 1 or not data.flags.c_contiguous:
+        if data.dtype.char != "B" or data.ndim != 1 or not data.flags.c_contiguous:
             raise ValueError(f"the data of {region.name} is not a contiguous 1-D uint8 array")
         if region.access != "read" and not data.flags.writeable:
             raise ValueError(f"{region.name} is to be written, but its array is read-only")
@@ -171,10 +166,8 @@ def _check_regions(regions: Sequence[Region]) -> None:
 
 
 def _pack(region: Region, tag: int) -> bytes:
-    data, access = region.data, native.ACCESS[region.access]
-    return native.REGION.pack(
-        region.address, data.size, data.ctypes.data, tag, access, region.access != "write"
-    )
+    _, address, data, access = region
+    return native.REGION.pack(address, data.size, data.ctypes.data, tag, native.ACCESS[access], access != "write")
 
 
 def _as_word(size: int) -> int:

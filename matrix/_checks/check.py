@@ -3,6 +3,7 @@
 import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 
 from kernelmatrix._checks.references import Reference, References
 from kernelmatrix._devices.base import Device, KernelFault, Tensor
@@ -43,6 +44,14 @@ class _Trial:
     device: Device
     deadline: float
 
+    @cached_property
+    def is_empty(self) -> bool:
+        return not all(three_axes(self.launch.grid))
+
+    @cached_property
+    def pointers(self) -> set[str]:
+        return set(pointers(self.launch))
+
 
 class Checker:
     """Runs cases. `timeout` is the seconds that each may take, and None leaves that to the device."""
@@ -80,7 +89,7 @@ class Checker:
                 tried += 1
                 reference = self._references.get(case, name)
                 vacuous = vacuous and reference.accepts_anything
-                launches += all(three_axes(launch.grid))
+                launches += not trial.is_empty
                 found = self._check_input(trial, name, reference)
                 findings += found
                 if self._ends_case(case, found):
@@ -141,11 +150,11 @@ class Checker:
         return [*others.values(), *(wrong if finished else ())]
 
     def _launch(self, trial: _Trial, device: Device, tensors: Mapping[str, Tensor]) -> None:
-        if unknown := pointers(trial.launch).keys() - tensors.keys():
+        if unknown := trial.pointers.difference(tensors):
             raise ValueError(f"launch() points to {min(unknown)!r}, which is neither an input nor an output")
         if (left := trial.deadline - time.monotonic()) <= 0:
             raise KernelFault(TIMEOUT, "the time was up before the launch")
-        if all(three_axes(trial.launch.grid)):
+        if not trial.is_empty:
             # Without --timeout, a GPU keeps its own shorter limit for a launch.
             device.run(
                 trial.code, trial.launch, tensors, left if self.timeout or device.name == EMULATOR else None

@@ -1,8 +1,7 @@
 """What every device offers."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
-from typing import Any, Literal, Protocol
+from typing import Any, Literal, NamedTuple, Protocol
 
 from numpy.typing import NDArray
 
@@ -16,8 +15,7 @@ DEVICE_CHOICES = ("auto", "gpu", EMULATOR)
 DEFAULT_TIMEOUT = 600.0
 
 
-@dataclass(frozen=True)
-class Tensor:
+class Tensor(NamedTuple):
     """A contiguous host array behind a Pointer. A kernel's writes come back into it."""
 
     array: NDArray[Any]

@@ -24,6 +24,19 @@ def _load(image: bytes) -> _emulator.CodeObject:
     return emulator().load(image)
 
 
+class _Placed:
+    """A launch with an address for each of its tensors."""
+
+    def __init__(self, launch: Launch, tensors: Mapping[str, Tensor], itemsizes: list[int]) -> None:
+        self.launch, self.itemsizes = launch, itemsizes
+        self.addresses = {
+            name: _FIRST_ADDRESS + n * _SPACING + pointer.misalign * tensors[name].array.itemsize
+            for n, (name, pointer) in enumerate(pointers(launch).items())
+        }
+        self.grid, self.block = three_axes(launch.grid), three_axes(launch.block)
+        self.arguments = pack_args(launch, self.addresses)
+
+
 class EmulatorDevice:
     name = EMULATOR
     default_timeout = DEFAULT_TIMEOUT
@@ -31,6 +44,7 @@ class EmulatorDevice:
     def __init__(self, *, sanitize: bool = True, go_on: bool = False) -> None:
         """With `go_on`, a launch runs on after a sanitizer's report."""
         self._sanitize, self._go_on = sanitize, go_on
+        self._last: _Placed | None = None
 
     def prepare(self) -> None:
         emulator()
@@ -45,19 +59,21 @@ class EmulatorDevice:
     def run(
         self, code: CodeObject, launch: Launch, tensors: Mapping[str, Tensor], time_limit: float | None = None
     ) -> _emulator.Counts:
-        regions = []
-        for n, (name, pointer) in enumerate(pointers(launch).items()):
-            tensor = tensors[name]
-            address = _FIRST_ADDRESS + n * _SPACING + pointer.misalign * tensor.array.itemsize
-            regions.append(
-                _emulator.Region(name, address, tensor.array.reshape(-1).view(np.uint8), tensor.access)
-            )
+        itemsizes = [tensor.array.itemsize for tensor in tensors.values()]
+        placed = self._last
+        # A case launches alike on each of its inputs, and packing costs as much as a small kernel does.
+        if not placed or placed.launch is not launch or placed.itemsizes != itemsizes:
+            placed = self._last = _Placed(launch, tensors, itemsizes)
+        regions = [
+            _emulator.Region(name, address, tensors[name].array.ravel().view(np.uint8), tensors[name].access)
+            for name, address in placed.addresses.items()
+        ]
         try:
             return _load(code.image).launch(
                 code.symbol,
-                three_axes(launch.grid),
-                three_axes(launch.block),
-                pack_args(launch, {region.name: region.address for region in regions}),
+                placed.grid,
+                placed.block,
+                placed.arguments,
                 regions,
                 dynamic_lds=launch.lds,
                 sanitize=self._sanitize,

@@ -1,7 +1,8 @@
 """The build of a run."""
 
-from collections.abc import Iterable, Sequence
-from contextlib import suppress
+from collections.abc import Iterable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager, suppress
 
 from kernelmatrix._build.builder import Build, Fingerprints, build
 from kernelmatrix._build.fingerprint import Fingerprint
@@ -10,6 +11,7 @@ from kernelmatrix._errors import OperationError
 from kernelmatrix._model.case import Case
 from kernelmatrix._model.results import Status
 from kernelmatrix._run.earlier import Start
+from kernelmatrix._run.job import Job
 from kernelmatrix._run.plan import Plan
 from kernelmatrix.operation import Instance
 
@@ -27,6 +29,15 @@ def build_and_say(
             flush=True,
         )
     return built
+
+
+@contextmanager
+def preparing_devices(job: Job, plan: Plan) -> Iterator[None]:
+    """Builds the emulator beside the kernels, as that takes one core only. A failure shows when it is needed."""
+    with ThreadPoolExecutor(1) as pool:
+        for device in plan.devices.values() if job.jobs > 1 else ():
+            pool.submit(device.prepare)
+        yield
 
 
 def opaque_instances(plan: Plan) -> list[Instance]:

@@ -12,6 +12,7 @@ from kernelmatrix._build.builder import build_one
 from kernelmatrix._checks.check import Checker
 from kernelmatrix._devices.emulator import EmulatorDevice
 from kernelmatrix._model.request import Request
+from kernelmatrix._native import emulator
 from kernelmatrix._ops import select
 from support.cli import MAX, SMOKE, kernelmatrix, patched_kernel, results, verdicts
 from support.shared import shared_folder

@@ -63,6 +63,7 @@ struct Launch {
   jmp_buf escape;
 
   bool has(u32 flag) const { return request.flags & flag; }
+  Buffer*& recent_buffer(const Inst& inst) { return recent[inst.offset / 8 % kRecentBuffers]; }
   void note_change() {
     ++changes;
     ++memory_hash;

@@ -125,7 +125,7 @@ void out_of_bounds(Wave& wave, u64 address, int bytes, int lane) {
 
 Buffer& find_buffer(Wave& wave, u64 address, int bytes, int lane) {
   Launch& launch = *wave.launch;
-  Buffer*& recent = launch.recent[wave.current->offset / 8 % kRecentBuffers];
+  Buffer*& recent = launch.recent_buffer(*wave.current);
   if (!recent || !recent->holds(address)) recent = launch.device.memory.find(address);
   if (!recent) out_of_bounds(wave, address, bytes, lane);
   return *recent;

@@ -21,6 +21,9 @@ struct Origin {
 // Loads on one counter return in order, except for scalar loads.
 enum Counter : u8 { kVmem, kLdsCounter, kSmem, kCounters };
 
+// More than a counter can have outstanding.
+constexpr u64 kTickets = 64;
+
 // The last load into a register.
 struct Pending {
   u64 ticket;
@@ -73,7 +76,9 @@ struct Wave {
   // Constants have places too, which stay zero. A 64-bit read of the last needs one more.
   u32 s[kVgpr + 1], s_undefined[kVgpr + 1];
   Shadow shadows[kRegisters - kVgpr];
-  u64 issued[kCounters], arrived[kCounters], loading[kCounters];  // `loading` has Watch bits
+  u64 issued[kCounters], arrived[kCounters];
+  u64 loading[kCounters];  // the Watch bits of the loads that are outstanding
+  u64 fills[kCounters][kTickets];  // and of each, by its ticket
 
   // Where the wave last polled, by instruction, and the launch's count of changes then.
   struct Poll {

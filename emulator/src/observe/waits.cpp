@@ -25,7 +25,15 @@ void check_arrived(Wave& wave, const Inst& inst) {
 static void leave_outstanding(Wave& wave, Counter counter, u64 count) {
   if (wave.issued[counter] - wave.arrived[counter] > count)
     wave.arrived[counter] = wave.issued[counter] - count;
-  if (!count) wave.loading[counter] = 0;
+}
+
+static void wait_until(Wave& wave, Counter counter, u64 count) {
+  if (wave.issued[counter] - wave.arrived[counter] <= count) return;
+  leave_outstanding(wave, counter, count);
+  u64 loading = 0;
+  for (u64 ticket = wave.arrived[counter] + 1; ticket <= wave.issued[counter]; ++ticket)
+    loading |= wave.fills[counter][ticket % kTickets];
+  wave.loading[counter] = loading;
 }
 
 void issue(Wave& wave, const Inst& inst, Counter counter, const Operand& filled) {
@@ -37,7 +45,7 @@ void issue(Wave& wave, const Inst& inst, Counter counter, const Operand& filled)
       missing_wait(wave, reg);
     earlier = {ticket, inst.offset, counter};
   }
-  if (filled.count) wave.loading[counter] |= inst.fills;
+  wave.loading[counter] |= wave.fills[counter][ticket % kTickets] = filled.count ? inst.fills : 0;
   wave.watched |= wave.loading[counter];
   // A wave stalls rather than overflow a counter.
   const Architecture& architecture = wave.launch->architecture;
@@ -47,9 +55,9 @@ void issue(Wave& wave, const Inst& inst, Counter counter, const Operand& filled)
 }
 
 void wait_for(Wave& wave, WaitCounts counts) {
-  leave_outstanding(wave, kVmem, counts.vmem);
-  leave_outstanding(wave, kLdsCounter, counts.lds_and_scalar);
-  if (counts.lds_and_scalar == 0) leave_outstanding(wave, kSmem, 0);
+  wait_until(wave, kVmem, counts.vmem);
+  wait_until(wave, kLdsCounter, counts.lds_and_scalar);
+  if (counts.lds_and_scalar == 0) wait_until(wave, kSmem, 0);
   wave.watched &= kWatchModes;
   for (u64 registers : wave.loading) wave.watched |= registers;
 }

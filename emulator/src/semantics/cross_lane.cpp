@@ -4,9 +4,22 @@
 #include "semantics/valu.h"
 
 void permute(Row& to, const Row& original, const i8* from) {
+#ifdef __AVX512F__
+  using Part = Vector<i32, 16>;
+  Part parts[4], moved[4];
+  memcpy(parts, &original, sizeof parts);
+  for (int i = 0; i < 4; ++i) {
+    const Part index = __builtin_convertvector(peek<Vector<i8, 16>>(from + 16 * i), Part);
+    const Part low = __builtin_ia32_vpermi2vard512(parts[0], index, parts[1]);
+    const Part high = __builtin_ia32_vpermi2vard512(parts[2], index, parts[3]);
+    moved[i] = index < 0 ? 0 : index < 32 ? low : high;
+  }
+  memcpy(&to, moved, sizeof moved);
+#else
   const Row zero_then_original[2] = {0, original};
   for (int lane = 0; lane < kLanes; ++lane)
     lanes_of(to)[lane] = lanes_of(*zero_then_original)[kLanes + from[lane]];
+#endif
 }
 
 // The lane that `lane` reads under a pattern, or -1 if there is none.

@@ -72,6 +72,27 @@ void load_scalars(Wave& wave, const Inst& inst) {
   issue(wave, inst, kSmem, inst.dst);
 }
 
+// The common case: a load of arguments, from a base and a constant offset.
+void load_constants(Wave& wave, const Inst& inst) {
+  const int base = inst.src[kBase].reg, to = inst.dst.reg, count = inst.dst.count;
+  const u64 address = peek<u64>(wave.s + base) + inst.src[kOffset].constant + inst.imm;
+  const Buffer* const buffer = wave.launch->recent_buffer(inst);
+  if (!buffer || buffer->access != KM_READ || buffer->known.missing || address % 4 ||
+      !buffer->holds(address, 4 * count) || peek<u64>(wave.s_undefined + base))
+    return load_scalars(wave, inst);
+  const u8* const from = buffer->data + (address - buffer->address);
+#pragma clang loop vectorize(disable) unroll(disable)
+  for (int i = 0; i < count; ++i) {
+    wave.s[to + i] = peek<u32>(from + 4 * i);
+    wave.s_undefined[to + i] = 0;
+  }
+  issue(wave, inst, kSmem, inst.dst);
+}
+
+void choose_load(Inst& inst) {
+  if (!inst.has(kBuffer) && inst.src[kOffset].is_constant()) inst.run = load_constants;
+}
+
 void store_scalars(Wave& wave, const Inst& inst) {
   const auto [address, bytes] = extent_of(wave, inst);
   const Operand& data = inst.src[kData];
@@ -98,7 +119,7 @@ void store_scalars(Wave& wave, const Inst& inst) {
 void add_transfers(Meanings& table, const char* prefix, u64 flags) {
   constexpr const char* sizes[] = {"", "x2", "x4", "x8", "x16"};
   for (int i = 0; i < 5; ++i) {
-    table.add(Name("%s_load_dword%s", prefix, sizes[i]), {.run = load_scalars, .bytes = u8(4 << i)},
+    table.add(Name("%s_load_dword%s", prefix, sizes[i]), {.run = load_scalars, .bytes = u8(4 << i), .specialise = choose_load},
               flags | kLoad);
     if (i < 3)
       table.add(Name("%s_store_dword%s", prefix, sizes[i]), {.run = store_scalars, .bytes = u8(4 << i)},

@@ -1,5 +1,5 @@
 // Vector comparisons.
-#include "semantics/valu.h"
+#include "semantics/valu_quick.h"
 
 namespace {
 
@@ -41,6 +41,13 @@ u64 compare(const Row* a, const Row* b, const Row*, Row*, const Wave&, const Ins
          (~(less | equal | greater) & counts(kUnordered));
 }
 
+template <class T>
+constexpr Meaning kComparison = {.run = run_valu,
+                                 .dst = Type::Mask,
+                                 .src = {type_of<T>, type_of<T>},
+                                 .specialise = choose_valu,
+                                 .lanes = compare<T>};
+
 // The classes run: signalling NaN, quiet NaN, then -infinity up to +infinity.
 template <class T>
 bool in_class(T a, u32 classes) {
@@ -56,12 +63,9 @@ void add_relations(Meanings& table, const char* type) {
   constexpr const char* integers[] = {"f", "lt", "eq", "le", "gt", "ne", "ge", "t"};
   constexpr bool real = is_float(type_of<T>);
   for (u8 i = 0; i < (real ? 16 : 8); ++i) {
-    const Meaning meaning{.run = run_valu,
-                          .dst = Type::Mask,
-                          .src = {type_of<T>, type_of<T>},
-                          .relations = i,
-                          .specialise = choose_valu,
-                          .lanes = compare<T>};
+    Meaning meaning = kComparison<T>;
+    if constexpr (sizeof(T) == 4) meaning = inlined<kComparison<T>>;
+    meaning.relations = i;
     const char* relation = real ? floats[i] : integers[i];
     table.add(Name("v_cmp_%s_%s", relation, type), meaning);
     table.add(Name("v_cmpx_%s_%s", relation, type), meaning, kWritesExec);

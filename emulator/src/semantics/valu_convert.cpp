@@ -1,5 +1,5 @@
 // Vector opcodes that convert between number formats.
-#include "semantics/valu.h"
+#include "semantics/valu_quick.h"
 
 namespace {
 
@@ -134,14 +134,14 @@ void add_eight_bit(Meanings& table, const char* name) {
 }  // namespace
 
 void add_convert(Meanings& table) {
-  table.add("v_cvt_i32_f64", valu<to_integer<i32, f64>>);
-  table.add("v_cvt_f64_i32", valu<convert<f64, i32>>);
+  table.add("v_cvt_i32_f64", common_valu<to_integer<i32, f64>>);
+  table.add("v_cvt_f64_i32", common_valu<convert<f64, i32>>);
   table.add("v_cvt_f32_i32", valu<convert<f32, i32>>);
   table.add("v_cvt_f32_u32", valu<convert<f32, u32>>);
   table.add("v_cvt_u32_f32", valu<to_integer<u32, f32>>);
   table.add("v_cvt_i32_f32", valu<to_integer<i32, f32>>);
-  table.add("v_cvt_f16_f32", valu<convert<f16, f32>>);
-  table.add("v_cvt_f32_f16", valu<convert<f32, f16>>);
+  table.add("v_cvt_f16_f32", common_valu<convert<f16, f32>>);
+  table.add("v_cvt_f32_f16", common_valu<convert<f32, f16>>);
   table.add("v_cvt_rpi_i32_f32", valu<[](f32 a) { return to_integer<i32>(__builtin_floor(a + 0.5)); }>);
   table.add("v_cvt_flr_i32_f32", valu<[](f32 a) { return to_integer<i32>(__builtin_floorf(a)); }>);
   table.add("v_cvt_off_f32_i4", valu<[](i32 a) { return (a << 28 >> 28) / 16.f; }>);

@@ -1,5 +1,5 @@
 // Vector opcodes of float arithmetic. Where the hardware approximates, these round correctly.
-#include "semantics/valu.h"
+#include "semantics/valu_quick.h"
 
 namespace {
 
@@ -244,18 +244,18 @@ void add_f32(Meanings& table) {
   table.add("v_cos_f32", valu<[](f32 a) -> f32 { return cosine(a); }>, kOwnRounding);
   table.add("v_frexp_exp_i32_f32", valu<power_of<i32, f32>>);
   table.add("v_frexp_mant_f32", valu<mantissa<f32>>);
-  table.add("v_add_f32", valu<sum_of<f32>>);
+  table.add("v_add_f32", common_valu<sum_of<f32>>);
   table.add("v_sub_f32", valu<[](f32 a, f32 b) { return a - b; }>);
   table.add("v_subrev_f32", valu<[](f32 a, f32 b) { return b - a; }>);
-  table.add("v_mul_f32", valu<product_of<f32>>);
+  table.add("v_mul_f32", common_valu<product_of<f32>>);
   table.add("v_min_f32", valu<pick<false, f32>>);
-  table.add("v_max_f32", valu<pick<true, f32>>);
+  table.add("v_max_f32", common_valu<pick<true, f32>>);
   table.add("v_mac_f32", valu<unfused<f32>>, kAccumulates);
   table.add("v_madmk_f32", valu<unfused<f32>>, kLiteral1 | kOneForm);
   table.add("v_madak_f32", valu<unfused<f32>>, kLiteral2 | kOneForm);
   table.add("v_fmamk_f32", valu<fused<f32>>, kLiteral1 | kOneForm);
   table.add("v_fmaak_f32", valu<fused<f32>>, kLiteral2 | kOneForm);
-  table.add("v_fmac_f32", valu<fused<f32>>, kAccumulates);
+  table.add("v_fmac_f32", common_valu<fused<f32>>, kAccumulates);
   table.add("v_mad_legacy_f32", valu<[](f32 a, f32 b, f32 c) {
               return flush(a) == 0 || flush(b) == 0 ? 0 + flush(c) : unfused(a, b, c);
             }>);
@@ -290,7 +290,7 @@ void add_f64(Meanings& table) {
   table.add("v_div_scale_f64", valu<divide_scale<f64>>, kOwnRounding);
   table.add("v_div_fmas_f64", valu<divide_fused<f64>>, kDenormalInputs);
   table.add("v_add_f64", valu<sum_of<f64>>);
-  table.add("v_mul_f64", valu<product_of<f64>>);
+  table.add("v_mul_f64", common_valu<product_of<f64>>);
   table.add("v_min_f64", valu<pick<false, f64>>);
   table.add("v_max_f64", valu<pick<true, f64>>);
   table.add("v_ldexp_f64", valu<scale<f64>>);

@@ -1,5 +1,5 @@
 // Vector opcodes on integers and bits.
-#include "semantics/valu.h"
+#include "semantics/valu_quick.h"
 
 namespace {
 
@@ -40,7 +40,8 @@ Carrying<u32> subtract_borrow(u32 a, u32 b, Bit in, Env env) {
 }
 
 Carrying<Two<u32>> multiply_add_u64(u32 a, u32 b, Two<u32> c, Env env) {
-  const u32 low = a * b + c.low, high = u32(u64{a} * b >> 32) + (low < c.low) + c.high;
+  const u64 product = u64{a} * b;
+  const u32 low = u32(product) + c.low, high = u32(product >> 32) + (low < c.low) + c.high;
   const bool carry = high < c.high;
   return {carry && env.clamp ? Two{~0u, ~0u} : Two{low, high}, carry};
 }
@@ -145,25 +146,25 @@ void add_three_way(Meanings& table, const char* type, u64 flags) {
 }
 
 void add_bitwise(Meanings& table) {
-  constexpr auto& move = valu<[](u32 a) { return a; }>;
+  constexpr auto& move = common_valu<[](u32 a) { return a; }>;
   table.add("v_mov_b32", move);
   table.add("v_accvgpr_mov_b32", move, kAccSource | kAccResult | kOneForm);
   table.add("v_accvgpr_read_b32", move, kAccSource);
   table.add("v_accvgpr_write_b32", move, kAccResult);
-  table.add("v_mov_b64", valu<[](Two<u32> a) { return a; }>);
+  table.add("v_mov_b64", common_valu<[](Two<u32> a) { return a; }>);
   table.add("v_not_b32", valu<[](u32 a) { return ~a; }>);
   table.add("v_bfrev_b32", valu<[](u32 a) { return __builtin_bitreverse32(a); }>);
   table.add("v_ffbh_u32", valu<leading_zeros<u32>>);
   table.add("v_ffbl_b32", valu<first_one<u32>>);
   table.add("v_ffbh_i32", valu<[](i32 a) { return leading_zeros<u32>(a < 0 ? ~a : a); }>);
   table.add("v_prng_b32", valu<[](u32 a) { return a << 1 ^ (a >> 31 ? 197 : 0); }>);
-  table.add("v_cndmask_b32", valu<[](f32 a, f32 b, Bit pick) { return pick ? b : a; }>, kRawFloat);
-  table.add("v_lshrrev_b32", valu<shift_right<u32>>);
-  table.add("v_ashrrev_i32", valu<shift_right<i32>>);
-  table.add("v_lshlrev_b32", valu<shift_left<u32>>);
-  table.add("v_and_b32", valu<[](u32 a, u32 b) { return a & b; }>);
-  table.add("v_or_b32", valu<[](u32 a, u32 b) { return a | b; }>);
-  table.add("v_xor_b32", valu<[](u32 a, u32 b) { return a ^ b; }>);
+  table.add("v_cndmask_b32", common_valu<[](f32 a, f32 b, Bit pick) { return pick ? b : a; }>, kRawFloat);
+  table.add("v_lshrrev_b32", common_valu<shift_right<u32>>);
+  table.add("v_ashrrev_i32", common_valu<shift_right<i32>>);
+  table.add("v_lshlrev_b32", common_valu<shift_left<u32>>);
+  table.add("v_and_b32", common_valu<[](u32 a, u32 b) { return a & b; }>);
+  table.add("v_or_b32", common_valu<[](u32 a, u32 b) { return a | b; }>);
+  table.add("v_xor_b32", common_valu<[](u32 a, u32 b) { return a ^ b; }>);
   table.add("v_xnor_b32", valu<[](u32 a, u32 b) { return ~(a ^ b); }>);
   table.add("v_bfe_u32",
             valu<[](u32 a, u32 first, u32 width) { return a >> (first & 31) & low_bits(width); }>);
@@ -200,8 +201,8 @@ void add_words(Meanings& table) {
             kSaturates);
   table.add("v_mul_hi_u32_u24",
             valu<[](u32 a, u32 b) -> u32 { return unsigned24(a) * unsigned24(b) >> 32; }>);
-  table.add("v_min_i32", valu<min<i32>>);
-  table.add("v_max_i32", valu<max<i32>>);
+  table.add("v_min_i32", common_valu<min<i32>>);
+  table.add("v_max_i32", common_valu<max<i32>>);
   table.add("v_min_u32", valu<min<u32>>);
   table.add("v_max_u32", valu<max<u32>>);
   table.add("v_add_co_u32", valu<[](u32 a, u32 b, Env env) { return add_carry(a, b, {}, env); }>, kSaturates);
@@ -213,9 +214,9 @@ void add_words(Meanings& table) {
   table.add("v_subb_co_u32", valu<subtract_borrow>, kSaturates);
   table.add("v_subbrev_co_u32",
             valu<[](u32 a, u32 b, Bit in, Env env) { return subtract_borrow(b, a, in, env); }>, kSaturates);
-  table.add("v_add_u32", valu<plus<u32>>, kSaturates);
-  table.add("v_sub_u32", valu<subtract<u32>>, kSaturates);
-  table.add("v_subrev_u32", valu<subtract_reversed<u32>>, kSaturates);
+  table.add("v_add_u32", common_valu<plus<u32>>, kSaturates);
+  table.add("v_sub_u32", common_valu<subtract<u32>>, kSaturates);
+  table.add("v_subrev_u32", common_valu<subtract_reversed<u32>>, kSaturates);
   table.add(
       "v_mad_i32_i24",
       valu<[](u32 a, u32 b, i32 c, Env env) { return narrow<i32>(signed24(a) * signed24(b) + c, env); }>,
@@ -224,15 +225,15 @@ void add_words(Meanings& table) {
       "v_mad_u32_u24",
       valu<[](u32 a, u32 b, u32 c, Env env) { return narrow<u32>(unsigned24(a) * unsigned24(b) + c, env); }>,
       kSaturates);
-  table.add("v_mad_u64_u32", valu<multiply_add_u64>, kSaturates);
+  table.add("v_mad_u64_u32", common_valu<multiply_add_u64>, kSaturates);
   table.add("v_mad_i64_i32", valu<multiply_add_i64>, kSaturates);
   table.add("v_xad_u32", valu<[](u32 a, u32 b, u32 c) { return (a ^ b) + c; }>);
-  table.add("v_lshl_add_u32", valu<[](u32 a, u32 b, u32 c) { return (a << (b & 31)) + c; }>);
+  table.add("v_lshl_add_u32", common_valu<[](u32 a, u32 b, u32 c) { return (a << (b & 31)) + c; }>);
   table.add("v_add_lshl_u32", valu<[](u32 a, u32 b, u32 c) { return (a + b) << (c & 31); }>);
-  table.add("v_add3_u32", valu<[](u32 a, u32 b, u32 c) { return a + b + c; }>);
-  table.add("v_lshl_add_u64", valu<shift_add_u64>);
-  table.add("v_mul_lo_u32", valu<[](u32 a, u32 b) { return a * b; }>);
-  table.add("v_mul_hi_u32", valu<[](u32 a, u32 b) -> u32 { return u64{a} * b >> 32; }>);
+  table.add("v_add3_u32", common_valu<[](u32 a, u32 b, u32 c) { return a + b + c; }>);
+  table.add("v_lshl_add_u64", common_valu<shift_add_u64>);
+  table.add("v_mul_lo_u32", common_valu<[](u32 a, u32 b) { return a * b; }>);
+  table.add("v_mul_hi_u32", common_valu<[](u32 a, u32 b) -> u32 { return u64{a} * b >> 32; }>);
   table.add("v_mul_hi_i32", valu<[](i32 a, i32 b) -> i32 { return i64{a} * b >> 32; }>);
   table.add("v_add_i32", valu<plus<i32>>, kSaturates);
   table.add("v_sub_i32", valu<subtract<i32>>, kSaturates);
