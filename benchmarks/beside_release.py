@@ -95,7 +95,9 @@ def time_launches(python: str, pickled: Path, cache: Path) -> dict[str, dict]:
 
 
 def rates(rounds: list[dict[str, dict]]) -> str:
-    times = {name: min((each[name] for each in rounds), key=lambda time: time["seconds"]) for name in rounds[0]}
+    times = {
+        name: min((each[name] for each in rounds), key=lambda time: time["seconds"]) for name in rounds[0]
+    }
     gemm, empty = times.pop("gemm")["seconds"], times.pop("empty")["seconds"]
     instructions, seconds = (sum(each[key] for each in times.values()) for key in ("instructions", "seconds"))
     return (
@@ -125,11 +127,15 @@ def main() -> None:
         (folder / "launches").write_bytes(pickle.dumps(launches(folder)))
         roots = {options.commit: check_out(options.commit, folder / "release"), "this checkout": ROOT}
         pythons = {
-            label: runpy.run_path(str(root / "tools/environment.py"))["environment"]() for label, root in roots.items()
+            label: runpy.run_path(str(root / "tools/environment.py"))["environment"]()
+            for label, root in roots.items()
         }
         # In turns, and the best of each, since a shared machine's speed drifts.
         rounds = [
-            {label: time_launches(python, folder / "launches", folder / label / "rates") for label, python in pythons.items()}
+            {
+                label: time_launches(python, folder / "launches", folder / label / "rates")
+                for label, python in pythons.items()
+            }
             for _ in range(ROUNDS)
         ]
         for label in roots:
@@ -138,7 +144,9 @@ def main() -> None:
             comprehensive = ["--config", str(Path(options.config).resolve())]
             for title, words in ("comprehensive config", comprehensive), ("default matrix", []):
                 for label, root in roots.items():
-                    whole_run(f"{label}, {title}, empty cache", words, folder / label / title, pythons[label], root)
+                    whole_run(
+                        f"{label}, {title}, empty cache", words, folder / label / title, pythons[label], root
+                    )
 
 
 if __name__ == "__main__":

@@ -167,7 +167,9 @@ def _check_regions(regions: Sequence[Region]) -> None:
 
 def _pack(region: Region, tag: int) -> bytes:
     _, address, data, access = region
-    return native.REGION.pack(address, data.size, data.ctypes.data, tag, native.ACCESS[access], access != "write")
+    return native.REGION.pack(
+        address, data.size, data.ctypes.data, tag, native.ACCESS[access], access != "write"
+    )
 
 
 def _as_word(size: int) -> int:

@@ -70,7 +70,7 @@ class _ObservedDevice:
             self.counts = counts
             for name, tensor in tensors.items():
                 hollow = np.broadcast_to(np.zeros((), tensor.array.dtype), tensor.array.shape)
-                self.tensors[name] = replace(tensor, array=hollow)
+                self.tensors[name] = tensor._replace(array=hollow)
 
 
 def race_of(case: Case) -> tuple[str, str, str, str]:
@@ -158,7 +158,7 @@ class _Stopwatch(ExitStack):
             self._race, self._floor = race_of(result.case), self._timer(gpu).copy(result.nbytes)
             inputs = instance.operation.make_inputs(names[0], instance, problem, self._seed)
             self._tensors = {
-                name: replace(tensor, array=np.array(inputs.get(name, tensor.array), order="C"))
+                name: tensor._replace(array=np.array(inputs.get(name, tensor.array), order="C"))
                 for name, tensor in hollow.items()
             }
         launch = instance.operation.launch(instance, problem)

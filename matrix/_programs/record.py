@@ -80,7 +80,9 @@ class Record:
         """`calls` are the one that is reported, and those that allocated and freed its memory."""
         found, check = self._warnings if report.is_warning else self._findings, report.kind.decode()
         # The host's call matters only where no instruction is at fault.
-        where = (report.offset, report.related) if report.offset >= 0 else calls[0]
+        # A library copies through one function from many places, so for a warning that function is enough.
+        call = tuple(calls[0].split("\n")[: 2 if report.is_warning else None])
+        where = (report.offset, report.related) if report.offset >= 0 else call
         cause = check, kernel and kernel.symbol, where
         if cause in found:
             found[cause] = replace(found[cause], times=found[cause].times + 1)

@@ -1,4 +1,4 @@
-"""The run that CUDA and HIP share, on the HIP test library."""
+"""The run that CUDA and HIP share, on our own HIP runtime."""
 
 from dataclasses import replace
 from functools import cache
@@ -12,7 +12,7 @@ from kernelmatrix._devices.base import KernelFault, Tensor
 from kernelmatrix._model.request import Request
 from kernelmatrix._ops import select
 from kernelmatrix.operation import Pointer
-from support import fake_hip
+from support import hip_cards
 from support.devices import MISBEHAVING
 from support.misbehaving import Size
 
@@ -26,7 +26,7 @@ def kernels():
 @pytest.fixture
 def gpu(monkeypatch):
     monkeypatch.setattr(gpu_module, "STAGING_BYTES", 20_001)
-    with fake_hip.installed(monkeypatch, f"gfx90a,{fake_hip.MI300}") as cards:
+    with hip_cards.installed(monkeypatch, f"gfx90a,{hip_cards.MI300}") as cards:
         yield cards[1]
 
 
@@ -41,7 +41,7 @@ def run(gpu, fault, n, off=0, code=None, **changes):
 @pytest.mark.parametrize("n", [1, 30_000])
 def test_tensors_of_any_size_come_back_and_large_ones_are_freed(gpu, n):
     np.testing.assert_array_equal(*run(gpu, "none", n, off=1))
-    assert len(fake_hip.memory) == (n == 1)
+    assert len(hip_cards.memory) == (n == 1)
 
 
 @pytest.mark.parametrize("off", [0, 1, 63])
@@ -65,7 +65,7 @@ def test_after_a_fault_nothing_more_is_launched(gpu):
         with pytest.raises(KernelFault, match="hipErrorIllegalAddress") as caught:
             run(gpu, fault, 9)
         assert (caught.value.check, caught.value.fatal) == ("gpu-fault", True)
-    assert len(fake_hip.launches) == 1
+    assert len(hip_cards.launches) == 1
 
 
 @pytest.mark.parametrize(
@@ -88,12 +88,12 @@ def test_a_module_is_loaded_once_and_the_callers_card_stays_current(gpu):
     for fault in ("none", "aligned"):
         run(gpu, fault, 9)
     assert len(gpu._modules) == len({kernels()[fault][1].image for fault in ("none", "aligned")})
-    assert [card for card, _, _ in fake_hip.launches] == [1, 1]
+    assert [card for card, _, _ in hip_cards.launches] == [1, 1]
     assert gpu.driver.enter(0) == 0
 
 
 def test_too_large_follows_free_device_and_host_memory(gpu, monkeypatch):
-    assert gpu.too_large(fake_hip.MEMORY // 2, 2**40) is None
-    assert "more than is free on the Test card" in gpu.too_large(fake_hip.MEMORY, 1)
-    monkeypatch.setattr(gpu_module, "_free_host_memory", lambda: fake_hip.MEMORY)
-    assert "the host lacks" in gpu.too_large(fake_hip.MEMORY // 2, 1)
+    assert gpu.too_large(hip_cards.MEMORY // 2, 2**40) is None
+    assert "more than is free on the Test card" in gpu.too_large(hip_cards.MEMORY, 1)
+    monkeypatch.setattr(gpu_module, "_free_host_memory", lambda: hip_cards.MEMORY)
+    assert "the host lacks" in gpu.too_large(hip_cards.MEMORY // 2, 1)

@@ -9,7 +9,7 @@ import pytest
 from kernelmatrix._devices import gpu, hip, open_device
 from kernelmatrix._errors import Missing, UsageError
 from kernelmatrix._model.targets import TARGETS
-from support import fake_hip
+from support import hip_cards
 from support.cli import MAX, SMOKE, kernelmatrix
 
 
@@ -23,9 +23,9 @@ def test_the_real_hip_runtime_has_every_function_and_reports_no_device():
 
 
 def test_cards_match_by_architecture_whatever_their_features(monkeypatch):
-    with fake_hip.installed(monkeypatch, f"gfx90a:xnack+,{fake_hip.MI300},gfx942") as cards:
-        assert cards[0].driver._library.properties_size() == ctypes.sizeof(hip._Properties)
-        assert (cards[1].card.arch, cards[1].driver.version) == (fake_hip.MI300, "HIP 6.4")
+    with hip_cards.installed(monkeypatch, f"gfx90a:xnack+,{hip_cards.MI300},gfx942") as cards:
+        assert (cards[0].driver.real_card.arch, ctypes.sizeof(hip._Properties)) == (hip_cards.MI300, 792)
+        assert (cards[1].card.arch, cards[1].driver.version) == (hip_cards.MI300, "HIP 6.4")
         assert [open_device(TARGETS["gfx942"], worker=n).card.ordinal for n in range(3)] == [1, 2, 1]
         assert open_device(TARGETS["gfx90a"]).card.ordinal == 0
         assert open_device(TARGETS["gfx950"]).name == "emulator"

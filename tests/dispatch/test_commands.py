@@ -19,7 +19,7 @@ from kernelmatrix._dispatch.profiler import Measurement
 from kernelmatrix._model.case import Case
 from kernelmatrix._model.results import Status
 from kernelmatrix._ops.pool.problem import PoolProblem
-from support import fake_hip
+from support import hip_cards
 from support.cli import MAX, SMOKE
 from support.devices import MISBEHAVING
 
@@ -39,7 +39,7 @@ def table(monkeypatch, tmp_path):
 
 @pytest.fixture
 def gpu(monkeypatch):
-    with fake_hip.installed(monkeypatch) as cards:
+    with hip_cards.installed(monkeypatch) as cards:
         yield cards[0]
 
 
@@ -81,10 +81,10 @@ def test_bench_never_times_an_instance_that_fails_any_problem(cli, tmp_path, gpu
         ("none", "n=100,off=0"),
         ("none", "n=65,off=3"),
     ]
-    assert sum("aligned" in symbol for _, symbol, _ in fake_hip.launches) == 2
+    assert sum("aligned" in symbol for _, symbol, _ in hip_cards.launches) == 2
     good = found["none", "n=100,off=0"]
     assert good["gb_per_second"] == pytest.approx(800 / good["microseconds"] / 1e3, rel=0.02)
-    assert good["floor_ratio"] == pytest.approx(good["microseconds"] / (400 * 1e-6), rel=0.02)
+    assert good["floor_ratio"] == pytest.approx(good["microseconds"], rel=0.02)
     with (tmp_path / "bench.csv").open(newline="") as file:
         assert [row["status"] for row in csv.DictReader(file)] == [row["status"] for row in rows(tmp_path)]
     assert "x floor" in "".join(ElementTree.parse(tmp_path / "bench.svg").getroot().itertext())
@@ -97,11 +97,14 @@ def test_bench_ends_with_a_report_when_a_fault_takes_the_gpu(cli, tmp_path, gpu)
 
 def test_the_timer_evicts_before_each_launch_and_outside_the_events(gpu):
     evictions = []
-    with timer.open_timer(gpu, stream=7) as clock:
-        assert clock.time(lambda: evictions.append(len(fake_hip.launches))) == 0
+    own_stream = 2  # hipStreamPerThread
+    with timer.open_timer(gpu, stream=own_stream) as clock:
+        assert clock.time(lambda: evictions.append(len(hip_cards.launches))) == pytest.approx(
+            1e-6
+        )  # the least
     assert evictions == list(range(1, 29))
-    assert {(symbol[3:8], stream) for _, symbol, stream in fake_hip.launches} == {("evict", 7)}
-    assert not fake_hip.memory
+    assert {(symbol[3:8], stream) for _, symbol, stream in hip_cards.launches} == {("evict", own_stream)}
+    assert not hip_cards.memory
 
 
 def test_text_stays_text_in_the_spreadsheet_and_the_plot(tmp_path):
@@ -119,7 +122,7 @@ def test_text_stays_text_in_the_spreadsheet_and_the_plot(tmp_path):
 
 
 def test_tune_refuses_the_emulator(cli, table, monkeypatch):
-    with fake_hip.installed(monkeypatch, "gfx90a"):
+    with hip_cards.installed(monkeypatch, "gfx90a"):
         assert "counts are not times" in cli("tune", "--config", SMOKE, expect=4)
     assert not table.exists()
 
@@ -143,7 +146,7 @@ def test_the_dispatcher_and_pool_follow_the_table(cli, table, gpu):
     tuning.TuningTable().store([(gpu.name, PoolProblem.parse(PROBLEM), [kernel()])])
     assert dispatcher.select_kernel(PROBLEM).name == MAX
     kernelmatrix.pool(np.ones((2, 6, 6, 8), np.float16), window=2, return_index=True)
-    assert MAX in fake_hip.launches[-1][1]
+    assert MAX in hip_cards.launches[-1][1]
 
 
 def test_a_ranking_holds_for_its_device_problem_and_source_only(tmp_path):
@@ -184,15 +187,15 @@ def test_a_table_that_cannot_be_read_is_named_and_kept(cli, table, gpu, text):
 
 def test_doctor_shows_where_each_target_runs(cli, gpu):
     printed = cli("doctor")
-    assert f"AMD GPU 0: Test card, {fake_hip.MI300}, HIP 6.4" in printed
+    assert f"AMD GPU 0: Test card, {hip_cards.MI300}, HIP 6.4" in printed
     places = [line.partition(":")[2].split()[1] for line in printed.splitlines() if "runs on" in line]
     assert places == ["emulator", "Test", "emulator", "sm90"]
 
 
 def test_doctor_fails_for_a_broken_driver(cli, gpu, monkeypatch):
-    monkeypatch.setenv("FAKE_HIP_BROKEN", "1")
+    monkeypatch.setenv("HIP_CARDS_BROKEN", "1")
     monkeypatch.setitem(VENDORS, "amd", open_hip)
-    # An earlier test may have loaded the real runtime into this process too.
-    monkeypatch.setattr("kernelmatrix._devices.hip._libraries", lambda: [gpu.driver._library._name])
+    monkeypatch.setattr("kernelmatrix._devices.hip._libraries", lambda: [None])  # any library that loads
+    monkeypatch.setattr("kernelmatrix._devices.hip.Hip", lambda _: hip_cards.Cards(hip_cards.MI300))
     gpus_of.cache_clear()
     assert "AMD GPU: BROKEN" in cli("doctor", expect=4)

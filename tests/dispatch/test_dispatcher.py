@@ -3,7 +3,7 @@ import pytest
 
 from kernelmatrix import Dispatcher, Registry, reference
 from kernelmatrix._dispatch.tuning import rivals
-from support import fake_hip
+from support import hip_cards
 from support.cli import MAX, SMOKE
 from support.devices import MISBEHAVING
 from support.gpu_tensors import GpuTensor
@@ -142,12 +142,12 @@ def test_on_a_gpu_it_takes_arrays_and_tensors_and_times_with_events(monkeypatch,
     registry = Registry()
     registry.register_config(SMOKE, target=["gfx90a", "gfx942"], only=FIRST.partition("@")[0])
     dispatcher = Dispatcher(registry)
-    with fake_hip.installed(monkeypatch):
+    with hip_cards.installed(monkeypatch):
         on_gpu = {name: GpuTensor.of(array) for name, array in tensors.items()}
         assert not dispatcher.validate(PROBLEM, on_gpu)
         times = dispatcher.run(PROBLEM, on_gpu), dispatcher.run(PROBLEM, tensors, target="gfx942")
         assert times[0] == pytest.approx(times[1]) and 0 < times[0] < 1e-5
-        assert {(each.device, each.kernel.identifier) for each in times} == {(fake_hip.CARD, FIRST)}
+        assert {(each.device, each.kernel.identifier) for each in times} == {(hip_cards.CARD, FIRST)}
         assert dispatcher.validate(PROBLEM, on_gpu) and dispatcher.validate(PROBLEM, tensors)
         with pytest.raises(LookupError, match="x lies 3 elements past"):
             dispatcher.run(PROBLEM, on_gpu | {"x": GpuTensor.of(tensors["x"], off=3)})

@@ -7,7 +7,7 @@ import pytest
 import kernelmatrix
 from kernelmatrix import reference
 from kernelmatrix._dispatch import pool as api
-from support import fake_hip
+from support import hip_cards
 from support.gpu_tensors import GpuTensor
 
 
@@ -106,26 +106,26 @@ def test_a_pytorch_tensor_on_the_host_gives_one_back():
 
 def test_gpu_tensors_stay_on_their_gpu_and_keep_their_alignment(monkeypatch):
     x, arguments = values(2, 6, 6, 8), {"window": 2, "return_index": True}
-    with fake_hip.installed(monkeypatch, f"gfx1100,{fake_hip.MI300}"):
+    with hip_cards.installed(monkeypatch, f"gfx1100,{hip_cards.MI300}"):
         for off in (0, 1, 8):
             tensor = GpuTensor.of(x, off, device=1)
             outputs = kernelmatrix.pool(tensor, **arguments)
             assert_same(tuple(output.array for output in outputs), reference.pool(x, **arguments))
             assert (tensor.streams, outputs[0].device) == ([0], 1)
-        aligned, misaligned, again = (symbol for _, symbol, _ in fake_hip.launches)
+        aligned, misaligned, again = (symbol for _, symbol, _ in hip_cards.launches)
         assert aligned == again != misaligned and len(api._calls) == 2
-        assert len(fake_hip.memory) == 9  # the tensors themselves, and no copy
+        assert len(hip_cards.memory) == 9  # the tensors themselves, and no copy
         with pytest.raises(ValueError, match="not contiguous"):
             kernelmatrix.pool(GpuTensor(tensor.array[:, ::2], 1), window=2)
         with pytest.raises(ValueError, match="cannot be sm90"):
             kernelmatrix.pool(tensor, window=2, target="sm90")
 
         assert_same(kernelmatrix.pool(x, **arguments), reference.pool(x, **arguments))
-        assert [card for card, _, _ in fake_hip.launches] == [1] * 4
+        assert [card for card, _, _ in hip_cards.launches] == [1] * 4
 
 
 def test_what_is_kept_for_the_next_call_holds_no_tensor(monkeypatch):
-    with fake_hip.installed(monkeypatch, fake_hip.MI300):
+    with hip_cards.installed(monkeypatch, hip_cards.MI300):
         tensor = GpuTensor.of(values(2, 6, 6, 8))
         held = [weakref.ref(each) for each in (tensor, kernelmatrix.pool(tensor, window=2))]
         del tensor

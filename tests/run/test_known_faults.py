@@ -2,7 +2,7 @@ import json
 
 import pytest
 
-from support import fake_hip
+from support import hip_cards
 from support.cli import MAX, SMOKE, kernelmatrix, patched_kernel, results
 
 DROPS_NAN = {"instance": "pool_*_max_*_nan_*", "input": ["*nan*", "mixed"], "reason": "NaN is dropped"}
@@ -117,7 +117,7 @@ def test_a_lost_gpu_hides_no_other_input(project):
         "--device",
         "gpu",
     )
-    project.test_apart(*options, env=fake_hip.environment(), expect=1)
+    project.test_apart(*options, env=hip_cards.environment(), expect=1)
     assert project.checks() == {"gpu-fault", "wrong-y"}
 
 

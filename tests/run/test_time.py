@@ -4,7 +4,7 @@ import pytest
 
 from kernelmatrix import _progress
 from kernelmatrix._run import shrinking
-from support import fake_hip
+from support import hip_cards
 
 ONE = "--only", "*_64", "--problem", "n=5", "--out", "out"
 
@@ -20,7 +20,7 @@ def test_one_long_launch_shows_lines_and_ends_at_the_timeout(project, monkeypatc
 
 def test_the_timeout_holds_on_a_gpu(project):
     project.edit("scale.hip", "  for", "  while (*(const volatile float*)x) {}\n  for")
-    env = fake_hip.environment(KERNELMATRIX_GPU_TIMEOUT="1000")
+    env = hip_cards.environment(KERNELMATRIX_GPU_TIMEOUT="1000")
     project.test_apart(*ONE, "--device", "gpu", "--timeout", 1, env=env, expect=1)
     (row,) = project.results()
     assert (row["status"], "1 seconds. --timeout gives it more" in row["reason"]) == ("error", True)

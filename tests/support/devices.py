@@ -1,4 +1,4 @@
-"""What the tests of the HIP test library and of real GPUs both expect."""
+"""What the tests of the emulated HIP cards and of real GPUs both expect."""
 
 from pathlib import Path
 

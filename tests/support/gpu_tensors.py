@@ -1,11 +1,11 @@
-"""A small array library whose tensors lie on the HIP test library's GPU, and speak DLPack."""
+"""A small array library whose tensors lie on our own HIP runtime's GPU, and speak DLPack."""
 
 import ctypes
 from types import SimpleNamespace
 
 import numpy as np
 
-from support import fake_hip
+from kernelmatrix._devices.gpu import gpus_of
 
 _pointer = ctypes.PYFUNCTYPE(ctypes.c_void_p, ctypes.py_object, ctypes.c_char_p)(
     ("PyCapsule_GetPointer", ctypes.pythonapi)
@@ -21,8 +21,9 @@ class GpuTensor:
 
     @classmethod
     def of(cls, values, off=0, device=0):
-        _, address = fake_hip._allocate(device, max(values.nbytes + off * values.itemsize, 1))
-        data = fake_hip.memory[address][off * values.itemsize :][: values.nbytes]
+        skipped = off * values.itemsize
+        address = gpus_of("amd")[device].driver.allocate(max(skipped + values.nbytes, 1))
+        data = np.ctypeslib.as_array((ctypes.c_uint8 * values.nbytes).from_address(address + skipped))
         array = data.view(values.dtype).reshape(values.shape)
         array[...] = values
         return cls(array, device)

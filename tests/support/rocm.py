@@ -47,5 +47,10 @@ def hip_compiler(*targets):
     return [_COMPILER, *places, *_WAVE_SIZE, *(f"--offload-arch={target}" for target in targets)]
 
 
+def hip_linking():
+    """The end of a command that links HIP. The libraries that the runtime needs are not here."""
+    return [f"-L{required(rocm_folder)}/lib", "-lamdhip64", "-Wl,--allow-shlib-undefined"]
+
+
 if __name__ == "__main__":
     print(rocm_folder())

@@ -101,26 +101,25 @@ void run_global(const Access& access) {
     note_poll(wave, access.buffer.address + access.at(first));
 }
 
-void require_inside(const Transfer& transfer, const Buffer& buffer, const Row& offsets, u64 lanes) {
-  const u64 outside = buffer.size < u64(transfer.bytes)
-                          ? lanes
-                          : lanes & lanes_where(offsets > u32(buffer.size - transfer.bytes));
-  if (outside)
-    out_of_bounds(transfer.wave, buffer.address + lanes_of(offsets)[lowest(outside)], transfer.bytes,
-                  lowest(outside));
+u64 lanes_outside(const Transfer& transfer, const Buffer& buffer, const Row& offsets, u64 lanes) {
+  if (buffer.size < u64(transfer.bytes)) return lanes;
+  return lanes & lanes_where(offsets > u32(buffer.size - transfer.bytes));
 }
+
+constexpr char kOutside[] = "a %d-byte %s does not lie within a buffer";
+const char* verb_of(const Inst& inst) { return inst.has(kStore) ? "store" : "load"; }
 
 }  // namespace
 
 void out_of_bounds(Wave& wave, u64 address, int bytes, int lane) {
   const Inst& inst = *wave.current;
-  const char* const verb = inst.has(kStore) ? "store" : "load";
+  const char* const verb = verb_of(inst);
   const Where where = {inst.unit == Unit::ScalarMemory ? -1 : lane, address};
   const km_span near = wave.launch->device.memory.nearest(address);
   if (near.freed_by != KM_NO_TAG && address - near.address < near.size)
     fault(*wave.launch, "use-after-free", where, "a %d-byte %s reaches memory that has been freed", bytes,
           verb);
-  fault(*wave.launch, "out-of-bounds", where, "a %d-byte %s does not lie within a buffer", bytes, verb);
+  fault(*wave.launch, "out-of-bounds", where, kOutside, bytes, verb);
 }
 
 Buffer& find_buffer(Wave& wave, u64 address, int bytes, int lane) {
@@ -151,16 +150,24 @@ void Transfer::global(const Row& low, const Row& high, u64 lanes) const {
 }
 
 void Transfer::lds(const Row& offsets, u64 lanes) const {
-  if (!lanes) return;
-  require_inside(*this, wave.workgroup->lds, offsets, lanes);
-  const Access access(*this, wave.workgroup->lds, kLdsSpace, 0, offsets, lanes);
-  observe(access);
-  move(access);
+  Buffer& lds = wave.workgroup->lds;
+  const u64 outside = lanes_outside(*this, lds, offsets, lanes);
+  // No GPU faults here, so a launch that is to go on can. Such a store is dropped, and a load gives zero.
+  if (outside)
+    report(*wave.launch, "out-of-bounds", {lowest(outside), lds.address + lanes_of(offsets)[lowest(outside)]},
+           kOutside, bytes, verb_of(inst));
+  if (lanes != outside) {
+    const Access access(*this, lds, kLdsSpace, 0, offsets, lanes & ~outside);
+    observe(access);
+    move(access);
+  }
+  if (outside && result) load_zeros(outside);
 }
 
 void Transfer::scratch(const Row& offsets, u64 lanes) const {
   if (!lanes) return;
-  require_inside(*this, wave.scratch, offsets, lanes);
+  if (const u64 outside = lanes_outside(*this, wave.scratch, offsets, lanes))
+    out_of_bounds(wave, wave.scratch.address + lanes_of(offsets)[lowest(outside)], bytes, lowest(outside));
   Row used = 0;
   blend(used, offsets, lanes);
   if (const u32 end = __builtin_reduce_max(used) + bytes; end > wave.scratch_poisoned)
