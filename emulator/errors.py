@@ -10,6 +10,19 @@ _ROLES = {
     "lds-race": "the earlier access",
     "barrier": "the other barrier",
 }
+_INLINED = ", inlined at "
+_MAX_LINE, _SHOWN_CALLS = 200, 5
+
+
+def _folded(source: str) -> str:
+    """In a template library a line may have dozens of calls around it. The innermost and outermost matter."""
+    if len(source) <= _MAX_LINE:
+        return source
+    first, *calls = source.split(_INLINED)
+    calls = list(dict.fromkeys(calls))
+    if len(calls) > 2 * _SHOWN_CALLS:
+        calls[_SHOWN_CALLS:-_SHOWN_CALLS] = ["..."]
+    return "\n      inlined at ".join([first, *calls])
 
 
 class BuildError(Exception):
@@ -60,8 +73,8 @@ class Fault(Exception):
             "kernel": ", ".join([self.kernel, *(f"{k} {v}" for k, v in who.items() if v is not None)]),
             "address": self.place,
             "instruction": self.instruction and f"{self.instruction}  (at {self.offset:#x})",
-            "source": self.source,
-            _ROLES.get(self.kind, "see also"): self.related,
+            "source": self.source and _folded(self.source),
+            _ROLES.get(self.kind, "see also"): self.related and _folded(self.related),
             **self.calls,
         }
         lines = (f"  {label}: {text}" for label, text in details.items() if text)

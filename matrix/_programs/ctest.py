@@ -103,7 +103,7 @@ def read_tests(build: Path) -> list[Test]:
         raise UsageError(
             f"--ctest {build}: {what}. Give the build folder of a project that calls enable_testing()."
         )
-    command = [Path(cmake.CMAKE_BIN_DIR, "ctest"), "--show-only=json-v1"]
+    command = [f"{cmake.CMAKE_BIN_DIR}/ctest", "--show-only=json-v1"]
     # gtest_discover_tests may start each program to list its tests, and those need a HIP library to load.
     with Server(Record(DEFAULT_TARGET)) as server:
         server.start()

@@ -97,7 +97,7 @@ class Record:
         names = {report.near.tag: f"memory from {allocator}", report.near.freed_by: freer, **native.OWN_TAGS}
         device = emulator().device(self.target)
         fault = device.fault(
-            report, short_name(kernel.symbol) if kernel else "", kernel and kernel.image, names
+            report, short_name(kernel.symbol) if kernel else "", kernel.image if kernel else None, names
         )
         roles = "launched by" if kernel else "called by", "allocated by", "freed by"
         fault.calls = {

@@ -160,7 +160,7 @@ class Server:
                 start, size, address = struct.unpack("=3Q", question)
                 return self._load(memory.reader(start, size), address)
             case _Topic.SURVEY:
-                self._survey(memory.reader(*struct.unpack("=Q", question), 2**64))
+                self._survey(memory.reader(struct.unpack("=Q", question)[0], 2**64))
                 return b""
             case _Topic.SYMBOL:
                 image, name = self._image_and_name(question)

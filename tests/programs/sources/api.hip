@@ -73,12 +73,13 @@ void launches() {
   OK(hipMemset(x, 0, 16));
   OK(hipLaunchCooperativeKernel(reinterpret_cast<void*>(count_together), 3, 128, arguments, 0, nullptr));
   EXPECT(on_host(x, 4) == Ints{3, 3, 3, 3});
-  EXPECT(hipLaunchCooperativeKernel(reinterpret_cast<void*>(count_together), 1 << 20, 128, arguments, 0, nullptr) ==
-         hipErrorCooperativeLaunchTooLarge);
+  EXPECT(hipLaunchCooperativeKernel(reinterpret_cast<void*>(count_together), 1 << 20, 128, arguments, 0,
+                                    nullptr) == hipErrorCooperativeLaunchTooLarge);
   bounded<<<1, 256>>>(x);
   EXPECT(hipPeekAtLastError() == hipErrorLaunchFailure && hipGetLastError() == hipErrorLaunchFailure);
   OK(hipGetLastError());
-  EXPECT(hipLaunchKernel(reinterpret_cast<void*>(on_host), 1, 1, arguments, 0, nullptr) == hipErrorInvalidDeviceFunction);
+  EXPECT(hipLaunchKernel(reinterpret_cast<void*>(on_host), 1, 1, arguments, 0, nullptr) ==
+         hipErrorInvalidDeviceFunction);
   greet<<<1, 1>>>(-3);
 }
 
@@ -185,7 +186,8 @@ void modules() {
   } packed = {2, on_device({0, 0, 0, 0})};
   size = sizeof packed;
   void* arguments[] = {&packed.scale, &packed.to};
-  void* extra[] = {HIP_LAUNCH_PARAM_BUFFER_POINTER, &packed, HIP_LAUNCH_PARAM_BUFFER_SIZE, &size, HIP_LAUNCH_PARAM_END};
+  void* extra[] = {HIP_LAUNCH_PARAM_BUFFER_POINTER, &packed, HIP_LAUNCH_PARAM_BUFFER_SIZE, &size,
+                   HIP_LAUNCH_PARAM_END};
   OK(hipModuleLaunchKernel(first, 2, 1, 1, 2, 1, 1, 0, nullptr, arguments, nullptr));
   OK(hipModuleLaunchKernel(second, 1, 1, 1, 1, 1, 1, 0, nullptr, nullptr, extra));
   OK(hipExtModuleLaunchKernel(first, 2, 1, 1, 2, 1, 1, 0, nullptr, arguments, nullptr));
@@ -208,7 +210,8 @@ void streams() {
   OK(hipStreamWaitEvent(nullptr, stop, 0));
   add<<<1, 1, 0, stream>>>(x, 1);
   OK(hipLaunchHostFunc(stream, [](void* count) { ++*static_cast<int*>(count); }, &calls));
-  OK(hipStreamAddCallback(stream, [](hipStream_t, hipError_t, void* count) { *static_cast<int*>(count) *= 5; }, &calls, 0));
+  OK(hipStreamAddCallback(
+      stream, [](hipStream_t, hipError_t, void* count) { *static_cast<int*>(count) *= 5; }, &calls, 0));
   OK(hipStreamSynchronize(stream));
   OK(hipEventElapsedTime(&time, start, stop));
   OK(hipStreamGetPriority(stream, &priority));
@@ -337,8 +340,9 @@ void threads() {
 int main(int, char** words) {
   module_path = words[2];
   const std::map<std::string, void (*)()> parts = {
-      {"launches", launches}, {"memory", memory},     {"boxes", boxes},   {"symbols", symbols},     {"modules", modules},
-      {"streams", streams},   {"captures", captures}, {"graphs", graphs}, {"occupancy", occupancy}, {"threads", threads}};
+      {"launches", launches},   {"memory", memory},   {"boxes", boxes},       {"symbols", symbols},
+      {"modules", modules},     {"streams", streams}, {"captures", captures}, {"graphs", graphs},
+      {"occupancy", occupancy}, {"threads", threads}};
   parts.at(words[1])();
   add<<<1, 1>>>(on_device({0}), 1);
 }

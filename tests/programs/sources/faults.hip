@@ -15,10 +15,10 @@ struct Padded {
 
 __device__ int table[4];
 
-__global__ void fill(int* to, int value) { to[threadIdx.x] = value; }                      // fill
-__global__ void copy(const int* from, int* to) { to[threadIdx.x] = from[threadIdx.x]; }    // copy
+__global__ void fill(int* to, int value) { to[threadIdx.x] = value; }                         // fill
+__global__ void copy(const int* from, int* to) { to[threadIdx.x] = from[threadIdx.x]; }       // copy
 __global__ void scale(const int* from, int* to) { to[threadIdx.x] = 7 * from[threadIdx.x]; }  // scale
-__global__ void gather(const int* index, int* to) { to[index[threadIdx.x] & 63] = 1; }     // gather
+__global__ void gather(const int* index, int* to) { to[index[threadIdx.x] & 63] = 1; }        // gather
 __global__ void insist(int count) { assert(count == 0); }
 
 __global__ void reverse(int* to) {
@@ -42,7 +42,9 @@ __global__ void spin(volatile int* flag) {
 int main(int count, char** words) {
   const std::string what = words[1];
   if (what == "--gtest_list_tests") return puts("Suite.\n  right\n  past_end") < 0;
-  const auto is = [&](const std::string& name) { return what == name || what == "--gtest_filter=Suite." + name; };
+  const auto is = [&](const std::string& name) {
+    return what == name || what == "--gtest_filter=Suite." + name;
+  };
   int *known, *unknown, host[256] = {};
   hipMalloc(&known, 512);    // known
   hipMalloc(&unknown, 512);  // unknown

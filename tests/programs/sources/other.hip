@@ -3,7 +3,9 @@
 
 extern "C" {
 __device__ int offset = 22;
-__global__ void add_offset(char scale, int* to) { to[blockIdx.x * blockDim.x + threadIdx.x] += scale * offset; }
+__global__ void add_offset(char scale, int* to) {
+  to[blockIdx.x * blockDim.x + threadIdx.x] += scale * offset;
+}
 }
 
 int* other_variable() {

@@ -1,4 +1,5 @@
-// `versions MODULE` is compiled against the headers of each HIP release, and checks what differs between them.
+// `versions MODULE` is compiled against the headers of each HIP release, and checks what differs between
+// them.
 #include <hip/hip_runtime_api.h>
 #include <hip/hip_version.h>
 
@@ -100,7 +101,8 @@ void launches(const char* path) {
   *to = 0;
   OK(hipModuleLaunchKernel(function, 1, 1, 1, 1, 1, 1, 0, nullptr, arguments, nullptr));
   EXPECT(*to == 22);
-  EXPECT(hipModuleLaunchKernel(function, 0, 1, 1, 1, 1, 1, 0, nullptr, arguments, nullptr) == hipErrorInvalidValue);
+  EXPECT(hipModuleLaunchKernel(function, 0, 1, 1, 1, 1, 1, 0, nullptr, arguments, nullptr) ==
+         hipErrorInvalidValue);
 #if HIP_VERSION_MAJOR >= 7
   hipLaunchAttribute attributes[2] = {};
   attributes[1].id = hipLaunchAttributeCooperative;

@@ -1,0 +1,54 @@
+"""`kernelmatrix run`: its start-up, the cost of a launch, its memory, and Composable Kernel's own tests."""
+
+import argparse
+import subprocess
+import sys
+import tempfile
+from pathlib import Path
+
+from kernelmatrix._paths import cache_root
+from matrix import ROOT, measure
+
+RUN = [str(Path(sys.executable).with_name("kernelmatrix")), "run", "--"]
+CK_TESTS = ("test_ck_tile_pooling", "test_ck_tile_reduce2d")
+LAUNCHES, TOUCHED_MIB = 20_000, 512
+
+
+def compile_probe(folder: Path) -> str:
+    sys.path.insert(0, str(ROOT / "tests"))
+    from support.rocm import hip_compiler, hip_linking
+
+    source, program = Path(__file__).with_name("probe.hip"), folder / "probe"
+    subprocess.run([*hip_compiler("gfx942"), "-O2", "-w", source, *hip_linking(), "-o", program], check=True)
+    return str(program)
+
+
+def best(command: list[object], times: int) -> tuple[float, ...]:
+    """The least wall seconds, CPU seconds and MiB."""
+    figures = [measure(list(map(str, command)), cache_root()) for _ in range(times)]
+    return tuple(map(min, zip(*figures, strict=True)))
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--ck-build", type=Path, help=f"a build of CK with {' and '.join(CK_TESTS)}")
+    options = parser.parse_args()
+    with tempfile.TemporaryDirectory() as folder:
+        probe = [*RUN, compile_probe(Path(folder))]
+        start, _, idle = best([*probe, 1, 1, 0], 10)
+        python = best([sys.executable, "-c", "pass"], 10)[0]
+        print(f"a program with one launch: {start:.2f} s; Python alone starts in {python:.2f} s")
+        for allocations in 1, 1000:
+            each = (best([*probe, LAUNCHES, allocations, 0], 3)[0] - start) / LAUNCHES
+            print(f"an empty launch with {allocations:,} live allocations: {each * 1e6:.0f} us")
+        held = best([*probe, 1, 1, TOUCHED_MIB], 1)[2]
+        print(
+            f"kernels touch {TOUCHED_MIB} MiB of a 64 GiB allocation: {held:.0f} MiB held, {idle:.0f} with none"
+        )
+    for name in CK_TESTS if options.ck_build else ():
+        _, seconds, held = best([*RUN, options.ck_build.resolve() / "bin" / name], 2)
+        print(f"{name}: {seconds:.1f} CPU-s, {held:.0f} MiB", flush=True)
+
+
+if __name__ == "__main__":
+    main()
