@@ -8,6 +8,13 @@ _ROLES = {
     "uninitialised-copy": "first read by",
     "missing-wait": "the load",
     "lds-race": "the earlier access",
+    "global-race": "the earlier access",
+    "output-race": "the earlier access",
+    "same-value": "the earlier access",
+    "lds-in-flight": "the earlier access",
+    "missing-fence": "the write",
+    "wait-states": "too early",
+    "inactive-lane": "the shuffle",
     "barrier": "the other barrier",
 }
 _INLINED = ", inlined at "

@@ -2,7 +2,7 @@
 
 import math
 import weakref
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Literal, NamedTuple
 
@@ -10,7 +10,7 @@ from kernelmatrix._emulator import native
 from kernelmatrix._emulator.build import find_library
 from kernelmatrix._emulator.device import Device
 from kernelmatrix._emulator.elf import Elf
-from kernelmatrix._emulator.errors import BadCodeObject
+from kernelmatrix._emulator.errors import BadCodeObject, Fault
 from kernelmatrix._emulator.image import Image
 from kernelmatrix._emulator.kernel import Kernel
 
@@ -24,7 +24,7 @@ _FIRST_ADDRESS, _LAST_ADDRESS = 0x4000_0000_0000, 1 << 48
 
 
 class Region(NamedTuple):
-    """A buffer for one launch. Every byte of a "write" region must be written, by one workgroup only."""
+    """A buffer for one launch. Every byte of a "write" region must be written."""
 
     name: str
     address: int
@@ -95,12 +95,15 @@ class CodeObject:
         sanitize: bool = True,
         go_on: bool = False,
         cooperative: bool = False,
+        reordered: bool = False,
         time_limit: float = math.inf,
+        warn: Callable[[Fault], object] = lambda warning: None,
     ) -> Counts:
         """Runs `grid` workgroups of `block` threads, changing the regions in place, or raises Fault.
 
         `kernarg` holds the explicit arguments. With `go_on` a sanitizer's report does not end the launch.
-        After `time_limit` seconds the Fault is `timeout`.
+        With `reordered` the last workgroup starts first, and only 8 are resident. After `time_limit` seconds
+        the Fault is `timeout`. `warn` gets each warning.
         """
         prepared, device = self._kernel(kernel), self.device
         prepared.check_arguments(kernarg)
@@ -110,6 +113,7 @@ class CodeObject:
         flags |= native.SANITIZE if sanitize else 0
         flags |= native.GO_ON if go_on else 0
         flags |= native.COOPERATIVE if cooperative else 0
+        flags |= native.REVERSED | native.FEW_RESIDENT if reordered else 0
         kernarg = bytes(kernarg)
         sizes = (grid[0] * block[0], grid[1] * block[1], grid[2] * block[2], *block, dynamic_lds)
         launch = native.LAUNCH.pack(
@@ -126,7 +130,13 @@ class CodeObject:
             status = device.library.km_run(device.handle, prepared.packed, launch, counts)
             if status == native.OK:
                 return Counts(*counts)
-            first, *later = (device.fault(report, kernel, self._image) for report in device.reports())
+            reports = [device.fault(report, kernel, self._image) for report in device.reports()]
+        for report in reports:
+            if report.is_warning:
+                warn(report)
+        if all(report.is_warning for report in reports) and status == native.REPORTED:
+            return Counts(*counts)
+        first, *later = (report for report in reports if not report.is_warning)
         first.later, first.finished = tuple(later), status == native.REPORTED
         raise first
 

@@ -19,7 +19,7 @@ OWN_TAGS = {
     -7: "the code object",
 }
 OK, REPORTED = 0, 1
-SANITIZE, GO_ON, COUNT, COOPERATIVE = 1, 2, 4, 8
+SANITIZE, GO_ON, COUNT, COOPERATIVE, REVERSED, FEW_RESIDENT = 1, 2, 4, 8, 16, 32
 HIDDEN = (
     *(f"hidden_{what}_{axis}" for what in ("block_count", "group_size", "remainder") for axis in "xyz"),
     *("hidden_grid_dims", "hidden_dynamic_lds_size", "hidden_shared_base", "hidden_private_base"),

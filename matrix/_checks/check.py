@@ -2,7 +2,7 @@
 
 import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 from kernelmatrix._checks.references import Reference, References
@@ -10,7 +10,7 @@ from kernelmatrix._devices.base import Device, KernelFault, Tensor
 from kernelmatrix._devices.emulator import EmulatorDevice
 from kernelmatrix._errors import Missing, describe_exception
 from kernelmatrix._model.case import Case
-from kernelmatrix._model.checks import HANGS, SANITIZERS, TIMEOUT
+from kernelmatrix._model.checks import ARRAY_BOUNDS, HANGS, SANITIZERS, TIMEOUT
 from kernelmatrix._model.known import KnownFault, known_reason
 from kernelmatrix._model.launch import pointers, three_axes
 from kernelmatrix._model.results import EMULATOR, Finding, Outcome, Status, status_of
@@ -22,10 +22,19 @@ _NOTHING_CHECKED = (
     "no element of any output can fail, since each one's tolerance takes in every number. "
     "Did a tolerance overflow to infinity?"
 )
+_WHEN_REORDERED = "With workgroups in reverse order and only 8 resident: "
+_PAST_AN_ARRAY = "array-bounds: an index lies outside its array, in the build with clang's bounds checks"
 
 
 def why_unsupported(case: Case, device: Device | None) -> str | None:
     operation = case.instance.operation
+    if operation._is_sparse(case.problem):
+        on_gpu = device and device.name != EMULATOR
+        return (
+            "its input is too large to fill, and only the emulator leaves it unfilled"
+            if on_gpu
+            else operation.unsupported(case.instance, case.problem)
+        )
     large = device and device.too_large(*operation._footprint(case.instance, case.problem))
     return large or operation.unsupported(case.instance, case.problem)
 
@@ -43,6 +52,10 @@ class _Trial:
     launch: Launch
     device: Device
     deadline: float
+    #: The same kernel, built to trap where an index leaves its array.
+    bounded: CodeObject | None = None
+    #: The first of each check and source line, over all inputs.
+    warnings: dict[tuple[str, str], Finding] = field(default_factory=dict)
 
     @cached_property
     def is_empty(self) -> bool:
@@ -57,10 +70,16 @@ class Checker:
     """Runs cases. `timeout` is the seconds that each may take, and None leaves that to the device."""
 
     def __init__(
-        self, seed: int, *, timeout: float | None = None, known_faults: Sequence[KnownFault] = ()
+        self,
+        seed: int,
+        *,
+        timeout: float | None = None,
+        known_faults: Sequence[KnownFault] = (),
+        strict: bool = False,
     ) -> None:
         self._references = References(seed)
         self._known_faults = known_faults
+        self._strict = strict
         self._hangs: dict[Instance, list[Finding]] = {}
         self.timeout = timeout
         #: A fault has left this process without its GPU.
@@ -69,7 +88,9 @@ class Checker:
     def time_limit(self, device: Device) -> float:
         return self.timeout or device.default_timeout
 
-    def check(self, case: Case, code: CodeObject, device: Device) -> Outcome:
+    def check(
+        self, case: Case, code: CodeObject, device: Device, bounded: CodeObject | None = None
+    ) -> Outcome:
         started = time.monotonic()
         if len(hangs := self._hangs.get(case.instance, [])) >= _MAX_HANGS:
             reason = f"not run, after the instance hung on {len(hangs)} other cases: {hangs[0].reason}"
@@ -77,13 +98,22 @@ class Checker:
                 status=Status.ERROR, findings=[Finding(input=case.inputs[0], check="given-up", reason=reason)]
             )
         findings: list[Finding] = []
+        warnings: dict[tuple[str, str], Finding] = {}
         launches, tried, name = 0, 0, case.inputs[0]
         try:
             if why := why_unsupported(case, device):
                 return Outcome(status=Status.UNSUPPORTED, device=device.name, reason=why)
             launch = case.instance.operation.launch(case.instance, case.problem)
             deadline = started + self.time_limit(device)
-            trial = _Trial(case=case, code=code, launch=launch, device=device, deadline=deadline)
+            trial = _Trial(
+                case=case,
+                code=code,
+                launch=launch,
+                device=device,
+                deadline=deadline,
+                bounded=bounded,
+                warnings=warnings,
+            )
             vacuous = True
             for name in case.inputs:
                 tried += 1
@@ -106,6 +136,7 @@ class Checker:
             status=status_of(findings),
             device=device.name,
             findings=findings,
+            warnings=list(warnings.values()),
             launches=launches,
             seconds=round(time.monotonic() - started, 5),
             untried=case.inputs[max(tried, 1) :],
@@ -124,6 +155,38 @@ class Checker:
         return bool(known_reason(self._known_faults, case.instance.identifier, str(case.problem), finding))
 
     def _check_input(self, trial: _Trial, name: str, reference: Reference) -> list[Finding]:
+        found = self._launch_and_compare(trial, name, reference)
+        if not isinstance(trial.device, EmulatorDevice) or trial.is_empty:
+            return found
+        warnings = [
+            Finding(input=name, check=each.kind, reason=str(each), place=each.location)
+            for each in trial.device.warnings
+        ]
+        if self._strict:
+            return [*(found or self._second_runs(trial, name, reference)), *warnings]
+        for warning in warnings:
+            trial.warnings.setdefault((warning.check, warning.place), warning)
+        return found
+
+    def _second_runs(self, trial: _Trial, name: str, reference: Reference) -> list[Finding]:
+        """What --strict adds for an input that has passed."""
+        reordered = replace(trial, device=EmulatorDevice(reordered=True))
+        found = [
+            replace(finding, reason=_WHEN_REORDERED + finding.reason)
+            for finding in self._launch_and_compare(reordered, name, reference)
+        ]
+        try:
+            if trial.bounded and not found:
+                bounded = replace(trial, code=trial.bounded)
+                self._launch(bounded, EmulatorDevice(sanitize=False), reference.fresh_tensors())
+        except KernelFault as fault:
+            if fault.check != "trap":
+                return [self._finding(trial, name, fault)]
+            details = str(fault).partition("\n")[2]
+            return [Finding(input=name, check=ARRAY_BOUNDS, reason=f"{_PAST_AN_ARRAY}\n{details}")]
+        return found
+
+    def _launch_and_compare(self, trial: _Trial, name: str, reference: Reference) -> list[Finding]:
         tensors = reference.fresh_tensors()
         try:
             self._launch(trial, trial.device, tensors)

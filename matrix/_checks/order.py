@@ -3,7 +3,7 @@
 import os
 import tempfile
 from collections.abc import Mapping, Sequence
-from dataclasses import asdict, dataclass, replace
+from dataclasses import asdict, dataclass, field, replace
 from importlib.metadata import version
 from pathlib import Path
 
@@ -25,6 +25,7 @@ class Settings:
     seed: int
     device: str
     sanitize: bool
+    strict: bool = False
     timeout: float | None
     known_faults: Sequence[KnownFault]
 
@@ -35,6 +36,8 @@ class Order:
     settings: Settings
     cases: Sequence[Case]
     code: Mapping[Instance, CodeObject]
+    #: With --strict, the builds that check the bounds of arrays.
+    bounded: Mapping[Instance, CodeObject] = field(default_factory=dict)
     #: The digest of each Python file of the user's, as the results will name them.
     files: Mapping[str, str]
 
@@ -43,7 +46,9 @@ def pack(order: Order) -> bytes:
     instances = {
         instance: n for n, instance in enumerate(dict.fromkeys(case.instance for case in order.cases))
     }
-    images = {image: n for n, image in enumerate(dict.fromkeys(order.code[i].image for i in instances))}
+    bounded = {n: order.bounded[instance] for instance, n in instances.items() if instance in order.bounded}
+    objects = [*(order.code[instance] for instance in instances), *bounded.values()]
+    images = {image: n for n, image in enumerate(dict.fromkeys(code.image for code in objects))}
     input_lists = {inputs: n for n, inputs in enumerate(dict.fromkeys(case.inputs for case in order.cases))}
     operation = order.request.operation or ""
     message = {
@@ -58,6 +63,7 @@ def pack(order: Order) -> bytes:
             (i.operation.name, i.target.name, i.values, images[order.code[i].image], order.code[i].symbol)
             for i in instances
         ],
+        "bounded": [(n, images[code.image], code.symbol) for n, code in bounded.items()],
         "cases": [(instances[c.instance], str(c.problem), input_lists[c.inputs]) for c in order.cases],
     }
     return bytes(msgpack.packb(message))
@@ -84,6 +90,9 @@ def unpack(data: bytes, *, remote: bool) -> Order:
         for operation, target, values, image, symbol in message["instances"]
     }
     instances = list(code)
+    bounded = {
+        instances[n]: CodeObject(message["images"][image], symbol) for n, image, symbol in message["bounded"]
+    }
     wanted = {(instances[n].operation, text) for n, text, _ in message["cases"]}
     problems = {(operation, text): operation._parse_problem(text) for operation, text in wanted}
     cases = [
@@ -92,7 +101,9 @@ def unpack(data: bytes, *, remote: bool) -> Order:
     ]
     known_faults = [KnownFault(**fault) for fault in message["settings"]["known_faults"]]
     settings = Settings(**message["settings"] | {"known_faults": known_faults})
-    return Order(request=request, settings=settings, cases=cases, code=code, files=message["files"])
+    return Order(
+        request=request, settings=settings, cases=cases, code=code, bounded=bounded, files=message["files"]
+    )
 
 
 def set_environment(settings: Mapping[str, str | None]) -> None:

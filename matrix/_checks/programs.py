@@ -132,7 +132,13 @@ class _Schedule:
             self._finish(test, Outcome(status=Status.ERROR, findings=failures))
         else:
             seconds = settings.timeout or DEFAULT_TIMEOUT
-            run = TestRun(test, self._target, sanitize=settings.sanitize, default_seconds=seconds)
+            run = TestRun(
+                test,
+                self._target,
+                sanitize=settings.sanitize,
+                strict=settings.strict,
+                default_seconds=seconds,
+            )
             self._running[pool.submit(run.run)] = test, run
 
     def _finish(self, test: Test, outcome: Outcome) -> None:

@@ -22,7 +22,10 @@ class Worker:
     def __init__(self, order: Order, number: int) -> None:
         self._order = order
         self.checker = Checker(
-            order.settings.seed, timeout=order.settings.timeout, known_faults=order.settings.known_faults
+            order.settings.seed,
+            timeout=order.settings.timeout,
+            known_faults=order.settings.known_faults,
+            strict=order.settings.strict,
         )
         self._devices: dict[str, Device] = {}
         for target in dict.fromkeys(instance.target for instance in order.code):
@@ -37,7 +40,7 @@ class Worker:
         # A device keeps to the time limit by itself. For the operation's own code, SIGALRM ends this process.
         signal.setitimer(signal.ITIMER_REAL, self.checker.time_limit(device) + _GRACE_SECONDS)
         try:
-            return self.checker.check(case, code, device)
+            return self.checker.check(case, code, device, self._order.bounded.get(case.instance))
         finally:
             signal.setitimer(signal.ITIMER_REAL, 0)
 

@@ -73,6 +73,11 @@ def add_checking(parser: argparse.ArgumentParser, title: str = "checking") -> No
         help="auto, the default: a matching GPU, else the emulator",
     )
     add("--seed", type=_seed, help=f"of the inputs; default: {DEFAULT_SEED}")
+    add(
+        "--strict",
+        action="store_true",
+        help="fail on warnings, and add the checks that cost a second run or build",
+    )
     add("--no-sanitize", action="store_true", help="switch the emulator's sanitizers off")
     add("--known-faults", metavar="FILE", help="failures to expect")
     add(

@@ -114,6 +114,8 @@ def _jobs(options: argparse.Namespace, selection: Selection) -> list[dict[str, A
     passed_on = [word for flag, value in given.items() if value is not None for word in _option(flag, value)]
     if options.no_sanitize:
         passed_on.append("--no-sanitize")
+    if options.strict:
+        passed_on.append("--strict")
     suffix = f"-{request.sample}-sample" if request.sample else ""
     jobs = []
     for index, shard in enumerate(shards, 1):

@@ -36,6 +36,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         "--target", default=DEFAULT_TARGET, help=f"the GPU to emulate; default: {DEFAULT_TARGET}"
     )
     parser.add_argument("--out", type=Path, metavar="DIR", help="write the results and the report there")
+    parser.add_argument(
+        "--strict", action="store_true", help="fail on warnings, and run workgroups in reverse order"
+    )
     parser.add_argument("command", nargs=argparse.REMAINDER, metavar="-- PROGRAM ARGS...")
 
 
@@ -49,12 +52,12 @@ def run(options: argparse.Namespace) -> int:
     if ADDRESS_VARIABLE in os.environ and not options.out:
         become(command)  # the launcher of a test in `kernelmatrix test --ctest`, which judges it
     only_lists = any(word.partition("=")[0] in _LISTING for word in command[1:])
-    record = Record(target.name, _say)
+    record = Record(target.name, _say, strict=options.strict)
     with ExitStack() as stack:
         if options.out and not only_lists:
             from kernelmatrix._run.program import results_folder  # slow to import
 
-            store = stack.enter_context(results_folder(options.out, command, target))
+            store = stack.enter_context(results_folder(options.out, command, target, strict=options.strict))
         with Server(record) as server:
             started = time.monotonic()
             status = run_in_foreground(command, server)

@@ -24,7 +24,7 @@ from kernelmatrix._report.folder import RUN, read_manifest
 from kernelmatrix._run.job import REPRO_FOLDER, Job
 
 #: The options that say what is run and how it is judged, beside the selection. run.json keeps them.
-_KEPT = ("shard", "durations", "cell", "device", "seed", "no_sanitize", "known_faults", "timeout")
+_KEPT = ("shard", "durations", "cell", "device", "seed", "no_sanitize", "strict", "known_faults", "timeout")
 _REQUEST = tuple(Request.__dataclass_fields__)
 #: With `--failed` these choose among the failures. The plan stays that of the earlier run.
 _NARROWING = (
@@ -92,14 +92,19 @@ def job_of(options: argparse.Namespace, earlier: Mapping[str, Any] | None) -> Jo
     request = shared.request_of(options)
     if request.ctest and (options.tx or options.device == "gpu"):
         raise UsageError("--ctest runs on this machine's emulator: leave out --tx and --device gpu.")
+    if options.strict and (options.no_sanitize or options.device == "gpu"):
+        raise UsageError(
+            "--strict needs the emulator's sanitizers: leave out --no-sanitize and --device gpu."
+        )
     return Job(
         request=request,
         slice=shared.slice_of(options),
         out=out,
         jobs=options.jobs,
         seed=DEFAULT_SEED if options.seed is None else options.seed,
-        device=EMULATOR if request.ctest else options.device or "auto",
+        device=EMULATOR if request.ctest or options.strict else options.device or "auto",
         sanitize=not options.no_sanitize,
+        strict=bool(options.strict),
         known_faults=load_known_faults(Path(options.known_faults)) if options.known_faults else [],
         timeout=options.timeout,
         remotes=options.tx or [],

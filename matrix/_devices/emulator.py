@@ -41,9 +41,11 @@ class EmulatorDevice:
     name = EMULATOR
     default_timeout = DEFAULT_TIMEOUT
 
-    def __init__(self, *, sanitize: bool = True, go_on: bool = False) -> None:
-        """With `go_on`, a launch runs on after a sanitizer's report."""
-        self._sanitize, self._go_on = sanitize, go_on
+    def __init__(self, *, sanitize: bool = True, go_on: bool = False, reordered: bool = False) -> None:
+        """With `go_on`, a launch runs on after a sanitizer's report. `reordered` is --strict's schedule."""
+        self._sanitize, self._go_on, self._reordered = sanitize, go_on, reordered
+        #: Those of the last launch.
+        self.warnings: list[_emulator.Fault] = []
         self._last: _Placed | None = None
 
     def prepare(self) -> None:
@@ -68,6 +70,7 @@ class EmulatorDevice:
             _emulator.Region(name, address, tensors[name].array.ravel().view(np.uint8), tensors[name].access)
             for name, address in placed.addresses.items()
         ]
+        self.warnings = []
         try:
             return _load(code.image).launch(
                 code.symbol,
@@ -78,6 +81,8 @@ class EmulatorDevice:
                 dynamic_lds=launch.lds,
                 sanitize=self._sanitize,
                 go_on=self._go_on,
+                reordered=self._reordered,
+                warn=self.warnings.append,
                 time_limit=time_limit or DEFAULT_TIMEOUT,
             )
         except _emulator.Fault as fault:

@@ -1,7 +1,16 @@
 """The names of the checks, beside `wrong-OUTPUT`, and what each kind says about a kernel."""
 
 #: The emulator makes these only with its sanitizers on.
-SANITIZERS = ("output-unwritten", "output-race", "uninitialised", "lds-race", "missing-wait", "barrier")
+SANITIZERS = (
+    *("output-unwritten", "output-race", "uninitialised", "lds-race", "missing-wait", "barrier"),
+    *("global-race", "missing-fence"),
+)
+ARRAY_BOUNDS = "array-bounds"
+#: These fail only with --strict. All but the last are warnings without it.
+STRICT = (
+    *("lds-in-flight", "wait-states", "inactive-lane", "buffer-range", "same-value", "uninitialised-copy"),
+    *("order-unknown", "refused-launch", ARRAY_BOUNDS),
+)
 #: A GPU shows these only in part, or under another name.
 EMULATED = ("out-of-bounds", "use-after-free", "bad-free", "endless-loop", "trap")
 GPU_FAULT = "gpu-fault"

@@ -6,7 +6,7 @@ from fnmatch import fnmatchcase
 from pathlib import Path
 
 from kernelmatrix._documents import closed, load_document
-from kernelmatrix._model.checks import EMULATED, GPU_FAULT, NO_KERNEL, NO_VERDICT, SANITIZERS, TIMEOUT
+from kernelmatrix._model.checks import EMULATED, GPU_FAULT, NO_KERNEL, NO_VERDICT, SANITIZERS, STRICT, TIMEOUT
 from kernelmatrix._model.results import Finding
 
 _TEXT = {"type": "string", "pattern": r"\S"}
@@ -54,8 +54,10 @@ class KnownFault:
             return NO_KERNEL in self.check
         return check not in NO_VERDICT and _any(self.check, check)
 
-    def would_show(self, *, emulated: bool, sanitize: bool) -> bool:
+    def would_show(self, *, emulated: bool, sanitize: bool, strict: bool = False) -> bool:
         """Whether a run makes the checks that this entry may mean."""
+        if not strict and any(glob != "*" and _any([glob], name) for glob in self.check for name in STRICT):
+            return False
         if not emulated:
             return not any(_any(self.check, name) for name in (*SANITIZERS, *EMULATED))
         if not sanitize and any(_any(self.check, name) for name in SANITIZERS):

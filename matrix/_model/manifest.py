@@ -111,6 +111,7 @@ class Manifest:
     options: Mapping[str, Any]
     seed: int
     sanitize: bool
+    strict: bool = False
     sample: str | None
     #: Nothing but the choice of targets narrowed the config.
     whole: bool
@@ -172,6 +173,7 @@ class Manifest:
             "build of the machine code": _differ(self.code, other.code),
             "kind of device": _differ(self.device_kinds, other.device_kinds),
             "choice of sanitizers": self.sanitize != other.sanitize,
+            "choice of --strict": self.strict != other.strict,
             "known-faults file": self.known_faults != other.known_faults,
             "version of kernelmatrix": self.kernelmatrix != other.kernelmatrix,
         }

@@ -160,6 +160,10 @@ class Operation(ABC, Generic[_P]):
         """Instances with equal keys get the same problems at the same cost, which are then worked out once."""
         return instance
 
+    def _is_sparse(self, problem: _P) -> bool:
+        """Whether its inputs are vast, and take memory only in the few places that a right kernel reads."""
+        return False
+
     def _probes(self, instances: Sequence[Instance]) -> Iterable[tuple[Instance, _P, str]]:
         """Cases that a whole selection runs once, each with its input."""
         return ()

@@ -25,8 +25,10 @@ _MAX_OUTPUT = 256 << 20
 class TestRun:
     """`default_seconds` is the limit of a test that has no TIMEOUT of its own."""
 
-    def __init__(self, test: Test, target: str, *, sanitize: bool, default_seconds: float) -> None:
-        self._test, self._record, self._sanitize = test, Record(target), sanitize
+    def __init__(
+        self, test: Test, target: str, *, sanitize: bool, strict: bool, default_seconds: float
+    ) -> None:
+        self._test, self._record, self._sanitize = test, Record(target, strict=strict), sanitize
         self._seconds: float = test.properties.get("TIMEOUT", default_seconds)
         self._process: subprocess.Popen[bytes] | None = None
         self._stopped = False

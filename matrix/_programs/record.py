@@ -24,10 +24,12 @@ class LoadedKernel:
 
 
 class Record:
-    """`tell` gets the text of each report and note as it comes."""
+    """`tell` gets the text of each report and note as it comes. With `strict`, a warning is a finding."""
 
-    def __init__(self, target: str, tell: Callable[[str], object] = lambda text: None) -> None:
-        self.target, self._tell = target, tell
+    def __init__(
+        self, target: str, tell: Callable[[str], object] = lambda text: None, *, strict: bool = False
+    ) -> None:
+        self.target, self._tell, self.strict = target, tell, strict
         self.notes: list[str] = []
         #: What may have kept the program from launching anything.
         self.why_idle: str | None = None
@@ -36,6 +38,7 @@ class Record:
         self._launches: dict[str, int] = {}
         self._findings: dict[Hashable, Finding] = {}
         self._warnings: dict[Hashable, Finding] = {}
+        self._warned_lines: set[tuple[str, str]] = set()
         self._sites = CallSites()
 
     @property
@@ -78,7 +81,8 @@ class Record:
 
     def add_report(self, report: native.Report, kernel: LoadedKernel | None, calls: Sequence[str]) -> None:
         """`calls` are the one that is reported, and those that allocated and freed its memory."""
-        found, check = self._warnings if report.is_warning else self._findings, report.kind.decode()
+        only_warns = report.is_warning and not self.strict
+        found, check = self._warnings if only_warns else self._findings, report.kind.decode()
         # The host's call matters only where no instruction is at fault.
         # A library copies through one function from many places, so for a warning that function is enough.
         call = tuple(calls[0].split("\n")[: 2 if report.is_warning else None])
@@ -90,7 +94,11 @@ class Record:
             fault = self._in_words(report, kernel, calls)
             place = fault.location or fault.calls.get("called by", "").partition("\n")[0]
             found[cause] = Finding(input=PROGRAM_INPUT, check=check, reason=str(fault), place=place)
-            self._tell(f"{'warning: ' if fault.is_warning else ''}{fault}")
+            # Unrolled loops and templates warn of one source line many times.
+            line = check, place.partition(", inlined at")[0]
+            if not (report.is_warning and line in self._warned_lines):
+                self._tell(f"{'warning: ' if only_warns else ''}{fault}")
+            self._warned_lines.add(line)
 
     def _in_words(self, report: native.Report, kernel: LoadedKernel | None, calls: Sequence[str]) -> Fault:
         _, allocator, freer = (call.partition("\n")[0] for call in calls)

@@ -58,7 +58,9 @@ class Server:
 
     def __init__(self, record: Record, *, sanitize: bool = True) -> None:
         self._record = record
-        self._flags = native.GO_ON | (native.SANITIZE if sanitize else 0)
+        self._flags = (
+            native.GO_ON | (native.SANITIZE if sanitize else 0) | (native.REVERSED if record.strict else 0)
+        )
         self._libraries = hip_runtime()
         self._name = f"kernelmatrix-{os.urandom(16).hex()}"
         self._listener = socket.socket(socket.AF_UNIX)

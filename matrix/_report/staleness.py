@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 from typing import Any
 
+from kernelmatrix._model.checks import STRICT
 from kernelmatrix._model.known import KnownFault
 from kernelmatrix._model.manifest import Manifest
 from kernelmatrix._model.results import EMULATOR, Result
@@ -10,7 +11,7 @@ from kernelmatrix._model.results import EMULATOR, Result
 
 class KnownFaultWatch:
     def __init__(self, manifest: Manifest) -> None:
-        self._sanitize = manifest.sanitize
+        self._sanitize, self._strict = manifest.sanitize, manifest.strict
         self._unmatched = list(manifest.known_faults)
         self._without_chance = set(manifest.known_faults)
         #: By instance. Matching every entry's globs for each of a million results would be slow.
@@ -40,9 +41,13 @@ class KnownFaultWatch:
         if identifier not in self._covering:
             self._covering[identifier] = [fault for fault in self._without_chance if fault.covers(identifier)]
         # A fault that ended a launch kept the other checks from that input.
-        cut_short = [f["input"] for f in record.get("findings", ()) if not f["check"].startswith("wrong-")]
+        cut_short = [
+            f["input"] for f in record.get("findings", ()) if not f["check"].startswith(("wrong-", *STRICT))
+        ]
         inputs = set(record.get("inputs", ())).difference(cut_short, record.get("untried", ()))
         for fault in self._without_chance.intersection(self._covering[identifier]):
-            shows = fault.would_show(emulated=record["device"] == EMULATOR, sanitize=self._sanitize)
+            shows = fault.would_show(
+                emulated=record["device"] == EMULATOR, sanitize=self._sanitize, strict=self._strict
+            )
             if shows and fault.covers_case(record["problem"], inputs):
                 self._without_chance.remove(fault)

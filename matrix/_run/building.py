@@ -3,17 +3,22 @@
 from collections.abc import Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
+from copy import copy
 
 from kernelmatrix._build.builder import Build, Fingerprints, build
 from kernelmatrix._build.fingerprint import Fingerprint
 from kernelmatrix._checks.check import why_unsupported
-from kernelmatrix._errors import OperationError
+from kernelmatrix._errors import KernelMatrixError, OperationError
 from kernelmatrix._model.case import Case
+from kernelmatrix._model.operation import by_operation_and_target, make_instance
 from kernelmatrix._model.results import Status
 from kernelmatrix._run.earlier import Start
 from kernelmatrix._run.job import Job
 from kernelmatrix._run.plan import Plan
-from kernelmatrix.operation import Instance
+from kernelmatrix.operation import CodeObject, Instance
+
+# The driver drops -fsanitize for a GPU, so it goes straight to the compiler.
+_BOUNDS_CHECKS = ("-Xclang", "-fsanitize=array-bounds", "-Xclang", "-fsanitize-trap=array-bounds")
 
 
 def build_and_say(
@@ -29,6 +34,22 @@ def build_and_say(
             flush=True,
         )
     return built
+
+
+def build_with_bounds_checks(instances: Iterable[Instance], jobs: int) -> dict[Instance, CodeObject]:
+    """A second build of those that have a source, which traps where an index leaves its array."""
+    originals = {}
+    for (operation, target), group in by_operation_and_target(instances).items():
+        if operation.source:
+            checked = copy(operation)
+            checked.flags = (*operation.flags, *_BOUNDS_CHECKS)
+            originals |= {make_instance(checked, target, instance.values): instance for instance in group}
+    built = build(originals, jobs=jobs)
+    for instance, message in built.failed.items():
+        raise KernelMatrixError(
+            f"--strict: {instance.identifier} does not compile with bounds checks:\n{message}"
+        )
+    return {originals[instance]: entry.code for instance, entry in built.built.items()}
 
 
 @contextmanager

@@ -9,7 +9,7 @@ from kernelmatrix._checks.programs import run_programs
 from kernelmatrix._model.case import Case
 from kernelmatrix._model.results import Finding, Outcome, Status
 from kernelmatrix._progress import stage
-from kernelmatrix._run.building import reason_to_skip
+from kernelmatrix._run.building import build_with_bounds_checks, reason_to_skip
 from kernelmatrix._run.earlier import Start
 from kernelmatrix._run.job import Job
 from kernelmatrix._run.plan import Plan
@@ -26,10 +26,12 @@ def check_cases(job: Job, plan: Plan, starts: Sequence[Start], built: Build) -> 
         seed=job.seed,
         device=job.device,
         sanitize=job.sanitize,
+        strict=job.strict,
         timeout=job.timeout,
         known_faults=job.known_faults,
     )
     code = {instance: entry.code for instance, entry in built.built.items()}
+    bounded = build_with_bounds_checks({case.instance for case in cases}, job.jobs) if job.strict else {}
     if cases:
         with stage("preparing the device"):
             for device in plan.devices.values():
@@ -47,7 +49,12 @@ def check_cases(job: Job, plan: Plan, starts: Sequence[Start], built: Build) -> 
         while cases and recorder.may_go_on:
             ordered = _in_reference_order(cases)
             order = Order(
-                request=job.request, settings=settings, cases=ordered, code=code, files=plan.python_files
+                request=job.request,
+                settings=settings,
+                cases=ordered,
+                code=code,
+                bounded=bounded,
+                files=plan.python_files,
             )
             run_order(order, receive, jobs=job.jobs, remotes=job.remotes)
             cases = recorder.unfinished()

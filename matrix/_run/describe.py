@@ -38,6 +38,7 @@ def describe_run(
         options=job.options,
         seed=job.seed,
         sanitize=job.sanitize,
+        strict=job.strict,
         sample=job.request.sample,
         whole=job.request.whole,
         known_faults=list(job.known_faults),

@@ -66,6 +66,7 @@ class Job:
     seed: int
     device: str
     sanitize: bool
+    strict: bool = False
     known_faults: Sequence[KnownFault]
     timeout: float | None = None
     remotes: Sequence[str] = ()
@@ -102,5 +103,5 @@ class Job:
         return request.command("--seed", str(self.seed), "--device", device, *self._checking())
 
     def _checking(self) -> list[str]:
-        words = [] if self.sanitize else ["--no-sanitize"]
+        words = ["--strict"] if self.strict else [] if self.sanitize else ["--no-sanitize"]
         return [*words, "--timeout", f"{self.timeout:g}"] if self.timeout else words

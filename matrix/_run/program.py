@@ -26,12 +26,14 @@ _OPERATION = "program"
 
 @contextmanager
 def results_folder(
-    folder: Path, command: Sequence[str], target: Target
+    folder: Path, command: Sequence[str], target: Target, *, strict: bool
 ) -> Iterator[Callable[[Outcome, Sequence[str]], None]]:
     """Plans the case, and gives the function that stores its outcome and notes."""
     name = instance_name(Path(command[0]).name)
-    manifest = _describe(name, command, target)
-    repro = shlex.join(["kernelmatrix", "run", "--target", target.name, "--", *command])
+    manifest = replace(_describe(name, command, target), strict=strict)
+    repro = shlex.join(
+        ["kernelmatrix", "run", "--target", target.name, *["--strict"] * strict, "--", *command]
+    )
 
     def store(outcome: Outcome, notes: Sequence[str]) -> None:
         outcome = replace(outcome, findings=[replace(finding, repro=repro) for finding in outcome.findings])

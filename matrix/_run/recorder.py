@@ -41,7 +41,10 @@ class Recorder:
             if outcome.status is Status.UNSUPPORTED:
                 findings.append(Finding(input=before.untried[0], check="worker", reason=outcome.reason or ""))
             outcome = replace(
-                outcome, launches=before.launches + outcome.launches, seconds=before.seconds + outcome.seconds
+                outcome,
+                warnings=[*before.warnings, *outcome.warnings],
+                launches=before.launches + outcome.launches,
+                seconds=before.seconds + outcome.seconds,
             )
         if findings:
             outcome = replace(outcome, findings=findings, status=status_of(findings))

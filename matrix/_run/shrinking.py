@@ -47,7 +47,7 @@ def shrink_failures(
         f"{count(report.tally.bad, 'case')} failed; shrinking for at most {SECONDS_FOR_SHRINKING:g} s",
         flush=True,
     )
-    checker, deadline = Checker(job.seed), time.monotonic() + SECONDS_FOR_SHRINKING
+    checker, deadline = Checker(job.seed, strict=job.strict), time.monotonic() + SECONDS_FOR_SHRINKING
     found = []
     with stage("shrinking", len(queue)) as progress:
         for at, (case, finding, device) in enumerate(queue):

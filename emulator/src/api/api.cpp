@@ -17,6 +17,7 @@ void km_close(km_device* device) {
     if (module) unload_module(*device, module);
   release_workgroups(*device, 0);
   release_observers(device->observers);
+  device->order.release();
   device->memory.release();
   device->modules.release();
   device->reports.release();

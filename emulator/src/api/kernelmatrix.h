@@ -78,7 +78,7 @@ void km_describe(const km_device*, km_card*);
 
 /* Memory */
 
-/* Every byte of KM_WRITE memory must be written in each launch, by one workgroup only. The host writes
+/* Every byte of KM_WRITE memory must be written, and is uninitialised until then. The host writes
  * KM_SHARED memory without telling the device, so it always counts as initialised. */
 typedef enum { KM_READ, KM_WRITE, KM_READ_WRITE, KM_SHARED } km_access;
 
@@ -166,9 +166,11 @@ uint32_t km_occupancy(const km_device*, const km_kernel*, uint32_t threads, uint
 
 enum {
   KM_SANITIZE = 1,
-  KM_GO_ON = 2,       /* after a sanitizer's report; each cause is reported once */
-  KM_COUNT = 4,       /* memory accesses; instructions are always counted */
-  KM_COOPERATIVE = 8, /* every workgroup must be resident at once */
+  KM_GO_ON = 2,         /* after a sanitizer's report; each cause is reported once */
+  KM_COUNT = 4,         /* memory accesses; instructions are always counted */
+  KM_COOPERATIVE = 8,   /* every workgroup must be resident at once */
+  KM_REVERSED = 16,     /* the last workgroup starts first */
+  KM_FEW_RESIDENT = 32, /* only 8 workgroups are resident at once, unless the launch is cooperative */
 };
 
 typedef struct {

@@ -15,6 +15,9 @@ struct InstructionSet {
   const char* (*decode)(Inst&, const Architecture&, const u8* code, u64 available);
   // Writes a decoded instruction in LLVM's syntax.
   void (*print)(const Inst&, const Architecture&, const u8* code, char* text, int capacity);
+  // How many wait states must lie between two instructions, and the most that any could need after the first.
+  int (*wait_states)(const Inst& first, const Inst& second, const Architecture&);
+  int (*most_wait_states)(const Inst& first, const Architecture&);
 };
 
 // How matrix instructions add up products of less than 32 bits. matrix_sums.cpp has the rules.

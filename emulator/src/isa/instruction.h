@@ -82,7 +82,16 @@ struct LanePattern {
 struct MemoryFields {
   u8 first = 0, second = 0;  // the offsets of a DS pair, in items
   bool indexed = false, offset_in_register = false;
-  bool coherent = false;  // it passes a cache, as volatile and atomic loads do
+  bool coherent = false;     // it passes a cache, as volatile and atomic loads do
+  bool device_wide = false;  // it passes, or acts on, every cache that workgroups do not share
+};
+
+// What a load is for; see observe/roles.h.
+enum class Role : u8 {
+  Unknown,
+  Plain,
+  Poll,   // it waits for a flag
+  Guess,  // it gives a compare-and-swap its first try, so any value will do
 };
 
 struct MatrixFields {
@@ -124,14 +133,16 @@ struct alignas(64) Inst {
   const Meaning* meaning;
   const Opcode* opcode;
   mutable const Inst* target;
-  u32 offset;  // in the loaded image
-  i32 imm;     // also a comparison's relations, or a truth table
-  u32 keep;    // the destination's bits that stay
+  mutable u64 warned;  // the number of the last launch that warned about it
+  u32 offset;          // in the loaded image
+  i32 imm;             // also a comparison's relations, or a truth table
+  u32 keep;            // the destination's bits that stay
   u8 size, sources;
   u8 floats;  // the FloatKinds whose modes matter
   u8 omod;
   Unit unit;
   Form form;
+  mutable Role role;
   bool modified;  // some operand or result has a modifier
   bool clamp;
   bool computes;  // it does arithmetic, where others only move, select or pack bits
@@ -146,6 +157,8 @@ struct alignas(64) Inst {
 
   bool has(u64 wanted) const { return flags & wanted; }
   bool is_memory() const { return unit != Unit::Scalar && unit != Unit::Vector; }
+
+  u64 branch_target() const { return offset + 4 + 4 * i64{imm}; }
 
   void set_quick_operands() {
     quick.result = dst.reg;

@@ -71,6 +71,14 @@ enum Flag : u64 {
   kSparse = u64{1} << 41,
   kAnyFormat = u64{1} << 42,  // the instruction says which formats A and B have
   kScaled = u64{1} << 43,
+
+  // For the checks of order.
+  kCompares = u64{1} << 44,  // a compare-and-swap
+  kFloatAtomic = u64{1} << 45,
+  kBarrier = u64{1} << 46,
+  kBranches = u64{1} << 47,  // by its immediate
+  kLeaves = u64{1} << 48,    // the next instruction never comes straight after it
+  kIdles = u64{1} << 49,     // for as many wait states as its immediate says, and one
 };
 
 struct Wave;

@@ -13,6 +13,7 @@ struct km_device {
   List<Module*> modules = {};  // by place; null where there is none
   List<km_report> reports = {};
   Observers observers = {};
+  Order order = {};
   HostCalls host_calls = {};
   List<Workgroup*> workgroups = {};  // by slot. Only the first is kept between launches
   // For the launch under way, which can end at any point.
@@ -20,6 +21,7 @@ struct km_device {
   List<u32> free_slots = {};
   List<u8> arguments = {};
 
+  u64 launches = 0;
   u64 clock = 0;  // it counts instructions, so that a run repeats exactly
 };
 using Device = km_device;

@@ -177,7 +177,8 @@ void map_for_launch(Launch& launch, km_region region, List<Buffer*>& mapped) {
     map_for_launch(launch, launch.request.regions[i], mapped);
   set_user_registers(launch);
   attach_observers(launch);
-  schedule(launch, capacity(launch));
+  constexpr u64 kFew = 8;
+  schedule(launch, launch.has(KM_FEW_RESIDENT) && !launch.has(KM_COOPERATIVE) ? kFew : capacity(launch));
   launch.running = nullptr;
   notify(launch, &Observer::finish_launch, launch);
   return true;
@@ -190,6 +191,7 @@ km_status run_launch(Device& device, const km_kernel& kernel, const km_launch& r
   if (const km_status refusal = check_shape(launch, kernel)) return refusal;
   launch.lds_size = launch.kernel.lds_size + request.dynamic_lds;
   launch.scratch_size = launch.kernel.scratch_size + (launch.kernel.dynamic_stack ? kDynamicStack : 0);
+  ++device.launches;
   launch.deadline = seconds_now() + request.time_limit;
   Packet packet = packet_for(launch, kernel);
   List<Buffer*> mapped;

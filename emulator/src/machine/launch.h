@@ -47,8 +47,7 @@ struct Launch {
   Buffer* recent[kRecentBuffers] = {};  // the allocations that instructions last used
 
   Wave* running = nullptr;
-  u64 started = 0;           // workgroups
-  bool interleaved = false;  // one has been parked
+  u64 started = 0;  // workgroups
   bool any_stuck = false;
   f64 deadline = 0;
   u64 next_time_check = 0;
@@ -87,8 +86,11 @@ struct Where {
 // The same for a sanitizer, except that it returns if the launch is to go on.
 [[gnu::cold, gnu::format(printf, 4, 5)]] void report(Launch&, const char* kind, Where, const char* format,
                                                      ...);
-// For what is often a fault, and sometimes meant. The launch always goes on.
+// For what is often a fault, and sometimes meant. The launch always goes on. An instruction warns once in it.
 [[gnu::cold, gnu::format(printf, 4, 5)]] void warn(Launch&, const char* kind, Where, const char* format, ...);
+inline bool has_warned(const Launch& launch) {
+  return launch.running->current->warned == launch.device.launches;
+}
 [[noreturn, gnu::cold]] void out_of_host_memory(Launch&);
 // Of a race and the uninitialised read that it led to, keeps only the race.
 void prefer_races(Launch&);

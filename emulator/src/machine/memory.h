@@ -37,10 +37,10 @@ struct Buffer {
   i64 tag = KM_NO_TAG;
   km_access access = KM_READ_WRITE;
   bool in_arena = false;
-  bool is_operand = false;       // it is given for one launch, whose caller checks what it holds
-  Known known = {};              // of an allocation
-  u8* undefined = nullptr;       // of LDS and scratch, under the sanitizers: the undefined bits of each byte
-  struct Line* lines = nullptr;  // of an output, during a launch
+  bool is_operand = false;  // it is given for one launch, whose caller checks what it holds
+  Known known = {};         // of an allocation
+  u8* undefined = nullptr;  // of LDS and scratch, under the sanitizers: the undefined bits of each byte
+  u32* lines = nullptr;     // during a launch: for each 64 bytes, where its list of accesses starts
 
   bool holds(u64 at, u64 bytes = 1) const { return at - address < size && bytes <= size - (at - address); }
   km_span span() const { return {address, size, tag, KM_NO_TAG}; }

@@ -1,6 +1,6 @@
 #include "machine/module.h"
 
-#include "machine/launch.h"
+#include "observe/wait_states.h"
 
 u64 next_module_address(const Device& device) {
   u64 slot = 0;
@@ -47,6 +47,14 @@ static const char* decode_at(const Launch& launch, Inst& inst, u64 offset) {
   const Module& module = launch.module;
   return launch.architecture.instructions->decode(inst, launch.architecture, module.image + offset,
                                                   module.text_end - offset);
+}
+
+bool look_at(const Launch& launch, u64 offset, Inst& inst) {
+  const Module& module = launch.module;
+  if (offset < module.text_begin || offset >= module.text_end || decode_at(launch, inst, offset))
+    return false;
+  inst.offset = offset;
+  return true;
 }
 
 static void refuse(Wave& wave, const Inst& inst) {
@@ -102,13 +110,14 @@ static Inst* room_for_instruction(Launch& launch) {
 
 [[gnu::noinline]] static Inst* decode_new(Launch& launch, u64 offset) {
   Inst* const inst = room_for_instruction(launch);
-  if (decode_at(launch, *inst, offset)) {
+  if (look_at(launch, offset, *inst)) {
+    prepare(*inst);
+    find_hazard(launch, *inst);
+  } else {
     *inst = {};
     inst->run = refuse;
-  } else {
-    prepare(*inst);
+    inst->offset = offset;
   }
-  inst->offset = offset;
   return inst;
 }
 

@@ -4,6 +4,8 @@
 #include "isa/instruction.h"
 #include "machine/memory.h"
 
+struct Launch;
+
 // LLVM's AMDGPU usage guide describes this.
 struct KernelDescriptor {
   u32 lds_size, scratch_size, kernarg_size, reserved0;
@@ -49,3 +51,5 @@ u64 next_module_address(const km_device&);
 
 // The instruction at an offset in the module of the wave's kernel.
 const Inst* fetch(Wave&, u64 offset);
+// Decodes an instruction that need not have been reached. Returns false if there is none.
+bool look_at(const Launch&, u64 offset, Inst&);

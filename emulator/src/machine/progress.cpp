@@ -142,7 +142,11 @@ bool should_park(Launch& launch, Workgroup& workgroup, bool waits) {
 
 void report_deadlock(Launch& launch, Workgroup& first, u64 resident, bool all_started) {
   char why[256];
-  if (!all_started) {
+  if (!all_started && launch.has(KM_FEW_RESIDENT)) {
+    snprintf(why, sizeof why,
+             "all %llu resident workgroups wait for memory to change, so the rest can never start",
+             (unsigned long long)resident);
+  } else if (!all_started) {
     snprintf(why, sizeof why,
              "all %llu workgroups that %s can keep resident wait for memory to change, so the rest can never "
              "start",

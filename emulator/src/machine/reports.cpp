@@ -8,6 +8,8 @@ constexpr u64 kMaxReports = 100;
 
 bool is(const km_report& report, const char* kind) { return !strcmp(report.kind, kind); }
 
+bool is_race(const km_report& report) { return is(report, "lds-race") || is(report, "global-race"); }
+
 bool is_uninitialised(const km_report& report) {
   return is(report, "uninitialised") || is(report, "uninitialised-copy");
 }
@@ -50,20 +52,21 @@ bool is_repeat(const Launch& launch, const char* kind, Where where) {
     if (!is(earlier, kind)) continue;
     if (++count == kMaxReports || (offset < 0 && earlier.address == where.address)) return true;
     if (offset < 0) continue;
-    const bool by_source = where.related >= 0 && (is_uninitialised(earlier) || is(earlier, "missing-wait"));
+    const bool by_source = where.related >= 0 && (is_uninitialised(earlier) || is(earlier, "missing-wait") ||
+                                                  is(earlier, "inactive-lane"));
     if (earlier.related == where.related && (by_source || earlier.offset == offset)) return true;
     if (earlier.related == offset && earlier.offset == where.related) return true;
   }
   return false;
 }
 
-// A wave that runs ahead of a missing barrier reads LDS that is not filled yet, and is stopped for that.
+// A wave that runs ahead of a missing barrier reads memory that is not filled yet, and is stopped for that.
 // Letting the other waves catch up shows the race.
 void look_for_race(Launch& launch) {
   List<km_report>& reports = launch.device.reports;
   const u64 read = reports.size - 1;
   if (setjmp(launch.escape) && reports.size > read + 1) {
-    const bool found = is(reports.end()[-1], "lds-race");
+    const bool found = is_race(reports.end()[-1]);
     if (found) reports[read] = reports.end()[-1];
     reports.size = read + 1;
     if (found) return;
@@ -108,6 +111,8 @@ void report(Launch& launch, const char* kind, Where where, const char* format, .
 }
 
 void warn(Launch& launch, const char* kind, Where where, const char* format, ...) {
+  if (has_warned(launch)) return;
+  launch.running->current->warned = launch.device.launches;
   if (is_repeat(launch, kind, where)) return;
   va_list arguments;
   va_start(arguments, format);
@@ -117,7 +122,7 @@ void warn(Launch& launch, const char* kind, Where where, const char* format, ...
 
 void prefer_races(Launch& launch) {
   List<km_report>& reports = launch.device.reports;
-  if (!launch.lds_size || !reports.size) return;
+  if (!reports.size) return;
   if (!launch.has(KM_GO_ON)) {
     if (is(reports.end()[-1], "uninitialised") && launch.running) look_for_race(launch);
     return;
@@ -126,7 +131,7 @@ void prefer_races(Launch& launch) {
     const i64 read = reports[i].related;
     bool raced = false;
     for (const km_report& race : reports)
-      raced |= is(race, "lds-race") && (race.offset == read || race.related == read);
+      raced |= is_race(race) && (race.offset == read || race.related == read);
     if (raced && is_uninitialised(reports[i])) reports.remove(i);
   }
 }

@@ -1,5 +1,5 @@
-// Runs a grid. Workgroups start in order, and each runs to its end unless it waits for another. Then it is
-// parked, and keeps its place among those that the target could hold at once.
+// Runs a grid. Workgroups start in order or in reverse, and each runs to its end unless it waits for another.
+// Then it is parked, and keeps its place among those that the target could hold at once.
 #include "machine/progress.h"
 
 namespace {
@@ -18,13 +18,15 @@ struct Scheduler {
   bool run(Workgroup& workgroup) {
     const bool ended = run_workgroup(launch, workgroup);
     if (ended) free_slots.add(workgroup.slot);
-    launch.interleaved |= !ended;
     workgroup.progress.parked_at = launch.changes;
     return ended;
   }
 
   void start_next() {
-    Workgroup& workgroup = start_workgroup(launch, free_slots.size ? free_slots.pop() : parked.size, next);
+    u32 id[3];
+    for (int axis = 0; axis < 3; ++axis)
+      id[axis] = launch.has(KM_REVERSED) ? launch.grid[axis] - 1 - next[axis] : next[axis];
+    Workgroup& workgroup = start_workgroup(launch, free_slots.size ? free_slots.pop() : parked.size, id);
     for (int axis = 0; ++next[axis] == launch.grid[axis] && axis < 2; ++axis) next[axis] = 0;
     if (!run(workgroup)) parked.add(&workgroup);
   }

@@ -76,7 +76,7 @@ void start_scalars(Wave& wave) {
   mode.dx10_clamp = kernel.dx10_clamp;
   mode.ieee = kernel.ieee;
   mode.fp16_overflow = kernel.fp16_overflow;
-  wave.watched = 0;
+  wave.watched = wave.sanitize ? u64{kWatchHazard} : 0;
   wave.set_mode(mode);
   memset(wave.origins, 0, sizeof *wave.origins * kVgpr);
 }

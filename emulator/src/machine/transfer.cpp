@@ -11,6 +11,12 @@ Access::Access(const Transfer& transfer, Buffer& buffer, Space space, u64 base, 
   if (lanes != kAllLanes) blend(offsets, Row(lanes_of(given)[lowest(lanes)]), ~lanes);
 }
 
+u64 Transfer::value(int reg, int lane) const {
+  if (!reg) return 0;
+  const u64 high = bytes == 8 ? lanes_of(wave.v(reg + 1))[lane] : 0;
+  return lanes_of(wave.v(reg))[lane] | high << 32;
+}
+
 namespace {
 
 void load(const Access& access) {
@@ -22,12 +28,6 @@ void load(const Access& access) {
   for (int row = 0; row < access.rows(); ++row) blend(result[row], loaded[row], access.lanes, keep);
 }
 
-u64 lane_value(const Access& access, int reg, int lane) {
-  if (!reg) return 0;
-  const u64 high = access.bytes == 8 ? lanes_of(access.wave.v(reg + 1))[lane] : 0;
-  return lanes_of(access.wave.v(reg))[lane] | high << 32;
-}
-
 [[gnu::noinline]] void update(const Access& access) {
   Wave& wave = access.wave;
   // The manuals say that every target's memory flushes, but LLVM counts on denormals from gfx942 on.
@@ -37,10 +37,9 @@ u64 lane_value(const Access& access, int reg, int lane) {
   for (int lane : Each{access.lanes}) {
     u8* const place = access.buffer.data + access.at(lane);
     const u64 old = access.bytes == 8 ? peek<u64>(place) : peek<u32>(place),
-              data = lane_value(access, access.data, lane);
-    const u64 value = flushes
-                          ? bits_of(flush(from_bits<f32>(old)) + flush(from_bits<f32>(data)))
-                          : access.inst.meaning->atomic(old, data, lane_value(access, access.data2, lane));
+              data = access.value(access.data, lane);
+    const u64 value = flushes ? bits_of(flush(from_bits<f32>(old)) + flush(from_bits<f32>(data)))
+                              : access.inst.meaning->atomic(old, data, access.value(access.data2, lane));
     access.bytes == 8 ? poke<u64>(place, value) : poke<u32>(place, value);
     for (int row = 0; access.result && row < access.rows(); ++row)
       lanes_of(wave.v(access.result + row))[lane] = old >> 32 * row;

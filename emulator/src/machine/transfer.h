@@ -28,6 +28,8 @@ struct Transfer {
   void load_zeros(u64 lanes) const;
 
   Touch touch() const { return !data ? Touch::Read : inst.meaning->atomic ? Touch::Update : Touch::Write; }
+  // A lane's operand of an atomic; 0 if `reg` is.
+  u64 value(int reg, int lane) const;
   int rows() const { return (bytes + 3) / 4; }
   // Where in its register a value of less than a dword lies.
   u32 shift() const { return inst.has(kHigh) ? 16 : 0; }

@@ -3,6 +3,7 @@
 
 #include "isa/instruction.h"
 #include "machine/memory.h"
+#include "observe/order.h"
 
 constexpr int kMaxThreads = 1024, kMaxWaves = kMaxThreads / 32;
 constexpr u32 kMaxLds = 160 << 10;
@@ -14,7 +15,8 @@ struct Shadow {
 
 // Where a register's undefined bits come from.
 struct Origin {
-  u32 offset : 31;   // of the instruction that first read them; 0 if none has
+  u32 offset : 30;   // of the instruction that first read them; 0 if none has
+  u32 inactive : 1;  // a shuffle took them from an inactive lane, so they are zeros by chance
   u32 computed : 1;  // arithmetic has been done on them since
 };
 
@@ -41,11 +43,12 @@ struct Mode {
 };
 
 // An instruction needs more than its handler only if it shares one of these bits with its wave. The two
-// lowest are FloatKinds in an unusual mode. The rest stand for registers that a load may still be filling.
-enum Watch : u64 { kWatchVectors = 4, kWatchModes = 7 };
+// lowest are FloatKinds in an unusual mode. Those not named stand for registers that a load may still be
+// filling.
+enum Watch : u64 { kWatchVectors = 4, kWatchModes = 7, kWatchHazard = 8, kWatchLoads = ~u64{15} };
 
 inline u64 watch_registers(const Operand& operand) {
-  constexpr int kFirstScalar = 3, kScalarBits = 13, kFirstVector = 16, kVectorBits = 48;
+  constexpr int kFirstScalar = 4, kScalarBits = 12, kFirstVector = 16, kVectorBits = 48;
   u64 watched = 0;
   for (int reg = operand.reg; reg < operand.reg + operand.count; ++reg)
     watched |=
@@ -77,7 +80,7 @@ struct Wave {
   u32 s[kVgpr + 1], s_undefined[kVgpr + 1];
   Shadow shadows[kRegisters - kVgpr];
   u64 issued[kCounters], arrived[kCounters];
-  u64 loading[kCounters];  // the Watch bits of the loads that are outstanding
+  u64 loading[kCounters];          // the Watch bits of the loads that are outstanding
   u64 fills[kCounters][kTickets];  // and of each, by its ticket
 
   // Where the wave last polled, by instruction, and the launch's count of changes then.
@@ -85,6 +88,7 @@ struct Wave {
     u64 address, changes;
   } polls[4];
   u64 grid_barrier;  // the one it waits at, counted from 1
+  Standing standing;
 
   Buffer scratch;  // `size` bytes for each lane, one lane after another
   u64 scratch_mapped;
@@ -99,6 +103,7 @@ struct Wave {
   u64 scalar(const Operand& from) const { return from.is_constant() ? from.constant : pick(s, from); }
   void set_scalar(const Operand& to, u64 value, u64 undefined = 0);
   void set_mode(Mode);
+  Moment now() const;
 
   // Ends the wave's turn. Its next one starts at `offset`.
   void pause(u64 offset) {
@@ -165,6 +170,14 @@ struct Workgroup {
   u32 id[3];
   Buffer lds;
   Progress progress;
+
+  // For the checks of order.
+  u64 clock, barrier_time;
+  bool heard_in_lds;                // since the last barrier. Without it `heard` means nothing
+  u64 heard[kMaxWaves][kMaxWaves];  // the time up to which each wave knows of each other's accesses
+  const Buffer* written;            // by its last store to global memory
+  bool wrote_several;               // buffers
+
   u8 lds_bytes[kMaxLds], lds_undefined[kMaxLds];
 
   Wave* const* begin() const { return waves; }
@@ -176,6 +189,8 @@ struct Workgroup {
     return nullptr;
   }
 };
+
+inline Moment Wave::now() const { return {workgroup->clock, u32(workgroup->number), u32(index)}; }
 
 inline void nothing(Wave&, const Inst&) {}
 

@@ -1,5 +1,6 @@
 // Runs one workgroup: its waves take turns, and meet at barriers.
 #include "machine/progress.h"
+#include "observe/wait_states.h"
 #include "observe/waits.h"
 #include "semantics/valu.h"
 
@@ -15,7 +16,8 @@ constexpr u64 kTurn = 1 << 12;
 [[gnu::noinline]] static void run_watched(Wave& wave, const Inst& inst) {
   const u64 shared = inst.watched & wave.watched;
   if (shared & kWatchVectors && wave.mode.skips_vectors) return;
-  if (shared & ~kWatchModes) check_arrived(wave, inst);
+  if (shared & kWatchLoads) check_arrived(wave, inst);
+  if (shared & kWatchHazard) warn_of_hazard(wave, inst);
   (shared & kWatchModes && inst.lanes ? run_in_mode : inst.run)(wave, inst);
 }
 
@@ -68,7 +70,10 @@ bool run_workgroup(Launch& launch, Workgroup& workgroup) {
     }
     check_time(launch);
     const bool waits = running ? all_wait : any_waited(workgroup);
-    if (!running && !release_barrier(launch, workgroup)) return true;
+    if (!running && !release_barrier(launch, workgroup)) {
+      notify(launch, &Observer::end_workgroup, workgroup);
+      return true;
+    }
     if (should_park(launch, workgroup, waits)) return false;
   }
 }

@@ -8,8 +8,9 @@ void attach_observers(Launch& launch) {
     Observer* (*create)();
     u32 needs;
   } kinds[kMaxObservers] = {
-      {new_lds_waits, KM_SANITIZE}, {new_lds_races, KM_SANITIZE}, {new_undefined_memory, 0},
-      {new_outputs, KM_SANITIZE},   {new_barriers, KM_SANITIZE},  {new_counts, KM_COUNT},
+      {new_lds_waits, KM_SANITIZE}, {new_lds_races, KM_SANITIZE}, {new_global_races, KM_SANITIZE},
+      {new_undefined_memory, 0},    {new_outputs, KM_SANITIZE},   {new_barriers, KM_SANITIZE},
+      {new_counts, KM_COUNT},
   };
   int count = 0, watchers[kSpaces] = {};
   for (int i = 0; i < kMaxObservers; ++i) {

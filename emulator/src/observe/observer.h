@@ -19,6 +19,7 @@ class Observer {
   virtual void access(const Access&) {}
   // Every wave that has not ended is at a barrier.
   virtual void pass_barrier(Workgroup&) {}
+  virtual void end_workgroup(Workgroup&) {}
   // Only if the launch ran to its end.
   virtual void finish_launch(Launch&) {}
   // However the launch ended.
@@ -29,12 +30,13 @@ class Observer {
 
 Observer* new_lds_waits();
 Observer* new_lds_races();
+Observer* new_global_races();
 Observer* new_undefined_memory();
 Observer* new_outputs();
 Observer* new_barriers();
 Observer* new_counts();
 
-constexpr int kMaxObservers = 6;
+constexpr int kMaxObservers = 7;
 
 struct Observers {
   Observer* all[kMaxObservers];

@@ -28,19 +28,26 @@ void Wave::copy_row(int to, int from) {
 }
 
 void Wave::pass_origin(const Operand& to, int from) {
-  const Origin origin = {origins[from].offset ?: current->offset,
+  const Origin origin = {origins[from].offset ?: current->offset, origins[from].inactive,
                          origins[from].computed || current->computes};
-  for (int reg = to.reg; reg < to.reg + to.count; ++reg) origins[reg] = origin;
+  for (int reg = to.reg; reg < to.reg + to.count; ++reg) {
+    // A register has one origin. While other lanes keep bits that only deserve a warning, it stays theirs.
+    const bool stays = reg >= kVgpr && origins[reg].inactive && shadow(reg).lanes & ~exec();
+    if (!stays) origins[reg] = origin;
+  }
 }
 
 void undefined_use(Wave& wave, int reg, const char* use, Where where) {
   if (wave.origins[reg].offset) where.related = wave.origins[reg].offset;
+  if (wave.origins[reg].inactive)
+    return warn(*wave.launch, "inactive-lane", where,
+                "%s depends on a value that was shuffled from an inactive lane", use);
   report(*wave.launch, "uninitialised", where, "%s depends on a value that was never initialised", use);
 }
 
 void undefined_decision(Wave& wave, int reg, const char* use, Where where) {
   undefined_use(wave, reg, use, where);
-  wave.launch->derailed = true;
+  wave.launch->derailed |= !wave.origins[reg].inactive;
 }
 
 // EXEC is always defined, so instructions need not check it.

@@ -64,7 +64,16 @@ void store_in_mirror(const Access& access) {
     });
   }
   Row undefined[4];
-  for (int row = 0; row < access.rows(); ++row) access.wave.undefined(access.data + row, undefined[row]);
+  for (int row = 0; row < access.rows(); ++row) {
+    const int reg = access.data + row;
+    access.wave.undefined(reg, undefined[row]);
+    if (!access.wave.origins[reg].inactive) continue;
+    // Memory keeps no origins, so a value from an inactive lane is followed no further.
+    const u64 lanes = nonzero(undefined[row]) & access.lanes;
+    if (lanes && access.space == kLdsSpace)
+      undefined_use(access.wave, reg, "the stored value", {lowest(lanes)});
+    undefined[row] = 0;
+  }
   access.write(access.buffer.undefined, undefined);
 }
 
@@ -96,7 +105,8 @@ void copy_undefined(const Access& access, int row, const Row& undefined, u64 lan
     Row undefined;
     access.wave.undefined(reg, undefined);
     const u64 bad = nonzero(undefined & used) & access.lanes;
-    if (bad && (access.buffer.is_operand || access.wave.origins[reg].computed))
+    const Origin origin = access.wave.origins[reg];
+    if (bad && (access.buffer.is_operand || origin.computed || origin.inactive))
       return undefined_use(access.wave, reg, "the stored value",
                            access.where(lowest(bad), access.at(lowest(bad))));
     if (bad) copy_undefined(access, row, undefined, bad);
@@ -119,6 +129,10 @@ void watch_store(const Access& access) {
     for (int row = 0; row < access.rows(); ++row)
       sent |= wave.undefined(access.data + row, lane) |
               (access.data2 ? wave.undefined(access.data2 + row, lane) : 0);
+    if (sent && wave.origins[access.data].inactive) {
+      undefined_use(wave, access.data, "the atomic's result", access.where(lane, at));
+      sent = 0;
+    }
     const bool tainted = sent || (old && !access.inst.has(kSwaps));
     if (buffer.undefined)
       memset(buffer.undefined + at, tainted ? 255 : 0, access.bytes);

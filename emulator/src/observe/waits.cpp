@@ -58,6 +58,7 @@ void wait_for(Wave& wave, WaitCounts counts) {
   wait_until(wave, kVmem, counts.vmem);
   wait_until(wave, kLdsCounter, counts.lds_and_scalar);
   if (counts.lds_and_scalar == 0) wait_until(wave, kSmem, 0);
-  wave.watched &= kWatchModes;
+  wave.watched &= ~kWatchLoads;
+  if (wave.arrived[kVmem] == wave.issued[kVmem]) wave.standing.arrived = wave.workgroup->clock;
   for (u64 registers : wave.loading) wave.watched |= registers;
 }

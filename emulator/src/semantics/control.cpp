@@ -27,7 +27,7 @@ void go_to(Wave& wave, const Inst& from, const Inst& to) {
 }
 
 void branch(Wave& wave, const Inst& inst) {
-  if (!inst.target) inst.target = fetch(wave, inst.offset + 4 + 4 * i64{inst.imm});
+  if (!inst.target) inst.target = fetch(wave, inst.branch_target());
   go_to(wave, inst, *inst.target);
 }
 
@@ -158,30 +158,31 @@ void move_relative(Wave& wave, const Inst& inst) {
 void add_control(Meanings& table) {
   using enum Type;
   // These only change timing, or feed a profiler.
-  for (const char* name : (const char*[]){"s_nop", "v_nop", "s_wakeup", "s_setprio", "s_icache_inv",
-                                          "s_incperflevel", "s_decperflevel", "s_ttracedata"})
+  for (const char* name : (const char*[]){"v_nop", "s_wakeup", "s_setprio", "s_icache_inv", "s_incperflevel",
+                                          "s_decperflevel", "s_ttracedata"})
     table.add(name, {nothing});
-  table.add("s_endpgm", {stop<State::Ended>});
-  table.add("s_branch", {branch});
-  table.add("s_cbranch_scc0", {branch_on<kScc, false>});
-  table.add("s_cbranch_scc1", {branch_on<kScc, true>});
-  table.add("s_cbranch_vccz", {branch_on<kVcc, false>});
-  table.add("s_cbranch_vccnz", {branch_on<kVcc, true>});
-  table.add("s_cbranch_execz", {branch_on<kExec, false>});
-  table.add("s_cbranch_execnz", {branch_on<kExec, true>});
-  table.add("s_barrier", {stop<State::AtBarrier>});
+  table.add("s_nop", {nothing}, kIdles);
+  table.add("s_endpgm", {stop<State::Ended>}, kLeaves);
+  table.add("s_branch", {branch}, kBranches | kLeaves);
+  table.add("s_cbranch_scc0", {branch_on<kScc, false>}, kBranches);
+  table.add("s_cbranch_scc1", {branch_on<kScc, true>}, kBranches);
+  table.add("s_cbranch_vccz", {branch_on<kVcc, false>}, kBranches);
+  table.add("s_cbranch_vccnz", {branch_on<kVcc, true>}, kBranches);
+  table.add("s_cbranch_execz", {branch_on<kExec, false>}, kBranches);
+  table.add("s_cbranch_execnz", {branch_on<kExec, true>}, kBranches);
+  table.add("s_barrier", {stop<State::AtBarrier>}, kBarrier);
   table.add("s_waitcnt", {wait}, kWaitCounts);
   table.add("s_sleep", {doze});
   table.add("s_sendmsg", {send_message});
   table.add("s_setvskip", {set_skipping, None, {I32, I32}});
-  table.add("s_trap", {trap});
+  table.add("s_trap", {trap}, kLeaves);
   table.add("s_set_gpr_idx_off", {set_indexing<false>});
   table.add("s_set_gpr_idx_mode", {set_index_mode}, kIndexMode);
   table.add("s_set_gpr_idx_on", {set_indexing<true>, None, {I32}}, kIndexMode);
   table.add("s_set_gpr_idx_idx", {set_index, None, {I32}});
   table.add("s_getpc_b64", {save_pc, I64});
-  table.add("s_setpc_b64", {jump, None, {I64}});
-  table.add("s_swappc_b64", {jump, I64, {I64}});
+  table.add("s_setpc_b64", {jump, None, {I64}}, kLeaves);
+  table.add("s_swappc_b64", {jump, I64, {I64}}, kLeaves);
   table.add("s_movrels_b32", {move_relative<true>, I32, {I32}});
   table.add("s_movrels_b64", {move_relative<true>, I64, {I64}});
   table.add("s_movreld_b32", {move_relative<false>, I32, {I32}});
@@ -189,5 +190,5 @@ void add_control(Meanings& table) {
   table.add("s_getreg_b32", {get_register, I32}, kHardwareRegister);
   table.add("s_setreg_b32", {set_register, None, {I32}}, kHardwareRegister);
   table.add("s_setreg_imm32_b32", {set_register, None, {I32}}, kHardwareRegister | kLiteral1);
-  table.add("s_call_b64", {call, I64});
+  table.add("s_call_b64", {call, I64}, kLeaves);
 }

@@ -124,11 +124,18 @@ void swap(Wave& wave, const Inst& inst) {
 // The DS permutes read zero from a disabled lane, and return on the LDS counter like loads.
 void pull(Wave& wave, const Inst& inst, const Operand& data, auto source) {
   const u64 exec = wave.exec();
-  wave.pass_origin(inst.dst, data.reg);
+  u64 from_inactive = 0;
+  if (wave.shadow(data.reg).lanes & exec) wave.pass_origin(inst.dst, data.reg);
   Snapshot(wave, data.reg).deal(wave, inst.dst.reg, exec, [&](int lane) {
     const int from = source(lane);
-    return exec == kAllLanes || bit(exec, from & 63) ? from : -1;
+    if (exec == kAllLanes || from < 0 || bit(exec, from)) return from;
+    from_inactive |= u64{1} << lane;
+    return -1;
   });
+  if (from_inactive & exec && wave.sanitize) {
+    wave.set_undefined(inst.dst.reg, Row(~0u), from_inactive & exec);
+    wave.origins[inst.dst.reg] = {.offset = inst.offset, .inactive = true, .computed = false};
+  }
   issue(wave, inst, kLdsCounter, inst.dst);
 }
 
@@ -155,8 +162,10 @@ int addressed_lane(const Row& addresses, const Inst& inst, int lane) {
 void backward_permute(Wave& wave, const Inst& inst) {
   const Snapshot addresses(wave, inst.src[kAddress].reg);
   pull(wave, inst, inst.src[kData], [&](int lane) { return addressed_lane(addresses.value, inst, lane); });
-  if (const u64 lost = nonzero(addresses.undefined & 255) & wave.exec())
+  if (const u64 lost = nonzero(addresses.undefined & 255) & wave.exec()) {
+    wave.pass_origin(inst.dst, inst.src[kAddress].reg);
     wave.set_undefined(inst.dst.reg, Row(~0u), lost);
+  }
 }
 
 void forward_permute(Wave& wave, const Inst& inst) {

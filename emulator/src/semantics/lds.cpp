@@ -34,10 +34,13 @@ void run_lds_pair(Wave& wave, const Inst& inst) {
 // operand is one less than the number of waves that meet.
 void grid_barrier(Wave& wave, const Inst& inst) {
   Launch& launch = *wave.launch;
+  // Two barriers in a row need two places, since a wave may reach the second before another leaves the first.
+  const auto place = [&] { return 1 + wave.grid_barrier % 2; };
   if (!wave.exec()) return;
   if (!wave.grid_barrier) {
     require_defined(wave, inst.src[kAddress], wave.exec() & -wave.exec(), "a barrier's count");
     wave.grid_barrier = launch.grid_barriers_passed + 1;
+    if (wave.sanitize) launch.device.order.signal(wave, place(), true);
     if (launch.at_grid_barrier++ >= lanes_of(wave.v(inst.src[kAddress].reg))[lowest(wave.exec())]) {
       launch.at_grid_barrier = 0;
       ++launch.grid_barriers_passed;
@@ -46,6 +49,7 @@ void grid_barrier(Wave& wave, const Inst& inst) {
   }
   wave.workgroup->progress.loop.reads_others = true;
   if (wave.grid_barrier <= launch.grid_barriers_passed) {
+    if (wave.sanitize) launch.device.order.observe(wave, place());
     wave.grid_barrier = 0;
     return issue(wave, inst, kLdsCounter, {});
   }
@@ -110,11 +114,11 @@ void add_lds_atomics(Meanings& table) {
   add("wrxchg2st64", 'b', exchange, kSwaps | kPair | kStride64);
   add("rsub", 'u', [](u64 old, u64 data, u64) { return data - old; });
   add("mskor", 'b', [](u64 old, u64 mask, u64 data) { return (old & ~mask) | data; }, kTwoData);
-  add("cmpst", 'b', store_if_equal<T>, kTwoData);
-  add("cmpst", 'f', store_if_equal<Real>, kTwoData);
-  add("min", 'f', extreme_update(false, wide));
-  add("max", 'f', extreme_update(true, wide));
-  add("add", 'f', wide ? add_f64_update : add_f32_update, wide ? 0 : u64{kAddsFloats});
+  add("cmpst", 'b', store_if_equal<T>, kTwoData | kCompares);
+  add("cmpst", 'f', store_if_equal<Real>, kTwoData | kCompares);
+  add("min", 'f', extreme_update(false, wide), kFloatAtomic);
+  add("max", 'f', extreme_update(true, wide), kFloatAtomic);
+  add("add", 'f', wide ? add_f64_update : add_f32_update, kFloatAtomic | (wide ? 0 : u64{kAddsFloats}));
 }
 
 }  // namespace
@@ -160,8 +164,8 @@ void add_lds(Meanings& table) {
     table.add(name, {.run = flags & kPair ? run_lds_pair : run_lds, .bytes = bytes}, flags);
   add_lds_atomics<u32, f32>(table);
   add_lds_atomics<u64, f64>(table);
-  const Meaning halves{.run = run_lds, .bytes = 4, .atomic = add_f16x2_update};
-  const Meaning brains{.run = run_lds, .bytes = 4, .atomic = add_bf16x2_update};
+  const Meaning halves{.run = run_lds, .flags = kFloatAtomic, .bytes = 4, .atomic = add_f16x2_update};
+  const Meaning brains{.run = run_lds, .flags = kFloatAtomic, .bytes = 4, .atomic = add_bf16x2_update};
   table.add("ds_pk_add_f16", halves, kStore);
   table.add("ds_pk_add_bf16", brains, kStore);
   table.add("ds_pk_add_rtn_f16", halves, kStore | kLoad);

@@ -81,9 +81,26 @@ void swizzled_scratch(const Transfer& transfer, const BufferDescriptor& buffer, 
   transfer.scratch(offsets + u32(frame / kLanes), wave.exec());
 }
 
+[[gnu::noinline]] void warn_of_range(const Transfer& transfer, const Addresses& addresses, u64 lanes) {
+  Wave& wave = transfer.wave;
+  const Inst& inst = transfer.inst;
+  // An offset of 2**31 or a little more is how CK and Triton switch a lane off.
+  if (inst.memory.offset_in_register)
+    lanes &= lanes_where(wave.v(inst.src[kAddress].reg + inst.memory.indexed) >> 30 != 2);
+  if (!lanes) return;
+  const int lane = lowest(lanes);
+  warn(*wave.launch, "buffer-range",
+       {lane, lanes_of(addresses.low)[lane] | u64{lanes_of(addresses.high)[lane]} << 32},
+       "a %s lies outside its descriptor's range of %u, so it %s", transfer.data ? "store" : "load",
+       peek<BufferDescriptor>(wave.s + inst.src[kBase].reg).records,
+       transfer.data ? "is dropped" : "gives zero");
+}
+
 // Out of the descriptor's range, a load gives zero and a store does nothing.
 void ranged(const Transfer& transfer, const Addresses& addresses, u64 in_range) {
   const u64 exec = transfer.wave.exec();
+  if (exec & ~in_range && transfer.wave.sanitize && !has_warned(*transfer.wave.launch))
+    warn_of_range(transfer, addresses, exec & ~in_range);
   transfer.global(addresses.low, addresses.high, exec & in_range);
   if (exec & ~in_range && transfer.result) transfer.load_zeros(exec & ~in_range);
 }
@@ -134,11 +151,15 @@ void run_buffer(Wave& wave, const Inst& inst) {
   finish(wave, inst);
 }
 
-void write_back(Wave& wave, const Inst& inst) { issue(wave, inst, kVmem, {}); }
+void write_back(Wave& wave, const Inst& inst) {
+  if (wave.sanitize && inst.memory.device_wide) wave.launch->device.order.write_back(wave);
+  issue(wave, inst, kVmem, {});
+}
 
 // A loop that keeps invalidating its cache is waiting to see another workgroup's store.
 void invalidate(Wave& wave, const Inst& inst) {
   note_poll(wave, KM_NO_ADDRESS);
+  if (inst.memory.device_wide) wave.standing.acquired = wave.standing.observed;
   issue(wave, inst, kVmem, {});
 }
 
@@ -194,12 +215,12 @@ void add_atomics(Meanings& table, const Family& family) {
     add(atomic.name, 4, atomic.narrow, atomic.flags);
     add(Name("%s_x2", atomic.name), 8, atomic.wide, atomic.flags);
   }
-  add("add_f32", 4, add_f32_update, kAddsFloats);
-  add("pk_add_f16", 4, add_f16x2_update);
-  add("pk_add_bf16", 4, add_bf16x2_update);
-  add("add_f64", 8, add_f64_update);
-  add("min_f64", 8, extreme_update(false, true));
-  add("max_f64", 8, extreme_update(true, true));
+  add("add_f32", 4, add_f32_update, kAddsFloats | kFloatAtomic);
+  add("pk_add_f16", 4, add_f16x2_update, kFloatAtomic);
+  add("pk_add_bf16", 4, add_bf16x2_update, kFloatAtomic);
+  add("add_f64", 8, add_f64_update, kFloatAtomic);
+  add("min_f64", 8, extreme_update(false, true), kFloatAtomic);
+  add("max_f64", 8, extreme_update(true, true), kFloatAtomic);
 }
 
 }  // namespace

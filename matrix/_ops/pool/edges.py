@@ -43,6 +43,9 @@ _FIXED = {
     ),
 }
 
+# Under, between and over the widths of vectors and of groups of lanes. The last two are whole vectors.
+_PAIRED_CHANNELS = (1, 15, 33, 40, 72)
+
 # The most windows that one problem spends on putting the winner at every tap.
 _MAX_WINDOWS = 320
 
@@ -67,8 +70,40 @@ def edge_problems(
         (vector + -(-vector // 2), 2, 2 * block_n + thread_tile_n + 1),
     )
     problems = [PoolProblem.parse(text) for text in _FIXED[dims]]
+    problems += paired_problems(dims)
     problems += [_side_by_side(dims, *sizes) for sizes in sized if all(sizes)]
     return tuple(dict.fromkeys(problems))
+
+
+@cache
+def paired_problems(dims: int) -> tuple[PoolProblem, ...]:
+    """Every setting of each feature meets every setting of each other.
+
+    A count of channels has two problems, with every feature the other way round. Which way is in the bits
+    of the feature's number, and no two numbers are the same or each other's opposite.
+    """
+    problems = []
+    for place, c in enumerate(_PAIRED_CHANNELS):
+        for side in (0, 1):
+            window, stride, dilation, padded, batched, ceil, nopad, off_x, off_y, flat = (
+                (feature >> place & 1) ^ side for feature in range(10)
+            )
+            span = 1 + window * (1 + dilation)
+            problems.append(
+                PoolProblem(
+                    n=1 + batched,
+                    c=c,
+                    size=(*(span,) * (dims - 2), span + 1 - flat, span + 1),
+                    window=(1 + window,) * dims,
+                    stride=(1 + stride,) * dims,
+                    dilation=(1 + dilation,) * dims,
+                    pads=(*((0, 0),) * (dims - 1), (padded, padded)),
+                    ceil_mode=bool(ceil),
+                    count_include_pad=not nopad,
+                    misalign=(off_x, off_y),
+                )
+            )
+    return tuple(problems)
 
 
 def _side_by_side(dims: int, c: int, windows: int, taps: int) -> PoolProblem:

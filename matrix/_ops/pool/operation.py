@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 
 from kernelmatrix._documents import closed
 from kernelmatrix._model.axes import Value
-from kernelmatrix._ops.pool import heuristic, launch, tile, variants
+from kernelmatrix._ops.pool import heuristic, launch, tile, variants, vast
 from kernelmatrix._ops.pool.edges import edge_problems
 from kernelmatrix._ops.pool.expect import expected_outputs, window_of
 from kernelmatrix._ops.pool.inputs import INPUTS, make_input
@@ -79,6 +79,12 @@ class Pool(Operation[PoolProblem]):
     def make_inputs(
         self, name: str, instance: Instance, problem: PoolProblem, seed: int
     ) -> Mapping[str, NDArray[Any]]:
+        if self._is_sparse(problem):
+            return {
+                "x": vast.spread(
+                    make_input(name, vast.compact(problem), instance.number_format, seed), problem
+                )
+            }
         # The small tensors of derived problems serve every reduction, and take longer to make than to pool.
         make = _small_input if prod(problem.input_shape) <= 1 << 14 else make_input
         return {"x": make(name, problem, instance.number_format, seed)}
@@ -93,7 +99,10 @@ class Pool(Operation[PoolProblem]):
         self, instance: Instance, problem: PoolProblem, inputs: Mapping[str, NDArray[Any]]
     ) -> Mapping[str, Expected]:
         flags = {axis: instance[axis] for axis in ("output_index", "propagate_nan")}
-        return expected_outputs(problem, inputs["x"], op=instance["reduce_op"], **flags)
+        x = inputs["x"]
+        if self._is_sparse(problem):
+            problem, x = vast.compact(problem), vast.gather(x, problem)
+        return expected_outputs(problem, x, op=instance["reduce_op"], **flags)
 
     def derived_problems(self, instance: Instance) -> Sequence[PoolProblem]:
         if instance["variant"] != "plain":
@@ -182,6 +191,22 @@ class Pool(Operation[PoolProblem]):
 
     def _default_inputs(self, *, derived: bool) -> Sequence[str]:
         return [name for name in INPUTS if name != "mixed"] if derived else ("uniform", "mixed")
+
+    def _is_sparse(self, problem: PoolProblem) -> bool:
+        return problem == vast.VAST[len(problem.size)]
+
+    def _probes(self, instances: Sequence[Instance]) -> Iterator[tuple[Instance, PoolProblem, str]]:
+        """One vast problem for each variant that takes it. An index could not hold its offsets."""
+        firsts: dict[tuple[str, int], Instance] = {}
+        for instance in instances:
+            key = instance["variant"], dims_of(instance)
+            if (
+                key not in firsts
+                and not instance["output_index"]
+                and self.applies(instance, vast.VAST[key[1]])
+            ):
+                firsts[key] = instance
+        return ((instance, vast.VAST[dims], "uniform") for (_, dims), instance in firsts.items())
 
     def _case_key(self, instance: Instance) -> Hashable:
         return instance.target, instance["pooling_dim"], self._tile_name(instance.values)

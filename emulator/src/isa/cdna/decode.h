@@ -61,6 +61,10 @@ constexpr HardwareRegister kHardwareRegisters[] = {
 const char* decode(Inst&, const Architecture&, const u8* code, u64 available);
 void print(const Inst&, const Architecture&, const u8* code, char* text, int capacity);
 
+int wait_states(const Inst& first, const Inst& second, const Architecture&);
+int most_wait_states(const Inst& first, const Architecture&);
+
 }  // namespace cdna
 
-inline constexpr InstructionSet kCdnaInstructions = {cdna::decode, cdna::print};
+inline constexpr InstructionSet kCdnaInstructions = {cdna::decode, cdna::print, cdna::wait_states,
+                                                     cdna::most_wait_states};

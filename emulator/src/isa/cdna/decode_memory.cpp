@@ -5,6 +5,12 @@ namespace cdna {
 
 static int file_of(bool acc) { return acc ? kAgpr : kVgpr; }
 
+// gfx90a has glc for sc0 and slc for nt. The two together mean only that the data is not needed again.
+static void set_scope(MemoryFields& memory, const auto& fields, const Architecture& architecture) {
+  memory.coherent = fields.sc1 || (fields.sc0 && (architecture.scoped_caches || !fields.nt));
+  memory.device_wide = architecture.scoped_caches ? fields.sc1 : memory.coherent;
+}
+
 // An atomic returns the old value only if asked to, and a compare-and-swap sends two values.
 void Decoder::data_registers(int data, int result, bool returns) {
   const int count = divide_up(inst.meaning->bytes, 4);
@@ -22,7 +28,7 @@ void Decoder::scalar_memory() {
     return;
   }
   data_registers(fields.sdata, fields.sdata, fields.glc);
-  inst.memory.coherent = fields.glc;
+  inst.memory.coherent = inst.memory.device_wide = fields.glc;
   inst.src[kBase] = registers(2 * fields.sbase, inst.has(kBuffer) ? 4 : 2);
   if (fields.imm) inst.imm = sign_extend(fields.offset, 21);
   if (fields.soe || !fields.imm)
@@ -54,7 +60,7 @@ void Decoder::flat() {
   const int file = file_of(fields.acc), address = kVgpr + fields.addr;
   const bool has_base = segment != FLAT && fields.saddr != kOff;
   inst.imm = segment == FLAT ? bits(fields.offset, 0, 12) : sign_extend(fields.offset, 13);
-  inst.memory.coherent = fields.sc0 || fields.sc1;
+  set_scope(inst.memory, fields, architecture);
   if (has_base) inst.src[kBase] = registers(fields.saddr, segment == GLOBAL ? 2 : 1);
   if (segment != SCRATCH)
     inst.src[kAddress] = registers(address, has_base ? 1 : 2);
@@ -65,12 +71,15 @@ void Decoder::flat() {
 
 void Decoder::buffer() {
   const auto fields = as<Mubuf>();
-  if (!find(MUBUF, fields.op, Unit::VectorMemory) || !inst.meaning->bytes) return;
+  if (!find(MUBUF, fields.op, Unit::VectorMemory)) return;
+  if (!inst.meaning->bytes) {  // it writes back or invalidates a cache
+    inst.memory = {.device_wide = fields.sc1 || !architecture.scoped_caches};
+    return;
+  }
   const int data = file_of(fields.acc) + fields.vdata, bytes = inst.meaning->bytes;
   inst.imm = fields.offset;
-  inst.memory = {.indexed = bool(fields.idxen),
-                 .offset_in_register = bool(fields.offen),
-                 .coherent = fields.sc0 || fields.sc1};
+  inst.memory = {.indexed = bool(fields.idxen), .offset_in_register = bool(fields.offen)};
+  set_scope(inst.memory, fields, architecture);
   inst.src[kAddress] = registers(kVgpr + fields.vaddr, fields.offen + fields.idxen);
   inst.src[kBase] = registers(4 * fields.srsrc, 4);
   inst.src[kOffset] = source(fields.soffset, Type::I32);

@@ -94,8 +94,34 @@ KM_STAND_IN T __shfl_xor(T value, int mask, int width = warpSize) {
   return km::hip::from_lane(value, (self ^ mask) >= (self & -width) + width ? self : self ^ mask);
 }
 
-// A wave runs in lockstep, so a shuffle's mask has nothing to wait for.
-#define __shfl_sync(mask, ...) ((void)(mask), __shfl(__VA_ARGS__))
-#define __shfl_up_sync(mask, ...) ((void)(mask), __shfl_up(__VA_ARGS__))
-#define __shfl_down_sync(mask, ...) ((void)(mask), __shfl_down(__VA_ARGS__))
-#define __shfl_xor_sync(mask, ...) ((void)(mask), __shfl_xor(__VA_ARGS__))
+namespace km::hip {
+
+// A wave runs in lockstep, so a mask has nothing to wait for. Like ROCm, this refuses one that is too short.
+template <class Mask>
+KM_STAND_IN uint64 lane_mask(Mask mask) {
+  static_assert(sizeof(Mask) == 8,
+                "the mask of a _sync function must have 64 bits, one for each lane: use ~0ull");
+  return mask;
+}
+
+}  // namespace km::hip
+
+#define __shfl_sync(mask, ...) (km::hip::lane_mask(mask), __shfl(__VA_ARGS__))
+#define __shfl_up_sync(mask, ...) (km::hip::lane_mask(mask), __shfl_up(__VA_ARGS__))
+#define __shfl_down_sync(mask, ...) (km::hip::lane_mask(mask), __shfl_down(__VA_ARGS__))
+#define __shfl_xor_sync(mask, ...) (km::hip::lane_mask(mask), __shfl_xor(__VA_ARGS__))
+
+template <class Mask>
+KM_STAND_IN km::uint64 __ballot_sync(Mask mask, int predicate) {
+  return __ballot(predicate) & km::hip::lane_mask(mask);
+}
+
+template <class Mask>
+KM_STAND_IN int __any_sync(Mask mask, int predicate) {
+  return __ballot_sync(mask, predicate) != 0;
+}
+
+template <class Mask>
+KM_STAND_IN int __all_sync(Mask mask, int predicate) {
+  return __ballot_sync(mask, predicate) == mask;
+}

@@ -1,0 +1,79 @@
+#include "observe/roles.h"
+
+namespace {
+
+// In instructions.
+constexpr int kLookAhead = 48, kLongestPoll = 32;
+
+class RegisterSet {
+ public:
+  void set(const Operand& operand, bool member) {
+    for (int i = 0; i < operand.count; ++i) members_[operand.reg + i] = member;
+  }
+
+  bool overlaps(const Operand& operand) const {
+    for (int i = 0; !operand.is_constant() && i < operand.count; ++i)
+      if (members_[operand.reg + i]) return true;
+    return false;
+  }
+
+  bool feeds(const Inst& inst) const {
+    for (const Operand& source : inst.src)
+      if (overlaps(source)) return true;
+    return false;
+  }
+
+ private:
+  bool members_[kRegisters] = {};
+};
+
+bool is_alike(const Inst& a, const Inst& b) {
+  return a.opcode == b.opcode && (a.imm == b.imm || a.unit != Unit::Lds);
+}
+
+// A loop that stores nothing, and reads one place again and again with a load like `load`.
+bool loop_polls(const Launch& launch, const Inst& load, u64 first, u64 last) {
+  Inst body[kLongestPoll];
+  int count = 0;
+  for (u64 offset = first; offset <= last; offset += body[count++].size) {
+    if (count == kLongestPoll || !look_at(launch, offset, body[count])) return false;
+    if (body[count].has(kBarrier | kMatrix | kStore)) return false;
+  }
+  // A register changes from round to round unless the loop only sets it from those that do not.
+  RegisterSet changing;
+  for (int i = 0; i < count; ++i) {
+    changing.set(body[i].dst, true);
+    changing.set(body[i].sdst, true);
+  }
+  for (int i = 0; i < count; ++i) {
+    const Inst& inst = body[i];
+    const bool changes = changing.feeds(inst);
+    if (is_alike(inst, load) && !changes && (load.offset < first || load.offset == inst.offset)) return true;
+    changing.set(inst.dst, changes || inst.is_memory());
+  }
+  return false;
+}
+
+Role find_role(const Launch& launch, const Inst& load) {
+  RegisterSet loaded;  // and what is computed from it
+  loaded.set(load.dst, true);
+  Inst inst;
+  u64 offset = load.offset + load.size;
+  for (int step = 0; step < kLookAhead && look_at(launch, offset, inst); ++step, offset += inst.size) {
+    if (inst.has(kBarrier | kLeaves) && !inst.has(kBranches)) break;
+    // The compiler often puts a loop's first read in front of it.
+    if (inst.has(kBranches) && inst.imm < 0 && loop_polls(launch, load, inst.branch_target(), offset))
+      return Role::Poll;
+    if (inst.has(kCompares) && loaded.overlaps(inst.src[kData]) && loaded.overlaps(inst.src[kData2]))
+      return Role::Guess;
+    loaded.set(inst.dst, !inst.is_memory() && loaded.feeds(inst));
+  }
+  return Role::Plain;
+}
+
+}  // namespace
+
+Role role_of(const Launch& launch, const Inst& load) {
+  if (load.role == Role::Unknown) load.role = load.has(kToLds) ? Role::Plain : find_role(launch, load);
+  return load.role;
+}
