@@ -67,9 +67,10 @@ def test_what_an_earlier_launch_left_out_is_uninitialised(code, device, kernel, 
     x, y = device.allocate(256, "x"), device.allocate(256, "y")
     run(code, "fill", x, 40)
     assert device.count_uninitialised(x, 256) == 96
-    with pytest.raises(Fault, match="uninitialised") as caught:
-        run(code, kernel, x, y)
-    assert caught.value.lane == lane
+    warnings = []
+    run(code, kernel, x, y, warn=warnings.append)
+    assert [(warning.kind, warning.lane) for warning in warnings] == [("uninitialised-copy", lane)]
+    assert device.count_uninitialised(y, 256) == 4 * (64 - lane)
 
 
 def test_copies_carry_what_is_initialised(device):

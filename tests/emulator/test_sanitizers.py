@@ -132,7 +132,8 @@ def test_output_unwritten(image):
 def test_output_race(image):
     found = fault("output-race", image, None, ints(127), 63, kernel="strided", groups=2)
     assert (found.workgroup, found.lane) == ((1, 0, 0), 0)
-    launch(image, (ints(), "read"), (ints(127), "readwrite"), 63, kernel="strided", groups=2)
+    with pytest.raises(Fault, match="global-race"):
+        launch(image, (ints(), "read"), (ints(127), "readwrite"), 63, kernel="strided", groups=2)
 
 
 def test_an_output_starts_uninitialised(image):

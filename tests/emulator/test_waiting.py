@@ -31,7 +31,7 @@ KERNEL for_later(int* state, int* y, int groups) {
 KERNEL counting(int* state, int* y, int groups) {
   long tries = 0;
   while (GROUP == 0 && !((volatile int*)state)[tries % 7]) ++tries;
-  for (int i = 0; i < 7; ++i) state[i] = 1;
+  for (int i = 0; i < 7; ++i) ((volatile int*)state)[i] = 1;
   y[GROUP] = GROUP || tries;
 }
 KERNEL rewrite(int* state, int* y, int groups) {

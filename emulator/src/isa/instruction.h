@@ -134,9 +134,11 @@ struct alignas(64) Inst {
   const Opcode* opcode;
   mutable const Inst* target;
   mutable u64 warned;  // the number of the last launch that warned about it
-  u32 offset;          // in the loaded image
-  i32 imm;             // also a comparison's relations, or a truth table
-  u32 keep;            // the destination's bits that stay
+  // Of a store to an output: the launch and workgroup that last made it, and where that one's first went.
+  mutable u64 writer, share;
+  u32 offset;  // in the loaded image
+  i32 imm;     // also a comparison's relations, or a truth table
+  u32 keep;    // the destination's bits that stay
   u8 size, sources;
   u8 floats;  // the FloatKinds whose modes matter
   u8 omod;

@@ -15,7 +15,8 @@ enum class Scope : u8 { None, Workgroup, Device };
 
 struct Use {
   u64 bytes;  // of the line
-  u64 time;
+  u64 time : 48;
+  u64 share : 16;  // see share_of
   u32 workgroup, offset;
   u32 next;
   u8 wave;
@@ -32,6 +33,21 @@ Scope scope_of(const Access& access, Role role) {
   const MemoryFields& fields = access.inst.memory;
   if (access.touch() == Touch::Update || fields.device_wide) return Scope::Device;
   return fields.coherent || role == Role::Poll ? Scope::Workgroup : Scope::None;
+}
+
+// Of a store to an output: a hash of where the workgroup's first store by this instruction went. Workgroups
+// that store to a common place have the same, and those that divide the output among them have not.
+u16 share_of(const Access& access) {
+  if (access.buffer.access != KM_WRITE || !access.data) return 0;
+  const Inst& inst = access.inst;
+  const u64 writer = access.wave.launch->device.launches << 32 | access.wave.workgroup->number;
+  if (inst.writer != writer) {
+    Hash hash;
+    hash.add_word(access.at(lowest(access.lanes)));
+    inst.share = hash.value;
+    inst.writer = writer;
+  }
+  return inst.share;
 }
 
 // Checks one access against the lines that it touches, and adds it to them.
@@ -98,7 +114,9 @@ struct LineCheck {
     constexpr const char *now[] = {"reads", "writes", "updates"}, *then[] = {"read", "wrote", "updated"};
     const bool is_foreign = earlier.workgroup != use.workgroup;
     if (earlier.agreed && use.touch == Touch::Read) return;
-    if (earlier.touch != Touch::Update && repeats_a_store(line, bytes)) {
+    // Shares of an output that overlap are a slip in the indices, whatever values they hold.
+    const bool overlaps = is_foreign && earlier.offset == use.offset && earlier.share != use.share;
+    if (earlier.touch != Touch::Update && !overlaps && repeats_a_store(line, bytes)) {
       use.agreed = true;
       if (is_foreign && earlier.touch == Touch::Write)
         warn(launch, "same-value", where(earlier, line, bytes),
@@ -155,8 +173,8 @@ struct LineCheck {
   }
 
   bool can_merge(const Use& a, const Use& b) const {
-    return a.offset == b.offset && a.agreed == b.agreed && order.is_cut_off(a.workgroup) &&
-           order.is_cut_off(b.workgroup);
+    return a.offset == b.offset && a.share == b.share && a.agreed == b.agreed &&
+           order.is_cut_off(a.workgroup) && order.is_cut_off(b.workgroup);
   }
 
   void add(u64 line, u64 bytes) {
@@ -322,6 +340,7 @@ class GlobalRaces : public Observer {
     if (!access.buffer.lines) add_lines(*wave.launch, access.buffer);
     const Use use = {0,
                      wave.workgroup->clock,
+                     share_of(access),
                      u32(wave.workgroup->number),
                      access.inst.offset,
                      0,

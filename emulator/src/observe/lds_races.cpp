@@ -67,10 +67,10 @@ struct RaceCheck {
     return {lane, kLdsAperture + at, other ? i64{other->inst->offset} : -1};
   }
 
-  // A volatile or atomic access through a flat address says what it is. In any other, the code around it
-  // must.
+  // An atomic through a flat address says what it is. Of any other access, the code around it must.
   bool is_atomic(const Inst& inst) const {
-    if (inst.meaning->atomic || (inst.has(kAnySpace) && inst.memory.coherent)) return true;
+    if (inst.meaning->atomic || (inst.has(kAnySpace) && inst.memory.coherent && !inst.memory.device_wide))
+      return true;
     return !inst.has(kStore | kToLds) && role_of(launch, inst) != Role::Plain;
   }
 

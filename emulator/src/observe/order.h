@@ -60,7 +60,8 @@ class Order {
     Knowledge parents[2];
 
     bool follows(const Moment& earlier, bool once_arrived) const {
-      return earlier.time <= barrier ||
+      // A signal that has been read has arrived itself.
+      return earlier.time <= barrier || earlier.time == at.time ||
              (earlier.wave == at.wave && earlier.time <= (once_arrived ? arrived : at.time));
     }
   };

@@ -28,7 +28,8 @@ class RegisterSet {
 };
 
 bool is_alike(const Inst& a, const Inst& b) {
-  return a.opcode == b.opcode && (a.imm == b.imm || a.unit != Unit::Lds);
+  return a.opcode == b.opcode && a.memory.coherent == b.memory.coherent &&
+         (a.imm == b.imm || a.unit != Unit::Lds);
 }
 
 // A loop that stores nothing, and reads one place again and again with a load like `load`.
@@ -57,15 +58,18 @@ bool loop_polls(const Launch& launch, const Inst& load, u64 first, u64 last) {
 Role find_role(const Launch& launch, const Inst& load) {
   RegisterSet loaded;  // and what is computed from it
   loaded.set(load.dst, true);
+  bool is_tested = false;
   Inst inst;
   u64 offset = load.offset + load.size;
   for (int step = 0; step < kLookAhead && look_at(launch, offset, inst); ++step, offset += inst.size) {
     if (inst.has(kBarrier | kLeaves) && !inst.has(kBranches)) break;
     // The compiler often puts a loop's first read in front of it.
-    if (inst.has(kBranches) && inst.imm < 0 && loop_polls(launch, load, inst.branch_target(), offset))
+    if (is_tested && inst.has(kBranches) && inst.imm < 0 &&
+        loop_polls(launch, load, inst.branch_target(), offset))
       return Role::Poll;
     if (inst.has(kCompares) && loaded.overlaps(inst.src[kData]) && loaded.overlaps(inst.src[kData2]))
       return Role::Guess;
+    is_tested |= loaded.feeds(inst) && !inst.is_memory() && !inst.dst.is_vector();
     loaded.set(inst.dst, !inst.is_memory() && loaded.feeds(inst));
   }
   return Role::Plain;
