@@ -38,7 +38,8 @@ class Record:
         self._launches: dict[str, int] = {}
         self._findings: dict[Hashable, Finding] = {}
         self._warnings: dict[Hashable, Finding] = {}
-        self._warned_lines: set[tuple[str, str]] = set()
+        #: For each cause, the key of the finding or warning that stands for it.
+        self._causes: dict[Hashable, Hashable] = {}
         self._sites = CallSites()
 
     @property
@@ -88,17 +89,22 @@ class Record:
         call = tuple(calls[0].split("\n")[: 2 if report.is_warning else None])
         where = (report.offset, report.related) if report.offset >= 0 else call
         cause = check, kernel and kernel.symbol, where
-        if cause in found:
-            found[cause] = replace(found[cause], times=found[cause].times + 1)
-        elif sum(finding.check == check for finding in found.values()) < _MAX_CAUSES:
+        if cause not in self._causes:
+            if sum(finding.check == check for finding in found.values()) >= _MAX_CAUSES:
+                return
             fault = self._in_words(report, kernel, calls)
             place = fault.location or fault.calls.get("called by", "").partition("\n")[0]
-            found[cause] = Finding(input=PROGRAM_INPUT, check=check, reason=str(fault), place=place)
-            # Unrolled loops and templates warn of one source line many times.
-            line = check, place.partition(", inlined at")[0]
-            if not (report.is_warning and line in self._warned_lines):
+            self._causes[cause] = cause
+            if report.is_warning and kernel:
+                # Unrolled loops and templates repeat one source line. Without lines, the kernel stands for it.
+                place = fault.source or fault.kernel
+                self._causes[cause] = check, place.partition(", inlined at")[0]
+            if self._causes[cause] not in found:
+                finding = Finding(input=PROGRAM_INPUT, check=check, reason=str(fault), place=place, times=0)
+                found[self._causes[cause]] = finding
                 self._tell(f"{'warning: ' if only_warns else ''}{fault}")
-            self._warned_lines.add(line)
+        key = self._causes[cause]
+        found[key] = replace(found[key], times=found[key].times + 1)
 
     def _in_words(self, report: native.Report, kernel: LoadedKernel | None, calls: Sequence[str]) -> Fault:
         _, allocator, freer = (call.partition("\n")[0] for call in calls)

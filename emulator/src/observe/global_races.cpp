@@ -318,6 +318,9 @@ class GlobalRaces : public Observer {
 
     if (scope != Scope::None && access.result && !inst.has(kFloatAtomic))
       each_flag(access, [&](int, u64 place) { order.observe(wave, place); });
+    // Some releases of the device library invalidate the cache before a grid barrier, and not after it. Its
+    // caller is not to blame, so that barrier counts as an acquire.
+    if (access.buffer.tag == KM_RUNTIME) wave.standing.acquired = wave.standing.observed;
     // The device library hands the runtime's memory and the heap from wave to wave in ways of its own.
     if (access.buffer.tag != KM_RUNTIME && access.buffer.tag != KM_HEAP) check(access, scope);
     if (may_signal(access, scope)) {
