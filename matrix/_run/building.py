@@ -38,7 +38,7 @@ def build_and_say(
 
 def build_with_bounds_checks(instances: Iterable[Instance], jobs: int) -> dict[Instance, CodeObject]:
     """A second build of those that have a source, which traps where an index leaves its array."""
-    originals = {}
+    originals: dict[Instance, Instance] = {}
     for (operation, target), group in by_operation_and_target(instances).items():
         if operation.source:
             checked = copy(operation)

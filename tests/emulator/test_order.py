@@ -123,6 +123,41 @@ KERNEL lds_lock(int* data, int* flags, int cut) {
   sync();
   data[GROUP * 128 + TID] = total;
 }
+KERNEL lds_barrier(int* data, int* flags, int cut) {
+  SHARED int tile[128], count;
+  if (TID == 0) count = 0;
+  sync();
+  const auto meet = [&](int goal) {
+    if (TID % 64 == 0) __hip_atomic_fetch_add(&count, 1, __ATOMIC_RELEASE, BLOCK);
+    while (__hip_atomic_fetch_add(&count, 0, __ATOMIC_ACQUIRE, BLOCK) < goal) {}
+  };
+  int value = TID;
+  for (int round = 0; round < 3; ++round) {
+    tile[TID] = value;
+    meet(4 * round + 2 - cut);
+    value += 1 + tile[127 - TID];
+    meet(4 * round + 4);
+  }
+  data[GROUP * 128 + TID] = value;
+}
+KERNEL lds_max(int* data, int* flags, int cut) {
+  SHARED int top;
+  if (TID == 0) top = 0;
+  sync();
+  for (int old = top; old < TID && !cut;)
+    if (__hip_atomic_compare_exchange_strong(&top, &old, TID, RELAXED, RELAXED, BLOCK)) break;
+  if (cut) top = TID;
+  sync();
+  data[GROUP * 128 + TID] = top;
+}
+KERNEL chain(int* data, int* flags, int cut) {
+  const int at = GROUP * 128 + TID;
+  while (GROUP && !cut && !get(data + 512 + at - 128)) {}
+  acquire();
+  data[at] = GROUP ? data[at - 128] + 1 : 1;
+  release();
+  put(data + 512 + at, 1);
+}
 KERNEL lds_counter(int* data, int* flags, int cut) {
   SHARED int parts[2], done;
   if (TID == 0) done = 0;
@@ -134,14 +169,20 @@ KERNEL lds_counter(int* data, int* flags, int cut) {
 """
 NO_RELEASE, NO_ACQUIRE, NO_WAIT = 1, 2, 3
 MUTANTS = [
-    *((kernel, 1, "global-race") for kernel in ("neighbours", "waves", "read_first", "halves", "float_max")),
+    *(
+        (kernel, 1, "global-race")
+        for kernel in ("neighbours", "waves", "read_first", "halves", "float_max", "chain")
+    ),
     *(("split_k", cut, "missing-fence") for cut in (NO_RELEASE, NO_ACQUIRE)),
     *(
         (kernel, cut, "global-race" if cut == NO_WAIT else "missing-fence")
         for kernel in ("grid_barrier", "lock", "look_back")
         for cut in (NO_RELEASE, NO_ACQUIRE, NO_WAIT)
     ),
-    *((kernel, 1, "lds-race") for kernel in ("lds_flags", "lds_lock", "lds_counter")),
+    *(
+        (kernel, 1, "lds-race")
+        for kernel in ("lds_flags", "lds_lock", "lds_counter", "lds_barrier", "lds_max")
+    ),
 ]
 ON_GFX90A = {
     # A barrier is release enough there.

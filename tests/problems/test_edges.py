@@ -21,7 +21,7 @@ def edges(dims, block_m=128, block_n=1, vector=4, thread_tile_n=1):
 def test_the_edges_of_a_tile(dims, tile):
     block_m, block_n, vector, _ = tile
     problems = edges(dims, *tile)
-    assert len(set(problems)) == len(problems) <= 20
+    assert len(set(problems)) == len(problems) <= 30
     assert {len(p.size) for p in problems} == {dims}
     assert {0, block_m - 1, block_m, block_m + 1} <= {math.prod(p.output_shape) for p in problems}
     assert {1, 7, vector - 1, vector, vector + 1} - {0} <= {p.c for p in problems}

@@ -30,9 +30,7 @@ def test_a_vast_input_has_values_past_32_bits_of_offset(problem):
 
 
 def test_only_the_vast_problem_shows_an_offset_of_32_bits(tmp_path):
-    kernel = patched_kernel(
-        tmp_path, "plain.hpp", "add(load<N>(offset),", "add(load<N>(int(offset)),"
-    )
+    kernel = patched_kernel(tmp_path, "plain.hpp", "add(load<N>(offset),", "add(load<N>(int(offset)),")
     only = "pool_fp16_2d_max_noidx_nan_128x1_1x1_128x1_2x1"
     kernelmatrix("test", "--kernel", kernel, "--only", only, "--out", "out", "-j", 1, cwd=tmp_path, expect=1)
     assert [row["problem"] for row in results(tmp_path / "out") if row["status"] != "passed"] == [

@@ -83,7 +83,7 @@ def test_a_plain_copy_of_uninitialised_bytes_is_a_warning(what, words):
         re.match(f"kernelmatrix: warning: uninitialised-copy: .*{words}", said)
         and "Passed: 1 warning" in said
     )
-    strict = kernelmatrix("run", "--strict", "--", faults(), what, expect=1).stderr
+    strict = run(faults(), what, options=["--strict"], expect=1).stderr
     assert strict.startswith("kernelmatrix: uninitialised-copy: ")
 
 

@@ -37,14 +37,14 @@ operation = Copy()
 KERNEL = """\
 template <class Config>
 __global__ void copy(const float* x, float* y, int* done) {
-  __shared__ float tile[FAULT == 3 ? 60 : 64], spare[64];
+  __shared__ float tile[2][FAULT == 3 ? 60 : 64];
   const int at = blockIdx.x * 64 + threadIdx.x;
   if (FAULT == 1 && at % 64 == 0) y[0] = 0;
   while (FAULT == 2 && blockIdx.x && !__hip_atomic_load(done + blockIdx.x - 1, __ATOMIC_ACQUIRE, 4)) {}
-  ((volatile float*)spare)[threadIdx.x] = 0;
-  tile[threadIdx.x] = x[at];
+  if (threadIdx.x < 60) tile[1][threadIdx.x] = 0;
+  tile[blockIdx.y][threadIdx.x] = x[at];
   __syncthreads();
-  y[at] = tile[threadIdx.x];
+  y[at] = tile[blockIdx.y][threadIdx.x];
   if (threadIdx.x == 0) __hip_atomic_store(done + blockIdx.x, 1, __ATOMIC_RELEASE, 4);
 }
 """

@@ -297,7 +297,9 @@ class GlobalRaces : public Observer {
     if (wave.launch->architecture.scoped_caches || access.bytes > 8) return false;
     const bool wrote_elsewhere =
         workgroup.wrote_several || (workgroup.written && workgroup.written != &access.buffer);
-    return few || (wrote_elsewhere && wave.arrived[kVmem] == wave.issued[kVmem]);
+    // A wait with nothing but a store to wait for can only be a release.
+    const bool follows_store = wave.standing.last_store == wave.issued[kVmem] && workgroup.written;
+    return few || ((wrote_elsewhere || follows_store) && wave.arrived[kVmem] == wave.issued[kVmem]);
   }
 
   void access(const Access& access) override {
@@ -335,6 +337,7 @@ class GlobalRaces : public Observer {
     if (touch == Touch::Write) {
       workgroup.wrote_several |= workgroup.written && workgroup.written != &access.buffer;
       workgroup.written = &access.buffer;
+      wave.standing.last_store = wave.issued[kVmem] + 1;
     }
   }
 

@@ -22,8 +22,9 @@ using Knowledge = u32;
 struct Standing {
   Knowledge observed, acquired;  // what it has heard of: so far, and when it last invalidated its cache
   Knowledge last_read;
-  u64 arrived;    // its accesses up to this time have reached memory
-  u64 published;  // the time of its last signal or fence
+  u64 arrived;     // its accesses up to this time have reached memory
+  u64 published;   // the time of its last signal or fence
+  u64 last_store;  // its ticket
 };
 
 class Order {

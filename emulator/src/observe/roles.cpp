@@ -55,22 +55,39 @@ bool loop_polls(const Launch& launch, const Inst& load, u64 first, u64 last) {
   return false;
 }
 
-Role find_role(const Launch& launch, const Inst& load) {
-  RegisterSet loaded;  // and what is computed from it
-  loaded.set(load.dst, true);
+// Follows a loaded value through the instructions after the load.
+struct Trail {
+  RegisterSet holders;
   bool is_tested = false;
+
+  void step(const Inst& inst) {
+    const bool uses = !inst.is_memory() && holders.feeds(inst);
+    is_tested |= uses && !inst.dst.is_vector();
+    holders.set(inst.dst, uses);
+  }
+};
+
+// A loop's test may lie at its top, or before the loop if the compiler has put the first read there.
+bool is_tested_in_loop(const Launch& launch, Trail trail, u64 top, const Inst& load) {
+  Inst inst;
+  for (u64 offset = top; offset < load.offset && look_at(launch, offset, inst); offset += inst.size)
+    trail.step(inst);
+  return trail.is_tested;
+}
+
+Role find_role(const Launch& launch, const Inst& load) {
+  Trail trail;
+  trail.holders.set(load.dst, true);
   Inst inst;
   u64 offset = load.offset + load.size;
   for (int step = 0; step < kLookAhead && look_at(launch, offset, inst); ++step, offset += inst.size) {
     if (inst.has(kBarrier | kLeaves) && !inst.has(kBranches)) break;
-    // The compiler often puts a loop's first read in front of it.
-    if (is_tested && inst.has(kBranches) && inst.imm < 0 &&
-        loop_polls(launch, load, inst.branch_target(), offset))
+    if (inst.has(kBranches) && inst.imm < 0 && loop_polls(launch, load, inst.branch_target(), offset) &&
+        is_tested_in_loop(launch, trail, inst.branch_target(), load))
       return Role::Poll;
-    if (inst.has(kCompares) && loaded.overlaps(inst.src[kData]) && loaded.overlaps(inst.src[kData2]))
-      return Role::Guess;
-    is_tested |= loaded.feeds(inst) && !inst.is_memory() && !inst.dst.is_vector();
-    loaded.set(inst.dst, !inst.is_memory() && loaded.feeds(inst));
+    const Operand& expected = inst.src[inst.unit == Unit::Lds ? kData : kData2];
+    if (inst.has(kCompares) && trail.holders.overlaps(expected)) return Role::Guess;
+    trail.step(inst);
   }
   return Role::Plain;
 }

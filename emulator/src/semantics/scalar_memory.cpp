@@ -119,8 +119,8 @@ void store_scalars(Wave& wave, const Inst& inst) {
 void add_transfers(Meanings& table, const char* prefix, u64 flags) {
   constexpr const char* sizes[] = {"", "x2", "x4", "x8", "x16"};
   for (int i = 0; i < 5; ++i) {
-    table.add(Name("%s_load_dword%s", prefix, sizes[i]), {.run = load_scalars, .bytes = u8(4 << i), .specialise = choose_load},
-              flags | kLoad);
+    table.add(Name("%s_load_dword%s", prefix, sizes[i]),
+              {.run = load_scalars, .bytes = u8(4 << i), .specialise = choose_load}, flags | kLoad);
     if (i < 3)
       table.add(Name("%s_store_dword%s", prefix, sizes[i]), {.run = store_scalars, .bytes = u8(4 << i)},
                 flags | kStore);

@@ -49,14 +49,14 @@ void run_quick(Wave& wave, const Inst& inst) {
   const int count = quick.result < kVgpr ? 0 : Long ? inst.dst.count : 1;
   const bool in_place = count && lanes == kAllLanes;
   const Row *const a = source_rows<A, Long>(wave, quick, 0, spare[0]),
-            *const b = source_rows<B, Long>(wave, quick, 1, spare[1]),
-            *const c = source_rows<C, Long>(wave, quick, 2, spare[2]);
+                   *const b = source_rows<B, Long>(wave, quick, 1, spare[1]),
+                   *const c = source_rows<C, Long>(wave, quick, 2, spare[2]);
   Row* const out = in_place ? &wave.v(quick.result) : results;
   u64 mask;
   if constexpr (Known == nullptr)
     mask = inst.lanes(a, b, c, out, wave, inst);
-  else
-    [[clang::always_inline]] mask = Known(a, b, c, out, wave, inst);
+  else [[clang::always_inline]]
+    mask = Known(a, b, c, out, wave, inst);
   if (count && !in_place) keep_lanes(wave, quick.result, count, results, lanes);
   if (count) wave.define(quick.result, lanes);
   if (count > 1) wave.define(quick.result + 1, lanes);
@@ -74,16 +74,19 @@ Handler quick_handler(const Inst& inst) {
   else if constexpr (i == 2 && EndsInMask)
     return run_quick<Known, Settled..., kInMask, Long>;
   else
-    return inst.src[i].is_vector() ? quick_handler<Known, Long, Sources, EndsInMask, Settled..., kInVector>(inst)
-                                   : quick_handler<Known, Long, Sources, EndsInMask, Settled..., kInScalar>(inst);
+    return inst.src[i].is_vector()
+               ? quick_handler<Known, Long, Sources, EndsInMask, Settled..., kInVector>(inst)
+               : quick_handler<Known, Long, Sources, EndsInMask, Settled..., kInScalar>(inst);
 }
 
 // For the opcodes that kernels run most. It saves the host a jump that it often mispredicts, and costs up to
 // eight copies of the opcode in the build.
 template <const Meaning& Plain>
 constexpr Meaning inlined = [] {
-  constexpr int sources = (Plain.src[0] != Type::None) + (Plain.src[1] != Type::None) + (Plain.src[2] != Type::None);
-  constexpr bool any_long = dwords(Plain.dst) > 1 || dwords(Plain.src[0]) > 1 || dwords(Plain.src[1]) > 1 || dwords(Plain.src[2]) > 1;
+  constexpr int sources =
+      (Plain.src[0] != Type::None) + (Plain.src[1] != Type::None) + (Plain.src[2] != Type::None);
+  constexpr bool any_long = dwords(Plain.dst) > 1 || dwords(Plain.src[0]) > 1 || dwords(Plain.src[1]) > 1 ||
+                            dwords(Plain.src[2]) > 1;
   Meaning meaning = Plain;
   meaning.specialise = [](Inst& inst) {
     choose_valu(inst);

@@ -33,7 +33,7 @@ __device__ int sweep(const km::PoolArgs& args, uint32_t output, Visit visit) {
       if (z >= d.in + d.right || y >= h.in + h.right || x >= w.in + w.right) continue;
       padded++;
       if (unsigned(z) < d.in && unsigned(y) < h.in && unsigned(x) < w.in)
-        visit((((at.w * d.in + z) * h.in + y) * w.in + x) * args.channels + output % args.channels);
+        visit((((int64_t(at.w) * d.in + z) * h.in + y) * w.in + x) * args.channels + output % args.channels);
     }
   }
   return padded;
@@ -60,7 +60,7 @@ __global__ void __launch_bounds__(1024) pool(km::PoolArgs args) {
         return largest ? __hmax(a, b) : __hmin(a, b);
       };
       __half best = __float2half(largest ? -infinity : infinity);
-      sweep(args, output, [&](int offset) { best = better(best, x[offset]); });
+      sweep(args, output, [&](int64_t offset) { best = better(best, x[offset]); });
       best = across_team(best, better);
       if (writes) y[output] = best;
       if constexpr (Config::output_index) {
@@ -69,7 +69,7 @@ __global__ void __launch_bounds__(1024) pool(km::PoolArgs args) {
           return __hisnan(best) ? max(a, b) : int(min(unsigned(a), unsigned(b)));
         };
         int place = -1;
-        sweep(args, output, [&](int offset) {
+        sweep(args, output, [&](int64_t offset) {
           if (__hisnan(best) ? __hisnan(x[offset]) : __heq(x[offset], best)) place = pick(place, offset);
         });
         place = across_team(place, pick);
@@ -78,7 +78,8 @@ __global__ void __launch_bounds__(1024) pool(km::PoolArgs args) {
     } else {
       float sum = 0.f;
       int inside = 0;
-      const int padded = sweep(args, output, [&](int offset) { sum += __half2float(x[offset]), inside++; });
+      const int padded =
+          sweep(args, output, [&](int64_t offset) { sum += __half2float(x[offset]), inside++; });
       const int divisor = across_team(args.count_include_pad ? padded : inside, add);
       sum = across_team(sum, add);
       if (writes) y[output] = __float2half(Config::reduce_op == "avg" ? sum / fmaxf(divisor, 1.f) : sum);

@@ -8,7 +8,8 @@
 
 struct Part {
   float value;
-  int index, count;
+  int64_t index;
+  int count;
 };
 
 template <class Config>
@@ -37,7 +38,7 @@ __global__ void pool(const km::PoolArgs args) {
     const int output = base + column;
     Part mine{adds ? 0 : Config::reduce_op == "max" ? -INFINITY : INFINITY, -1, 0};
     for (int tap = row; tap < taps && output < end; tap += threads / columns) {
-      const int offset = locate(args, output, tap);
+      const int64_t offset = locate(args, output, tap);
       if (offset == in_padding) mine.count += args.count_include_pad;
       if (offset < 0) continue;
       const float value = x[offset];

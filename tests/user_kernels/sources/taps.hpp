@@ -3,8 +3,9 @@
 constexpr int in_padding = -1, past_padding = -2;
 
 // The offset in the input of one tap of one output's window.
-__device__ __attribute__((noinline)) int locate(const km::PoolArgs& args, int output, int tap) {
-  int offset = output % args.channels, step = args.channels, outside = 0;
+__device__ __attribute__((noinline)) int64_t locate(const km::PoolArgs& args, int output, int tap) {
+  int64_t offset = output % args.channels, step = args.channels;
+  int outside = 0;
   output /= args.channels;
   for (int a = 2; a >= 0; --a) {
     const km::PoolAxis& axis = args.axis[a];
