@@ -114,3 +114,7 @@ def test_wait_states(target, first, second, needed):
 def test_wait_states_are_counted_along_a_branch():
     body = "v_mov_b32 v2, 0\n v_mov_b32 v3, 0\n s_nop 7\n {}\n s_branch on\n s_nop 15\n on:\n {}"
     assert [each.kind for each in warnings_of(assemble(body.format(MFMA, READ_RESULT)))] == ["wait-states"]
+
+
+def test_a_wide_literal_is_no_register():
+    assert warnings_of(assemble("v_cvt_f64_u32 v[0:1], v0\n v_fmac_f64 v[0:1], 0x40600000, v[0:1]")) == []

@@ -7,7 +7,8 @@ namespace cdna {
 namespace {
 
 bool overlap(const Operand& a, const Operand& b) {
-  return a.count && b.count && !a.is_constant() && a.reg < b.reg + b.count && b.reg < a.reg + a.count;
+  return a.count && b.count && !a.is_constant() && !b.is_constant() && a.reg < b.reg + b.count &&
+         b.reg < a.reg + a.count;
 }
 
 bool writes(const Inst& inst, const Operand& operand) {
