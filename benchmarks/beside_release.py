@@ -15,6 +15,7 @@ import numpy as np
 from emulator_speed import KERNELS, PROBLEM, Workload
 
 from kernelmatrix._build.builder import build
+from kernelmatrix._build.units import Unit
 from kernelmatrix._emulator import Emulator
 from kernelmatrix._model.request import Request
 from kernelmatrix._ops import select
@@ -78,7 +79,7 @@ def launches(folder: Path) -> dict[str, dict]:
         Emulator(cache_root() / "emulator"),
         select(Request(target=["gfx942"], only=KERNELS)).instances,
     )
-    for instance, built in build(instances, jobs=1).built.items():
+    for instance, built in build(map(Unit, instances), jobs=1).built.items():
         work = Workload(emulator, instance, built.code, PROBLEM)
         found[instance.name] = {
             "image": built.code.image,

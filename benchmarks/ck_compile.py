@@ -12,6 +12,7 @@ from pathlib import Path
 
 from kernelmatrix._build.builder import build
 from kernelmatrix._build.toolchains import find_hip_toolchain
+from kernelmatrix._build.units import Unit
 from kernelmatrix._model.request import Request
 from kernelmatrix._ops import select
 from kernelmatrix._ops.pool.ck.files import instance_headers
@@ -49,7 +50,7 @@ def main() -> None:
     with tempfile.TemporaryDirectory() as folder:
         os.environ["KERNELMATRIX_CACHE"] = folder
         start = cpu_seconds()
-        if failed := build(instances, jobs=1).failed:
+        if failed := build(map(Unit, instances), jobs=1).failed:
             raise SystemExit(next(iter(failed.values())))
         middle = cpu_seconds()
         print(f"batches:     {(middle - start) / len(instances):5.2f} s an instance, over {len(instances)}")

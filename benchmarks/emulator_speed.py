@@ -19,9 +19,11 @@ from pathlib import Path
 import numpy as np
 
 from kernelmatrix._build.builder import build
+from kernelmatrix._build.units import Unit
+from kernelmatrix._devices.steps import steps_of
 from kernelmatrix._emulator import Emulator, Region
 from kernelmatrix._emulator.elf import Elf
-from kernelmatrix._model.launch import pack_args, three_axes
+from kernelmatrix._model.launch import three_axes
 from kernelmatrix._model.request import Request
 from kernelmatrix._ops import select
 from kernelmatrix._ops.pool.problem import PoolProblem
@@ -63,7 +65,8 @@ class Workload:
             )
             for n, (name, array) in enumerate(self.arrays.items())
         ]
-        self.kernarg = pack_args(self.launch, {region.name: region.address for region in self.regions})
+        self.arguments = steps_of(self.code, self.launch)[0].arguments
+        self.kernarg = self.arguments.at({region.name: region.address for region in self.regions})
         self.loaded = self.emulator.load(self.code.image)
 
     def run(self, sanitize: bool) -> int:
@@ -101,7 +104,7 @@ def tinygrad_runner(work: Workload) -> Callable[[], object]:
     rsrc2 |= (64 << 10) // 512 << 15  # LDS, which the runtime fills in
     image = (ctypes.c_char * len(memory)).from_buffer(memory)
     addresses = {name: array.ctypes.data for name, array in work.arrays.items()}
-    kernarg = ctypes.create_string_buffer(pack_args(work.launch, addresses), 4096)
+    kernarg = ctypes.create_string_buffer(work.arguments.at(addresses), 4096)
     start = descriptor + entry
     return lambda: emu.run_asm(
         ctypes.addressof(image) + start,
@@ -132,7 +135,7 @@ def main() -> None:
 
     emulator = Emulator(cache_root() / "emulator")
     instances = select(Request(target=["gfx942"], only=KERNELS)).instances
-    built = build(instances, jobs=1).built
+    built = build(map(Unit, instances), jobs=1).built
     print(f"million wave-instructions a CPU-second, on {PROBLEM}\n{'':50} plain  sanitized  tinygrad")
     total, seconds = 0, np.zeros(2)
     for instance in instances:

@@ -22,8 +22,11 @@ from typing import Any
 
 import kernelmatrix
 from kernelmatrix._build.builder import build
+from kernelmatrix._build.launched import units_for
 from kernelmatrix._devices.gpu import BoundKernel, Gpu, find_gpu
 from kernelmatrix._dispatch.timer import open_timer
+from kernelmatrix._model.case import Case
+from kernelmatrix._model.launch import workspaces
 from kernelmatrix._model.operation import make_instance
 from kernelmatrix._model.targets import TARGETS
 from kernelmatrix._ops.pool.heuristic import candidates
@@ -218,12 +221,15 @@ def contenders(
     outputs = untuned() if has_index else (untuned(),)
     answer.check("kernelmatrix.pool", *outputs)
 
-    def launch(kernel: BoundKernel) -> None:
-        kernel({"x": x.data_ptr(), "y": outputs[0].data_ptr(), "index": outputs[-1].data_ptr()})
+    def launch(kernel: BoundKernel, tensors: dict[str, Any]) -> None:
+        kernel({name: tensor.data_ptr() for name, tensor in tensors.items()})
 
     rivals: dict[str, Call] = {}
     for instance in job.instances():
-        rivals[instance.name] = partial(launch, BoundKernel(gpu, codes[instance], POOL.launch(instance, p)))
+        launches = POOL.launch(instance, p)
+        tensors = {"x": x, "y": outputs[0], "index": outputs[-1]}
+        tensors |= {name: x.new_empty(size, dtype=torch.uint8) for name, size in workspaces(launches).items()}
+        rivals[instance.name] = partial(launch, BoundKernel(gpu, codes[instance], launches), tensors)
         for output in outputs:
             output.fill_(-77)
         rivals[instance.name]()
@@ -284,7 +290,7 @@ def report_host_times(jobs: Sequence[Job]) -> None:
 
 
 def run(jobs: Sequence[Job], gpu: Gpu, *, with_peers: bool) -> None:
-    built = build(dict.fromkeys(instance for job in jobs for instance in job.instances()))
+    built = build(units_for(Case(instance, job.problem, ()) for job in jobs for instance in job.instances()))
     if built.failed:
         raise SystemExit(next(iter(built.failed.values())))
     codes = {instance: each.code for instance, each in built.built.items()}

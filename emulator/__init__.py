@@ -3,7 +3,7 @@
 from kernelmatrix._emulator.device import Device
 from kernelmatrix._emulator.elf import KernelInfo, read_kernels
 from kernelmatrix._emulator.errors import BadCodeObject, BuildError, Fault
-from kernelmatrix._emulator.machine import CodeObject, Counts, Emulator, Region
+from kernelmatrix._emulator.machine import CodeObject, Counts, Emulator, Region, bitmap
 
 __all__ = [
     "BadCodeObject",
@@ -15,5 +15,6 @@ __all__ = [
     "Fault",
     "KernelInfo",
     "Region",
+    "bitmap",
     "read_kernels",
 ]

@@ -4,9 +4,10 @@ Clang's ClangOffloadBundler page has the formats. None of them need be a whole f
 function that gives `size` bytes from `offset`.
 """
 
+import re
 import struct
 import zlib
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from functools import partial
 
 from kernelmatrix._emulator.elf import GENERIC_TARGETS, MAX_IMAGE, Elf, reading
@@ -16,6 +17,7 @@ Reader = Callable[[int, int], bytes]
 
 MAX_BUNDLE = 4 << 30
 _MAGIC = b"__CLANG_OFFLOAD_BUNDLE__"
+MAGICS = _MAGIC, b"CCOB"
 _MAX_ENTRIES, _MAX_ID = 1024, 1024
 #: By version: the compressed size with this header, the size that it expands to, and a hash.
 _COMPRESSED_SIZES = {2: struct.Struct("<II8x"), 3: struct.Struct("<QQ8x")}
@@ -31,13 +33,35 @@ class NoCodeForTarget(BadCodeObject):
 def code_object_for(target: str, read: Reader) -> Elf:
     with reading("bundle"):
         entries = _entries(read)
-        fitting = [name for name in entries if _misfit(name, target) is not None]
+        fitting = [name for name in entries if misfit(name, target) is not None]
         if not fitting:
             raise NoCodeForTarget(target, list(entries))
-        return Elf(entries[min(fitting, key=lambda name: _misfit(name, target) or 0)]())
+        return Elf(entries[min(fitting, key=lambda name: misfit(name, target) or 0)]())
 
 
-def _misfit(name: str, target: str) -> int | None:
+def all_code_objects(data: bytes) -> Iterator[tuple[str, bytes]]:
+    """Each with the name of its GPU. A library has a bundle for each source file, with padding between them."""
+    start = 0
+    while found := re.compile(b"|".join(MAGICS)).search(data, start):
+        start = found.start()
+        read = partial(_slice, data, start)
+        with reading("bundle"):
+            yield from ((name, get()) for name, get in _entries(read).items())
+            start += _bundle_size(read)
+
+
+def _slice(data: bytes, start: int, offset: int, size: int) -> bytes:
+    return data[start + offset : start + offset + size]
+
+
+def _bundle_size(read: Reader) -> int:
+    if read(0, 4) == b"CCOB":
+        sizes = _COMPRESSED_SIZES[read(4, 1)[0]]
+        return int(sizes.unpack(read(8, sizes.size))[0])
+    return max([len(_MAGIC), *(offset + size for _, offset, size in _directory(read))])
+
+
+def misfit(name: str, target: str) -> int | None:
     """How far code for a name such as gfx942:xnack+ is from the emulated card. None if it cannot run there."""
     processor, *features = name.split(":")
     if processor != target and target not in GENERIC_TARGETS.get(processor, ()):
@@ -49,7 +73,7 @@ def _entries(read: Reader) -> dict[str, Callable[[], bytes]]:
     start = read(0, 4)
     if start == b"CCOB":
         bundle = _expand(read)
-        return _bundled(lambda offset, size: bundle[offset : offset + size])
+        return _bundled(partial(_slice, bundle, 0))
     if start == b"\x7fELF":
         image = _exactly(read, 0, _elf_size(read))
         return {Elf(image).processor: lambda: image}
@@ -57,21 +81,27 @@ def _entries(read: Reader) -> dict[str, Callable[[], bytes]]:
 
 
 def _bundled(read: Reader) -> dict[str, Callable[[], bytes]]:
+    entries: dict[str, Callable[[], bytes]] = {}
+    for identifier, offset, size in _directory(read):
+        # Such as hipv4-amdgcn-amd-amdhsa--gfx942:xnack-
+        _, found, name = identifier.partition("-amd-amdhsa-")
+        if found and size:
+            entries[name.removeprefix("unknown").lstrip("-")] = partial(_exactly, read, offset, size)
+    return entries
+
+
+def _directory(read: Reader) -> Iterator[tuple[str, int, int]]:
+    """Each entry's identifier, offset and size."""
     if read(0, len(_MAGIC)) != _MAGIC:
         raise BadCodeObject("this is neither a code object nor an offload bundle")
     [count] = struct.unpack("<Q", read(len(_MAGIC), 8))
     if count > _MAX_ENTRIES:
         raise ValueError(f"it lists {count} entries")
-    entries: dict[str, Callable[[], bytes]] = {}
     at = len(_MAGIC) + 8
     for _ in range(count):
         offset, size, length = struct.unpack("<3Q", read(at, 24))
-        # Such as hipv4-amdgcn-amd-amdhsa--gfx942:xnack-
-        _, found, name = read(at + 24, min(length, _MAX_ID)).decode().partition("-amd-amdhsa-")
-        if found and size:
-            entries[name.removeprefix("unknown").lstrip("-")] = partial(_exactly, read, offset, size)
+        yield read(at + 24, min(length, _MAX_ID)).decode(), offset, size
         at += 24 + length
-    return entries
 
 
 def _expand(read: Reader) -> bytes:

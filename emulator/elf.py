@@ -116,6 +116,15 @@ def read_kernels(image: bytes) -> Mapping[str, KernelInfo]:
     return {name: kernel_info(metadata) for name, metadata in Elf(image).kernels().items()}
 
 
+def is_linked(image: bytes) -> bool:
+    return image[16] == _ET_DYN
+
+
+def processor_of(image: bytes) -> str:
+    """Only a linked one names a GPU that the emulator lacks."""
+    return Elf(image).processor if is_linked(image) else _MACHINES.get(image[48], f"GPU {image[48]:#x}")
+
+
 def kernel_info(metadata: Any) -> KernelInfo:
     with reading("metadata"):
         return KernelInfo(**{field: int(metadata.get(key, 0)) for field, key in _INFO_KEYS.items()})

@@ -24,12 +24,29 @@ _FIRST_ADDRESS, _LAST_ADDRESS = 0x4000_0000_0000, 1 << 48
 
 
 class Region(NamedTuple):
-    """A buffer for one launch. Every byte of a "write" region must be written."""
+    """A buffer for one launch. Every byte of a "write" region must be written, unless it is `optional`.
+
+    The last three are as in km_region, and `bitmap` makes them.
+    """
 
     name: str
     address: int
     data: "NDArray[np.uint8]"
     access: Literal["read", "write", "readwrite"]
+    is_workspace: bool = False
+    known: "NDArray[np.uint8] | None" = None
+    optional: "NDArray[np.uint8] | None" = None
+    gaps: "NDArray[np.uint8] | None" = None
+
+
+def bitmap(size: int, flags: "NDArray[np.bool_] | None" = None) -> "NDArray[np.uint8]":
+    """A bit for each of `size` bytes."""
+    import numpy as np
+
+    bits = np.zeros(8 * (size // 64 + 2), np.uint8)
+    if flags is not None:
+        bits[: -(-size // 8)] = np.packbits(flags, bitorder="little")
+    return bits
 
 
 class Counts(NamedTuple):
@@ -96,6 +113,7 @@ class CodeObject:
         go_on: bool = False,
         cooperative: bool = False,
         reordered: bool = False,
+        more_follow: bool = False,
         time_limit: float = math.inf,
         warn: Callable[[Fault], object] = lambda warning: None,
     ) -> Counts:
@@ -103,7 +121,7 @@ class CodeObject:
 
         `kernarg` holds the explicit arguments. With `go_on` a sanitizer's report does not end the launch.
         With `reordered` the last workgroup starts first, and only 8 are resident. After `time_limit` seconds
-        the Fault is `timeout`. `warn` gets each warning.
+        the Fault is `timeout`. With `more_follow` outputs may stay unwritten. `warn` gets each warning.
         """
         prepared, device = self._kernel(kernel), self.device
         prepared.check_arguments(kernarg)
@@ -114,6 +132,7 @@ class CodeObject:
         flags |= native.GO_ON if go_on else 0
         flags |= native.COOPERATIVE if cooperative else 0
         flags |= native.REVERSED | native.FEW_RESIDENT if reordered else 0
+        flags |= native.MORE_FOLLOW if more_follow else 0
         kernarg = bytes(kernarg)
         sizes = (grid[0] * block[0], grid[1] * block[1], grid[2] * block[2], *block, dynamic_lds)
         launch = native.LAUNCH.pack(
@@ -176,9 +195,16 @@ def _check_regions(regions: Sequence[Region]) -> None:
 
 
 def _pack(region: Region, tag: int) -> bytes:
-    _, address, data, access = region
+    _, address, data, access, is_workspace, *bitmaps = region
     return native.REGION.pack(
-        address, data.size, data.ctypes.data, tag, native.ACCESS[access], access != "write"
+        address,
+        data.size,
+        data.ctypes.data,
+        tag,
+        native.ACCESS[access],
+        access != "write",
+        is_workspace,
+        *[0 if bits is None else bits.ctypes.data for bits in bitmaps],
     )
 
 

@@ -19,7 +19,7 @@ OWN_TAGS = {
     -7: "the code object",
 }
 OK, REPORTED = 0, 1
-SANITIZE, GO_ON, COUNT, COOPERATIVE, REVERSED, FEW_RESIDENT = 1, 2, 4, 8, 16, 32
+SANITIZE, GO_ON, COUNT, COOPERATIVE, REVERSED, FEW_RESIDENT, MORE_FOLLOW = 1, 2, 4, 8, 16, 32, 64
 HIDDEN = (
     *(f"hidden_{what}_{axis}" for what in ("block_count", "group_size", "remainder") for axis in "xyz"),
     *("hidden_grid_dims", "hidden_dynamic_lds_size", "hidden_shared_base", "hidden_private_base"),
@@ -27,7 +27,7 @@ HIDDEN = (
 )
 
 # What goes in is packed by struct, which is several times faster than ctypes.
-REGION = struct.Struct("=QQQqI?3x")
+REGION = struct.Struct("=QQQqI??2x3Q")
 SEGMENT = struct.Struct("=QQ?7x")
 IMAGE = struct.Struct("=5QI?3x")
 KERNEL = struct.Struct(f"=QQII{2 * len(HIDDEN)}I")

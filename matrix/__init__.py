@@ -5,16 +5,36 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from kernelmatrix import reference
+    from kernelmatrix._build.recipe import CompileError
+    from kernelmatrix._devices.base import KernelFault
     from kernelmatrix._dispatch.dispatcher import Dispatcher
     from kernelmatrix._dispatch.pool import pool
     from kernelmatrix._dispatch.registry import Registry
+    from kernelmatrix._module.module import KernelWarning, compile
 
     __version__: str
 
-__all__ = ["Dispatcher", "Registry", "pool", "reference"]
+__all__ = [
+    "CompileError",
+    "Dispatcher",
+    "KernelFault",
+    "KernelWarning",
+    "Registry",
+    "compile",
+    "pool",
+    "reference",
+]
 
 #: Each is imported when it is first used: `nox -l` loads this package, and needs none of them.
-_HOMES = {"Dispatcher": "_dispatch.dispatcher", "Registry": "_dispatch.registry", "pool": "_dispatch.pool"}
+_HOMES = {
+    "Dispatcher": "_dispatch.dispatcher",
+    "Registry": "_dispatch.registry",
+    "pool": "_dispatch.pool",
+    "compile": "_module.module",
+    "KernelWarning": "_module.module",
+    "KernelFault": "_devices.base",
+    "CompileError": "_build.recipe",
+}
 
 
 def __dir__() -> list[str]:

@@ -1,20 +1,28 @@
-"""The interface that an operation implements: pooling, SMFMAC and yours alike."""
+"""The interface that an operation implements: pooling, SMFMAC, GEMM and yours alike."""
 
-from kernelmatrix._model.axes import Axis, Rule, rule
-from kernelmatrix._model.launch import CodeObject, Launch, Pointer
+from kernelmatrix._model.axes import Axis, Rule, Value, rule
+from kernelmatrix._model.launch import CodeObject, Launch, Pointer, Workspace
 from kernelmatrix._model.operation import Instance, Operation
+from kernelmatrix._model.parts import Dispatch, Naming, Reading, Size, Sizes
 from kernelmatrix._model.problem import Problem
 from kernelmatrix._model.targets import Target
 
 __all__ = [
     "Axis",
     "CodeObject",
+    "Dispatch",
     "Instance",
     "Launch",
+    "Naming",
     "Operation",
     "Pointer",
     "Problem",
+    "Reading",
     "Rule",
+    "Size",
+    "Sizes",
     "Target",
+    "Value",
+    "Workspace",
     "rule",
 ]

@@ -121,7 +121,7 @@ def damage_code_object(rng: random.Random, data: bytes) -> bytes:
 @cache
 def built_kernel() -> tuple[Instance, CodeObject]:
     """One that uses LDS, barriers and cross-lane operations."""
-    values = Pool()._parse_name("pool_fp16_2d_max_idx_nan_64x32_2x2_32x16_4x2")
+    values = Pool().parse_name("pool_fp16_2d_max_idx_nan_64x32_2x2_32x16_4x2")
     instance = make_instance(Pool(), _targets.TARGETS["gfx942"], values)
     EmulatorDevice().prepare()
     return instance, build_one(instance).code

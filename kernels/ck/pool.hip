@@ -1,20 +1,8 @@
 // Composable Kernel's ck_tile::PoolKernel, instantiated as CK's tile engine does it.
 // matrix/_ops/pool/ck/operation.py packs the argument.
 #include <ck_tile/ops/pooling.hpp>
-#include <string_view>
 
-// What a generated Config names, in CK's types. None of our device headers is in this build.
-namespace km {
-using Name = std::string_view;
-using fp16 = ck_tile::fp16_t;
-using bf16 = ck_tile::bf16_t;
-using fp32 = float;
-using fp64 = double;
-using fp8_fnuz = ck_tile::fp8_t;
-using fp8_ocp = ck_tile::fp8_t;
-using bf8_fnuz = ck_tile::bf8_t;
-using bf8_ocp = ck_tile::bf8_t;
-}  // namespace km
+#include "types.hpp"
 
 // Not every version of CK has it. Without it, min is unsupported and never compiled.
 namespace ck_tile::ReduceOp {
@@ -37,8 +25,8 @@ using Reduce = std::conditional_t<
 
 template <class C>
 using Kernel =
-    ck_tile::PoolKernel<ck_tile::PoolProblem<typename C::dtype, typename C::dtype, float, index_t, Reduce<C>,
-                                             C::output_index, C::propagate_nan, Shape<C>>>;
+    ck_tile::PoolKernel<ck_tile::PoolProblem<Type<typename C::dtype>, Type<typename C::dtype>, float, index_t,
+                                             Reduce<C>, C::output_index, C::propagate_nan, Shape<C>>>;
 
 template <class C>
 using Args = std::conditional_t<

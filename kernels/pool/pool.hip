@@ -24,6 +24,18 @@ __global__ km::VoidIf<Config::cluster == 1> __launch_bounds__(km::pooling::Layou
   }
 }
 
+template <class Config>
+__global__ void __launch_bounds__(km::pooling::Layout<Config>::threads, resident_blocks<Config>)
+    pool_parts(km::pooling::Partial<Config>* partials, km::PoolArgs args) {
+  km::pooling::Split<Config>{args, partials}.run();
+}
+
+template <class Config>
+__global__ void __launch_bounds__(Config::wave, 0)
+    pool_merge(km::pooling::Partial<Config>* partials, km::PoolArgs args) {
+  km::pooling::Split<Config>{args, partials}.merge_partials();
+}
+
 #ifdef __CUDACC__
 // The attribute has no value that means "no cluster", so it needs a kernel of its own.
 template <class Config>

@@ -1,5 +1,6 @@
 // The split and global variants, for few outputs with large windows: many threads share a window, and each
-// keeps thread_tile_n loads in flight. On Hopper, a cluster of workgroups can share one too.
+// keeps thread_tile_n loads in flight. On Hopper, a cluster of workgroups can share one too. On
+// any target, `parts` workgroups can: each leaves its result in a workspace, and a second launch merges them.
 //
 // Where C is tiny and a constant, a thread keeps all channels of an image. It then loads not a pixel but a
 // run: the fewest whole pixels that are also whole vectors.
@@ -28,13 +29,15 @@ struct Split {
   // The outputs of a thread and of a workgroup, and the vectors of one run.
   static constexpr int kept = Config::channels ? Config::channels : width, block_m = L::threads_m * kept;
   static constexpr int vectors = least_common_multiple(width, kept) / width;
-  static constexpr int first = first_axis<Config>, sharers = L::threads_n * Config::cluster;
+  static constexpr int first = first_axis<Config>, workgroups = Config::cluster * Config::parts;
+  static constexpr int sharers = L::threads_n * workgroups;
   static constexpr bool is_global = Config::variant == "global";
 
   const PoolArgs& args;
+  Part* const partials = nullptr;  // the workspace: for each output, the result of each of its workgroups
   const int taps = args.axis[0].window * args.axis[1].window * args.axis[2].window;
-  const int64 block = int64(block_id() / Config::cluster) * block_m;
-  const unsigned rank = block_id() % Config::cluster;
+  const int64 block = int64(block_id() / workgroups) * block_m;
+  const unsigned rank = block_id() % workgroups;
 
   // The pixel of the image that a tap reads, or a negative number if it reads none.
   KM_DEVICE int pixel_of(const Window<Config>& window, int tap) const {
@@ -131,7 +134,9 @@ struct Split {
       Part all = waves[0][place];
 #pragma unroll 8
       for (int wave = 1; wave < Config::warp_n; ++wave) all.merge(waves[wave][place]);
-      if constexpr (Config::cluster == 1) {
+      if constexpr (Config::parts > 1) {
+        if (block + place < args.outputs) partials[(block + place) * Config::parts + rank] = all;
+      } else if constexpr (Config::cluster == 1) {
         store_one(block + place, all);
       } else {
         waves[0][place] = all;
@@ -171,11 +176,23 @@ struct Split {
     if (output < args.outputs) add_taps(output, parts);
 #pragma unroll
     for (Part& part : parts) merge_sharers<L::lanes_n, 1, L::threads>(part);
-    if constexpr (Config::warp_n * Config::cluster == 1 && !Config::channels) {
+    if constexpr (Config::warp_n * workgroups == 1 && !Config::channels) {
       store_vector(output, parts);
     } else {
       merge_waves_and_store(parts);
     }
+  }
+
+  // The second launch has a wave for each output.
+  KM_DEVICE void merge_partials() const {
+    Part all = Part::empty();
+#pragma unroll
+    for (int first = 0; first < Config::parts; first += Config::wave) {
+      const int part = first + thread_id();
+      if (part < Config::parts) all.merge(partials[int64(block_id()) * Config::parts + part]);
+    }
+    merge_sharers<Config::wave, 1, Config::wave>(all);
+    if (thread_id() == 0) store_one(block_id(), all);
   }
 };
 

@@ -3,23 +3,30 @@
 import hashlib
 import inspect
 import os
+import re
 import sys
 import tempfile
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
-from functools import cache
+from functools import cached_property
 from math import ceil
 from pathlib import Path
 from typing import Any
 
-from kernelmatrix._build.cache import Built, KernelCache
+from kernelmatrix._build.cache import Built, KernelCache, built_from
+from kernelmatrix._binaries.names import list_kernels, signature_of
+from kernelmatrix._binaries.tables import symbols_in
+from kernelmatrix._build.declared import declared_kernels
+from kernelmatrix._build.prebuilt import Prebuilt
+from kernelmatrix._build.units import NAME_FILE, Compiled, Unit, by_recipe, spelled
+from kernelmatrix._model.launch import DEFAULT_KERNEL, Kernels, kernels_in
 from kernelmatrix._build.fingerprint import Fingerprint, take_fingerprint
 from kernelmatrix._build.machine_code import image_digest, kernel_digests
 from kernelmatrix._build.recipe import CompileError, recipe_for
 from kernelmatrix._build.resources import read_resources
 from kernelmatrix._build.tree import Batches, compile_batches, configure
 from kernelmatrix._digests import digest_of, digest_of_files
-from kernelmatrix._errors import KernelMatrixError, describe_exception
+from kernelmatrix._errors import KernelMatrixError, UsageError, describe_exception
 from kernelmatrix._model.operation import by_operation_and_target
 from kernelmatrix._paths import cache_root
 from kernelmatrix._progress import Stage, stage
@@ -40,6 +47,10 @@ class Build:
     compiled: int = 0
     #: What the user should know, such as why nothing was cached.
     notes: list[str] = field(default_factory=list)
+
+    def units(self, instances: Iterable[Instance]) -> list[Unit]:
+        """Of those that were built."""
+        return [Unit(i, tuple(kernel.name for kernel in kernels_in(self.built[i].code))) for i in instances]
 
 
 def usable_cores() -> int:
@@ -69,50 +80,43 @@ def source_digest(operation: Operation[Any], target: Target) -> str:
         return digest_of_files([recipe.source])
 
 
-def build_one(instance: Instance) -> Built:
+def build_one(instance: Instance, kernels: Sequence[str] = (DEFAULT_KERNEL,)) -> Built:
     """Raises CompileError with the compiler's message."""
-    result = build([instance], jobs=1)
+    result = build([Unit(instance, tuple(sorted(kernels)))], jobs=1)
     if result.failed:
         raise CompileError(f"{instance.identifier} does not compile:\n{result.failed[instance]}")
     return result.built[instance]
 
 
-def build(
-    instances: Iterable[Instance], *, jobs: int | None = None, fingerprints: Fingerprints | None = None
-) -> Build:
+def build(units: Iterable[Unit], *, jobs: int | None = None, fingerprints: Fingerprints | None = None) -> Build:
     """`fingerprints` are those that the caller has already taken."""
-    result, groups = Build(), by_operation_and_target(instances)
+    result, groups = Build(), by_recipe(units)
     with stage("compiling", sum(map(len, groups.values()))) as progress:
         for (operation, target), group in groups.items():
             if not operation.source:
-                _ask_operation(group, result, progress)
+                _take_prebuilt(Prebuilt(target), group, result, progress)
                 continue
             try:
-                fingerprint = (fingerprints or take_fingerprints(group))[operation, target]
+                fingerprint = (fingerprints or take_fingerprints([group[0].instance]))[operation, target]
                 if isinstance(fingerprint, CompileError):
                     raise fingerprint
                 _Compiler(fingerprint, jobs or usable_cores(), result, progress).build(group)
             except CompileError as error:
-                unbuilt = [instance for instance in group if instance not in result.built]
+                unbuilt = [instance for instance, _ in group if instance not in result.built]
                 result.failed |= dict.fromkeys(unbuilt, _shorten(str(error)))
                 progress.advance(len(unbuilt))
     return result
 
 
-def _ask_operation(instances: Sequence[Instance], result: Build, progress: Stage) -> None:
-    # Many instances may share one large image.
-    digest, resources = cache(image_digest), cache(read_resources)
-    for instance in instances:
+def _take_prebuilt(prebuilt: Prebuilt, units: Sequence[Unit], result: Build, progress: Stage) -> None:
+    for unit in units:
         try:
-            if program := instance.operation._program_digest(instance):
-                result.built[instance] = Built(CodeObject(b"", instance.name), {}, program)
-            else:
-                code = instance.operation.code_object(instance)
-                figures = resources(instance.target, code.image).get(code.symbol, {})
-                result.built[instance] = Built(code, figures, digest_of(digest(code.image), code.symbol))
-                result.compiled += 1
+            result.built[unit.instance] = built = prebuilt.take(unit)
+            result.compiled += bool(built.code.image)
+        except (UsageError, CompileError) as error:
+            result.failed[unit.instance] = str(error)
         except Exception as error:
-            result.failed[instance] = describe_exception(error)
+            result.failed[unit.instance] = describe_exception(error)
         progress.advance()
 
 
@@ -128,32 +132,45 @@ class _Compiler:
         if fingerprint.blind_spot:
             result.notes.append(f"{fingerprint.blind_spot}, which the cache cannot follow. It is compiled on every run.")
 
-    def build(self, instances: Sequence[Instance]) -> None:
-        cached = {i: built for i in instances if self._cache and (built := self._cache.get(i))}
+    def build(self, units: Sequence[Unit]) -> None:
+        cached = {unit.instance: built for unit in units if self._cache and (built := self._cache.get(unit))}
         self._result.built |= cached
         self._progress.advance(len(cached))
-        if not (missing := [instance for instance in instances if instance not in cached]):
+        if not (missing := [unit for unit in units if unit.instance not in cached]):
             return
         batches = self._batches(missing)
         failed = self._compile(batches)
         if len(failed) == len(batches) < len(missing):
             self._recipe.assembly([])  # raises if the source is broken for any instance, as by a typo
         # One bad instance fails its batch, so the members of a failed batch each get their own.
-        suspects = [instance for name in failed if len(batches[name]) > 1 for instance in batches[name]]
-        singles = {f"single_{n}": [instance] for n, instance in enumerate(suspects)}
+        suspects = [unit for name in failed if len(batches[name]) > 1 for unit in batches[name]]
+        singles = {f"single_{n}": [unit] for n, unit in enumerate(suspects)}
         for name, message in (failed | (self._compile(singles) if singles else {})).items():
             if len(members := singles.get(name) or batches[name]) == 1:
-                self._result.failed[members[0]] = message
+                self._result.failed[members[0].instance] = self._explain(members[0], message)
                 self._progress.advance()
 
-    def _batches(self, instances: Sequence[Instance]) -> Batches:
+    def _explain(self, unit: Unit, message: str) -> str:
+        """An error in a kernel's name gets the names that there are."""
+        if found := re.match(rf"{NAME_FILE}[:(](\d+).*?error: (.*)", message):
+            return self._no_kernel(spelled(unit.instance, unit.kernels[int(found[1]) - 1]), found[2])
+        return message
+
+    def _no_kernel(self, name: str, why: str) -> str:
+        return f'{self._recipe.source} has no kernel "{name}": {why}. {list_kernels(name, self._declared)}'
+
+    @cached_property
+    def _declared(self) -> list[str]:
+        return list(declared_kernels(self._recipe.run_compiler([], "-E").stdout))
+
+    def _batches(self, units: Sequence[Unit]) -> Batches:
         # Instances of one tile share template instantiations.
-        ordered = sorted(instances, key=lambda instance: list(map(str, instance.values.values())))
+        ordered = sorted(units, key=lambda unit: list(map(str, unit.instance.values.values())))
         size = len(ordered)
         if self._fingerprint.blind_spot:
             count = ceil(size / _UNCACHED_BATCH)  # whole images are compared, so -j must not change them
         else:
-            rounds = ceil(size / self._recipe.batch_size / self._jobs)
+            rounds = ceil(sum(len(unit.kernels) or 1 for unit in units) / self._recipe.batch_size / self._jobs)
             count = min(size, rounds * self._jobs)  # which keeps every compiler busy
         return {f"batch_{n}": ordered[n * size // count : (n + 1) * size // count] for n in range(count)}
 
@@ -168,32 +185,32 @@ class _Compiler:
                 pending.remove(name)
             return {name: _shorten(_log(tree, name)) or "the compiler ended with no message" for name in pending}
 
-    def _store(self, instances: Sequence[Instance], image: bytes, log: str) -> None:
+    def _store(self, units: Sequence[Unit], image: bytes, log: str) -> None:
         if not self._fingerprint.still_holds():
             raise KernelMatrixError(f"{self._recipe.source} or a header changed during the build. Run again.")
-        kernels = read_resources(self._recipe.target, image, log)
+        symbols = symbols_in(image)
+        compiled, names = Compiled(image, symbols), {name for name, is_kernel in symbols.items() if is_kernel}
+        resources = read_resources(self._recipe.target, image, log) if names else {}
         if self._fingerprint.blind_spot:
-            digests = dict.fromkeys(kernels, image_digest(image))
+            digests = dict.fromkeys(names, image_digest(image))
         else:
-            digests = kernel_digests(image, kernels)
+            digests = kernel_digests(image, names)
         members = {}
-        for instance in instances:
-            # The Itanium ABI spells `name<Config>` as each name behind its length.
-            name = instance.operation.name
-            mangled = f"{len(name)}{name}I{len(instance.name)}{instance.name}E"
-            if symbol := next((symbol for symbol in kernels if mangled in symbol), None):
-                members[instance] = Built(CodeObject(image, symbol), kernels[symbol], digests[symbol])
+        for unit in units:
+            found = dict(compiled.kernels(unit))
+            kernels = [kernel for kernel in found.values() if kernel]
+            if lacking := [spelled(unit.instance, name) for name, kernel in found.items() if not kernel]:
+                why = "that is not a __global__ function with a body"
+                self._result.failed[unit.instance] = self._no_kernel(lacking[0], why)
             else:
-                self._result.failed[instance] = (
-                    f"{self._recipe.source} compiled to no kernel. It must define "
-                    f"`template <class Config> __global__ void {name}(...)`."
-                )
+                own = [kernel.symbol for kernel in kernels]
+                members[unit] = built_from(Kernels.of(kernels, image), [resources[s] for s in own], [digests[s] for s in own])
         self._keep(image, members)
-        self._result.built |= members
+        self._result.built |= {unit.instance: built for unit, built in members.items()}
         self._result.compiled += len(members)
-        self._progress.advance(len(instances))
+        self._progress.advance(len(units))
 
-    def _keep(self, image: bytes, members: dict[Instance, Built]) -> None:
+    def _keep(self, image: bytes, members: Mapping[Unit, Built]) -> None:
         try:
             if self._cache:
                 self._cache.put(image, members)

@@ -6,16 +6,17 @@ Files appear by atomic rename and are checked when read, so it needs no lock and
 
 import hashlib
 import json
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 
-from kernelmatrix._build.recipe import instance_text
+from kernelmatrix._build.units import Unit, unit_text
+from kernelmatrix._digests import digest_of
 from kernelmatrix._build.resources import Resources
-from kernelmatrix._model.launch import CodeObject
+from kernelmatrix._model.launch import CodeObject, Kernel, Kernels, kernels_in
 from kernelmatrix._paths import cache_root, write_atomically
-from kernelmatrix.operation import Instance
 
-_LAYOUT = 2
+_LAYOUT = 3
 
 
 @dataclass(frozen=True)
@@ -24,6 +25,12 @@ class Built:
     resources: Resources
     #: Of the machine code.
     digest: str
+
+
+def built_from(code: Kernels, resources: Sequence[Resources], digests: Sequence[str]) -> Built:
+    """Of an instance's several kernels, the largest figures count."""
+    largest = {name: max(each.get(name, 0) for each in resources) for each in resources for name in each}
+    return Built(code, largest, digests[0] if len(digests) == 1 else digest_of(*digests))
 
 
 class KernelCache:
@@ -36,9 +43,9 @@ class KernelCache:
             if self._folder.is_dir():
                 self._folder.touch()
 
-    def get(self, instance: Instance) -> Built | None:
+    def get(self, unit: Unit) -> Built | None:
         try:
-            seal, _, body = (self._folder / self._entry_name(instance)).read_bytes().partition(b"\n")
+            seal, _, body = (self._folder / self._entry_name(unit)).read_bytes().partition(b"\n")
             if seal.decode() != _sha(body):
                 return None
             entry = json.loads(body)
@@ -50,18 +57,23 @@ class KernelCache:
                 self._images[name] = image
         except (OSError, ValueError):
             return None
-        return Built(CodeObject(self._images[name], entry["symbol"]), entry["resources"], entry["digest"])
+        kernels = [
+            Kernel(kernel, self._images[name], symbol, None if types is None else tuple(types))
+            for kernel, symbol, types in entry["kernels"]
+        ]
+        return Built(Kernels.of(kernels, self._images[name]), entry["resources"], entry["digest"])
 
-    def put(self, image: bytes, members: dict[Instance, Built]) -> None:
+    def put(self, image: bytes, members: Mapping[Unit, Built]) -> None:
         name = _sha(image)
         write_atomically(self._folder / f"{name}.co", image)
-        for instance, built in members.items():
-            body = json.dumps({"object": name, "symbol": built.code.symbol, "resources": built.resources, "digest": built.digest})
-            write_atomically(self._folder / self._entry_name(instance), f"{_sha(body.encode())}\n{body}".encode())
+        for unit, built in members.items():
+            kernels = [(kernel.name, kernel.symbol, kernel.types) for kernel in kernels_in(built.code)]
+            body = json.dumps({"object": name, "kernels": kernels, "resources": built.resources, "digest": built.digest})
+            write_atomically(self._folder / self._entry_name(unit), f"{_sha(body.encode())}\n{body}".encode())
 
     @staticmethod
-    def _entry_name(instance: Instance) -> str:
-        return f"{_sha(instance_text(instance).encode())[:32]}.entry"
+    def _entry_name(unit: Unit) -> str:
+        return f"{_sha(unit_text(unit).encode())[:32]}.entry"
 
 
 def _sha(data: bytes) -> str:

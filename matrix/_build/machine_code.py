@@ -1,9 +1,8 @@
 """Digests of machine code. They leave out debug tables and symbol names, which hold the paths of a build."""
 
-import io
 from collections.abc import Collection
-from typing import Any
 
+from kernelmatrix._binaries.tables import open_elf
 from kernelmatrix._digests import digest_of
 
 _ALLOCATED = 2  # SHF_ALLOC
@@ -11,7 +10,7 @@ _ALLOCATED = 2  # SHF_ALLOC
 
 def kernel_digests(image: bytes, symbols: Collection[str]) -> dict[str, str]:
     """Of each kernel's own instructions, which are the same whichever instances share its batch."""
-    elf = _open(image)
+    elf = open_elf(image)
     digests = {}
     for symbol in elf.get_section_by_name(".symtab").iter_symbols():
         if symbol.name in symbols:
@@ -26,15 +25,9 @@ def image_digest(image: bytes) -> str:
     try:
         loaded = [
             image[section["sh_offset"] : section["sh_offset"] + section["sh_size"]]
-            for section in _open(image).iter_sections()
+            for section in open_elf(image).iter_sections()
             if section["sh_flags"] & _ALLOCATED and section["sh_type"] in ("SHT_PROGBITS", "SHT_NOTE")
         ]
     except Exception:  # pyelftools raises anything on what is not a sound ELF file, and CUDA loads PTX too
         loaded = []
     return digest_of(*loaded or [image])
-
-
-def _open(image: bytes) -> Any:
-    from elftools.elf.elffile import ELFFile  # slow to import, and a warm cache never needs it
-
-    return ELFFile(io.BytesIO(image))

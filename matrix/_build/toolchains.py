@@ -30,10 +30,16 @@ _FREESTANDING = ("-nogpuinc", "-nogpulib")
 _NVCC_FLAGS = ("-x", "cu", "-O3", "-std=c++20")
 
 _OLDEST_CLANG = 17  # the first that knows gfx942
-_DEVICE_LIBRARIES = ("lib*/*/amdgcn/bitcode", "lib*/amdgcn/bitcode", "lib*/*/lib/clang/*/amdgcn/bitcode")
+_DEVICE_LIBRARIES = ("amdgcn/bitcode", "lib*/*/amdgcn/bitcode", "lib*/amdgcn/bitcode", "lib*/*/lib/clang/*/amdgcn/bitcode")
+#: Its parts, with the settings that clang picks by default.
+_DEVICE_LIBRARY = (
+    *("hip", "ocml", "ockl", "oclc_daz_opt_off", "oclc_unsafe_math_off", "oclc_finite_only_off"),
+    *("oclc_correctly_rounded_sqrt_on", "oclc_wavefrontsize64_on", "oclc_abi_version_500"),
+)
 #: What a distribution's HIP headers may still expect of clang, which has since dropped it.
 _OLD_HIP = (
     "-D__AMDGCN_WAVEFRONT_SIZE=64",
+    "-D__AMDGCN_WAVEFRONT_SIZE__=64",
     "-D__llvm_amdgcn_rcp_f16=__builtin_amdgcn_rcph",
     "-D__llvm_amdgcn_rcp_2f16(x)=(1/(x))",
 )
@@ -93,13 +99,24 @@ def find_hip_toolchain(target: Target) -> Toolchain:
             f"this kernel needs a HIP compiler, and {passed_over}. Install ROCm, or what is "
             f"missing without it: {', '.join(names)}. On Debian: apt install {' '.join(packages)}"
         )
-    # Clang refuses device libraries older than itself. The one that holds threadIdx links all the same.
-    link = ("-nogpulib", "-Xclang", "-mlink-builtin-bitcode", "-Xclang", str(library))
-    system = _clang("the system's clang", [clang], [lld], target, (f"--rocm-path={prefix}", *link, *_OLD_HIP))
+    assert library
+    # Clang searches the folder of --rocm-path only after the system's, which may hold another HIP.
+    headers = [f"--rocm-path={prefix}", *([] if prefix == Path("/usr") else [f"-isystem{prefix}/include"])]
+    flags = (*headers, *_linking(library.parent, target), *_OLD_HIP)
+    system = _clang("the system's clang", [clang], [lld], target, flags)
     if not _knows(system, target):
         raise Missing(f"this kernel needs a HIP compiler: {passed_over}, and {_lacking(system, target)}.")
     note = f"this kernel needs a HIP compiler, and {passed_over}. So {clang} compiles it."
     return replace(system, note=note) if rocm else system
+
+
+def _linking(folder: Path, target: Target) -> list[str]:
+    """Clang refuses a device library that is older than the target. Its parts link all the same."""
+    versions = (f"oclc_isa_version_{name}" for name in (target.arch.removeprefix("gfx"), "940", "90a"))
+    version = next((name for name in versions if (folder / f"{name}.bc").exists()), None)
+    files = (folder / f"{name}.bc" for name in (*_DEVICE_LIBRARY, version))
+    links = (("-Xclang", "-mlink-builtin-bitcode", "-Xclang", str(file)) for file in files if file.exists())
+    return ["-nogpulib", *(word for link in links for word in link)]
 
 
 def _rocm_clang(target: Target, flags: Sequence[str]) -> Toolchain | None:

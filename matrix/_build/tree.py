@@ -12,11 +12,10 @@ from kernelmatrix._build.fingerprint import take_fingerprint
 from kernelmatrix._build.flags import compiler_environment
 from kernelmatrix._build.recipe import Recipe, recipe_for
 from kernelmatrix._errors import Missing, UsageError
-from kernelmatrix._model.operation import by_operation_and_target
 from kernelmatrix._paths import KERNELS
-from kernelmatrix.operation import Instance
+from kernelmatrix._build.units import Unit, by_recipe
 
-Batches = Mapping[str, Sequence[Instance]]
+Batches = Mapping[str, Sequence[Unit]]
 
 _NOT_FOR_CMAKE = re.compile(r'[;"\\#<>|\n]')
 
@@ -30,13 +29,13 @@ def configure(tree: Path, recipe: Recipe, digest: str, batches: Batches, *, targ
         )
     tree.mkdir(parents=True, exist_ok=True)
     shutil.copyfile(KERNELS / "CMakeLists.txt", tree / "CMakeLists.txt")
-    listing = (" ".join([name, *(i.name for i in batches[name] if targets)]) for name in batches)
+    listing = (" ".join([name, *(unit.instance.name for unit in batches[name] if targets)]) for name in batches)
     files = {
         "compile.args": _response_file(recipe.arguments),
         "assemble.args": _response_file(recipe.assembler_arguments),
         "sources.sha256": f"{digest}\n",
         "batches.cmake": "".join(f"km_batch({words})\n" for words in listing),
-        **{f"{name}.hip": recipe.batch_text(instances) for name, instances in batches.items()},
+        **{f"{name}.hip": recipe.batch_text(units) for name, units in batches.items()},
     }
     for name, text in files.items():
         (tree / name).write_text(text, encoding="utf-8")
@@ -55,12 +54,12 @@ def _response_file(arguments: Sequence[str]) -> str:
     return "".join('"{}"\n'.format(re.sub(r'(["\\])', r"\\\1", argument)) for argument in arguments)
 
 
-def export_trees(instances: Sequence[Instance], folder: Path) -> None:
+def export_trees(units: Sequence[Unit], folder: Path) -> None:
     """A configured tree for each operation and target, in which every instance builds by itself."""
-    for (operation, target), group in by_operation_and_target(instances).items():
+    for (operation, target), group in by_recipe(units).items():
         if operation.source:
             recipe = recipe_for(operation, target)
-            batches = {f"{instance.name}-{target.name}": [instance] for instance in group}
+            batches = {f"{unit.instance.name}-{target.name}": [unit] for unit in group}
             tree = folder / f"{operation.name}-{target.name}"
             _require_own_tree(tree)
             configure(tree, recipe, take_fingerprint(recipe).digest, batches, targets=True)

@@ -9,12 +9,14 @@ from kernelmatrix._checks.references import Reference, References
 from kernelmatrix._devices.base import Device, KernelFault, Tensor
 from kernelmatrix._devices.emulator import EmulatorDevice
 from kernelmatrix._errors import Missing, describe_exception
+from kernelmatrix._memory import share_of_memory
 from kernelmatrix._model.case import Case
 from kernelmatrix._model.checks import ARRAY_BOUNDS, HANGS, SANITIZERS, TIMEOUT
 from kernelmatrix._model.known import KnownFault, known_reason
-from kernelmatrix._model.launch import pointers, three_axes
+from kernelmatrix._model.launch import Launches, each_launch, is_empty, pointers, workspaces
+from kernelmatrix._model.parts import part_of, size_of
 from kernelmatrix._model.results import EMULATOR, Finding, Outcome, Status, status_of
-from kernelmatrix.operation import CodeObject, Instance, Launch
+from kernelmatrix.operation import CodeObject, Instance, Naming, Pointer
 from kernelmatrix.reference._compare import Mismatch, find_mismatch, find_wrong_number
 
 _MAX_HANGS = 2
@@ -27,16 +29,11 @@ _PAST_AN_ARRAY = "array-bounds: an index lies outside its array, in the build wi
 
 
 def why_unsupported(case: Case, device: Device | None) -> str | None:
-    operation = case.instance.operation
-    if operation._is_sparse(case.problem):
-        on_gpu = device and device.name != EMULATOR
-        return (
-            "its input is too large to fill, and only the emulator leaves it unfilled"
-            if on_gpu
-            else operation.unsupported(case.instance, case.problem)
-        )
-    large = device and device.too_large(*operation._footprint(case.instance, case.problem))
-    return large or operation.unsupported(case.instance, case.problem)
+    size = size_of(case.instance, case.problem)
+    if device and size.sparse and device.name != EMULATOR:
+        return "its input is too large to fill, and only the emulator leaves it unfilled"
+    large = device.too_large(size.nbytes, size.work) if device and not size.sparse else None
+    return large or case.instance.operation.unsupported(case.instance, case.problem)
 
 
 def out_of_time(seconds: float) -> str:
@@ -49,7 +46,7 @@ class _Trial:
 
     case: Case
     code: CodeObject
-    launch: Launch
+    launches: Launches
     device: Device
     deadline: float
     #: The same kernel, built to trap where an index leaves its array.
@@ -59,11 +56,15 @@ class _Trial:
 
     @cached_property
     def is_empty(self) -> bool:
-        return not all(three_axes(self.launch.grid))
+        return is_empty(self.launches)
 
     @cached_property
-    def pointers(self) -> set[str]:
-        return set(pointers(self.launch))
+    def pointers(self) -> Mapping[str, Pointer]:
+        return pointers(self.launches)
+
+    @cached_property
+    def strided(self) -> set[str]:
+        return {name for name, pointer in self.pointers.items() if pointer.strided}
 
 
 class Checker:
@@ -103,12 +104,14 @@ class Checker:
         try:
             if why := why_unsupported(case, device):
                 return Outcome(status=Status.UNSUPPORTED, device=device.name, reason=why)
-            launch = case.instance.operation.launch(case.instance, case.problem)
+            planned = case.instance.operation.launch(case.instance, case.problem)
+            if (wanted := sum(workspaces(planned).values())) and wanted > share_of_memory():
+                raise MemoryError(f"its workspaces take {wanted:,} bytes")
             deadline = started + self.time_limit(device)
             trial = _Trial(
                 case=case,
                 code=code,
-                launch=launch,
+                launches=planned,
                 device=device,
                 deadline=deadline,
                 bounded=bounded,
@@ -119,7 +122,7 @@ class Checker:
                 tried += 1
                 reference = self._references.get(case, name)
                 vacuous = vacuous and reference.accepts_anything
-                launches += not trial.is_empty
+                launches += sum(not is_empty(launch) for launch in each_launch(planned))
                 found = self._check_input(trial, name, reference)
                 findings += found
                 if self._ends_case(case, found):
@@ -130,6 +133,11 @@ class Checker:
                 )
         except Missing:
             raise
+        except MemoryError as error:
+            reason = f"it is too large for this machine, where a case may take {share_of_memory():,.0f} bytes: {error}"
+            if not findings:
+                return Outcome(status=Status.UNSUPPORTED, device=device.name, reason=reason.rstrip(": "))
+            findings.append(Finding(input=name, check="host-memory", reason=reason))
         except Exception as error:
             findings.append(Finding(input=name, check="exception", reason=describe_exception(error)))
         return Outcome(
@@ -178,7 +186,7 @@ class Checker:
         try:
             if trial.bounded and not found:
                 bounded = replace(trial, code=trial.bounded)
-                self._launch(bounded, EmulatorDevice(sanitize=False), reference.fresh_tensors())
+                self._launch(bounded, EmulatorDevice(sanitize=False), reference.fresh_tensors(trial.strided))
         except KernelFault as fault:
             if fault.check != "trap":
                 return [self._finding(trial, name, fault)]
@@ -187,7 +195,7 @@ class Checker:
         return found
 
     def _launch_and_compare(self, trial: _Trial, name: str, reference: Reference) -> list[Finding]:
-        tensors = reference.fresh_tensors()
+        tensors = reference.fresh_tensors(trial.strided)
         try:
             self._launch(trial, trial.device, tensors)
         except KernelFault as fault:
@@ -200,7 +208,7 @@ class Checker:
 
     def _look_past(self, known: Finding, trial: _Trial, reference: Reference) -> list[Finding]:
         """A sanitizer's report ends the launch. Where it is expected, a launch that goes on shows the rest."""
-        tensors, finished = reference.fresh_tensors(), True
+        tensors, finished = reference.fresh_tensors(trial.strided), True
         others: dict[str, Finding] = {}
         try:
             self._launch(trial, EmulatorDevice(go_on=True), tensors)
@@ -213,14 +221,18 @@ class Checker:
         return [*others.values(), *(wrong if finished else ())]
 
     def _launch(self, trial: _Trial, device: Device, tensors: Mapping[str, Tensor]) -> None:
-        if unknown := trial.pointers.difference(tensors):
+        if unknown := trial.pointers.keys() - tensors:
             raise ValueError(f"launch() points to {min(unknown)!r}, which is neither an input nor an output")
+        if taken := workspaces(trial.launches).keys() & tensors:
+            raise ValueError(
+                f"launch() has a Workspace {min(taken)!r}, which is the name of an input or output"
+            )
         if (left := trial.deadline - time.monotonic()) <= 0:
             raise KernelFault(TIMEOUT, "the time was up before the launch")
         if not trial.is_empty:
             # Without --timeout, a GPU keeps its own shorter limit for a launch.
             device.run(
-                trial.code, trial.launch, tensors, left if self.timeout or device.name == EMULATOR else None
+                trial.code, trial.launches, tensors, left if self.timeout or device.name == EMULATOR else None
             )
 
     def _finding(self, trial: _Trial, name: str, fault: KernelFault) -> Finding:
@@ -239,7 +251,9 @@ def _wrong_outputs(
 ) -> Iterator[Finding]:
     for key, expected in reference.outputs.items():
         if mismatch := compare(tensors[key].array, expected):
-            window = case.instance.operation._window(case.problem, reference.inputs, mismatch.coordinates)
+            window = part_of(case.instance.operation, Naming).inputs_behind(
+                case.problem, reference.inputs, mismatch.coordinates
+            )
             yield Finding(input=name, check=f"wrong-{key}", reason=_describe(key, mismatch), window=window)
 
 

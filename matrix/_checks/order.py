@@ -6,6 +6,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass, field, replace
 from importlib.metadata import version
 from pathlib import Path
+from typing import Any
 
 import msgpack
 
@@ -13,6 +14,7 @@ from kernelmatrix._digests import digest_of_files
 from kernelmatrix._errors import KernelMatrixError, Missing
 from kernelmatrix._model.case import Case
 from kernelmatrix._model.known import KnownFault
+from kernelmatrix._model.launch import Kernel, Kernels, kernels_in
 from kernelmatrix._model.operation import make_instance
 from kernelmatrix._model.request import Request
 from kernelmatrix._model.targets import TARGETS
@@ -46,24 +48,30 @@ def pack(order: Order) -> bytes:
     instances = {
         instance: n for n, instance in enumerate(dict.fromkeys(case.instance for case in order.cases))
     }
-    bounded = {n: order.bounded[instance] for instance, n in instances.items() if instance in order.bounded}
-    objects = [*(order.code[instance] for instance in instances), *bounded.values()]
-    images = {image: n for n, image in enumerate(dict.fromkeys(code.image for code in objects))}
+    images: dict[bytes, int] = {}
+
+    def flat(code: CodeObject | None) -> list[object] | None:
+        if code is None:
+            return None
+        return [
+            (k.name, images.setdefault(k.image, len(images)), k.symbol, k.types) for k in kernels_in(code)
+        ]
+
+    rows = [
+        (i.operation.name, i.target.name, i.values, flat(order.code[i]), flat(order.bounded.get(i)))
+        for i in instances
+    ]
     input_lists = {inputs: n for n, inputs in enumerate(dict.fromkeys(case.inputs for case in order.cases))}
-    operation = order.request.operation or ""
+    operations = dict.fromkeys(instance.operation for instance in instances)
     message = {
         "version": version("kernelmatrix"),
-        "request": asdict(order.request),
-        "operation_file": Path(operation).read_bytes() if operation.endswith(".py") else None,
+        "request": asdict(replace(order.request, operation=[str(each._origin) for each in operations])),
+        "operation_files": {each._origin: each._file.read_bytes() for each in operations if each._file},
         "settings": asdict(order.settings),
         "files": order.files,
         "images": list(images),
         "input_lists": list(input_lists),
-        "instances": [
-            (i.operation.name, i.target.name, i.values, images[order.code[i].image], order.code[i].symbol)
-            for i in instances
-        ],
-        "bounded": [(n, images[code.image], code.symbol) for n, code in bounded.items()],
+        "instances": rows,
         "cases": [(instances[c.instance], str(c.problem), input_lists[c.inputs]) for c in order.cases],
     }
     return bytes(msgpack.packb(message))
@@ -78,21 +86,21 @@ def unpack(data: bytes, *, remote: bool) -> Order:
             raise KernelMatrixError(f"{path} changed during the run. Run again.")
     request = Request(**message["request"])
     with tempfile.TemporaryDirectory() as folder:
-        if remote and request.operation and message["operation_file"]:
-            copy = Path(folder, Path(request.operation).name)
-            copy.write_bytes(message["operation_file"])
-            request = replace(request, operation=str(copy))
+        if remote:
+            names = [_arrived(name, message["operation_files"], Path(folder)) for name in request.operation]
+            request = replace(request, operation=names)
         operations = {operation.name: operation for operation in load_operations(request)}
-    code = {
-        make_instance(operations[operation], TARGETS[target], values): CodeObject(
-            message["images"][image], symbol
-        )
-        for operation, target, values, image, symbol in message["instances"]
-    }
+
+    def whole(kernels: Sequence[Any]) -> CodeObject:
+        return Kernels.of([Kernel(name, message["images"][image], *rest) for name, image, *rest in kernels])
+
+    code, bounded = {}, {}
+    for operation, target, values, own, checked in message["instances"]:
+        instance = make_instance(operations[operation], TARGETS[target], values)
+        code[instance] = whole(own)
+        if checked:
+            bounded[instance] = whole(checked)
     instances = list(code)
-    bounded = {
-        instances[n]: CodeObject(message["images"][image], symbol) for n, image, symbol in message["bounded"]
-    }
     wanted = {(instances[n].operation, text) for n, text, _ in message["cases"]}
     problems = {(operation, text): operation._parse_problem(text) for operation, text in wanted}
     cases = [
@@ -104,6 +112,15 @@ def unpack(data: bytes, *, remote: bool) -> Order:
     return Order(
         request=request, settings=settings, cases=cases, code=code, bounded=bounded, files=message["files"]
     )
+
+
+def _arrived(origin: str, files: Mapping[str, bytes], folder: Path) -> str:
+    """What --operation takes for it on a remote machine."""
+    if origin not in files:
+        return origin
+    copy = Path(tempfile.mkdtemp(dir=folder), Path(origin).name)
+    copy.write_bytes(files[origin])
+    return str(copy)
 
 
 def set_environment(settings: Mapping[str, str | None]) -> None:

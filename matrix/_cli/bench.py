@@ -12,6 +12,7 @@ import argparse
 from collections.abc import Sequence
 from pathlib import Path
 
+from kernelmatrix._build.launched import units_for
 from kernelmatrix._cli import options as shared
 from kernelmatrix._devices import open_device
 from kernelmatrix._devices.base import DEVICE_CHOICES, Device
@@ -63,7 +64,7 @@ def profile(
 ) -> list[Measurement]:
     terminal.print_gate(selection)
     cases = plan_cases(selection, with_rivals=with_rivals)
-    built = build_and_say(dict.fromkeys(case.instance for case in cases), jobs)
+    built = build_and_say(units_for(cases), jobs)
     measurements = measure(cases, built, devices, DEFAULT_SEED)
     charts.print_table(measurements)
     return measurements

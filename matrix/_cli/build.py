@@ -9,6 +9,7 @@ import argparse
 from pathlib import Path
 from textwrap import indent
 
+from kernelmatrix._build.launched import units_of
 from kernelmatrix._build.tree import export_trees
 from kernelmatrix._cli import options as shared
 from kernelmatrix._errors import Exit, UsageError
@@ -35,9 +36,9 @@ def run(options: argparse.Namespace) -> Exit:
     selection = select(shared.request_of(options))
     terminal.print_gate(selection)
     part = shared.slice_of(options)
-    built = build_and_say(part.pick(part.cells(selection)), options.jobs)
+    built = build_and_say(units_of(part.pick(part.cells(selection)), selection.cases), options.jobs)
     if options.out:
-        export_trees(list(built.built), options.out)
+        export_trees(built.units(built.built), options.out)
     for n, (instance, message) in enumerate(built.failed.items()):
         print(f"does not compile: {instance.identifier}")
         print(indent(message if n < terminal.SHOWN_GROUPS else message.partition("\n")[0], "    "))

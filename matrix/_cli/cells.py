@@ -7,6 +7,7 @@ from typing import Any
 
 from kernelmatrix._cli.nox_call import TargetCall, parse_call, stored_runs, target_call
 from kernelmatrix._errors import Exit, NothingSelected
+from kernelmatrix._model.parts import cell_and_tile
 from kernelmatrix._model.targets import TARGETS
 from kernelmatrix._ops import select
 from kernelmatrix._space.select import Selection
@@ -45,7 +46,7 @@ def _target(call: TargetCall, target: str) -> dict[str, Any]:
     for name, instances in cells.items():
         if part.cell not in (None, name) or (job.failed and not call.failures(name)):
             continue
-        tiles = len({instance.operation._tile_name(instance.values) for instance in instances})
+        tiles = len({cell_and_tile(instance)[1] for instance in instances})
         rejections = (
             f"{rejected['']:,} rejected on {target}" if "" in rejected else f"{rejected[name]:,} rejected"
         )

@@ -15,9 +15,9 @@ from typing import cast
 from kernelmatrix._errors import Exit, NothingSelected, UsageError
 from kernelmatrix._model.operation import make_instance
 from kernelmatrix._model.targets import TARGETS
+from kernelmatrix._ops.pool.base import dims_of
 from kernelmatrix._ops.pool.ck import files
 from kernelmatrix._ops.pool.ck.operation import CkPool
-from kernelmatrix._ops.pool.operation import dims_of
 from kernelmatrix._ops.pool.problem import PoolProblem
 from kernelmatrix._ops.pool.tile import ELEMENT_BYTES
 from kernelmatrix._paths import write_atomically
@@ -110,7 +110,7 @@ def _single(operation: CkPool, options: argparse.Namespace) -> Instance:
         )
     reduce_op, index, nan, dim = traits.groups()
     flags = f"{'no' * (index == 'false')}idx_{'no' * (nan == 'false')}nan"
-    values = operation._parse_name(
+    values = operation.parse_name(
         f"pool_{options.datatype}_{dim}_{reduce_op}_{flags}_{options.tile_config.strip()}"
     )
     if not values:

@@ -12,15 +12,18 @@ from dataclasses import replace
 from itertools import chain
 
 from kernelmatrix._build.builder import build_one
+from kernelmatrix._build.launched import units_for
 from kernelmatrix._build.recipe import recipe_for
+from kernelmatrix._build.units import Unit
 from kernelmatrix._cli import options as shared
 from kernelmatrix._errors import Exit
-from kernelmatrix._model.launch import three_axes
+from kernelmatrix._model.launch import each_launch, three_axes
 from kernelmatrix._model.operation import make_instance
+from kernelmatrix._model.parts import part_of
 from kernelmatrix._ops import load_operations
 from kernelmatrix._space.gate import verdicts
 from kernelmatrix._space.select import Selection, require_instances, survey
-from kernelmatrix.operation import Instance
+from kernelmatrix.operation import Instance, Naming
 
 _UNITS = {"lds": "bytes of LDS", "scratch": "bytes of scratch", "spills": "spilled registers"}
 _DIRECTIVE = re.compile(r"\s*(\.(?!LBB)|;|//|$)")
@@ -47,7 +50,7 @@ def _find(name: str, selection: Selection) -> list[Instance]:
     spelled = [
         make_instance(space.operation, space.target, values)
         for space in selection.spaces
-        if (values := space.operation._parse_name(name))
+        if (values := part_of(space.operation, Naming).parse_name(name))
     ]
     found = spelled or list(chain(selection.instances, selection.rejected()))
     if not found:
@@ -74,16 +77,18 @@ def _print_kernel(instance: Instance, selection: Selection) -> None:
         if reason := operation.unsupported(instance, case.problem):
             print(f"  {case.problem}: unsupported: {reason}")
             continue
-        launch = operation.launch(instance, case.problem)
-        grid, block = ("x".join(map(str, three_axes(extent))) for extent in (launch.grid, launch.block))
-        print(f"  {case.problem}: {grid} workgroups of {block} threads")
-    resources = build_one(instance).resources
+        for launch in each_launch(operation.launch(instance, case.problem)):
+            grid, block = ("x".join(map(str, three_axes(extent))) for extent in (launch.grid, launch.block))
+            named = f", {launch.kernel}" if launch.kernel else ""
+            print(f"  {case.problem}: {grid} workgroups of {block} threads{named}")
+    [unit] = units_for(cases) or [Unit(instance)]
+    resources = build_one(*unit).resources
     print(
         "\nresources:", ", ".join(f"{n} {_UNITS.get(k, k.replace('_', ' '))}" for k, n in resources.items())
     )
     if operation.source:
         amd = instance.target.vendor == "amd"
-        text = recipe_for(operation, instance.target).assembly([instance])
+        text = recipe_for(operation, instance.target).assembly([unit])
         code = text.partition(".amdgpu_metadata")[0]
         print(f"\nassembly{'' if amd else ' (PTX)'}:")
         print(*(line for line in code.splitlines() if not _DIRECTIVE.match(line)), sep="\n")

@@ -13,6 +13,7 @@ from pathlib import Path
 
 from kernelmatrix._errors import Exit, UsageError
 from kernelmatrix._model.manifest import Manifest
+from kernelmatrix._model.operation import program_digest
 from kernelmatrix._model.request import Request
 from kernelmatrix._ops import select
 from kernelmatrix._report.folder import PAGE
@@ -56,7 +57,7 @@ def _require_build(build: str | None, results: Manifest) -> None:
     }
     for identifier in results.instances:
         instance = now.get(identifier)
-        if not instance or instance.operation._program_digest(instance) != results.code.get(identifier):
+        if not instance or program_digest(instance) != results.code.get(identifier):
             raise UsageError(
                 f"--ctest {build}: the results of {identifier} are not from this build as it is now."
             )

@@ -52,7 +52,11 @@ def parse_call(
     test.add_arguments(parser)
     words = [*declared, *typed]
     options = parser.parse_args(words) if strict else _parse_quietly(parser, words)
-    return options, _parse_quietly(parser, typed)
+    only_typed = _parse_quietly(parser, typed)
+    options.operation = (
+        only_typed.operation or options.operation
+    )  # in place of the noxfile's, not beside them
+    return options, only_typed
 
 
 def _parse_quietly(parser: Parser, words: Sequence[str]) -> argparse.Namespace:

@@ -22,7 +22,12 @@ def add_selection(parser: argparse.ArgumentParser) -> None:
     )
     add("--dtype", action="append", help="only this dtype")
     add("--only", action="append", metavar="GLOB", help="only instances whose name or CK target name matches")
-    add("--operation", metavar="pool|smfmac|FILE.py", help="default: pool and smfmac; with --config, pool")
+    add(
+        "--operation",
+        action="append",
+        metavar="NAME|FILE.py|FOLDER",
+        help="pool, smfmac, gemm or your own; default: pool and smfmac, and with --config, pool",
+    )
     add("--kernel", metavar="FILE|ck", help="check this source, or Composable Kernel's, in place of ours")
     add("--ck-include", metavar="DIR", help="the include folder of a Composable Kernel checkout")
     add("--cflag", action="append", metavar="FLAG", help="one more compiler argument, as in --cflag=-O1")

@@ -8,17 +8,21 @@ examples:
 import argparse
 import json
 
-from kernelmatrix._errors import Exit
+from kernelmatrix._errors import Exit, UsageError
 from kernelmatrix._model.request import Request
 from kernelmatrix._ops import load_operations
 from kernelmatrix._space.schema import config_schema
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("--operation", metavar="pool|smfmac|FILE.py", default="pool")
+    parser.add_argument("--operation", metavar="NAME|FILE.py", default="pool")
 
 
 def run(options: argparse.Namespace) -> Exit:
-    (operation,) = load_operations(Request(operation=options.operation))
+    operation, *others = load_operations(Request(operation=[options.operation]))
+    if others:
+        raise UsageError(
+            f"{options.operation} holds several operations, and each has its own schema. Name one's file."
+        )
     print(json.dumps(config_schema(operation), indent=2), file=options.stdout)
     return Exit.PASSED

@@ -79,7 +79,7 @@ def job_of(options: argparse.Namespace, earlier: Mapping[str, Any] | None) -> Jo
     out, rerun_only = out_folder(options), None
     if earlier is not None:
         stored = {name: earlier.get(name) for name in (*_REQUEST, *_KEPT)}
-        for name in ("problems", "inputs"):  # the first release took only one of each
+        for name in ("operation", "problems", "inputs"):  # the first release took only one of each
             if isinstance(stored[name], str):
                 stored[name] = [stored[name]]
         typed = {

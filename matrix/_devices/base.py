@@ -3,10 +3,11 @@
 from collections.abc import Mapping, Sequence
 from typing import Any, Literal, NamedTuple, Protocol
 
+import numpy as np
 from numpy.typing import NDArray
 
 from kernelmatrix._errors import KernelMatrixError
-from kernelmatrix._model.launch import CodeObject, Launch
+from kernelmatrix._model.launch import CodeObject, Launches
 from kernelmatrix._model.results import EMULATOR
 
 #: What a user may ask to run on.
@@ -16,10 +17,12 @@ DEFAULT_TIMEOUT = 600.0
 
 
 class Tensor(NamedTuple):
-    """A contiguous host array behind a Pointer. A kernel's writes come back into it."""
+    """A host array behind a Pointer, with the strides that it has. A kernel's writes come back into it."""
 
     array: NDArray[Any]
-    access: Literal["read", "write", "readwrite"]
+    access: Literal["read", "write", "readwrite", "workspace"]
+    #: Of an output: the elements that may stay unwritten.
+    optional: NDArray[np.bool_] | None = None
 
 
 class KernelFault(KernelMatrixError):
@@ -56,6 +59,10 @@ class Device(Protocol):
         """Why a case with tensors of `nbytes` and `work` element operations cannot run here."""
 
     def run(
-        self, code: CodeObject, launch: Launch, tensors: Mapping[str, Tensor], time_limit: float | None = None
+        self,
+        code: CodeObject,
+        launches: Launches,
+        tensors: Mapping[str, Tensor],
+        time_limit: float | None = None,
     ) -> object:
-        """Execute the kernel once, or raise KernelFault. Without `time_limit`, the device's own limit holds."""
+        """Execute each launch in turn, or raise KernelFault. Without `time_limit`, the device's own limit holds."""

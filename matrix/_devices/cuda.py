@@ -1,21 +1,18 @@
 """NVIDIA GPUs, through the CUDA driver API of the cuda-bindings package."""
 
 import ctypes
-import io
-import struct
 from collections.abc import Sequence
 from importlib import import_module
 from pathlib import Path
 from typing import Any
 
+from kernelmatrix._binaries.tables import parameters_of
 from kernelmatrix._devices.driver import NO_DEVICE, NOT_READY, Arguments, Card, DriverError, Launcher
 from kernelmatrix._errors import Missing
 
 _CONTROL_DEVICE = Path("/dev/nvidiactl")
 #: A kernel must ask for dynamic shared memory over this.
 _DEFAULT_LDS = 48 << 10
-#: In a cubin's .nv.info records, as `cuobjdump -elf` names them.
-_EIFMT_SVAL, _EIATTR_CBANK_PARAM_SIZE = 4, 0x19
 
 
 def open_cuda() -> "Cuda | None":
@@ -38,21 +35,6 @@ def open_cuda() -> "Cuda | None":
         ) from None
     except (DriverError, RuntimeError) as error:
         raise Missing(f"NVIDIA's driver is installed, but does not work: {error}. Try nvidia-smi.") from None
-
-
-def argument_bytes(image: bytes) -> dict[str, int]:
-    """By symbol. The driver tells where the parameters end only by an error, which compute-sanitizer reports."""
-    from elftools.elf.elffile import ELFFile  # slow to import, and only NVIDIA's GPUs need it
-
-    sizes = {}
-    for section in ELFFile(io.BytesIO(image)).iter_sections() if image.startswith(b"\x7fELF") else ():
-        records, at = section.data() if section.name.startswith(".nv.info.") else b"", 0
-        while at < len(records):
-            form, attribute, value = struct.unpack_from("<BBH", records, at)
-            if attribute == _EIATTR_CBANK_PARAM_SIZE:
-                sizes[section.name.removeprefix(".nv.info.")] = value
-            at += 4 + value * (form == _EIFMT_SVAL)
-    return sizes
 
 
 def _ok(result: tuple[Any, ...]) -> Any:
@@ -116,14 +98,15 @@ class Cuda:
         return True
 
     def load(self, image: bytes) -> Any:
-        return _ok(self._api.cuModuleLoadData(image)), argument_bytes(image)
+        return _ok(self._api.cuModuleLoadData(image)), image
 
     def launcher(self, module: Any, symbol: str, shape: Sequence[int], arguments: Arguments) -> Launcher:
         api = self._api
-        handle, sizes = module
+        handle, image = module
         function = _ok(api.cuModuleGetFunction(handle, symbol.encode()))
-        if symbol in sizes:
-            arguments.fit(sizes[symbol])
+        # The driver tells where the parameters end only by an error, which compute-sanitizer reports.
+        if parameters := parameters_of(image, symbol):
+            arguments.fit(parameters[-1].offset + parameters[-1].size)
         if shape[-1] > _DEFAULT_LDS:
             limit = api.CUfunction_attribute.CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES
             _ok(api.cuFuncSetAttribute(function, limit, shape[-1]))

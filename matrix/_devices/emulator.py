@@ -1,14 +1,16 @@
 """The emulator as a device."""
 
+import time
 from collections.abc import Mapping
 from functools import lru_cache
 
-import numpy as np
-
 from kernelmatrix import _emulator
 from kernelmatrix._devices.base import DEFAULT_TIMEOUT, KernelFault, Tensor
-from kernelmatrix._model.launch import CodeObject, Launch, pack_args, pointers, three_axes
+from kernelmatrix._devices.steps import Step, labelled, steps_of, with_workspaces
+from kernelmatrix._emulator import Counts, Region, bitmap
+from kernelmatrix._model.launch import CodeObject, Launches, pointers, three_axes
 from kernelmatrix._model.results import EMULATOR
+from kernelmatrix._model.strides import bytes_of, gaps_of, memory_of
 from kernelmatrix._native import emulator
 
 MAX_BYTES = 1 << 28
@@ -24,17 +26,13 @@ def _load(image: bytes) -> _emulator.CodeObject:
     return emulator().load(image)
 
 
-class _Placed:
-    """A launch with an address for each of its tensors."""
+class _Prepared:
+    """A case launches alike on each of its inputs, and packing costs as much as a small kernel does."""
 
-    def __init__(self, launch: Launch, tensors: Mapping[str, Tensor], itemsizes: list[int]) -> None:
-        self.launch, self.itemsizes = launch, itemsizes
-        self.addresses = {
-            name: _FIRST_ADDRESS + n * _SPACING + pointer.misalign * tensors[name].array.itemsize
-            for n, (name, pointer) in enumerate(pointers(launch).items())
-        }
-        self.grid, self.block = three_axes(launch.grid), three_axes(launch.block)
-        self.arguments = pack_args(launch, self.addresses)
+    def __init__(self, code: CodeObject, launches: Launches) -> None:
+        self.code, self.launches = code, launches
+        self.steps = steps_of(code, launches)
+        self.misaligned = {name: pointer.misalign for name, pointer in pointers(launches).items()}
 
 
 class EmulatorDevice:
@@ -44,9 +42,9 @@ class EmulatorDevice:
     def __init__(self, *, sanitize: bool = True, go_on: bool = False, reordered: bool = False) -> None:
         """With `go_on`, a launch runs on after a sanitizer's report. `reordered` is --strict's schedule."""
         self._sanitize, self._go_on, self._reordered = sanitize, go_on, reordered
-        #: Those of the last launch.
+        #: Those of the last run.
         self.warnings: list[_emulator.Fault] = []
-        self._last: _Placed | None = None
+        self._last: _Prepared | None = None
 
     def prepare(self) -> None:
         emulator()
@@ -59,34 +57,86 @@ class EmulatorDevice:
         return None
 
     def run(
-        self, code: CodeObject, launch: Launch, tensors: Mapping[str, Tensor], time_limit: float | None = None
-    ) -> _emulator.Counts:
-        itemsizes = [tensor.array.itemsize for tensor in tensors.values()]
-        placed = self._last
-        # A case launches alike on each of its inputs, and packing costs as much as a small kernel does.
-        if not placed or placed.launch is not launch or placed.itemsizes != itemsizes:
-            placed = self._last = _Placed(launch, tensors, itemsizes)
-        regions = [
-            _emulator.Region(name, address, tensors[name].array.ravel().view(np.uint8), tensors[name].access)
-            for name, address in placed.addresses.items()
-        ]
+        self,
+        code: CodeObject,
+        launches: Launches,
+        tensors: Mapping[str, Tensor],
+        time_limit: float | None = None,
+    ) -> Counts:
         self.warnings = []
+        prepared = self._last
+        if not prepared or prepared.launches is not launches or prepared.code is not code:
+            prepared = self._last = _Prepared(code, launches)
+        steps, deadline = prepared.steps, time.monotonic() + (time_limit or DEFAULT_TIMEOUT)
+        regions: list[Region] = []
+        addresses = {}
+        for name, tensor in with_workspaces(launches, tensors).items():
+            if name in prepared.misaligned or tensor.access == "workspace":
+                start = _FIRST_ADDRESS + len(regions) * _SPACING
+                addresses[name] = start + prepared.misaligned.get(name, 0) * tensor.array.itemsize
+                regions.append(_region(name, addresses[name], tensor, lasting=len(steps) > 1))
+        counts, faults = [], []
+        for step in steps:
+            try:
+                with labelled(step.label):
+                    counts.append(self._launch(step, addresses, regions, deadline, is_last=step is steps[-1]))
+            except KernelFault as fault:
+                faults += [fault, *fault.later]
+                faults[0].later, faults[0].finished = faults[1:], fault.finished
+                if not (self._go_on and fault.finished):
+                    break
+        if faults:
+            raise faults[0]
+        return (
+            counts[0]
+            if len(counts) == 1
+            else Counts(*map(sum, zip([0] * len(Counts._fields), *counts, strict=True)))
+        )
+
+    def _launch(
+        self,
+        step: Step,
+        addresses: Mapping[str, int],
+        regions: list[Region],
+        deadline: float,
+        *,
+        is_last: bool,
+    ) -> Counts:
         try:
-            return _load(code.image).launch(
-                code.symbol,
-                placed.grid,
-                placed.block,
-                placed.arguments,
+            return _load(step.kernel.image).launch(
+                step.kernel.symbol,
+                three_axes(step.launch.grid),
+                three_axes(step.launch.block),
+                step.arguments.at(addresses),
                 regions,
-                dynamic_lds=launch.lds,
+                dynamic_lds=step.launch.lds,
                 sanitize=self._sanitize,
                 go_on=self._go_on,
                 reordered=self._reordered,
+                more_follow=not is_last,
                 warn=self.warnings.append,
-                time_limit=time_limit or DEFAULT_TIMEOUT,
+                time_limit=max(deadline - time.monotonic(), 1e-3),
             )
         except _emulator.Fault as fault:
             later = [KernelFault(other.kind, str(other)) for other in fault.later]
             raise KernelFault(fault.kind, str(fault), later=later, finished=fault.finished) from None
         except _emulator.BadCodeObject as error:
             raise KernelFault("bad-code-object", str(error)) from None
+
+
+def _region(name: str, address: int, tensor: Tensor, *, lasting: bool) -> Region:
+    """`address` is the first element's. A `lasting` one remembers from launch to launch what has been written."""
+    array, access, optional_elements = tensor
+    memory, first = memory_of(array)
+    if access == "workspace":
+        return Region(name, address, memory, "readwrite", is_workspace=True, known=bitmap(memory.size))
+    region = Region(name, address - first, memory, access)
+    if lasting and access == "write":
+        region = region._replace(known=bitmap(memory.size))
+    if (gaps := gaps_of(array)) is not None:
+        region = region._replace(gaps=bitmap(memory.size, gaps), optional=bitmap(memory.size, gaps))
+        if access != "write":
+            region = region._replace(known=bitmap(memory.size, ~gaps))
+    if optional_elements is not None:
+        region = region._replace(optional=bitmap(memory.size, ~bytes_of(array, ~optional_elements)))
+    return region

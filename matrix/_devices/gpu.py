@@ -1,27 +1,26 @@
 """Real GPUs: finding them, and one checked run for every vendor."""
 
 import ctypes
-import math
 import os
-import re
 import threading
 import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
-from dataclasses import replace
 from functools import cache, cached_property
-from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from kernelmatrix._devices.arena import Arena, Bytes
+from kernelmatrix._devices.arena import Arena
 from kernelmatrix._devices.base import DEFAULT_TIMEOUT, KernelFault, Tensor
 from kernelmatrix._devices.cuda import open_cuda
-from kernelmatrix._devices.driver import Arguments, Card, Driver, DriverError
+from kernelmatrix._devices.driver import Arguments, Card, Driver, DriverError, Launcher
 from kernelmatrix._devices.hip import open_hip
+from kernelmatrix._devices.steps import Step, labelled, steps_of, with_workspaces
 from kernelmatrix._errors import Missing, UsageError
-from kernelmatrix._model.launch import CodeObject, Launch, Pointer, pack_args, pointers, three_axes
+from kernelmatrix._memory import free_host_memory
+from kernelmatrix._model.launch import CodeObject, Launches, three_axes
+from kernelmatrix._model.strides import Bytes
 from kernelmatrix._model.targets import Target
 
 #: Data moves through a pinned buffer of this size, so a small case is one copy each way.
@@ -45,40 +44,56 @@ def find_gpu(target: Target, worker: int = 0) -> "Gpu | None":
     return matching[worker % len(matching)] if matching else None
 
 
-class BoundKernel:
-    """A kernel with its launch shape and packed arguments. Only the addresses change from call to call."""
+class _BoundStep(NamedTuple):
+    launch: Launcher
+    #: Its arguments, and for each address among them: its word, whose it is, and the bytes to add to it.
+    words: Any
+    slots: Sequence[tuple[int, str, int]]
+    label: str
 
-    def __init__(self, gpu: "Gpu", code: CodeObject, launch: Launch) -> None:
-        nowhere = dict.fromkeys(pointers(launch), 0)
-        arguments = Arguments(pack_args(launch, nowhere))
-        self._words = arguments.words
-        self._slots = [
-            (len(pack_args(replace(launch, args=launch.args[: n + 1]), nowhere)) // 8 - 1, arg.name)
-            for n, arg in enumerate(launch.args)
-            if isinstance(arg, Pointer)
-        ]
+
+class BoundKernel:
+    """A case's launches with their packed arguments. Only the addresses change from call to call."""
+
+    def __init__(self, gpu: "Gpu", code: CodeObject, launches: Launches) -> None:
         self._driver, self._ordinal, self._lock = gpu.driver, gpu.card.ordinal, threading.Lock()
-        shape = (*three_axes(launch.grid), *three_axes(launch.block), launch.lds)
+        self.steps = [_bind(gpu, step) for step in steps_of(code, launches)]
+
+    def __call__(
+        self, addresses: Mapping[str, int], stream: int = 0, steps: Sequence[_BoundStep] | None = None
+    ) -> None:
+        """Enqueue all steps or these, and return at once. `addresses` has the workspaces' too."""
+        previous = self._driver.enter(self._ordinal)
+        try:
+            with self._lock:
+                for launch, words, slots, _ in steps or self.steps:
+                    for slot, name, offset in slots:
+                        words[slot] = addresses[name] + offset
+                    launch(stream)
+        except DriverError as error:
+            raise _cannot_launch(error) from None
+        finally:
+            self._driver.leave(previous)
+
+
+def _bind(gpu: "Gpu", step: Step) -> _BoundStep:
+    launch, kernel, packed, label = step
+    arguments = Arguments(packed.data)
+    shape = (*three_axes(launch.grid), *three_axes(launch.block), launch.lds)
+    with labelled(label):
         try:
             if not all(0 <= number < 2**32 for number in shape):
                 raise DriverError(f"its grid, block and LDS {shape} do not fit 32 bits")
             with gpu.current():
-                self._launch = gpu.driver.launcher(gpu.module(code.image), code.symbol, shape, arguments)
+                launcher = gpu.driver.launcher(gpu.module(kernel.image), kernel.symbol, shape, arguments)
         except DriverError as error:
-            raise KernelFault("bad-launch", f"the kernel cannot be launched: {error}") from None
+            raise _cannot_launch(error) from None
+    slots = [(place // 8, name, offset) for place, name, offset in packed.slots]
+    return _BoundStep(launcher, arguments.words, slots, label)
 
-    def __call__(self, addresses: Mapping[str, int], stream: int = 0) -> None:
-        """Enqueue it, and return at once."""
-        previous = self._driver.enter(self._ordinal)
-        try:
-            with self._lock:
-                for slot, name in self._slots:
-                    self._words[slot] = addresses[name]
-                self._launch(stream)
-        except DriverError as error:
-            raise KernelFault("bad-launch", f"the kernel cannot be launched: {error}") from None
-        finally:
-            self._driver.leave(previous)
+
+def _cannot_launch(error: DriverError) -> KernelFault:
+    return KernelFault("bad-launch", f"the kernel cannot be launched: {error}")
 
 
 class Gpu:
@@ -87,7 +102,7 @@ class Gpu:
         self._timeout = _timeout_setting()
         self.default_timeout = max(DEFAULT_TIMEOUT, 2 * self._timeout)
         self._modules: dict[bytes, Any] = {}
-        self._last: tuple[CodeObject, Launch, BoundKernel] | None = None
+        self._last: tuple[CodeObject, Launches, BoundKernel] | None = None
         self._events: list[tuple[Any, Any]] = []
         self._lock = threading.RLock()
         self._lost: KernelFault | None = None
@@ -116,7 +131,7 @@ class Gpu:
             return None
         if nbytes > 0.95 * self.free_memory():
             return f"its tensors take {nbytes:,} bytes, more than is free on the {self.name}"
-        if nbytes * _HOST_FACTOR > _free_host_memory():
+        if nbytes * _HOST_FACTOR > free_host_memory():
             return f"its tensors take {nbytes:,} bytes, and the host lacks {_HOST_FACTOR} times that to check them"
         return None
 
@@ -131,22 +146,33 @@ class Gpu:
         return self._modules[image]
 
     def run(
-        self, code: CodeObject, launch: Launch, tensors: Mapping[str, Tensor], time_limit: float | None = None
+        self,
+        code: CodeObject,
+        launches: Launches,
+        tensors: Mapping[str, Tensor],
+        time_limit: float | None = None,
     ) -> None:
-        with self.holding(launch, tensors) as addresses:
-            # The inputs of one case come in a row, with the same launch.
-            if not (self._last and self._last[0] is code and self._last[1] is launch):
-                self._last = code, launch, BoundKernel(self, code, launch)
-            self._last[2](addresses)
-            if time_limit:
-                self._wait(0, time_limit)
+        self._require_alive()
+        # The inputs of one case come in a row, with the same launches.
+        if not (self._last and self._last[0] is code and self._last[1] is launches):
+            self._last = code, launches, BoundKernel(self, code, launches)
+        kernel, tensors = self._last[2], with_workspaces(launches, tensors)
+        # Everything comes back after each launch, so that a stray write is laid to the right one.
+        for step in kernel.steps:
+            with labelled(step.label), self.holding(launches, tensors) as addresses:
+                kernel(addresses, steps=[step])
+                if time_limit:
+                    self._wait(0, time_limit)
 
-    @contextmanager
-    def holding(self, launch: Launch, tensors: Mapping[str, Tensor]) -> Iterator[Mapping[str, int]]:
-        """The tensors' addresses on the GPU. Afterwards outputs come back, and guards and inputs are checked."""
+    def _require_alive(self) -> None:
         if self._lost:
             raise KernelFault(self._lost.check, f"this process has lost its GPU: {self._lost}", fatal=True)
-        arena = Arena(launch, tensors)
+
+    @contextmanager
+    def holding(self, launches: Launches, tensors: Mapping[str, Tensor]) -> Iterator[Mapping[str, int]]:
+        """The tensors' addresses on the GPU. Afterwards outputs come back, and guards and inputs are checked."""
+        self._require_alive()
+        arena = Arena(launches, with_workspaces(launches, tensors))
         with self._lock, self.current(), self._memory(arena.size) as base:
             pinned, staging = self._staging
             for start in range(0, arena.size, STAGING_BYTES):
@@ -256,15 +282,3 @@ def _timeout_setting() -> float:
         if float(text) > 0:
             return float(text)
     raise UsageError(f'KERNELMATRIX_GPU_TIMEOUT: "{text}" is not a number of seconds over 0.')
-
-
-def _free_host_memory() -> float:
-    """What Linux can give without swapping, within the container's limit."""
-    limits = [math.inf]
-    for file, pattern, unit in (
-        ("/proc/meminfo", r"MemAvailable:\s*(\d+)", 1024),
-        ("/sys/fs/cgroup/memory.max", r"\d+", 1),
-    ):
-        with suppress(OSError):
-            limits += [int(number) * unit for number in re.findall(pattern, Path(file).read_text())]
-    return min(limits)

@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from contextlib import ExitStack
 from functools import partial
 from typing import Any, Literal
 
@@ -19,10 +20,11 @@ from kernelmatrix._dispatch.tuning import TuningTable, rivals, traits
 from kernelmatrix._errors import KernelMatrixError, UsageError, not_one_of, suggest
 from kernelmatrix._model.axes import Value
 from kernelmatrix._model.case import DEFAULT_SEED, Case
-from kernelmatrix._model.launch import pointers, three_axes
+from kernelmatrix._model.launch import Launches, is_empty, kernel_names, pointers, workspaces
+from kernelmatrix._model.parts import part_of
 from kernelmatrix._model.results import EMULATOR, Status
 from kernelmatrix._model.targets import find_target
-from kernelmatrix.operation import CodeObject, Instance, Launch, Operation, Problem
+from kernelmatrix.operation import CodeObject, Dispatch, Instance, Operation, Problem
 from kernelmatrix.reference import numpy_dtype
 from kernelmatrix.reference._compare import find_mismatch
 
@@ -61,7 +63,7 @@ class Dispatcher:
         self.strategy = strategy
         self._device = device
         self._table = TuningTable()
-        self._code: dict[tuple[Operation[Any], Instance], CodeObject] = {}
+        self._code: dict[tuple[Operation[Any], Instance, tuple[str, ...]], CodeObject] = {}
 
     @property
     def strategy(self) -> _Strategy:
@@ -114,7 +116,8 @@ class Dispatcher:
         operation, parsed = kernel.operation, _parse(kernel, problem)
         if tensors is None:
             case = Case(kernel, parsed, tuple(operation.inputs))
-            outcome = Checker(DEFAULT_SEED).check(case, self._built(kernel), self._open(kernel, parsed))
+            code = self._built(kernel, operation.launch(kernel, parsed))
+            outcome = Checker(DEFAULT_SEED).check(case, code, self._open(kernel, parsed))
             if outcome.status is Status.ERROR:
                 raise KernelMatrixError(f"{case.id} could not be checked: {outcome.findings[0].reason}")
             return outcome.status is Status.PASSED
@@ -161,10 +164,11 @@ class Dispatcher:
                     yield rival.identifier, "the built-in heuristic's first, as none is tuned"
         yield from ((kernel.identifier, "the first fit") for kernel in fits)
 
-    def _built(self, kernel: Instance) -> CodeObject:
-        key = kernel.operation, kernel  # a replacement has the same identifier
+    def _built(self, kernel: Instance, launches: Launches) -> CodeObject:
+        names = kernel_names(launches)
+        key = kernel.operation, kernel, names  # a replacement has the same identifier
         if key not in self._code:
-            self._code[key] = build_one(kernel).code
+            self._code[key] = build_one(kernel, names).code
         return self._code[key]
 
     def _open(self, kernel: Instance, problem: Problem) -> Device:
@@ -178,14 +182,14 @@ class Dispatcher:
         views = {name: each for name, each in tensors.items() if isinstance(each, View)}
         device = next(iter(views.values())).gpu if views else self._open(kernel, parsed)
         launch, seconds = kernel.operation.launch(kernel, parsed), 0.0
-        if all(three_axes(launch.grid)):
-            seconds = _time(device, self._built(kernel), launch, tensors)
+        if not is_empty(launch):
+            seconds = _time(device, self._built(kernel, launch), launch, tensors)
         result = _Seconds(seconds)
         result.device, result.kernel = device.name, kernel
         return result
 
 
-def _time(device: Device, code: CodeObject, launch: Launch, tensors: _Tensors) -> float:
+def _time(device: Device, code: CodeObject, launch: Launches, tensors: _Tensors) -> float:
     arrays = {
         name: Tensor(each, "readwrite" if each.flags.writeable else "read")
         for name, each in tensors.items()
@@ -203,7 +207,11 @@ def _time(device: Device, code: CodeObject, launch: Launch, tensors: _Tensors) -
     views = {name: each for name, each in tensors.items() if isinstance(each, View)}
     stream = next(iter(views.values())).stream
     addresses = {name: view.address for name, view in views.items()}
-    return device.time(partial(kernel, addresses, stream), stream)[0]
+    with ExitStack() as held:
+        addresses |= {
+            name: held.enter_context(device.allocated(size or 1)) for name, size in workspaces(launch).items()
+        }
+        return device.time(partial(kernel, addresses, stream), stream)[0]
 
 
 def _hold(tensors: Mapping[str, Any]) -> _Tensors:
@@ -246,7 +254,7 @@ def _misfit(kernel: Instance, problem: Problem, tensors: _Tensors) -> str | None
     wanted = pointers(kernel.operation.launch(kernel, problem))
     if wanted.keys() != tensors.keys():
         return f"it takes the tensors {', '.join(wanted)}"
-    for name, (shape, number_format) in kernel.operation._layout(kernel, problem).items():
+    for name, (shape, number_format) in part_of(kernel.operation, Dispatch).tensors(kernel, problem).items():
         if (tuple(tensors[name].shape), tensors[name].dtype) != (shape, numpy_dtype(number_format)):
             return f"it takes {name} as {number_format} of shape {shape}"
     for name, view in tensors.items():

@@ -1,9 +1,11 @@
 """`kernelmatrix.pool`: the reference's arguments, answered by a real kernel."""
 
 import pickle
+import sys
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
 from functools import lru_cache
+from importlib import import_module
 from math import prod
 from typing import Any, TypeVar
 
@@ -19,6 +21,7 @@ from kernelmatrix._dispatch.tensors import Library, View, library_of
 from kernelmatrix._dispatch.tuning import TuningTable
 from kernelmatrix._errors import Missing, one_of
 from kernelmatrix._model.case import Case
+from kernelmatrix._model.launch import Launches, kernel_names, workspaces
 from kernelmatrix._model.operation import make_instance
 from kernelmatrix._model.targets import DEFAULT_TARGET, TARGETS, Target, find_target
 from kernelmatrix._ops.pool.heuristic import candidates
@@ -26,7 +29,7 @@ from kernelmatrix._ops.pool.operation import Pool
 from kernelmatrix._ops.pool.problem import PoolProblem
 from kernelmatrix._ops.pool.tile import ELEMENT_BYTES, MAX_VECTOR_BYTES
 from kernelmatrix._space.gate import reasons
-from kernelmatrix.operation import CodeObject, Instance, Launch
+from kernelmatrix.operation import CodeObject, Instance
 from kernelmatrix.reference import numpy_dtype
 from kernelmatrix.reference._pool import check_arguments
 from kernelmatrix.reference._windows import Pads, PerAxis, output_shape
@@ -41,7 +44,7 @@ class _Plan:
     """All that a call works out before it launches. An empty output needs no kernel."""
 
     shape: tuple[int, ...]
-    kernel: tuple[Device, CodeObject, Launch] | None = None
+    kernel: tuple[Device, CodeObject, Launches] | None = None
 
 
 #: Pools a GPU tensor, given its address and stream.
@@ -49,6 +52,9 @@ _Call = Callable[[Any, int, int], Any]
 
 _plans: dict[object, _Plan] = {}
 _calls: dict[object, _Call] = {}
+
+if sys.modules.get("torch"):  # so that a saved graph finds its operator
+    import_module("kernelmatrix._dispatch.torch_operator")
 
 
 def pool(
@@ -71,9 +77,13 @@ def pool(
     caller's kind. An array on the host runs on a GPU of `target`, else on the emulator. Without `target`,
     it is that of the first GPU found. The first call for a problem may compile its kernel.
     """
+    arguments = op, window, stride, dilation, pads, ceil_mode, count_include_pad, propagate_nan, return_index
+    if (torch := sys.modules.get("torch")) and torch.compiler.is_compiling():
+        from kernelmatrix._dispatch.torch_operator import traced_pool
+
+        return traced_pool(x, *arguments, target)
     tensor_type: type = type(x)
     library = library_of(tensor_type)
-    arguments = op, window, stride, dilation, pads, ceil_mode, count_include_pad, propagate_nan, return_index
     # Pickling is the quickest way to a key that takes lists, and that tells 2.0 from 2.
     asked = pickle.dumps(arguments)
     if found := library.find(x, may_copy=True):
@@ -101,17 +111,23 @@ def _keep(kept: dict[object, _T], key: object, value: _T) -> _T:
 def _bind(plan: _Plan, library: Library, like: Any, return_index: bool) -> _Call:
     """Does now all that can be done once, so that a repeated call only allocates and launches."""
     new_y, new_index = library.allocator(like, plan.shape), library.allocator(like, plan.shape, int32=True)
-    launch = wait = None
+    launch = wait = new_partials = None
     if plan.kernel:
         gpu, code, shape = plan.kernel
         assert isinstance(gpu, Gpu)
         launch, wait = BoundKernel(gpu, code, shape), None if library.has_stream else gpu.wait
+        if nbytes := workspaces(shape).get("partials"):
+            new_partials = library.allocator(like, (nbytes // 4,), int32=True)
 
     def call(x: Any, address: int, stream: int) -> Any:
         y, y_address = new_y(x)
         index, index_address = new_index(x) if return_index else (None, 0)
+        # The library hands a freed tensor out again only in the order of its stream.
+        _partials, partials_address = new_partials(x) if new_partials else (None, 0)
         if launch:
-            launch({"x": address, "y": y_address, "index": index_address}, stream)
+            launch(
+                {"x": address, "y": y_address, "index": index_address, "partials": partials_address}, stream
+            )
         if wait:
             wait(stream)
         return (y, index) if return_index else y
@@ -174,7 +190,8 @@ def _make_plan(
     instance = _tuned(make_instance(_POOL, target, choices[0]), problem, device)
     if reason := why_unsupported(Case(instance, problem, ()), None if isinstance(device, Gpu) else device):
         raise ValueError(f"{problem} cannot run on the {device.name}: {reason}")
-    return replace(plan, kernel=(device, _code(instance), _POOL.launch(instance, problem)))
+    launches = _POOL.launch(instance, problem)
+    return replace(plan, kernel=(device, _code(instance, kernel_names(launches)), launches))
 
 
 def _choose_target(x: NDArray[Any] | View, name: str | None) -> tuple[Target, str]:
@@ -202,7 +219,7 @@ def _choose_target(x: NDArray[Any] | View, name: str | None) -> tuple[Target, st
 
 def _tuned(untuned: Instance, problem: PoolProblem, device: Device) -> Instance:
     for name in _table().ranking(device.name, untuned, problem):
-        if values := _POOL._parse_name(name):
+        if values := _POOL.parse_name(name):
             instance = make_instance(_POOL, untuned.target, values)
             if not reasons(instance) and _POOL.applies(instance, problem):
                 return instance
@@ -213,5 +230,5 @@ _table = lru_cache(maxsize=1)(TuningTable)
 
 
 @lru_cache(maxsize=_MAX_PLANS)
-def _code(instance: Instance) -> CodeObject:
-    return build_one(instance).code
+def _code(instance: Instance, kernels: tuple[str, ...]) -> CodeObject:
+    return build_one(instance, kernels).code

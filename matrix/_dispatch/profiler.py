@@ -5,8 +5,6 @@ from contextlib import ExitStack
 from dataclasses import dataclass, field, replace
 from functools import cache, partial
 
-import numpy as np
-
 from kernelmatrix._build.builder import Build
 from kernelmatrix._checks.check import Checker
 from kernelmatrix._devices.base import Device, Tensor
@@ -15,10 +13,12 @@ from kernelmatrix._dispatch.timer import open_timer
 from kernelmatrix._dispatch.tuning import rivals, traits
 from kernelmatrix._emulator import Counts
 from kernelmatrix._model.case import Case
+from kernelmatrix._model.launch import Launches
 from kernelmatrix._model.results import Status
+from kernelmatrix._model.strides import blank_like, copy_with_strides
 from kernelmatrix._progress import stage
 from kernelmatrix._space.select import Selection
-from kernelmatrix.operation import CodeObject, Launch
+from kernelmatrix.operation import CodeObject
 
 _LOST = "not run: an earlier case cost this process its GPU"
 
@@ -48,7 +48,7 @@ class Measurement:
 
 @dataclass
 class _ObservedDevice:
-    """A device that notes a case's first launch. Of each tensor it keeps the shape, not the data."""
+    """A device that notes a case's first launch. Of each tensor it keeps the layout, not the data."""
 
     device: Device
     name: str
@@ -63,14 +63,17 @@ class _ObservedDevice:
         return self.device.too_large(nbytes, work)
 
     def run(
-        self, code: CodeObject, launch: Launch, tensors: Mapping[str, Tensor], time_limit: float | None = None
+        self,
+        code: CodeObject,
+        launches: Launches,
+        tensors: Mapping[str, Tensor],
+        time_limit: float | None = None,
     ) -> None:
-        counts = self.device.run(code, launch, tensors, time_limit)
+        counts = self.device.run(code, launches, tensors, time_limit)
         if not self.tensors:
             self.counts = counts
             for name, tensor in tensors.items():
-                hollow = np.broadcast_to(np.zeros((), tensor.array.dtype), tensor.array.shape)
-                self.tensors[name] = tensor._replace(array=hollow)
+                self.tensors[name] = Tensor(blank_like(tensor.array), tensor.access)
 
 
 def race_of(case: Case) -> tuple[str, str, str, str]:
@@ -158,8 +161,8 @@ class _Stopwatch(ExitStack):
             self._race, self._floor = race_of(result.case), self._timer(gpu).copy(result.nbytes)
             inputs = instance.operation.make_inputs(names[0], instance, problem, self._seed)
             self._tensors = {
-                name: tensor._replace(array=np.array(inputs.get(name, tensor.array), order="C"))
-                for name, tensor in hollow.items()
+                name: Tensor(copy_with_strides(inputs.get(name, array), array), access)
+                for name, (array, access, _) in hollow.items()
             }
         launch = instance.operation.launch(instance, problem)
         kernel = BoundKernel(gpu, self._built.built[instance].code, launch)

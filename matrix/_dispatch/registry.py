@@ -10,11 +10,12 @@ from typing import Any
 
 from kernelmatrix._errors import NothingSelected, UsageError
 from kernelmatrix._model.operation import make_instance
+from kernelmatrix._model.parts import part_of
 from kernelmatrix._model.request import Request
 from kernelmatrix._model.targets import find_target
 from kernelmatrix._ops import load_operations, select
 from kernelmatrix._space.gate import reasons
-from kernelmatrix.operation import Instance, Operation
+from kernelmatrix.operation import Instance, Naming, Operation
 
 _FORMAT = 1
 _Path = str | os.PathLike[str]
@@ -59,12 +60,16 @@ class Registry:
         only: str | Sequence[str] = (),
         operation: _Path | None = None,
         kernel: _Path | None = None,
+        ck_include: _Path | None = None,
+        dtype: str | Sequence[str] = (),
         priority: int = 0,
     ) -> int:
         """Add what `kernelmatrix list` shows under the options of these names. Returns how many were taken."""
         request = Request(
             config=os.fspath(config or ""),
-            operation=os.fspath(operation or ""),
+            operation=[os.fspath(operation)] if operation else [],
+            ck_include=os.fspath(ck_include or ""),
+            dtype=[dtype] if isinstance(dtype, str) else dtype,
             kernel=os.fspath(kernel or ""),
             target=[target] if isinstance(target, str) else target,
             only=[only] if isinstance(only, str) else only,
@@ -124,7 +129,7 @@ def _shipped_kernel(identifier: str) -> Instance:
     if not target:
         raise UsageError(f'"{identifier}" names no target. Write NAME@TARGET, such as {name}@gfx942.')
     for operation in _shipped_operations():
-        if values := operation._parse_name(name):
+        if values := part_of(operation, Naming).parse_name(name):
             return make_instance(operation, find_target(target), values)
     return _select(Request(only=[glob.escape(name)], target=[target]))[0]
 

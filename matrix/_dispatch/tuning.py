@@ -12,9 +12,10 @@ from kernelmatrix._build.builder import source_digest
 from kernelmatrix._documents import closed, load_document
 from kernelmatrix._errors import UsageError
 from kernelmatrix._model.operation import make_instance
+from kernelmatrix._model.parts import part_of
 from kernelmatrix._paths import cache_root, write_atomically
 from kernelmatrix._space.gate import reasons
-from kernelmatrix.operation import Instance, Operation, Problem, Target
+from kernelmatrix.operation import Dispatch, Instance, Operation, Problem, Target
 
 _FORMAT = 1
 _SOURCE = closed(
@@ -46,7 +47,10 @@ def traits(instance: Instance) -> str:
 def rivals(instance: Instance, problem: Problem) -> list[Instance]:
     """The built-in heuristic's instances of the same traits, best first."""
     operation = instance.operation
-    made = (make_instance(operation, instance.target, v) for v in operation._rivals(instance, problem))
+    made = (
+        make_instance(operation, instance.target, v)
+        for v in part_of(operation, Dispatch).rivals(instance, problem)
+    )
     return [rival for rival in made if not reasons(rival)]
 
 

@@ -1,42 +1,109 @@
-"""How a kernel is launched, apart from the memory that it is launched on."""
+"""How kernels are launched, apart from the memory that they are launched on."""
 
-import struct
-from collections.abc import Mapping, Sequence
+import os
+from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any
+from pathlib import Path
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
+from kernelmatrix._binaries.files import read_file_with_kernel
+
+#: Among the names of kernels, that of a launch that gives none.
+DEFAULT_KERNEL = ""
+
 
 @dataclass(frozen=True)
 class Pointer:
-    """The device address of a named input or output, `misalign` elements past a 256-byte boundary."""
+    """The device address of a named input or output, `misalign` elements past a 256-byte boundary.
+
+    The tensor is packed in C order, unless it is `strided`: then it keeps the strides of its array.
+    """
 
     name: str
     misalign: int = 0
+    strided: bool = False
+
+
+@dataclass(frozen=True)
+class Inside(Pointer):
+    """An address `offset` bytes into a tensor, for arguments that share memory."""
+
+    offset: int = 0
+
+
+@dataclass(frozen=True)
+class Workspace:
+    """The address of `nbytes` that start uninitialised, and that the launches of one case share by `name`."""
+
+    name: str
+    nbytes: int
+
+
+Argument = Pointer | Workspace | int | float | np.generic | NDArray[Any]
 
 
 @dataclass(frozen=True, kw_only=True)
 class Launch:
     """`grid` counts workgroups and `block` threads, on up to three axes; `lds` is dynamic LDS in bytes.
 
-    `args` are the kernel's parameters, or the members of its one struct, in order: a Pointer, a NumPy scalar
-    such as `np.int32(7)`, or a NumPy array for a member array. A null pointer is `np.uint64(0)`.
+    `kernel` is a name as C++ spells it, such as "lib::bump<float, 3>". Without one, the operation's own runs.
+
+    `args` are the kernel's parameters in order. A Python number takes its parameter's type. A struct is given
+    member by member: Pointers, NumPy scalars such as `np.int32(7)`, and NumPy arrays for member arrays.
     """
 
     grid: int | Sequence[int]
     block: int | Sequence[int]
-    args: Sequence[Pointer | np.generic | NDArray[Any]]
+    args: Sequence[Argument]
     lds: int = 0
+    kernel: str | None = None
+
+
+#: One launch, or several that run one after the other.
+Launches = Launch | Sequence[Launch]
 
 
 @dataclass(frozen=True)
 class CodeObject:
-    """A linked code object or cubin, and the symbol of one kernel in it."""
+    """Machine code that was built elsewhere, and the name or symbol of one kernel in it."""
 
     image: bytes
     symbol: str
+
+    @classmethod
+    def from_file(cls, path: str | os.PathLike[str], name: str) -> "CodeObject":
+        """From a code object or cubin, an offload bundle, an object file or a shared library."""
+        return cls(read_file_with_kernel(Path(path), name), name)
+
+
+class Kernel(NamedTuple):
+    """A kernel that a device can load."""
+
+    #: As launches name it.
+    name: str
+    image: bytes
+    symbol: str
+    #: Of its parameters, as C++ spells them, if they are known.
+    types: tuple[str, ...] | None = None
+
+
+@dataclass(frozen=True)
+class Kernels(CodeObject):
+    """The kernels of one instance. As a CodeObject it is the first of them."""
+
+    kernels: tuple[Kernel, ...]
+
+    @classmethod
+    def of(cls, kernels: Sequence[Kernel], image: bytes = b"") -> "Kernels":
+        """`image` is that of a source from which no kernel was asked."""
+        return cls(*((kernels[0].image, kernels[0].symbol) if kernels else (image, "")), tuple(kernels))
+
+
+def kernels_in(code: CodeObject) -> tuple[Kernel, ...]:
+    return code.kernels if isinstance(code, Kernels) else (Kernel(DEFAULT_KERNEL, code.image, code.symbol),)
 
 
 def three_axes(extent: int | Sequence[int]) -> tuple[int, int, int]:
@@ -44,19 +111,29 @@ def three_axes(extent: int | Sequence[int]) -> tuple[int, int, int]:
     return int(x), int(y), int(z)
 
 
-def pointers(launch: Launch) -> dict[str, Pointer]:
-    return {arg.name: arg for arg in launch.args if isinstance(arg, Pointer)}
+def each_launch(launches: Launches) -> Sequence[Launch]:
+    return [launches] if isinstance(launches, Launch) else launches
 
 
-def pack_args(launch: Launch, addresses: Mapping[str, int]) -> bytes:
-    """The arguments as a C struct lays them out, each at its natural alignment, without tail padding."""
-    packed = bytearray()
-    for arg in launch.args:
-        if isinstance(arg, Pointer):
-            size, data = 8, struct.pack("<Q", addresses[arg.name])
-        elif isinstance(arg, np.generic | np.ndarray):
-            size, data = arg.dtype.itemsize, arg.tobytes()
-        else:
-            raise TypeError(f"the argument {arg!r} has no fixed size: pass a NumPy scalar such as np.int32")
-        packed += bytes(-len(packed) % size) + data
-    return bytes(packed)
+def is_empty(launches: Launches) -> bool:
+    return not any(all(three_axes(launch.grid)) for launch in each_launch(launches))
+
+
+def kernel_names(launches: Launches) -> tuple[str, ...]:
+    return tuple(dict.fromkeys(launch.kernel or DEFAULT_KERNEL for launch in each_launch(launches)))
+
+
+def pointers(launches: Launches) -> dict[str, Pointer]:
+    """A tensor that any of them asks for as strided is so for all."""
+    found: dict[str, Pointer] = {}
+    for launch in each_launch(launches):
+        for arg in launch.args:
+            if isinstance(arg, Pointer) and not (arg.name in found and found[arg.name].strided):
+                found[arg.name] = arg
+    return found
+
+
+def workspaces(launches: Launches) -> dict[str, int]:
+    """The bytes of each."""
+    args = (arg for launch in each_launch(launches) for arg in launch.args)
+    return {arg.name: int(arg.nbytes) for arg in args if isinstance(arg, Workspace)}

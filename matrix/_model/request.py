@@ -12,7 +12,7 @@ class Request:
     """Each field is the option of the same name. Paths are kept as they were typed."""
 
     config: str | None = None
-    operation: str | None = None
+    operation: Sequence[str] = ()
     kernel: str | None = None
     ck_include: str | None = None
     ctest: str | None = None
@@ -26,6 +26,10 @@ class Request:
     inputs: Sequence[str] = ()
     no_derived: bool = False
     sample: str | None = None
+
+    def __post_init__(self) -> None:
+        if not self.operation or isinstance(self.operation, str):  # as results folders may store it
+            object.__setattr__(self, "operation", [self.operation] if self.operation else ())
 
     @classmethod
     def from_options(cls, options: Mapping[str, Any]) -> Self:

@@ -12,7 +12,7 @@ from typing import Any
 
 from kernelmatrix._build.headers import reachable_files
 from kernelmatrix._digests import digest_of, digest_of_files
-from kernelmatrix._ops.neighbours import is_installed, locate_module
+from kernelmatrix._ops.neighbours import is_installed, locate_module, switch_to
 from kernelmatrix.operation import Operation
 
 #: Functions that import a module by its name, and those that run a file or a text.
@@ -32,6 +32,7 @@ def python_files(operation: Operation[Any]) -> list[Path]:
     if not operation._file:
         folders = Path(__file__).with_name(operation.name), Path(str(files("kernelmatrix.reference")))
         return [path for folder in folders for path in sorted(folder.rglob("*.py"))]
+    switch_to(operation._file.parent)
     packages = {operation._file: ""}
     found = [operation._file]
     for path in found:  # it grows as it is read

@@ -9,7 +9,22 @@ from typing import Any
 import numpy as np
 
 from kernelmatrix._errors import suggest
-from kernelmatrix.operation import Axis, CodeObject, Launch, Operation, Pointer, Problem, Rule
+from kernelmatrix.operation import (
+    Axis,
+    CodeObject,
+    Dispatch,
+    Instance,
+    Launch,
+    Naming,
+    Operation,
+    Pointer,
+    Problem,
+    Reading,
+    Rule,
+    Size,
+    Sizes,
+    Workspace,
+)
 from kernelmatrix.reference import Expected
 
 Mistakes = Iterator[str]
@@ -48,6 +63,8 @@ def declaration_mistakes(operation: Operation[Any]) -> Mistakes:
         yield "needs a kernel: set `source`, or write `code_object`."
     if not isinstance(operation.source, str | Path | None):
         yield f"needs one path for `source`, not {_show(operation.source)}."
+    if operation.source and isinstance(operation.toolchain, str) and operation.toolchain != "hip":
+        yield f'has the toolchain "{operation.toolchain}". Write "hip", or leave it out for our own headers.'
     yield from _name_mistakes(operation)
     for axis in operation.axes:
         yield from _axis_mistakes(axis)
@@ -73,9 +90,10 @@ def _name_mistakes(operation: Operation[Any]) -> Mistakes:
         for name in rule.axes:
             if name not in (*names, "target"):
                 yield f'has a rule {rule.name} that takes "{name}", which is no axis.{suggest(name, names)}'
-    for name in operation.reference_axes or ():
-        if name not in names:
-            yield f'has "{name}" in `reference_axes`, which is no axis.{suggest(name, names)}'
+    for part, attribute in ((Operation, "reference_axes"), (Sizes, "case_axes"), (Reading, "top_level_axes")):
+        for name in (isinstance(operation, part) and getattr(operation, attribute)) or ():
+            if name not in names:
+                yield f'has "{name}" in `{attribute}`, which is no axis.{suggest(name, names)}'
 
 
 def _axis_mistakes(axis: Axis) -> Mistakes:
@@ -112,10 +130,24 @@ def problem_mistakes(problems: Any) -> Mistakes:
             )
 
 
-def _launch_mistakes(launch: Any) -> Mistakes:
+def _launches_mistakes(result: Any) -> Mistakes:
+    launches = [result] if isinstance(result, Launch) else result
+    if not launches or not _list_of(Launch, launches):
+        yield f"must return a Launch or a list of them, not {_show(result)}."
+    sizes: dict[str, int] = {}
+    for launch in launches:
+        yield from launch_mistakes(launch)
+        for each in (argument for argument in launch.args if isinstance(argument, Workspace)):
+            if not isinstance(each.nbytes, int | np.integer) or each.nbytes < 0:
+                yield f'gave the workspace "{each.name}" {_show(each.nbytes)}. It takes a number of bytes.'
+            if sizes.setdefault(each.name, each.nbytes) != each.nbytes:
+                yield f'gave the workspace "{each.name}" both {sizes[each.name]} and {each.nbytes} bytes.'
+
+
+def launch_mistakes(launch: Launch) -> Mistakes:
     whole = int | np.integer
-    if not isinstance(launch, Launch):
-        yield f"must return a Launch, not {_show(launch)}."
+    if not isinstance(launch.kernel, str | None):
+        yield f'gave kernel={_show(launch.kernel)}. It takes a name, such as "lib::bump<float, 3>".'
     for name, least in (("grid", 0), ("block", 1)):
         given = getattr(launch, name)
         sizes = [given] if isinstance(given, whole) else given
@@ -126,11 +158,8 @@ def _launch_mistakes(launch: Any) -> Mistakes:
     if not _list_of(object, launch.args):
         yield f"must give a list for args, not {_show(launch.args)}."
     for position, argument in enumerate(launch.args):
-        if not isinstance(argument, Pointer | np.generic | np.ndarray):
-            yield (
-                f"gave {_show(argument)} as args[{position}], which has no fixed size. "
-                'Pass a NumPy scalar such as np.int32(7), or Pointer("name").'
-            )
+        if not isinstance(argument, Pointer | Workspace | int | float | np.generic | np.ndarray):
+            yield f'gave {_show(argument)} as args[{position}]. Pass a number, Pointer("name") or a Workspace.'
 
 
 def _must_return(words: str, right: Callable[[Any], bool]) -> Callable[[Any], Mistakes]:
@@ -146,12 +175,18 @@ reason_mistakes = _must_return(
     lambda reason: reason is None or (isinstance(reason, str) and reason != ""),
 )
 
-#: For each public method, what can be wrong with its result.
-RESULT_MISTAKES: Mapping[str, Callable[[Any], Mistakes]] = {
+_TEXTS = _must_return("a list of str", lambda texts: _list_of(str, texts))
+#: A cell's name is also a folder's.
+_WORD = _must_return(
+    "a name of letters, digits, _ and -",
+    lambda name: isinstance(name, str) and bool(re.fullmatch(r"\w[\w-]*", name)),
+)
+
+_OWN_MISTAKES: Mapping[str, Callable[[Any], Mistakes]] = {
     "make_inputs": _must_return(
         "a dict of NumPy arrays by name", lambda arrays: _dict_of(np.ndarray, arrays)
     ),
-    "launch": _launch_mistakes,
+    "launch": _launches_mistakes,
     "reference": _must_return("a dict of Expected by name", lambda outputs: _dict_of(Expected, outputs)),
     "constants": _must_return("a dict of int, bool or str", lambda members: _dict_of(int | str, members)),
     "code_object": _must_return(
@@ -161,5 +196,45 @@ RESULT_MISTAKES: Mapping[str, Callable[[Any], Mistakes]] = {
     "derived_problems": problem_mistakes,
     "applies": _must_return("True or False", lambda verdict: isinstance(verdict, bool | np.bool_)),
     "unsupported": reason_mistakes,
-    "facts": _must_return("a list of str", lambda facts: _list_of(str, facts)),
+    "facts": _TEXTS,
+}
+
+#: For the operation and each of its parts: the public methods, and what can be wrong with their results.
+RESULT_MISTAKES: Mapping[type, Mapping[str, Callable[[Any], Mistakes]]] = {
+    Operation: _OWN_MISTAKES,
+    Naming: {
+        "instance_name": _WORD,
+        "cell_name": _WORD,
+        "tile_name": _must_return("a str", lambda name: isinstance(name, str)),
+        "parse_name": _must_return(
+            "a dict of axis values, or None", lambda v: v is None or _dict_of(int | str, v)
+        ),
+        "aliases": _TEXTS,
+        "inputs_behind": _must_return(
+            "a list of lists of str",
+            lambda rows: _list_of(list, rows) and all(_list_of(str, row) for row in rows),
+        ),
+    },
+    Reading: {
+        "read_entry": lambda problem: problem_mistakes([problem]),
+        "read_problems": lambda problems: problem_mistakes(() if problems is None else problems),
+        "shrink_batch": lambda problem: problem_mistakes([problem]),
+    },
+    Sizes: {
+        "size": _must_return("a Size", lambda size: isinstance(size, Size)),
+        "default_inputs": _must_return("a list of names", lambda names: bool(names) and _list_of(str, names)),
+        "probes": _must_return(
+            "a list of (instance, problem, input)",
+            lambda probes: (
+                _list_of(tuple, probes)
+                and all(
+                    len(each) == 3 and all(map(isinstance, each, (Instance, Problem, str))) for each in probes
+                )
+            ),
+        ),
+    },
+    Dispatch: {
+        "tensors": _must_return("a dict of (shape, number format)", lambda tensors: _dict_of(tuple, tensors)),
+        "rivals": _must_return("a list of dicts of axis values", lambda rivals: _list_of(Mapping, rivals)),
+    },
 }

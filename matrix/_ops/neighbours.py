@@ -10,7 +10,7 @@ from functools import cache
 from importlib.machinery import ModuleSpec, PathFinder, SourceFileLoader
 from importlib.util import cache_from_source
 from pathlib import Path
-from types import CodeType
+from types import CodeType, ModuleType
 
 
 def is_installed(path: Path) -> bool:
@@ -62,19 +62,30 @@ class _Finder:
 
 
 _FINDER = _Finder()
+_OTHER_FOLDERS: dict[Path, tuple[dict[str, tuple[Path, bytes]], dict[str, ModuleType]]] = {}
 locate_module = _FINDER.locate
 
 
 def import_from(folder: Path) -> None:
-    """From now on. The neighbours of an earlier operation are forgotten, unless they are this one's too."""
-    same = all(file.is_file() and file.read_bytes() == content for file, content in _FINDER.beside.values())
-    if folder != _FINDER.folder or not same:
+    """From now on. If a neighbour that was imported earlier has changed, they are all forgotten."""
+    switch_to(folder)
+    if not all(file.is_file() and file.read_bytes() == content for file, content in _FINDER.beside.values()):
         for name in _FINDER.beside:
             sys.modules.pop(name, None)
         _FINDER.beside.clear()
-    _FINDER.folder = folder
     PathFinder.invalidate_caches()
     if _FINDER not in sys.meta_path:
         sys.meta_path.insert(sys.meta_path.index(PathFinder), _FINDER)
     if str(folder) not in sys.path:
         sys.path.append(str(folder))  # for namespace packages, and for child processes that copy the path
+
+
+def switch_to(folder: Path) -> None:
+    """Operations in two folders may each have a `common.py`. Only one folder's modules are visible at a time."""
+    if folder == _FINDER.folder:
+        return
+    hidden = {name: sys.modules.pop(name) for name in _FINDER.beside if name in sys.modules}
+    _OTHER_FOLDERS[_FINDER.folder] = _FINDER.beside, hidden
+    _FINDER.beside, modules = _OTHER_FOLDERS.pop(folder, ({}, {}))
+    _FINDER.folder = folder
+    sys.modules.update(modules)

@@ -14,14 +14,18 @@ import numpy as np
 from kernelmatrix._build.flags import anchored
 from kernelmatrix._documents import read_bytes
 from kernelmatrix._errors import OPERATION_MODULE, OperationError, describe_exception
+from kernelmatrix._model.strides import copy_with_strides
 from kernelmatrix._ops.mistakes import (
     RESULT_MISTAKES,
     declaration_mistakes,
     problem_mistakes,
     reason_mistakes,
 )
-from kernelmatrix._ops.neighbours import import_from
-from kernelmatrix.operation import Instance, Operation, Problem
+from kernelmatrix._ops.neighbours import import_from, switch_to
+from kernelmatrix.operation import Instance, Operation, Problem, Reading
+
+#: These refuse what they read with a ValueError, and the caller says where that came from.
+_MAY_REFUSE = ("read_entry()", "read_problems()")
 
 
 def load_operation_file(path: Path) -> Operation[Any]:
@@ -31,7 +35,7 @@ def load_operation_file(path: Path) -> Operation[Any]:
     if not isinstance(operation, Operation):
         raise OperationError(f"{path}: no operation. End the file with `operation = YourOperation()`.")
     _guard(path, "the operation", lambda: operation, declaration_mistakes)()
-    operation._file = file
+    operation._origin, operation._file = str(path), file
     if operation.source:
         operation.source = file.parent / operation.source
     operation.flags = anchored(operation.flags, file.parent)
@@ -40,8 +44,11 @@ def load_operation_file(path: Path) -> Operation[Any]:
         replace(rule, check=_guard(path, f"the rule {rule.name}", rule.check, reason_mistakes))
         for rule in operation.rules
     ]
-    for method, mistakes in RESULT_MISTAKES.items():
-        setattr(operation, method, _guard(path, f"{method}()", getattr(operation, method), mistakes))
+    if isinstance(operation, Reading) and operation.default_config:
+        operation.default_config = file.parent / operation.default_config
+    for part, methods in RESULT_MISTAKES.items():
+        for method, mistakes in methods.items() if isinstance(operation, part) else ():
+            setattr(operation, method, _guard(path, f"{method}()", getattr(operation, method), mistakes))
     operation._parse_problem = _guard_parse(path, operation._parse_problem)  # type: ignore[method-assign, assignment]
     return operation
 
@@ -67,19 +74,24 @@ def _guard(
 ) -> Callable[..., Any]:
     """The function, with whatever it raises or wrongly returns turned into a sentence."""
 
+    folder = path.absolute().parent
+
     def guarded(*arguments: Any, **named: Any) -> Any:
+        switch_to(folder)
         try:
             result = function(*map(_copy, arguments), **named)
             if isinstance(result, Iterator):  # a generator's code runs only as it is read
                 result = list(result)
             mistake = next(mistakes(result), None)
-        except (OperationError, KeyboardInterrupt):
+        except (OperationError, MemoryError, KeyboardInterrupt):
             raise
         except BaseException as error:
+            if isinstance(error, ValueError) and what in _MAY_REFUSE:
+                raise
             raise OperationError(f"{path}: {what} raised {describe_exception(error)}") from None
         if mistake:
             raise OperationError(f"{path}: {what} {mistake}")
-        return _copy(result)  # it may be a buffer that the next call fills again
+        return _copy(result, keep_strides=True)  # it may be a buffer that the next call fills again
 
     return guarded
 
@@ -100,12 +112,12 @@ def _guard_parse(path: Path, parse: Callable[[str], Problem]) -> Callable[[str],
     return guarded
 
 
-def _copy(value: Any) -> Any:
+def _copy(value: Any, *, keep_strides: bool = False) -> Any:
     """Of what can be changed in place, among the values that hooks take and return."""
     if isinstance(value, np.ndarray):
-        return value.copy()
+        return copy_with_strides(value, value) if keep_strides else value.copy()
     if isinstance(value, Mapping):
-        return {key: _copy(item) for key, item in value.items()}
+        return {key: _copy(item, keep_strides=keep_strides) for key, item in value.items()}
     if isinstance(value, Instance):
         return replace(value, values=dict(value.values))
     return value

@@ -7,10 +7,12 @@ from copy import copy
 
 from kernelmatrix._build.builder import Build, Fingerprints, build
 from kernelmatrix._build.fingerprint import Fingerprint
+from kernelmatrix._build.launched import units_of
+from kernelmatrix._build.units import Unit, by_recipe
 from kernelmatrix._checks.check import why_unsupported
 from kernelmatrix._errors import KernelMatrixError, OperationError
 from kernelmatrix._model.case import Case
-from kernelmatrix._model.operation import by_operation_and_target, make_instance
+from kernelmatrix._model.operation import make_instance
 from kernelmatrix._model.results import Status
 from kernelmatrix._run.earlier import Start
 from kernelmatrix._run.job import Job
@@ -21,10 +23,8 @@ from kernelmatrix.operation import CodeObject, Instance
 _BOUNDS_CHECKS = ("-Xclang", "-fsanitize=array-bounds", "-Xclang", "-fsanitize-trap=array-bounds")
 
 
-def build_and_say(
-    instances: Iterable[Instance], jobs: int, fingerprints: Fingerprints | None = None
-) -> Build:
-    built = build(instances, jobs=jobs, fingerprints=fingerprints)
+def build_and_say(units: Iterable[Unit], jobs: int, fingerprints: Fingerprints | None = None) -> Build:
+    built = build(units, jobs=jobs, fingerprints=fingerprints)
     for note in dict.fromkeys(built.notes):
         print(f"note: {note}")
     failed = f", {len(built.failed):,} failed" if built.failed else ""
@@ -36,20 +36,20 @@ def build_and_say(
     return built
 
 
-def build_with_bounds_checks(instances: Iterable[Instance], jobs: int) -> dict[Instance, CodeObject]:
+def build_with_bounds_checks(units: Iterable[Unit], jobs: int) -> dict[Instance, CodeObject]:
     """A second build of those that have a source, which traps where an index leaves its array."""
-    originals: dict[Instance, Instance] = {}
-    for (operation, target), group in by_operation_and_target(instances).items():
+    again: dict[Unit, Instance] = {}
+    for (operation, target), group in by_recipe(units).items():
         if operation.source:
             checked = copy(operation)
             checked.flags = (*operation.flags, *_BOUNDS_CHECKS)
-            originals |= {make_instance(checked, target, instance.values): instance for instance in group}
-    built = build(originals, jobs=jobs)
+            again |= {Unit(make_instance(checked, target, i.values), kernels): i for i, kernels in group}
+    built = build(again, jobs=jobs)
     for instance, message in built.failed.items():
         raise KernelMatrixError(
             f"--strict: {instance.identifier} does not compile with bounds checks:\n{message}"
         )
-    return {originals[instance]: entry.code for instance, entry in built.built.items()}
+    return {original: built.built[unit.instance].code for unit, original in again.items()}
 
 
 @contextmanager
@@ -79,7 +79,7 @@ def opaque_instances(plan: Plan) -> list[Instance]:
     return list(filter(is_opaque, plan.selection.instances))
 
 
-def needed_instances(plan: Plan, starts: Sequence[Start]) -> list[Instance]:
+def needed_units(job: Job, plan: Plan, starts: Sequence[Start]) -> list[Unit]:
     """Those with a case to run, and those with an earlier result, whose machine code is compared."""
     needed = dict.fromkeys(opaque_instances(plan))
     for start in starts:
@@ -88,7 +88,7 @@ def needed_instances(plan: Plan, starts: Sequence[Start]) -> list[Instance]:
         for case in start.to_do:
             if case.instance not in needed and not reason_to_skip(plan, case):
                 needed[case.instance] = None
-    return list(needed)
+    return units_of(needed, plan.selection.cases, job.timeout)
 
 
 def reason_to_skip(plan: Plan, case: Case) -> str | None:

@@ -31,7 +31,11 @@ def check_cases(job: Job, plan: Plan, starts: Sequence[Start], built: Build) -> 
         known_faults=job.known_faults,
     )
     code = {instance: entry.code for instance, entry in built.built.items()}
-    bounded = build_with_bounds_checks({case.instance for case in cases}, job.jobs) if job.strict else {}
+    bounded = (
+        build_with_bounds_checks(built.units({case.instance for case in cases}), job.jobs)
+        if job.strict
+        else {}
+    )
     if cases:
         with stage("preparing the device"):
             for device in plan.devices.values():

@@ -11,6 +11,7 @@ from kernelmatrix._build.builder import Fingerprints
 from kernelmatrix._build.fingerprint import Fingerprint
 from kernelmatrix._devices.base import Device
 from kernelmatrix._model.manifest import GateSummary, InstanceEntry, Manifest, Selected, Tested
+from kernelmatrix._model.parts import cell_and_tile
 from kernelmatrix._model.request import Request
 from kernelmatrix._model.results import EMULATOR
 from kernelmatrix._ops.identity import operation_digest
@@ -74,7 +75,7 @@ def describe_operations(selection: Selection) -> dict[str, Tested]:
     return {
         operation.name: Tested(
             digest=operation_digest(operation),
-            origin=request.ctest or (str(request.operation) if operation._file else "shipped"),
+            origin=request.ctest or (str(operation._origin) if operation._file else "shipped"),
             kernel=_kernel_in_words(operation, request),
         )
         for operation in dict.fromkeys(instance.operation for instance in selection.instances)
@@ -96,12 +97,9 @@ def _kernel_in_words(operation: Operation[Any], request: Request) -> str:
 
 def describe_instances(instances: Iterable[Instance]) -> dict[str, InstanceEntry]:
     return {
-        instance.identifier: InstanceEntry(
-            cell=instance.operation._cell_name(instance.values),
-            tile=instance.operation._tile_name(instance.values),
-            values=instance.values,
-        )
+        instance.identifier: InstanceEntry(cell=cell, tile=tile, values=instance.values)
         for instance in instances
+        for cell, tile in [cell_and_tile(instance)]
     }
 
 
@@ -136,7 +134,6 @@ def _describe_gate(space: Gated, selected: Iterable[Instance]) -> GateSummary:
 
 def _by_cell_and_tile(instances: Iterable[Instance]) -> dict[str, Counter[str]]:
     counts: dict[str, Counter[str]] = defaultdict(Counter)
-    for instance in instances:
-        operation = instance.operation
-        counts[operation._cell_name(instance.values)][operation._tile_name(instance.values)] += 1
+    for cell, tile in map(cell_and_tile, instances):
+        counts[cell][tile] += 1
     return counts

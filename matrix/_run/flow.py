@@ -1,6 +1,6 @@
 """The run, a line for each stage."""
 
-from kernelmatrix._run.building import build_and_say, needed_instances, opaque_instances, preparing_devices
+from kernelmatrix._run.building import build_and_say, needed_units, opaque_instances, preparing_devices
 from kernelmatrix._run.checking import check_cases
 from kernelmatrix._run.earlier import drop_other_code, find_starts
 from kernelmatrix._run.folders import Conclusion, claim_folders, clear_new_folders, conclude, start_folders
@@ -15,8 +15,9 @@ def run_tests(job: Job) -> Conclusion:
     with claim_folders(job, plan) as report_folder:
         starts = find_starts(job, plan)
         clear_new_folders(starts, report_folder)
+        units = needed_units(job, plan, starts)
         with preparing_devices(job, plan):
-            built = build_and_say(needed_instances(plan, starts), job.jobs, plan.fingerprints)
+            built = build_and_say(units, job.jobs, plan.fingerprints)
         starts = [drop_other_code(job, start, built, opaque) for start in starts]
         runs = start_folders(starts, report_folder, built, opaque)
         finished = check_cases(job, plan, starts, built)

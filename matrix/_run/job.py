@@ -87,12 +87,12 @@ class Job:
                 ctest=self.request.ctest, target=[instance.target.name], only=[escape(instance.name)]
             )
             return request.command(*self._checking(), "--out", REPRO_FOLDER)
-        operation = self.request.operation or (
-            None if instance.operation.name == "pool" else instance.operation.name
-        )
+        operation = instance.operation
+        is_default = not self.request.operation and operation.name == "pool"
         request = Request(
-            **{name: getattr(self.request, name) for name in ("config", "kernel", "ck_include", "cflag")},
-            operation=operation,
+            **{name: getattr(self.request, name) for name in ("kernel", "ck_include", "cflag")},
+            config=self.request.config or (str(operation._config) if operation._config else None),
+            operation=[] if is_default else [str(operation._origin)],
             target=[instance.target.name],
             dtype=[instance["dtype"]] if self.request.dtype else [],
             only=[instance.name],

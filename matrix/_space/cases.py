@@ -6,8 +6,9 @@ from typing import Any
 
 from kernelmatrix._model.case import Case
 from kernelmatrix._model.operation import by_operation_and_target
+from kernelmatrix._model.parts import case_key, part_of
 from kernelmatrix._space.config import Config
-from kernelmatrix.operation import Instance, Operation
+from kernelmatrix.operation import Instance, Operation, Sizes
 
 
 class CaseMaker:
@@ -15,13 +16,14 @@ class CaseMaker:
 
     def __init__(self, operation: Operation[Any], config: Config, inputs: Sequence[str]) -> None:
         self._config = config
+        sizes = part_of(operation, Sizes)
         chosen = tuple(name for name in inputs if name in operation.inputs)
-        self._own_inputs = chosen if inputs else tuple(operation._default_inputs(derived=False))
-        self._derived_inputs = chosen if inputs else tuple(operation._default_inputs(derived=True))
+        self._own_inputs = chosen if inputs else tuple(sizes.default_inputs(derived=False))
+        self._derived_inputs = chosen if inputs else tuple(sizes.default_inputs(derived=True))
         self._alike: dict[Hashable, list[Case]] = {}
 
     def __call__(self, instance: Instance) -> list[Case]:
-        key = instance.operation._case_key(instance)
+        key = case_key(instance)
         if key not in self._alike:
             self._alike[key] = list(self._make(instance)) if self._own_inputs else []
         return [Case(instance, problem, inputs, derived) for _, problem, inputs, derived in self._alike[key]]
@@ -44,7 +46,7 @@ class CaseMaker:
 def probes(instances: Sequence[Instance]) -> dict[Instance, list[Case]]:
     found = defaultdict(list)
     for (operation, _), group in by_operation_and_target(instances).items():
-        for instance, problem, name in operation._probes(group):
+        for instance, problem, name in part_of(operation, Sizes).probes(group):
             found[instance].append(Case(instance, problem, (name,), derived=True))
     return found
 

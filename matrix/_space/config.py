@@ -1,6 +1,6 @@
 """A config: the axis values, targets and problems of one operation."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from math import prod
 from pathlib import Path
@@ -9,8 +9,9 @@ from typing import Any
 from kernelmatrix._documents import Place, load_document, read_bytes, refuse
 from kernelmatrix._errors import UsageError
 from kernelmatrix._model.axes import Value
+from kernelmatrix._model.parts import part_of
 from kernelmatrix._space.schema import MAX_AXIS_VALUES, config_schema
-from kernelmatrix.operation import Operation, Problem
+from kernelmatrix.operation import Operation, Problem, Reading
 
 MAX_COMBINATIONS = 20_000_000
 
@@ -30,8 +31,8 @@ class Config:
 
 
 def default_config(operation: Operation[Any]) -> Config:
-    if operation._default_config:
-        return load_config(operation._default_config, operation)
+    if path := operation._config or part_of(operation, Reading).default_config:
+        return load_config(path, operation)
     block = {axis.name: tuple(axis.default) for axis in operation.axes}
     return Config(
         name=operation.name,
@@ -73,13 +74,22 @@ def load_problems(path: Path, operation: Operation[Any]) -> tuple[Problem, ...]:
     if path.suffix.lower() == ".json":
         document = load_document(path, config_schema(operation), lambda _, text: text.strip().lower())
         problems = list(_problems(path, {"test_params": {}} | document, operation))
-    elif (read := operation._read_problems(path)) is not None:
+    elif (read := _read_other_format(path, operation)) is not None:
         problems = list(read)
     else:
         problems = list(_problem_lines(path, operation))
     if not problems:
         raise UsageError(f"{path}: holds no problem.")
     return tuple(dict.fromkeys(problems))
+
+
+def _read_other_format(path: Path, operation: Operation[Any]) -> Sequence[Problem] | None:
+    try:
+        return part_of(operation, Reading).read_problems(path)
+    except UsageError:
+        raise
+    except ValueError as error:
+        raise UsageError(f"{path}: {error}") from None
 
 
 def _problem_lines(path: Path, operation: Operation[Any]) -> Iterator[Problem]:
@@ -98,6 +108,9 @@ def _blocks(path: Path, document: Mapping[str, Any], operation: Operation[Any]) 
     for section in ("tile_config", "trait_config"):
         for name, axis in document.get(section, {}).items():
             base[name] = _distinct(axis.get("values") or _expand_range(path, (section, name), axis))
+    base |= {
+        name: (document[name],) for name in part_of(operation, Reading).top_level_axes if name in document
+    }
     yield base
     for entry in document.get("include", ()):
         yield base | {name: _distinct(v if isinstance(v, list) else [v]) for name, v in entry.items()}
@@ -130,7 +143,7 @@ def _problems(path: Path, document: Mapping[str, Any], operation: Operation[Any]
                 yield (
                     operation._parse_problem(entry)
                     if key == "problems"
-                    else operation._read_entry(key, entry)
+                    else part_of(operation, Reading).read_entry(key, entry)
                 )
             except ValueError as error:
                 raise refuse(path, ("test_params", key, i), str(error)) from None

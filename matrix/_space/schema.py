@@ -4,8 +4,9 @@ from typing import Any
 
 from kernelmatrix._documents import Schema, closed
 from kernelmatrix._model.axes import Axis
+from kernelmatrix._model.parts import part_of
 from kernelmatrix._model.targets import TARGETS
-from kernelmatrix.operation import Operation
+from kernelmatrix.operation import Operation, Reading
 
 CONFIG_VERSION = 1
 MAX_AXIS_VALUES = 4096
@@ -14,15 +15,19 @@ _INT32 = 2**31 - 1
 
 def config_schema(operation: Operation[Any]) -> Schema:
     axes = {axis.name: axis for axis in operation.axes}
+    reading = part_of(operation, Reading)
+    elsewhere = ("dtype", *reading.top_level_axes)
     sections = {
-        section: closed({a.name: _axis(a) for a in axes.values() if a.tile == tile and a.name != "dtype"})
+        section: closed(
+            {a.name: _axis(a) for a in axes.values() if a.tile == tile and a.name not in elsewhere}
+        )
         for section, tile in (("tile_config", True), ("trait_config", False))
     }
     flat = {
         name: {"if": {"type": "array"}, "then": _array(_value(axis)), "else": _value(axis)}
         for name, axis in axes.items()
     }
-    problem_keys = {"problems": {"type": "string"}, **operation._problem_keys}
+    problem_keys = {"problems": {"type": "string"}, **reading.problem_lists}
     return {
         "$schema": "https://json-schema.org/draft/2020-12/schema",
         "title": f"kernelmatrix config for {operation.name}",
@@ -34,6 +39,7 @@ def config_schema(operation: Operation[Any]) -> Schema:
                 "datatypes": _array(_value(axes["dtype"])),
                 "targets": _array({"enum": list(TARGETS)}),
                 **sections,
+                **{name: _value(axes[name]) for name in reading.top_level_axes},
                 "include": {
                     "description": "More combinations. Each entry replaces the axes that it names.",
                     **_array(closed(flat)),

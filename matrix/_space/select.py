@@ -10,6 +10,8 @@ from typing import Any
 
 from kernelmatrix._errors import NothingSelected, UsageError, not_one_of, one_of, suggest
 from kernelmatrix._model.case import Case
+from kernelmatrix._model.operation import Suite
+from kernelmatrix._model.parts import part_of
 from kernelmatrix._model.request import Request
 from kernelmatrix._model.targets import DEFAULT_TARGET, find_target
 from kernelmatrix._space import unused
@@ -17,7 +19,7 @@ from kernelmatrix._space.cases import CaseMaker, probes, with_probes
 from kernelmatrix._space.config import Block, Config, default_config, load_config, load_problems
 from kernelmatrix._space.gate import Gated, gate, reasons
 from kernelmatrix._space.sample import sample_pairwise
-from kernelmatrix.operation import Instance, Operation, Problem
+from kernelmatrix.operation import Instance, Naming, Operation, Problem, Reading
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -51,6 +53,11 @@ def survey(request: Request, operations: Sequence[Operation[Any]]) -> Selection:
         for operation, config in configs.items()
         for target in map(find_target, _targets(request, config))
     ]
+    for name in (find_target(word).name for word in _words(request.target)):
+        if not any(space.target.name == name for space in spaces):
+            operation, config = next(iter(configs.items()))
+            path = request.config or operation._config or config.name
+            raise NothingSelected(f"{path} is for {one_of(config.targets)}, not for {name}.")
     makers = {operation: CaseMaker(operation, config, inputs) for operation, config in configs.items()}
     config_names = {operation: config.name for operation, config in configs.items()}
     matches = _matcher(request.only, config_names)
@@ -66,7 +73,7 @@ def survey(request: Request, operations: Sequence[Operation[Any]]) -> Selection:
         *unused.globs({glob: _matcher([glob], config_names) for glob in request.only}, instances),
         *(unused.problems(configs, makers, instances) if own_problems else ()),
         *unused.inputs(inputs, instances),
-        *(note for operation in operations for note in operation._notes),
+        *(note for operation in operations if isinstance(operation, Suite) for note in operation.notes),
     ]
     if request.sample:
         instances = sample_pairwise(instances)
@@ -96,7 +103,10 @@ def _config(request: Request, operation: Operation[Any]) -> Config:
     if problems := _given_problems(request, operation):
         return replace(config, problems=problems, derived_problems=False)
     if request.shrink_batch:
-        config = replace(config, problems=tuple(dict.fromkeys(map(operation._shrink_batch, config.problems))))
+        config = replace(
+            config,
+            problems=tuple(dict.fromkeys(map(part_of(operation, Reading).shrink_batch, config.problems))),
+        )
     return replace(config, derived_problems=config.derived_problems and not request.no_derived)
 
 
@@ -107,15 +117,18 @@ def _given_problems(request: Request, operation: Operation[Any]) -> tuple[Proble
             problems.append(operation._parse_problem(text))
         except ValueError as error:
             raise UsageError(f"--problem: {error}") from None
-    return tuple(dict.fromkeys(map(operation._shrink_batch, problems) if request.shrink_batch else problems))
+    return tuple(
+        dict.fromkeys(
+            map(part_of(operation, Reading).shrink_batch, problems) if request.shrink_batch else problems
+        )
+    )
 
 
 def _targets(request: Request, config: Config) -> list[str]:
     asked = list(dict.fromkeys(find_target(name).name for name in _words(request.target)))
-    for name in asked:
-        if config.targets and name not in config.targets:
-            raise NothingSelected(f"{request.config} is for {one_of(config.targets)}, not for {name}.")
-    return asked or list(config.targets) or [DEFAULT_TARGET]
+    if asked:
+        return [name for name in asked if name in config.targets or not config.targets]
+    return list(config.targets) or [DEFAULT_TARGET]
 
 
 def _words(options: Sequence[str]) -> list[str]:
@@ -164,7 +177,7 @@ def _matcher(globs: Sequence[str], config_names: dict[Operation[Any], str]) -> C
     match = re.compile("|".join(map(fnmatch.translate, globs))).match
 
     def matches(instance: Instance) -> bool:
-        aliases = instance.operation._aliases(instance, config_names[instance.operation])
+        aliases = part_of(instance.operation, Naming).aliases(instance, config_names[instance.operation])
         return any(map(match, (instance.name, instance.identifier, *aliases)))
 
     return matches

@@ -10,6 +10,7 @@ from collections.abc import Hashable, Mapping, Sequence
 from typing import NamedTuple
 
 from kernelmatrix._errors import UsageError, not_one_of
+from kernelmatrix._model.parts import case_key, cell_and_tile, size_of
 from kernelmatrix._space.select import Selection
 from kernelmatrix.operation import Instance
 
@@ -25,13 +26,11 @@ class Shard(NamedTuple):
 
 def cell_of(instance: Instance) -> str:
     """The nox cell of an instance."""
-    operation = instance.operation
     grain = os.environ.get("KERNELMATRIX_CELLS") or "trait"
     if grain not in ("trait", "tile"):
         raise UsageError(f"KERNELMATRIX_CELLS: {not_one_of(grain, ['trait', 'tile'])}")
-    cell = operation._cell_name(instance.values)
-    tile = operation._tile_name(instance.values) if grain == "tile" else ""
-    return f"{cell}-{tile}" if tile else cell
+    cell, tile = cell_and_tile(instance)
+    return f"{cell}-{tile}" if tile and grain == "tile" else cell
 
 
 def estimate_costs(selection: Selection, durations: Mapping[str, float]) -> list[int]:
@@ -39,10 +38,9 @@ def estimate_costs(selection: Selection, durations: Mapping[str, float]) -> list
     alike: dict[Hashable, int] = {}
     estimates = []
     for instance in selection.instances:
-        operation = instance.operation
-        if (key := (operation, operation._case_key(instance))) not in alike:
+        if (key := case_key(instance)) not in alike:
             alike[key] = sum(
-                _microseconds(_TEST_SECONDS + len(case.inputs) * operation._cost(instance, case.problem))
+                _microseconds(_TEST_SECONDS + len(case.inputs) * size_of(instance, case.problem).seconds)
                 for case in selection.cases(instance)
             )
         estimates.append(alike[key])
@@ -94,7 +92,7 @@ def _shared_work(instance: Instance) -> tuple[object, ...]:
     """Sorts instances that share inputs and references side by side."""
     operation = instance.operation
     axes = [instance.values[axis] for axis in operation.reference_axes or ()]
-    return instance.target.name, operation.name, operation._cell_name(instance.values), axes
+    return instance.target.name, operation.name, cell_and_tile(instance)[0], axes
 
 
 def _shares(pools: Sequence[Sequence[int]], costs: Sequence[int], count: int) -> list[int]:

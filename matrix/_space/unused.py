@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any
 
+from kernelmatrix._model.parts import case_key
 from kernelmatrix._space.cases import CaseMaker
 from kernelmatrix._space.config import Config
 from kernelmatrix._space.gate import Gated
@@ -37,7 +38,7 @@ def problems(
 ) -> Iterator[str]:
     for operation, config in configs.items():
         left = dict.fromkeys(config.problems)
-        alike = {operation._case_key(i): i for i in instances if i.operation is operation}
+        alike = {case_key(i): i for i in instances if i.operation is operation}
         for instance in alike.values():
             for case in makers[operation](instance) if left else ():
                 left.pop(case.problem, None)

@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 
 from kernelmatrix._build.builder import build
+from kernelmatrix._build.units import Unit
 from kernelmatrix._devices import gpu as gpu_module
 from kernelmatrix._devices.base import KernelFault, Tensor
 from kernelmatrix._model.request import Request
@@ -19,7 +20,7 @@ from support.misbehaving import Size
 
 @cache
 def kernels():
-    built = build(select(Request(operation=str(MISBEHAVING))).instances, jobs=1).built
+    built = build(map(Unit, select(Request(operation=str(MISBEHAVING))).instances), jobs=1).built
     return {instance["fault"]: (instance, entry.code) for instance, entry in built.items()}
 
 
@@ -95,5 +96,5 @@ def test_a_module_is_loaded_once_and_the_callers_card_stays_current(gpu):
 def test_too_large_follows_free_device_and_host_memory(gpu, monkeypatch):
     assert gpu.too_large(hip_cards.MEMORY // 2, 2**40) is None
     assert "more than is free on the Test card" in gpu.too_large(hip_cards.MEMORY, 1)
-    monkeypatch.setattr(gpu_module, "_free_host_memory", lambda: hip_cards.MEMORY)
+    monkeypatch.setattr(gpu_module, "free_host_memory", lambda: hip_cards.MEMORY)
     assert "the host lacks" in gpu.too_large(hip_cards.MEMORY // 2, 1)

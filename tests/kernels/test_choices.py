@@ -129,7 +129,7 @@ def test_candidates_pass_the_gate_support_the_problem_and_end_plain():
         for instance in found:
             assert not reasons(instance), (str(problem), instance.name)
             assert POOL.applies(instance, problem), (str(problem), instance.name)
-            assert POOL._parse_name(instance.name) == instance.values
+            assert POOL.parse_name(instance.name) == instance.values
 
 
 def test_both_divisions_by_multiplication_are_exact():

@@ -16,6 +16,7 @@ from pathlib import Path
 
 from kernelmatrix._build.builder import build_one, usable_cores
 from kernelmatrix._build.recipe import recipe_for
+from kernelmatrix._build.units import Unit
 from kernelmatrix._checks.check import Checker
 from kernelmatrix._devices.emulator import EmulatorDevice
 from kernelmatrix._model.request import Request
@@ -42,7 +43,7 @@ def patched_source(mutant, folder):
 
 def reassembled(mutant, instance, folder):
     recipe = recipe_for(instance.operation, instance.target)
-    text = recipe.assembly([instance])
+    text = recipe.assembly([Unit(instance)])
     if mutant.assembly(text) == text and mutant.assembly is not str:
         raise ValueError(f"{mutant.fault}: the assembly has nothing to patch. Update the patch.")
     (folder / "m.s").write_text(mutant.assembly(text))

@@ -10,14 +10,14 @@ from support.shared import ROOT
 #: A part imports only from the lines above its own.
 LAYERS = [
     "_errors _words _digests _progress _configs _kernels _softmax _emulator reference",
-    "_paths _documents",
+    "_paths _documents _binaries _memory",
     "_model _native",
     "operation",
     "_programs",
     "_space _build _devices",
     "_ops",
-    "_checks _report",
-    "_run _dispatch nox",
+    "_checks _report pooling",
+    "_run _dispatch _module nox",
     "_cli __init__",
     "__main__",
 ]

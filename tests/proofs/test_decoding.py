@@ -10,6 +10,7 @@ from proofs.encodings import forms, mutate, plain_words
 from proofs.tools import claimed, installed, opcode_of, output_of, report
 
 from kernelmatrix._build.builder import build
+from kernelmatrix._build.units import Unit
 from kernelmatrix._emulator.elf import Elf
 from kernelmatrix._model.request import Request
 from kernelmatrix._ops import select
@@ -83,7 +84,7 @@ def test_every_instruction_of_the_shipped_instances(target, selection, full, tmp
     instances = select(Request(target=[target], **selection)).instances
     if not full:
         instances = random.Random(target).sample(instances, min(len(instances), 8))
-    result = build(instances, jobs=1)
+    result = build(map(Unit, instances), jobs=1)
     assert not result.failed
     symbols = {}
     for built in result.built.values():

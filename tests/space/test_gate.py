@@ -52,7 +52,7 @@ def test_the_default_config_covers_what_a_tile_can_be(target):
     selection = select(Request(operation="pool", target=[target]))
     plain = [instance for instance in selection.instances if instance["variant"] == "plain"]
     assert len(plain) >= 400
-    assert len({instance.operation._tile_name(instance.values) for instance in plain}) >= 8
+    assert len({instance.operation.tile_name(instance.values) for instance in plain}) >= 8
     assert {instance["dtype"] for instance in plain} == {"fp16", "bf16", "fp32", "fp8"}
     assert {instance["thread_tile_m"] for instance in plain} == {1, 2, 4, 8, 16}
     for axis in ("warp_m", "warp_n", "thread_tile_n"):
@@ -118,9 +118,9 @@ def test_the_wave_size_comes_from_the_target(cli):
 def select_one(name, target):
     from kernelmatrix._model.operation import make_instance
 
-    return make_instance(Pool(), TARGETS[target], Pool()._parse_name(name))
+    return make_instance(Pool(), TARGETS[target], Pool().parse_name(name))
 
 
 def test_every_name_parses_back():
     for instance in select(Request(operation="pool")).instances:
-        assert instance.operation._parse_name(instance.name) == instance.values
+        assert instance.operation.parse_name(instance.name) == instance.values

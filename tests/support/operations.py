@@ -3,6 +3,7 @@
 import shutil
 
 from kernelmatrix._build.builder import build
+from kernelmatrix._build.launched import units_of
 from kernelmatrix._checks.check import Checker
 from kernelmatrix._devices.emulator import EmulatorDevice
 from kernelmatrix._model.request import Request
@@ -13,7 +14,7 @@ from support.shared import ROOT
 def outcomes(operation, **options):
     """The outcome of every selected case on the emulator."""
     selection = select(Request(operation=str(operation), **options))
-    built = build(selection.instances, jobs=1)
+    built = build(units_of(selection.instances, selection.cases), jobs=1)
     assert not built.failed
     checker, device = Checker(seed=42), EmulatorDevice()
     return {

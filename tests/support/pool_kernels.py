@@ -4,13 +4,17 @@ import numpy as np
 import pytest
 
 from kernelmatrix._build.builder import build
+from kernelmatrix._build.units import Unit
 from kernelmatrix._devices.base import Tensor
 from kernelmatrix._devices.emulator import EmulatorDevice
 from kernelmatrix._devices.gpu import find_gpu
+from kernelmatrix._model.launch import is_empty, kernel_names
 from kernelmatrix._model.operation import make_instance
 from kernelmatrix._model.targets import TARGETS
+from kernelmatrix._ops.pool.base import dims_of
 from kernelmatrix._ops.pool.heuristic import candidates
 from kernelmatrix._ops.pool.operation import Pool
+from kernelmatrix._ops.pool.problem import PoolProblem
 from kernelmatrix._space.gate import reasons
 from kernelmatrix.reference._compare import find_mismatch, poison
 
@@ -24,7 +28,7 @@ def device_for(target):
 
 
 def named(name, target="gfx942"):
-    return make_instance(POOL, TARGETS[target], POOL._parse_name(name))
+    return make_instance(POOL, TARGETS[target], POOL.parse_name(name))
 
 
 def chosen(problem, target="gfx942", dtype="fp16", op="max", index=False, nan=True):
@@ -34,9 +38,14 @@ def chosen(problem, target="gfx942", dtype="fp16", op="max", index=False, nan=Tr
     return [make_instance(POOL, TARGETS[target], values) for values in found]
 
 
+def unit_of(instance):
+    size = "x".join("4" * dims_of(instance))
+    return Unit(instance, kernel_names(POOL.launch(instance, PoolProblem.parse(f"n1_c8_i{size}_k4"))))
+
+
 def compiled(instances):
     assert not [reason for instance in instances for reason in reasons(instance)]
-    result = build(instances, jobs=1)
+    result = build(map(unit_of, instances), jobs=1)
     assert not result.failed, next(iter(result.failed.values()))
     return {instance: built.code for instance, built in result.built.items()}
 
@@ -44,7 +53,7 @@ def compiled(instances):
 def execute(instance, code, problem, x, outputs, device=None):
     assert POOL.applies(instance, problem)
     launch = POOL.launch(instance, problem)
-    if not launch.grid:
+    if is_empty(launch):
         return None
     tensors = {"x": Tensor(x, "read")} | {name: Tensor(array, "write") for name, array in outputs.items()}
     return (device or device_for(instance.target.name)).run(code, launch, tensors)

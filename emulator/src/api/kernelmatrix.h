@@ -89,6 +89,11 @@ typedef struct {
   int64_t tag;
   uint32_t access; /* a km_access */
   bool initialised;
+  bool is_workspace; /* the caller will not look at what it holds */
+  /* For a launch. Each is null, or has a bit for each byte, in size / 64 + 2 words. */
+  uint64_t* known;          /* in place of `initialised`. The launch updates it */
+  const uint64_t* optional; /* of KM_WRITE memory: the bytes that may stay unwritten */
+  const uint64_t* gaps;     /* the bytes between the elements of a strided tensor, which nothing may write */
 } km_region;
 
 /* Uninitialised memory, whose address is also valid on the host. 0 if the host has none. */
@@ -171,6 +176,7 @@ enum {
   KM_COOPERATIVE = 8,   /* every workgroup must be resident at once */
   KM_REVERSED = 16,     /* the last workgroup starts first */
   KM_FEW_RESIDENT = 32, /* only 8 workgroups are resident at once, unless the launch is cooperative */
+  KM_MORE_FOLLOW = 64,  /* a later launch may write the rest of the KM_WRITE memory */
 };
 
 typedef struct {

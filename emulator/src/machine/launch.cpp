@@ -155,10 +155,13 @@ void map_for_launch(Launch& launch, km_region region, List<Buffer*>& mapped) {
     if (!region.size) return;
     fault(launch, "bad-launch", {.address = region.address}, "a buffer overlaps other memory");
   }
-  region.initialised |= !launch.has(KM_SANITIZE);
+  if (!launch.has(KM_SANITIZE)) {
+    region.initialised = true;
+    region.known = nullptr;
+  }
   Buffer* const buffer = memory.map(region);
   if (!buffer) out_of_host_memory(launch);
-  buffer->is_operand = true;
+  buffer->is_operand = !region.is_workspace;
   mapped.add(buffer);
 }
 

@@ -34,6 +34,17 @@ bool Known::forget(u64 at, u64 size) {
   return true;
 }
 
+bool Known::copy_from(const u64* from, u64 size) {
+  if (!forget_all(size)) return false;
+  memcpy(bits, from, divide_up(size, u64{8}));
+  missing = count_missing(0, size);
+  return true;
+}
+
+void Known::copy_to(u64* to, u64 size) const {
+  if (bits) memcpy(to, bits, divide_up(size, u64{8}));
+}
+
 // How many live allocations start at or below the address.
 u64 Memory::count_up_to(u64 address) const {
   u64 low = 0, high = live_.size;
@@ -90,7 +101,12 @@ km_span Memory::nearest(u64 address) const {
 
 Buffer* Memory::map(const km_region& region) {
   Buffer buffer = {region.address, region.size, region.data, region.tag, km_access(region.access)};
-  if (!region.initialised && !buffer.known.forget_all(region.size)) return nullptr;
+  buffer.optional = region.optional;
+  buffer.gaps = region.gaps;
+  buffer.callers_known = region.known;
+  if (region.known ? !buffer.known.copy_from(region.known, region.size)
+                   : !region.initialised && !buffer.known.forget_all(region.size))
+    return nullptr;
   Buffer* const kept = create(buffer);
   live_.insert(count_up_to(region.address), {region.address, kept});
   if (region.access == KM_WRITE) outputs_.add(kept);
@@ -129,6 +145,7 @@ void Memory::free(Buffer* buffer, i64 freed_by) {
     freed_[free_count_++ % kRemembered] = {buffer->address, buffer->size, buffer->tag, freed_by};
   }
   if (buffer->in_arena) madvise(buffer->data, buffer->size, MADV_DONTNEED);
+  if (buffer->callers_known) buffer->known.copy_to(buffer->callers_known, buffer->size);
   ::free(buffer->known.bits);
   ::free(buffer);
 }

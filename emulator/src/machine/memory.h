@@ -22,6 +22,8 @@ struct Known {
   // These need the allocation's size, and return false if the host has no memory.
   bool forget_all(u64 size);
   bool forget(u64 at, u64 size);
+  bool copy_from(const u64* from, u64 size);
+  void copy_to(u64* to, u64 size) const;
 };
 
 // Calls `visit(word, mask)` for each word of a bitmap that holds some of `count` bits from `first` on.
@@ -41,6 +43,8 @@ struct Buffer {
   Known known = {};         // of an allocation
   u8* undefined = nullptr;  // of LDS and scratch, under the sanitizers: the undefined bits of each byte
   u32* lines = nullptr;     // during a launch: for each 64 bytes, where its list of accesses starts
+  const u64 *optional = nullptr, *gaps = nullptr;  // as in km_region
+  u64* callers_known = nullptr;
 
   bool holds(u64 at, u64 bytes = 1) const { return at - address < size && bytes <= size - (at - address); }
   km_span span() const { return {address, size, tag, KM_NO_TAG}; }

@@ -83,6 +83,19 @@ void observe(const Access& access) {
   });
 }
 
+// An atomic on 16 bits is a compare-and-swap of 32, so one may reach past its element and change nothing
+// there.
+[[gnu::noinline]] void check_gaps(const Access& access) {
+  for (int lane : Each{access.lanes}) {
+    int in_gaps = 0;
+    each_word(access.at(lane), access.bytes,
+              [&](u64 word, u64 mask) { in_gaps += __builtin_popcountll(mask & access.buffer.gaps[word]); });
+    if (access.touch() == Touch::Write ? in_gaps : in_gaps == access.bytes)
+      fault(*access.wave.launch, "out-of-bounds", access.where(lane, access.at(lane)),
+            "a %d-byte store reaches a gap between the elements of a strided tensor", access.bytes);
+  }
+}
+
 void run_global(const Access& access) {
   Wave& wave = access.wave;
   const int first = lowest(access.lanes);
@@ -90,6 +103,7 @@ void run_global(const Access& access) {
   if (access.data && constant)
     fault(*wave.launch, "input-written", access.where(first, access.at(first)),
           "a store to memory that is only to be read");
+  if (access.data && access.buffer.gaps) check_gaps(access);
   observe(access);
   access.data&& wave.launch->tracks_memory ? move_tracked(access) : move(access);
   Progress& progress = wave.workgroup->progress;

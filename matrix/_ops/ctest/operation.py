@@ -9,11 +9,11 @@ from pathlib import Path
 from typing import Any, NoReturn
 
 from kernelmatrix._digests import digest_of, digest_of_file
-from kernelmatrix._model.axes import Value
+from kernelmatrix._model.operation import Suite
 from kernelmatrix._programs.ctest import read_tests
 from kernelmatrix._programs.record import PROGRAM_INPUT, PROGRAM_PROBLEM
 from kernelmatrix._words import some_of
-from kernelmatrix.operation import Axis, Instance, Operation, Problem, Target, rule
+from kernelmatrix.operation import Axis, Instance, Naming, Problem, Size, Sizes, Target, Value, rule
 
 _SCRIPTS = (".sh", ".py", ".cmake")
 _LIBRARY = re.compile(r"\.(so(\.\d+)*|co|hsaco)$")
@@ -31,7 +31,7 @@ def emulated(target: Target) -> str | None:
     return None if target.vendor == "amd" else f"HIP programs run on the emulator, which lacks {target.name}"
 
 
-class CTest(Operation[WholeTest]):
+class CTest(Naming, Sizes, Suite[WholeTest]):
     name = "ctest"
     rules = (emulated,)
     problems = (WholeTest(),)
@@ -41,7 +41,7 @@ class CTest(Operation[WholeTest]):
         self.build = build
         found = read_tests(build)
         if disabled := [test.name for test in found if test.properties.get("DISABLED")]:
-            self._notes = [f"disabled in CMake, and left out: {some_of(disabled)}."]
+            self.notes = [f"disabled in CMake, and left out: {some_of(disabled)}."]
         #: By name, with those that only set up or clean up a fixture.
         self.tests = {test.name: test for test in found if not test.properties.get("DISABLED")}
         required = {fixture for test in self.tests.values() for fixture in test.listed("FIXTURES_REQUIRED")}
@@ -58,23 +58,23 @@ class CTest(Operation[WholeTest]):
 
     launch = reference = make_inputs
 
-    def _instance_name(self, values: Mapping[str, Value]) -> str:
+    def instance_name(self, values: Mapping[str, Value]) -> str:
         return str(values["test"])
 
-    def _cell_name(self, values: Mapping[str, Value]) -> str:
+    def cell_name(self, values: Mapping[str, Value]) -> str:
         """GoogleTest's tests of one suite share a cell."""
         return _as_word(re.split(r"[./]", str(values["test"]))[0]) or self.name
 
-    def _tile_name(self, values: Mapping[str, Value]) -> str:
+    def tile_name(self, values: Mapping[str, Value]) -> str:
         return _as_word("".join(re.split(r"[./]", str(values["test"]), maxsplit=1)[1:]))
 
-    def _aliases(self, instance: Instance, config_name: str) -> Iterable[str]:
+    def aliases(self, instance: Instance, config_name: str) -> Iterable[str]:
         return [self.tests[instance.name].ctest_name]
 
-    def _cost(self, instance: Instance, problem: WholeTest) -> float:
-        return 1.0
+    def size(self, instance: Instance, problem: WholeTest) -> Size:
+        return Size(seconds=1.0)
 
-    def _program_digest(self, instance: Instance) -> str:
+    def program_digest(self, instance: Instance) -> str:
         """Of its definition and of all in the build that it may run. The build's own place does not count."""
         test, root = self.tests[instance.name], self.build.resolve()
         files = [path for word in test.command for path in _programs_named(word, test.folder)]

@@ -6,11 +6,10 @@ from typing import Any, TypeVar
 import numpy as np
 from numpy.typing import NDArray
 
-from kernelmatrix._model.axes import Value
 from kernelmatrix._ops.pool.problem import PoolProblem
 from kernelmatrix._ops.pool.tile import ELEMENT_BYTES
 from kernelmatrix._ops.pool.variants import patch_of, split_of
-from kernelmatrix.operation import Instance, Launch, Pointer
+from kernelmatrix.operation import Instance, Launch, Pointer, Value, Workspace
 
 _T = TypeVar("_T")
 _MAX_INT32 = 2**31 - 1
@@ -20,7 +19,7 @@ _MAX_SHARE = 2**20  # bytes that one workgroup prefetches
 def constants(instance: Instance) -> dict[str, Value]:
     """The axes, with `variant` cut down to its kind and its numbers as `window_h`, `cluster` and so on."""
     variant = instance["variant"]
-    numbers: dict[str, Value] = {"cluster": _cluster(instance)}
+    numbers: dict[str, Value] = {"cluster": _cluster(instance), "parts": _parts(instance)}
     if split := split_of(variant):
         numbers["channels"] = split.channels
     if patch := patch_of(variant):
@@ -47,7 +46,7 @@ def unsupported(instance: Instance, problem: PoolProblem) -> str | None:
     return None
 
 
-def launch(instance: Instance, problem: PoolProblem) -> Launch:
+def launch(instance: Instance, problem: PoolProblem) -> Launch | list[Launch]:
     threads = instance.target.wave * instance["warp_m"] * instance["warp_n"]
     outputs = math.prod(problem.output_shape)
     if patch := patch_of(instance["variant"]):
@@ -57,7 +56,7 @@ def launch(instance: Instance, problem: PoolProblem) -> Launch:
         bases = (*_three(problem.window, 1), 1, 1)
         split, block_m = split_of(instance["variant"]), instance["block_m"]
         each = split.outputs(block_m, instance["thread_tile_m"]) if split else block_m
-        grid = -(-outputs // each) * _cluster(instance)
+        grid = -(-outputs // each) * _cluster(instance) * _parts(instance)
     before, after = problem.misalign
     args: list[Pointer | np.generic | NDArray[Any]] = [
         Pointer("x", before),
@@ -77,7 +76,14 @@ def launch(instance: Instance, problem: PoolProblem) -> Launch:
     share = min(-(-input_bytes // (128 * max(grid, 1))) * 128, _MAX_SHARE)
     args.append(np.int64(input_bytes))
     args.append(np.array([share, *(word for base in bases for word in _radix(base))], np.uint32))
-    return Launch(grid=grid, block=threads, args=args)
+    if (parts := _parts(instance)) == 1:
+        return Launch(grid=grid, block=threads, args=args)
+    # A partial result is a value of at least four bytes, and an index that is padded to that size.
+    partials = Workspace("partials", outputs * parts * 2 * max(ELEMENT_BYTES[instance["dtype"]], 4))
+    return [
+        Launch(kernel="pool_parts<Config>", grid=grid, block=threads, args=[partials, *args]),
+        Launch(kernel="pool_merge<Config>", grid=outputs, block=instance.target.wave, args=[partials, *args]),
+    ]
 
 
 def _three(values: tuple[_T, ...], depth: _T) -> tuple[_T, ...]:
@@ -91,6 +97,11 @@ def _per(divisor: int) -> float:
 def _radix(base: int) -> tuple[int, int, int]:
     shift = 31 + (base - 1).bit_length()
     return base, -(-(1 << shift) // base), shift
+
+
+def _parts(instance: Instance) -> int:
+    split = split_of(instance["variant"])
+    return split.parts if split else 1
 
 
 def _cluster(instance: Instance) -> int:

@@ -8,7 +8,7 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, Self
 
-from kernelmatrix._model.problem import Problem
+from kernelmatrix.operation import Problem
 
 #: The most that any one number of a problem may be. What a device can hold is the runner's question.
 MAX_VALUE = 2**40

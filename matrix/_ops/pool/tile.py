@@ -7,8 +7,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import partial
 
-from kernelmatrix._model.axes import Value
-from kernelmatrix.operation import Axis, Rule, Target, rule
+from kernelmatrix.operation import Axis, Rule, Target, Value, rule
 
 ELEMENT_BYTES = {"fp16": 2, "bf16": 2, "fp32": 4, "fp64": 8, "fp8": 1, "bf8": 1}
 MAX_THREADS = 1024

@@ -24,7 +24,7 @@ _NUMBER = "[1-9][0-9]?"
 _CHANNELS = "[1-9][0-9]{0,2}"
 _EACH = f"{_NUMBER}(?:x{_NUMBER}){{1,2}}"
 _PATCH = f"patch({_EACH})_k({_EACH})_s({_EACH})(?:_d({_EACH}))?(?:_g({_NUMBER})|_c({_CHANNELS})_l(0|{_NUMBER}))?(_pf)?"
-_SPLIT = f"(?:global(?:_c({_CHANNELS}))?|split)(?:_x([248]))?"
+_SPLIT = f"(?:global(?:_c({_CHANNELS}))?|split)(?:_x([248])|_w([2-9]|[1-9][0-9]{{1,3}}))?"
 
 VARIANT = Axis("variant", ("plain",), pattern=f"^(?:plain|{_SPLIT}|{_PATCH})$")
 
@@ -107,6 +107,8 @@ class Split:
     channels: int
     #: The workgroups that share a window, on a target that has clusters.
     cluster: int
+    #: The workgroups that share a window through a workspace, which a second launch merges.
+    parts: int
 
     def outputs(self, block_m: int, width: int) -> int:
         """Of a workgroup."""
@@ -121,7 +123,11 @@ def whole_pixel_vectors(width: int, channels: int) -> int:
 @cache
 def split_of(variant: str) -> Split | None:
     match = re.fullmatch(_SPLIT, variant)
-    return Split(channels=int(match[1] or 0), cluster=int(match[2] or 1)) if match else None
+    return (
+        Split(channels=int(match[1] or 0), cluster=int(match[2] or 1), parts=int(match[3] or 1))
+        if match
+        else None
+    )
 
 
 @rule
@@ -320,7 +326,7 @@ def _split_problems(instance: Instance) -> Iterator[PoolProblem]:
         (2, block_m + width, (2, 3, 2)),
         (3, 3 * width, (1, 1, sharers + 1)),
         (1, 2 * width, (1, block_n, 1)),
-        (1, width, (1, 3, split.cluster * block_n + 1)),
+        (1, width, (1, 3, split.cluster * min(split.parts, 8) * block_n + 1)),
     ):
         if split.channels:  # an image for each vector of channels, and a run of pixels for each pixel
             n, c, w = n * c // width, split.channels, w * width // math.gcd(width, split.channels)

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from kernelmatrix._ops.smfmac.problem import PATTERNS, SparseProblem
 from kernelmatrix._paths import KERNELS
-from kernelmatrix.operation import Axis, Instance, Launch, Operation, Pointer, Target, rule
+from kernelmatrix.operation import Axis, Instance, Launch, Operation, Pointer, Size, Sizes, Target, rule
 from kernelmatrix.reference import Expected, round_to
 from kernelmatrix.reference._sparse import expected_product
 
@@ -24,7 +24,7 @@ def has_smfmac(target: Target) -> str | None:
     return f"{target.name} has no v_smfmac instruction: it needs CDNA3 or CDNA4 (gfx942 or gfx950)"
 
 
-class Smfmac(Operation[SparseProblem]):
+class Smfmac(Sizes, Operation[SparseProblem]):
     name = "smfmac"
     axes = (
         Axis("dtype", ("fp16", "bf16"), choices=("fp16", "bf16")),
@@ -95,6 +95,6 @@ class Smfmac(Operation[SparseProblem]):
         }
         return (fact for fact, holds in unusual.items() if holds)
 
-    def _footprint(self, instance: Instance, problem: SparseProblem) -> tuple[int, int]:
+    def size(self, instance: Instance, problem: SparseProblem) -> Size:
         m, n, k = problem.m, problem.n, problem.k
-        return 2 * k * (m + n) + 8 * m * n, m * n * k
+        return Size(nbytes=2 * k * (m + n) + 8 * m * n, work=m * n * k)

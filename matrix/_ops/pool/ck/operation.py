@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
 from functools import cache, cached_property
 from math import prod
 from pathlib import Path
@@ -10,13 +11,12 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from kernelmatrix._errors import Missing
-from kernelmatrix._model.axes import Value
-from kernelmatrix._model.operation import make_instance
-from kernelmatrix._ops.pool.operation import Pool, dims_of, plain_only
+from kernelmatrix._ops.ck import MAX_INDEX, Checkout, amd_only
+from kernelmatrix._ops.pool.base import dims_of
+from kernelmatrix._ops.pool.operation import Pool, plain_only
 from kernelmatrix._ops.pool.problem import PoolProblem
 from kernelmatrix._paths import KERNELS
-from kernelmatrix.operation import Instance, Launch, Pointer, Target, rule
+from kernelmatrix.operation import Instance, Launch, Pointer, Value
 from kernelmatrix.reference import Expected
 
 #: The one input on which "avg" is held to be an average. On every other it is judged as the sum that it is.
@@ -24,34 +24,26 @@ AVERAGE = "average"
 #: Uniform values, on a derived problem with a window that holds nothing but padding. Such a window is hostile
 #: to CK whatever the values, so it is reported under this name and "uniform" stays the plain case.
 EMPTY_WINDOW = "empty_window"
-_MAX_INDEX = 2**31 - 1  # of ck_tile::index_t
-
-
-@rule
-def amd_only(target: Target) -> str | None:
-    return None if target.vendor == "amd" else f"Composable Kernel compiles for AMD GPUs, not {target.name}"
 
 
 class CkPool(Pool):
     rules = (*Pool.rules, plain_only, amd_only)
     inputs = (*Pool.inputs, AVERAGE, EMPTY_WINDOW)
-    _needs_hip = True
+    toolchain = "hip"
+    #: CK's templates cost as much as ten instances in each file.
+    kernels_per_compile = 128
 
     def __init__(self, include: str | None) -> None:
-        """Reads no file: a remote worker has none of CK's."""
-        self._include = include
-        self._folders = [Path(include, part).absolute() for part in ("", "include")] if include else []
-        self.flags = [f"-I{folder}" for folder in self._folders]
+        self._checkout = Checkout(include)
+        self.flags = self._checkout.flags
 
     @cached_property
     def source(self) -> Path:  # type: ignore[override]
-        if not self._header("ops/pooling.hpp"):
-            lack = f"{self._include} holds no ck_tile/ops/pooling.hpp" if self._include else "none is given"
-            raise Missing(
-                f"--kernel ck needs Composable Kernel's headers, and {lack}. "
-                "Clone ROCm/composable_kernel, and give its include folder as --ck-include DIR."
-            )
+        self._checkout.require("ops/pooling.hpp")
         return KERNELS / "ck" / "pool.hip"
+
+    def default_inputs(self, *, derived: bool) -> Sequence[str]:
+        return [name for name in super().default_inputs(derived=derived) if name in Pool.inputs]
 
     def constants(self, instance: Instance) -> Mapping[str, Value]:
         return instance.values
@@ -70,7 +62,7 @@ class CkPool(Pool):
         self, instance: Instance, problem: PoolProblem, inputs: Mapping[str, NDArray[Any]]
     ) -> Mapping[str, Expected]:
         if instance["reduce_op"] == "avg" and AVERAGE not in inputs:
-            instance = make_instance(self, instance.target, {**instance.values, "reduce_op": "sum"})
+            instance = replace(instance, values={**instance.values, "reduce_op": "sum"})
         return super().reference(instance, problem, inputs)
 
     def unsupported(self, instance: Instance, problem: PoolProblem) -> str | None:
@@ -82,7 +74,7 @@ class CkPool(Pool):
             return "CK's PoolKernel has no count_include_pad"
         padded = (size + sum(pads) for size, pads in zip(problem.size, problem.pads, strict=True))
         sizes = prod(problem.input_shape), prod(problem.output_shape), problem.taps
-        if (largest := max(*sizes, *padded, *_numbers(problem))) > _MAX_INDEX:
+        if (largest := max(*sizes, *padded, *_numbers(problem))) > MAX_INDEX:
             return f"{largest:,} does not fit CK's 32-bit index_t"
         return None
 
@@ -100,7 +92,7 @@ class CkPool(Pool):
             ],
         )
 
-    def _probes(self, instances: Sequence[Instance]) -> Iterator[tuple[Instance, PoolProblem, str]]:
+    def probes(self, instances: Sequence[Instance]) -> Iterator[tuple[Instance, PoolProblem, str]]:
         for instance in instances:
             for problem in filter(_has_empty_window, super().derived_problems(instance)):
                 yield instance, problem, EMPTY_WINDOW
@@ -109,12 +101,9 @@ class CkPool(Pool):
             size = "x".join("2" * dims_of(first))
             yield first, PoolProblem.parse(f"n1_c32_i{size}_k2_s99"), AVERAGE
 
-    def _header(self, name: str) -> Path | None:
-        return next((path for folder in self._folders if (path := folder / "ck_tile" / name).is_file()), None)
-
     @cached_property
     def _lacks_min(self) -> bool:
-        header = self._header("core/utility/reduce_operator.hpp")
+        header = self._checkout.header("core/utility/reduce_operator.hpp")
         return bool(header and not re.search(rb"struct\s+Min\b", header.read_bytes()))
 
 

@@ -3,14 +3,13 @@
 The constants were fitted to timings on an H200. docs/kernels.md gives the reasons.
 """
 
-from kernelmatrix._model.axes import Value
 from kernelmatrix._ops.pool.heuristic.patches import patch_choices
 from kernelmatrix._ops.pool.heuristic.splits import split_choices
 from kernelmatrix._ops.pool.heuristic.workload import Choice, Workload
 from kernelmatrix._ops.pool.problem import PoolProblem
 from kernelmatrix._ops.pool.tile import ELEMENT_BYTES
 from kernelmatrix._ops.pool.variants import is_global
-from kernelmatrix.operation import Target
+from kernelmatrix.operation import Target, Value
 
 
 def candidates(

@@ -11,6 +11,8 @@ from kernelmatrix.operation import Target
 _Rung = tuple[int, int, int]
 #: A thread keeps this many channels in registers.
 _MOST_CHANNELS = 16
+#: More workgroups than this share a window through a workspace.
+_LARGEST_CLUSTER = 8
 
 
 def split_choices(work: Workload, target: Target) -> list[Choice]:
@@ -52,19 +54,21 @@ def _across_pixels(work: Workload, target: Target) -> list[Choice]:
 
 
 def _choice(kind: str, width: int, rung: _Rung, in_flight: int) -> Choice:
-    lanes, waves, cluster = rung
-    variant = kind + (f"_x{cluster}" if cluster > 1 else "")
+    lanes, waves, workgroups = rung
+    variant = (
+        f"{kind}_{'w' if workgroups > _LARGEST_CLUSTER else 'x'}{workgroups}" if workgroups > 1 else kind
+    )
     return Choice(variant=variant, width=width, lanes_m=lanes, warp_n=waves, in_flight=in_flight)
 
 
 def _ladder(first: int, wide: int, line: int, target: Target) -> list[_Rung]:
     """Ways to share a window among ever more threads, given three numbers of lanes along M."""
     most = MAX_THREADS // target.wave
-    clusters = (4, 8) if target.vendor == "nvidia" else (1,)
+    clusters = (4, _LARGEST_CLUSTER) if target.vendor == "nvidia" else (1,)
     ladder = [(first, 1, 1), *((wide, waves, 1) for waves in (1, 2, 4, 8, 16))]
     ladder += [(max(wide // 2, line), 16, 1), (line, 16, 1), (line, most, 1)]
     ladder += [(line, 16, cluster) for cluster in clusters]
-    ladder += [(max(line // part, 1), most, clusters[-1]) for part in (1, 2, 4)]
+    ladder += [(line, most, clusters[-1]), *((line, 16, parts) for parts in (32, 64, 128, 256, 512))]
     return [*dict.fromkeys(ladder)]
 
 

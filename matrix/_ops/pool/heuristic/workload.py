@@ -3,10 +3,10 @@
 import math
 from dataclasses import dataclass
 
-from kernelmatrix._model.axes import Value
 from kernelmatrix._ops.pool.problem import PoolProblem
 from kernelmatrix._ops.pool.tile import MAX_VECTOR_BYTES
 from kernelmatrix._ops.pool.variants import patch_of, patch_shape, split_of, variant_supports
+from kernelmatrix.operation import Value
 
 _THREADS = 128  # of a workgroup, unless more share a window
 CACHE_LINE = 128

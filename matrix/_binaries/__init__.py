@@ -1,0 +1,1 @@
+"""Compiled files: the GPU code in them, its kernels, and their parameters."""

@@ -1,0 +1,148 @@
+"""A compiled source, its kernels, and their launches."""
+
+import itertools
+import os
+import warnings
+from collections.abc import Callable, Sequence
+from functools import partial
+from pathlib import Path
+from typing import Any, Literal, NoReturn
+
+from kernelmatrix._binaries.files import images_in
+from kernelmatrix._binaries.names import demangled, signature_of, symbols_named
+from kernelmatrix._build.builder import build, take_fingerprints
+from kernelmatrix._build.flags import anchored
+from kernelmatrix._build.recipe import CompileError
+from kernelmatrix._build.units import Unit
+from kernelmatrix._devices import open_device
+from kernelmatrix._devices.base import DEVICE_CHOICES, Device, KernelFault
+from kernelmatrix._devices.emulator import EmulatorDevice
+from kernelmatrix._errors import UsageError, not_one_of
+from kernelmatrix._model.launch import CodeObject, Kernel, Kernels, Launch, is_empty, kernels_in
+from kernelmatrix._model.operation import make_instance
+from kernelmatrix._model.targets import DEFAULT_TARGET, find_target
+from kernelmatrix._module.arrays import check_element_types, place_arrays
+from kernelmatrix._ops.mistakes import launch_mistakes
+from kernelmatrix.operation import Operation, Problem
+
+_serial_numbers = itertools.count()
+
+
+class KernelWarning(UserWarning):
+    """What `kernelmatrix test` reports as a warning. The launch ran to its end."""
+
+
+class _Source(Operation[Problem]):
+    """An operation only so that it is compiled and cached like one."""
+
+    name = "source"
+    axes = ()
+
+    def make_inputs(self, *_: Any, **__: Any) -> NoReturn:
+        raise NotImplementedError
+
+    launch = reference = make_inputs
+
+
+def compile(
+    source: str | os.PathLike[str],
+    *,
+    target: str = DEFAULT_TARGET,
+    flags: Sequence[str] = (),
+    toolchain: Literal["hip"] | None = None,
+    device: Literal["auto", "gpu", "emulator"] = "auto",
+) -> "Module":
+    """Compile a file of HIP. `module["lib::bump<float, 3>"][grid, block](x, 2)` then launches one of its kernels.
+
+    Raises CompileError with the compiler's message.
+    """
+    if toolchain not in (None, "hip"):
+        raise UsageError(f"toolchain {not_one_of(toolchain, ['hip', None])}")
+    if device not in DEVICE_CHOICES:
+        raise UsageError(f"device {not_one_of(device, DEVICE_CHOICES)}")
+    if isinstance(flags, str):
+        raise UsageError(f'flags takes a list, such as ["{flags}"].')
+    if "\n" in os.fspath(source):
+        raise UsageError("compile() takes the path of a source. Write this text to a file.")
+    operation = _Source()
+    operation.source, operation.toolchain = Path(source).absolute(), toolchain
+    operation.flags = anchored(flags, Path.cwd())
+    return Module(operation, target, device)
+
+
+class Module:
+    """What `compile` returns. Its kernels run on `device`: "emulator", or the GPU's name."""
+
+    def __init__(self, operation: Operation[Any], target: str, device: str) -> None:
+        self._instance = make_instance(operation, find_target(target), {})
+        self._device = open_device(self._instance.target, device)
+        self.target, self.device = self._instance.target.name, self._device.name
+        self._fingerprints = take_fingerprints([self._instance])
+        self._kernels: dict[str, ModuleKernel] = {}
+        # Devices load an image once. These bytes give each module __device__ variables of its own.
+        self._own_mark = next(_serial_numbers).to_bytes(8, "little")
+        self._image = self._build().image
+        self._symbols = images_in(self._image)[0].kernels
+
+    def __repr__(self) -> str:
+        return f"<{self._instance.operation.source} for {self.target}, on the {self.device}>"
+
+    def __getitem__(self, name: str) -> "ModuleKernel":
+        """The kernel of that C++ name. A template is compiled now. A wrong name raises CompileError."""
+        if not isinstance(name, str) or not name:
+            raise TypeError(
+                f'a module takes the name of a kernel, as in module["scale"][grid, block], not {name!r}'
+            )
+        if name not in self._kernels:
+            kernel = self._find(name)
+            self._kernels[name] = ModuleKernel(
+                self._device, kernel._replace(image=kernel.image + self._own_mark)
+            )
+        return self._kernels[name]
+
+    def _find(self, name: str) -> Kernel:
+        """Those that the source defines by itself run from one image, so that they share its variables."""
+        found = symbols_named(name, self._symbols)
+        if len(found) == 1 and (types := signature_of(demangled(found[0])).types) is not None:
+            return Kernel(name, self._image, found[0], types)
+        [kernel] = kernels_in(self._build(name))
+        return kernel._replace(image=self._image) if kernel.symbol in self._symbols else kernel
+
+    def _build(self, *kernels: str) -> CodeObject:
+        result = build([Unit(self._instance, kernels)], jobs=1, fingerprints=self._fingerprints)
+        if result.failed:
+            raise CompileError(result.failed[self._instance])
+        return result.built[self._instance].code
+
+
+class ModuleKernel:
+    def __init__(self, device: Device, kernel: Kernel) -> None:
+        self._device, self._kernel, self._code = device, kernel, Kernels.of([kernel])
+
+    def __getitem__(self, shape: tuple[Any, ...]) -> Callable[..., None]:
+        """`[grid, block]`, or `[grid, block, lds]` with the bytes of dynamic LDS."""
+        if not isinstance(shape, tuple) or len(shape) not in (2, 3):
+            raise TypeError(
+                f"a launch is kernel[grid, block](...) or kernel[grid, block, lds](...), not [{shape!r}]"
+            )
+        return partial(self._launch, dict(zip(("grid", "block", "lds"), shape, strict=False)))
+
+    def __call__(self, *_: Any) -> NoReturn:
+        raise TypeError("a launch needs its shape: kernel[grid, block](...)")
+
+    def _launch(self, shape: dict[str, Any], *given: Any) -> None:
+        __tracebackhide__ = True
+        args, tensors = place_arrays(given)
+        launch = Launch(kernel=self._kernel.name, args=args, **shape)
+        if mistake := next(launch_mistakes(launch), None):
+            raise TypeError(f"the launch {mistake}")
+        if is_empty(launch):
+            raise ValueError(f"a grid of {launch.grid} would run nothing")
+        check_element_types(self._kernel, given)
+        try:
+            self._device.run(self._code, launch, tensors)
+        except KernelFault as fault:
+            fault.add_note(f"  ran on: the {self._device.name}")
+            raise fault.with_traceback(None) from None
+        for warning in self._device.warnings if isinstance(self._device, EmulatorDevice) else ():
+            warnings.warn(str(warning), KernelWarning, stacklevel=2)

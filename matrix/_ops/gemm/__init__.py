@@ -1,0 +1,1 @@
+"""Composable Kernel's GEMM tile engine, as an operation."""

@@ -1,0 +1,1 @@
+../../../matrix/_memory.py
