@@ -3,7 +3,7 @@
 from kernelmatrix._model.axes import Axis, Rule, Value, rule
 from kernelmatrix._model.launch import CodeObject, Launch, Pointer, Workspace
 from kernelmatrix._model.operation import Instance, Operation
-from kernelmatrix._model.parts import Dispatch, Naming, Reading, Size, Sizes
+from kernelmatrix._model.parts import Dispatch, Naming, Reading, Size, Sizes, TensorType
 from kernelmatrix._model.problem import Problem
 from kernelmatrix._model.targets import Target
 
@@ -22,6 +22,7 @@ __all__ = [
     "Size",
     "Sizes",
     "Target",
+    "TensorType",
     "Value",
     "Workspace",
     "rule",

@@ -118,10 +118,18 @@ class EmulatorDevice:
                 time_limit=max(deadline - time.monotonic(), 1e-3),
             )
         except _emulator.Fault as fault:
-            later = [KernelFault(other.kind, str(other)) for other in fault.later]
-            raise KernelFault(fault.kind, str(fault), later=later, finished=fault.finished) from None
+            later = [KernelFault(other.kind, _worded(other, step)) for other in fault.later]
+            raise KernelFault(
+                fault.kind, _worded(fault, step), later=later, finished=fault.finished
+            ) from None
         except _emulator.BadCodeObject as error:
             raise KernelFault("bad-code-object", str(error)) from None
+
+
+def _worded(fault: _emulator.Fault, step: Step) -> str:
+    """With the kernel as its launch names it."""
+    symbol = step.kernel.symbol
+    return str(fault).replace(f"kernel: {symbol}", f"kernel: {step.kernel.name or symbol}")
 
 
 def _region(name: str, address: int, tensor: Tensor, *, lasting: bool) -> Region:

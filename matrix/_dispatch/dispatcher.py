@@ -4,6 +4,7 @@ import time
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import ExitStack
 from functools import partial
+from math import prod
 from typing import Any, Literal
 
 import numpy as np
@@ -179,6 +180,10 @@ class Dispatcher:
 
     def _launch(self, kernel: Instance, problem: str | Problem, tensors: _Tensors) -> _Seconds:
         parsed = _parse(kernel, problem)
+        types = part_of(kernel.operation, Dispatch).tensors(kernel, parsed)
+        for name, tensor in tensors.items():
+            if not _has_strides(tensor, types[name].strides if name in types else None):
+                raise UsageError(f"the tensor {name} is not contiguous.")
         views = {name: each for name, each in tensors.items() if isinstance(each, View)}
         device = next(iter(views.values())).gpu if views else self._open(kernel, parsed)
         launch, seconds = kernel.operation.launch(kernel, parsed), 0.0
@@ -215,17 +220,29 @@ def _time(device: Device, code: CodeObject, launch: Launches, tensors: _Tensors)
 
 
 def _hold(tensors: Mapping[str, Any]) -> _Tensors:
-    held: dict[str, NDArray[Any] | View] = {}
-    for name, tensor in tensors.items():
-        tensor_type: type = type(tensor)
-        library = library_of(tensor_type)
-        found = library.find(tensor)
-        held[name] = each = View.of(found) if found else library.to_numpy(tensor)
-        if isinstance(each, np.ndarray) and not each.flags.c_contiguous:
-            raise UsageError(f"the tensor {name} is not contiguous.")
+    held = {name: _hold_one(tensor) for name, tensor in tensors.items()}
     if len({isinstance(each, View) and (each.gpu, each.stream) for each in held.values()}) > 1:
         raise UsageError("the tensors must all be on the host, or all on one GPU and stream.")
     return held
+
+
+def _hold_one(tensor: Any) -> NDArray[Any] | View:
+    tensor_type: type = type(tensor)
+    library = library_of(tensor_type)
+    try:
+        found = library.find(tensor)
+    except ValueError:
+        if len(tensor.shape) != 2 or not (found := library.find(tensor.T)):
+            raise
+        return View.of(found)._replace(shape=tuple(tensor.shape), transposed=True)
+    return View.of(found) if found else library.to_numpy(tensor)
+
+
+def _has_strides(tensor: NDArray[Any] | View, strides: Sequence[int] | None) -> bool:
+    shape = tensor.shape
+    strides = strides or [prod(shape[axis + 1 :]) for axis in range(len(shape))]
+    axes = zip(shape, tensor.strides, strides, strict=True)
+    return 0 in shape or all(size == 1 or has == wanted * tensor.dtype.itemsize for size, has, wanted in axes)
 
 
 def _parse(kernel: Instance, problem: str | Problem) -> Any:
@@ -254,9 +271,12 @@ def _misfit(kernel: Instance, problem: Problem, tensors: _Tensors) -> str | None
     wanted = pointers(kernel.operation.launch(kernel, problem))
     if wanted.keys() != tensors.keys():
         return f"it takes the tensors {', '.join(wanted)}"
-    for name, (shape, number_format) in part_of(kernel.operation, Dispatch).tensors(kernel, problem).items():
+    types = part_of(kernel.operation, Dispatch).tensors(kernel, problem)
+    for name, (shape, number_format, strides) in types.items():
         if (tuple(tensors[name].shape), tensors[name].dtype) != (shape, numpy_dtype(number_format)):
             return f"it takes {name} as {number_format} of shape {shape}"
+        if strides and not _has_strides(tensors[name], strides):
+            return f"it takes {name} with the strides {strides}, in elements"
     for name, view in tensors.items():
         if isinstance(view, View):
             if view.gpu.card.target_name != kernel.target.name:

@@ -44,6 +44,8 @@ class View(NamedTuple):
     gpu: Gpu
     stream: int
     owner: object
+    #: It is its transpose that is contiguous, as with a matrix that is stored by columns.
+    transposed: bool = False
 
     @classmethod
     def of(cls, found: Found) -> "View":
@@ -54,7 +56,16 @@ class View(NamedTuple):
         data = np.empty(prod(self.shape) * self.dtype.itemsize, np.uint8)
         for start, window in self.gpu.read(self.address, data.size, self.stream):
             data[start : start + window.size] = window
-        return data.view(self.dtype).reshape(self.shape)
+        return data.view(self.dtype).reshape(self.shape, order="F" if self.transposed else "C")
+
+    @property
+    def strides(self) -> tuple[int, ...]:
+        """In bytes, as NumPy's."""
+        inner = (
+            self.shape[:axis] if self.transposed else self.shape[axis + 1 :]
+            for axis in range(len(self.shape))
+        )
+        return tuple(prod(sizes) * self.dtype.itemsize for sizes in inner)
 
 
 class _DLTensor(ctypes.Structure):

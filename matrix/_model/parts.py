@@ -6,7 +6,7 @@ They are classes of their own, so that no method of an operation means anything 
 from collections.abc import Hashable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, TypeVar, cast
+from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar, cast
 
 from numpy.typing import NDArray
 
@@ -113,11 +113,18 @@ class Sizes:
         return ()
 
 
+class TensorType(NamedTuple):
+    shape: tuple[int, ...]
+    number_format: str
+    #: In elements, for a strided pointer. None means packed in C order.
+    strides: tuple[int, ...] | None = None
+
+
 class Dispatch:
     """What the dispatcher, `bench` and `tune` can use."""
 
-    def tensors(self, instance: "Instance", problem: Any) -> Mapping[str, tuple[tuple[int, ...], str]]:
-        """Each tensor's shape and number format. A caller's tensors are held to these."""
+    def tensors(self, instance: "Instance", problem: Any) -> Mapping[str, TensorType]:
+        """What a caller's tensors are held to."""
         return {}
 
     def rivals(self, instance: "Instance", problem: Any) -> Sequence[Mapping[str, Value]]:

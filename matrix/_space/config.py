@@ -13,7 +13,7 @@ from kernelmatrix._model.parts import part_of
 from kernelmatrix._space.schema import MAX_AXIS_VALUES, config_schema
 from kernelmatrix.operation import Operation, Problem, Reading
 
-MAX_COMBINATIONS = 20_000_000
+MAX_COMBINATIONS = 100_000_000
 
 #: The values of every axis, in the operation's order. It stands for their product.
 Block = Mapping[str, tuple[Value, ...]]

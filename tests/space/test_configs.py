@@ -114,7 +114,7 @@ def test_a_mistake_is_named_with_file_place_and_cure(listing, old, new, message)
 
 def test_too_many_combinations_are_refused_before_they_are_expanded(listing):
     wide = {axis: {"min": 1, "max": 4000} for axis in ("block_m", "block_n", "warp_m", "warp_n")}
-    assert "over the limit of 20,000,000" in listing(json.dumps({"tile_config": wide}), expect=2)
+    assert "over the limit of 100,000,000" in listing(json.dumps({"tile_config": wide}), expect=2)
 
 
 @pytest.mark.parametrize(

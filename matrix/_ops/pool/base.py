@@ -6,11 +6,12 @@ from math import prod
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 from numpy.typing import NDArray
 
 from kernelmatrix._documents import closed
 from kernelmatrix._ops.pool.edges import edge_problems
-from kernelmatrix._ops.pool.expect import expected_outputs
+from kernelmatrix._ops.pool.expect import expected_outputs, with_channels_first
 from kernelmatrix._ops.pool.inputs import INPUTS, make_input
 from kernelmatrix._ops.pool.problem import PoolProblem, default_problems, from_ck, to_ck
 from kernelmatrix._ops.pool.tile import ELEMENT_BYTES
@@ -39,7 +40,7 @@ def dims_of(instance: Instance) -> int:
 
 
 class Pooling(Reading, Sizes, Operation[PoolProblem]):
-    """An operation that lacks only its name, kernel and launch. Its tensors are "x", "y" and "index", channels last.
+    """An operation that lacks only its name, kernel and launch. Its tensors are "x", "y" and "index".
 
     A subclass may have any of the axes `reduce_op`, `output_index`, `propagate_nan` and `pooling_dim`.
     """
@@ -48,6 +49,8 @@ class Pooling(Reading, Sizes, Operation[PoolProblem]):
         Axis("dtype", ("fp16", "fp32"), choices=tuple(ELEMENT_BYTES)),
         Axis("reduce_op", ("max", "min", "avg"), choices=("max", "min", "avg", "sum")),
     )
+    #: Whether the tensors are NCHW or NCDHW, and not NHWC or NDHWC.
+    channels_first: bool = False
     problems: Sequence[PoolProblem] = default_problems()
     inputs: Sequence[str] = INPUTS
     problem_lists: Mapping[str, Any] = {f"problem_sizes_{dims}d": _entry_schema(dims) for dims in (2, 3)}
@@ -55,13 +58,16 @@ class Pooling(Reading, Sizes, Operation[PoolProblem]):
     def make_inputs(
         self, name: str, instance: Instance, problem: PoolProblem, seed: int
     ) -> Mapping[str, NDArray[Any]]:
-        return {"x": make_input(name, problem, instance.number_format, seed)}
+        x = make_input(name, problem, instance.number_format, seed)
+        return {"x": np.moveaxis(x, -1, 1).copy() if self.channels_first else x}
 
     def reference(
         self, instance: Instance, problem: PoolProblem, inputs: Mapping[str, NDArray[Any]]
     ) -> Mapping[str, Expected]:
         flags = {name: _trait(instance, name) for name in ("output_index", "propagate_nan")}
-        return expected_outputs(problem, inputs["x"], op=_trait(instance, "reduce_op"), **flags)
+        x = np.moveaxis(inputs["x"], 1, -1).copy() if self.channels_first else inputs["x"]
+        outputs = expected_outputs(problem, x, op=_trait(instance, "reduce_op"), **flags)
+        return with_channels_first(outputs, x.shape) if self.channels_first else outputs
 
     def derived_problems(self, instance: Instance) -> Sequence[PoolProblem]:
         tile = {"block_m": 64, "block_n": 1, "thread_tile_m": 1, "thread_tile_n": 1}

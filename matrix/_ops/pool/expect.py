@@ -1,9 +1,10 @@
 """What a pooling kernel's outputs must hold, and the window behind one of them."""
 
 import itertools
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
+import numpy as np
 from numpy.typing import NDArray
 
 from kernelmatrix._ops.pool.problem import PoolProblem
@@ -29,6 +30,21 @@ def expected_outputs(
     if output_index:
         return {"y": Expected(result[0]), "index": Expected(result[1])}
     return {"y": Expected(result)}
+
+
+def with_channels_first(outputs: Mapping[str, Expected], x_shape: Sequence[int]) -> dict[str, Expected]:
+    """An index stays the offset of its element in the whole of x, which has moved too."""
+    moved = {}
+    for name, expected in outputs.items():
+        values = expected.values
+        if name == "index" and values.size:
+            batch, *pixel, channel = np.unravel_index(np.maximum(values, 0), x_shape)
+            shape = x_shape[0], x_shape[-1], *x_shape[1:-1]
+            values = np.where(values < 0, values, np.ravel_multi_index((batch, channel, *pixel), shape))
+        moved[name] = Expected(
+            np.moveaxis(values, -1, 1).copy(), np.moveaxis(expected.tolerance, -1, 1), expected.dtype
+        )
+    return moved
 
 
 def window_of(problem: PoolProblem, x: NDArray[Any], coordinates: Sequence[int]) -> list[list[str]]:

@@ -15,7 +15,7 @@ from kernelmatrix._ops.pool.expect import window_of
 from kernelmatrix._ops.pool.inputs import make_input
 from kernelmatrix._ops.pool.problem import PoolProblem
 from kernelmatrix._paths import CONFIGS, KERNELS
-from kernelmatrix.operation import Axis, Dispatch, Instance, Launch, Naming, Size, Value, rule
+from kernelmatrix.operation import Axis, Dispatch, Instance, Launch, Naming, Size, TensorType, Value, rule
 from kernelmatrix.reference import Expected
 
 _NAME = re.compile(
@@ -173,10 +173,13 @@ class Pool(Naming, Dispatch, Pooling):
     ) -> list[list[str]]:
         return window_of(problem, inputs["x"], coordinates)
 
-    def tensors(self, instance: Instance, problem: PoolProblem) -> Mapping[str, tuple[tuple[int, ...], str]]:
-        index = {"index": (problem.output_shape, "int32")} if instance["output_index"] else {}
-        number = instance.number_format
-        return {"x": (problem.input_shape, number), "y": (problem.output_shape, number), **index}
+    def tensors(self, instance: Instance, problem: PoolProblem) -> Mapping[str, TensorType]:
+        x, y = (
+            TensorType(shape, instance.number_format) for shape in (problem.input_shape, problem.output_shape)
+        )
+        return {"x": x, "y": y} | (
+            {"index": TensorType(y.shape, "int32")} if instance["output_index"] else {}
+        )
 
     def rivals(self, instance: Instance, problem: PoolProblem) -> Sequence[Mapping[str, Value]]:
         traits = {axis: instance[axis] for axis in ("dtype", *Pool.reference_axes)}
