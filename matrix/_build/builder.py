@@ -18,7 +18,7 @@ from kernelmatrix._binaries.names import list_kernels, signature_of
 from kernelmatrix._binaries.tables import symbols_in
 from kernelmatrix._build.declared import declared_kernels
 from kernelmatrix._build.prebuilt import Prebuilt
-from kernelmatrix._build.units import NAME_FILE, Compiled, Unit, by_recipe, spelled
+from kernelmatrix._build.units import NAME_FILE, Compiled, RecipeKey, Unit, by_recipe, recipe_key, spelled
 from kernelmatrix._model.launch import DEFAULT_KERNEL, Kernels, kernels_in
 from kernelmatrix._build.fingerprint import Fingerprint, take_fingerprint
 from kernelmatrix._build.machine_code import image_digest, kernel_digests
@@ -32,7 +32,7 @@ from kernelmatrix._paths import cache_root
 from kernelmatrix._progress import Stage, stage
 from kernelmatrix.operation import CodeObject, Instance, Operation, Target
 
-Fingerprints = Mapping[tuple[Operation[Any], Target], Fingerprint | CompileError]
+Fingerprints = Mapping[RecipeKey, Fingerprint | CompileError]
 
 _MESSAGE_LINES = 40
 _UNCACHED_BATCH = 16
@@ -58,14 +58,14 @@ def usable_cores() -> int:
 
 
 def take_fingerprints(instances: Iterable[Instance]) -> Fingerprints:
-    """For each operation with a source, and each target: the fingerprint, or why it cannot be preprocessed."""
-    found: dict[tuple[Operation[Any], Target], Fingerprint | CompileError] = {}
-    for operation, target in by_operation_and_target(instances):
-        if operation.source:
+    """For each way in which a source is compiled: the fingerprint, or why it cannot be preprocessed."""
+    found: dict[RecipeKey, Fingerprint | CompileError] = {}
+    for key in dict.fromkeys(map(recipe_key, instances)):
+        if key.operation.source:
             try:
-                found[operation, target] = take_fingerprint(recipe_for(operation, target))
+                found[key] = take_fingerprint(recipe_for(*key))
             except CompileError as error:
-                found[operation, target] = error
+                found[key] = error
     return found
 
 
@@ -92,12 +92,12 @@ def build(units: Iterable[Unit], *, jobs: int | None = None, fingerprints: Finge
     """`fingerprints` are those that the caller has already taken."""
     result, groups = Build(), by_recipe(units)
     with stage("compiling", sum(map(len, groups.values()))) as progress:
-        for (operation, target), group in groups.items():
-            if not operation.source:
-                _take_prebuilt(Prebuilt(target), group, result, progress)
+        for key, group in groups.items():
+            if not key.operation.source:
+                _take_prebuilt(Prebuilt(key.target), group, result, progress)
                 continue
             try:
-                fingerprint = (fingerprints or take_fingerprints([group[0].instance]))[operation, target]
+                fingerprint = (fingerprints or take_fingerprints([group[0].instance]))[key]
                 if isinstance(fingerprint, CompileError):
                     raise fingerprint
                 _Compiler(fingerprint, jobs or usable_cores(), result, progress).build(group)

@@ -95,7 +95,7 @@ class Recipe:
         return self.run_compiler(units, "-S" if self.target.vendor == "amd" else "-ptx", "-o", "-").stdout
 
 
-def recipe_for(operation: Operation[Any], target: Target) -> Recipe:
+def recipe_for(operation: Operation[Any], target: Target, instance_flags: Sequence[str] = ()) -> Recipe:
     assert operation.source
     source = Path(operation.source).absolute()
     if not source.is_file():
@@ -112,7 +112,7 @@ def recipe_for(operation: Operation[Any], target: Target) -> Recipe:
         target=target,
         toolchain=toolchain,
         source=source,
-        flags=operation.flags,
+        flags=(*instance_flags, *operation.flags),
         prelude=prelude,
         batch_size=part_of(operation, Sizes).kernels_per_compile or batch_size,
     )

@@ -11,6 +11,7 @@ from pathlib import Path
 from kernelmatrix._build.fingerprint import take_fingerprint
 from kernelmatrix._build.flags import compiler_environment
 from kernelmatrix._build.recipe import Recipe, recipe_for
+from kernelmatrix._digests import digest_of
 from kernelmatrix._errors import Missing, UsageError
 from kernelmatrix._paths import KERNELS
 from kernelmatrix._build.units import Unit, by_recipe
@@ -55,12 +56,12 @@ def _response_file(arguments: Sequence[str]) -> str:
 
 
 def export_trees(units: Sequence[Unit], folder: Path) -> None:
-    """A configured tree for each operation and target, in which every instance builds by itself."""
-    for (operation, target), group in by_recipe(units).items():
+    """A configured tree for each operation, target and set of flags, in which every instance builds by itself."""
+    for (operation, target, flags), group in by_recipe(units).items():
         if operation.source:
-            recipe = recipe_for(operation, target)
+            recipe = recipe_for(operation, target, flags)
             batches = {f"{unit.instance.name}-{target.name}": [unit] for unit in group}
-            tree = folder / f"{operation.name}-{target.name}"
+            tree = folder / "-".join([operation.name, target.name, *([digest_of(*flags)[:8]] if flags else [])])
             _require_own_tree(tree)
             configure(tree, recipe, take_fingerprint(recipe).digest, batches, targets=True)
 

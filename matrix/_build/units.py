@@ -34,10 +34,25 @@ class Unit(NamedTuple):
     kernels: tuple[str, ...] = (DEFAULT_KERNEL,)
 
 
-def by_recipe(units: Iterable[Unit]) -> dict[tuple[Operation[Any], Target], list[Unit]]:
-    groups: dict[tuple[Operation[Any], Target], list[Unit]] = {}
+class RecipeKey(NamedTuple):
+    """Instances that agree on this can be compiled in one file."""
+
+    operation: Operation[Any]
+    target: Target
+    instance_flags: tuple[str, ...] = ()
+
+    def __str__(self) -> str:
+        return " ".join([f"{self.operation.name}@{self.target.name}", *self.instance_flags])
+
+
+def recipe_key(instance: Instance) -> RecipeKey:
+    return RecipeKey(instance.operation, instance.target, tuple(instance.operation.instance_flags(instance)))
+
+
+def by_recipe(units: Iterable[Unit]) -> dict[RecipeKey, list[Unit]]:
+    groups: dict[RecipeKey, list[Unit]] = {}
     for unit in units:
-        groups.setdefault((unit.instance.operation, unit.instance.target), []).append(unit)
+        groups.setdefault(recipe_key(unit.instance), []).append(unit)
     return groups
 
 

@@ -14,7 +14,7 @@ from itertools import chain
 from kernelmatrix._build.builder import build_one
 from kernelmatrix._build.launched import units_for
 from kernelmatrix._build.recipe import recipe_for
-from kernelmatrix._build.units import Unit
+from kernelmatrix._build.units import Unit, recipe_key
 from kernelmatrix._cli import options as shared
 from kernelmatrix._errors import Exit
 from kernelmatrix._model.launch import each_launch, three_axes
@@ -88,7 +88,7 @@ def _print_kernel(instance: Instance, selection: Selection) -> None:
     )
     if operation.source:
         amd = instance.target.vendor == "amd"
-        text = recipe_for(operation, instance.target).assembly([unit])
+        text = recipe_for(*recipe_key(instance)).assembly([unit])
         code = text.partition(".amdgpu_metadata")[0]
         print(f"\nassembly{'' if amd else ' (PTX)'}:")
         print(*(line for line in code.splitlines() if not _DIRECTIVE.match(line)), sep="\n")

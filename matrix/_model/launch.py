@@ -103,7 +103,8 @@ class Kernels(CodeObject):
 
 
 def kernels_in(code: CodeObject) -> tuple[Kernel, ...]:
-    return code.kernels if isinstance(code, Kernels) else (Kernel(DEFAULT_KERNEL, code.image, code.symbol),)
+    kernels = code.kernels if isinstance(code, Kernels) else (Kernel(DEFAULT_KERNEL, b"", ""),)
+    return (kernels[0]._replace(image=code.image, symbol=code.symbol), *kernels[1:]) if kernels else ()
 
 
 def three_axes(extent: int | Sequence[int]) -> tuple[int, int, int]:

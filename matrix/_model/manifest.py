@@ -120,7 +120,7 @@ class Manifest:
     selection: Mapping[str, Selected]
     #: By name.
     operations: Mapping[str, Tested] = field(default_factory=dict)
-    #: By OPERATION@TARGET, a digest of all that the compiler read.
+    #: By OPERATION@TARGET and any flags of an instance's own, a digest of all that the compiler read.
     sources: Mapping[str, str]
     #: By instance, a digest of its machine code.
     code: Mapping[str, str] = field(default_factory=dict)

@@ -82,6 +82,10 @@ class Operation(ABC, Generic[_P]):
         """The members of the kernel's `Config`, beside `dtype` and `wave`."""
         return instance.values
 
+    def instance_flags(self, instance: Instance) -> Sequence[str]:
+        """Compiler arguments beside `flags`, for a source that is configured by macros."""
+        return ()
+
     def code_object(self, instance: Instance) -> CodeObject:
         """The kernel built elsewhere, for an operation without `source`."""
         raise NotImplementedError(f"the operation {self.name} needs `source` or `code_object`")

@@ -23,6 +23,7 @@ from kernelmatrix.operation import (
     Rule,
     Size,
     Sizes,
+    TensorType,
     Workspace,
 )
 from kernelmatrix.reference import Expected
@@ -193,6 +194,7 @@ _OWN_MISTAKES: Mapping[str, Callable[[Any], Mistakes]] = {
         "a CodeObject of bytes and a symbol",
         lambda code: isinstance(code, CodeObject) and isinstance(code.image, bytes),
     ),
+    "instance_flags": _TEXTS,
     "derived_problems": problem_mistakes,
     "applies": _must_return("True or False", lambda verdict: isinstance(verdict, bool | np.bool_)),
     "unsupported": reason_mistakes,
@@ -234,7 +236,7 @@ RESULT_MISTAKES: Mapping[type, Mapping[str, Callable[[Any], Mistakes]]] = {
         ),
     },
     Dispatch: {
-        "tensors": _must_return("a dict of (shape, number format)", lambda tensors: _dict_of(tuple, tensors)),
+        "tensors": _must_return("a dict of TensorType", lambda tensors: _dict_of(TensorType, tensors)),
         "rivals": _must_return("a list of dicts of axis values", lambda rivals: _list_of(Mapping, rivals)),
     },
 }

@@ -49,6 +49,8 @@ def load_operation_file(path: Path) -> Operation[Any]:
     for part, methods in RESULT_MISTAKES.items():
         for method, mistakes in methods.items() if isinstance(operation, part) else ():
             setattr(operation, method, _guard(path, f"{method}()", getattr(operation, method), mistakes))
+    own_flags = operation.instance_flags
+    operation.instance_flags = lambda instance: anchored(own_flags(instance), file.parent)  # type: ignore[method-assign]
     operation._parse_problem = _guard_parse(path, operation._parse_problem)  # type: ignore[method-assign, assignment]
     return operation
 

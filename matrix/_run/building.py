@@ -8,7 +8,7 @@ from copy import copy
 from kernelmatrix._build.builder import Build, Fingerprints, build
 from kernelmatrix._build.fingerprint import Fingerprint
 from kernelmatrix._build.launched import units_of
-from kernelmatrix._build.units import Unit, by_recipe
+from kernelmatrix._build.units import Unit, by_recipe, recipe_key
 from kernelmatrix._checks.check import why_unsupported
 from kernelmatrix._errors import KernelMatrixError, OperationError
 from kernelmatrix._model.case import Case
@@ -39,7 +39,7 @@ def build_and_say(units: Iterable[Unit], jobs: int, fingerprints: Fingerprints |
 def build_with_bounds_checks(units: Iterable[Unit], jobs: int) -> dict[Instance, CodeObject]:
     """A second build of those that have a source, which traps where an index leaves its array."""
     again: dict[Unit, Instance] = {}
-    for (operation, target), group in by_recipe(units).items():
+    for (operation, target, _), group in by_recipe(units).items():
         if operation.source:
             checked = copy(operation)
             checked.flags = (*operation.flags, *_BOUNDS_CHECKS)
@@ -69,7 +69,7 @@ def opaque_instances(plan: Plan) -> list[Instance]:
     """
 
     def is_opaque(instance: Instance) -> bool:
-        fingerprint = plan.fingerprints.get((instance.operation, instance.target))
+        fingerprint = plan.fingerprints.get(recipe_key(instance))
         return (
             bool(fingerprint.blind_spot)
             if isinstance(fingerprint, Fingerprint)

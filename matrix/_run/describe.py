@@ -46,8 +46,8 @@ def describe_run(
         selection=_describe_selection(selection),
         operations=operations,
         sources={
-            f"{operation.name}@{target.name}": fingerprint.digest
-            for (operation, target), fingerprint in fingerprints.items()
+            str(key): fingerprint.digest
+            for key, fingerprint in fingerprints.items()
             if isinstance(fingerprint, Fingerprint)
         },
         devices={target: device.name for target, device in devices.items()},
@@ -111,7 +111,7 @@ def _describe_selection(selection: Selection) -> dict[str, Selected]:
         words = [instance.name, *(f"{case.problem} {','.join(case.inputs)}" for case in cases), ""]
         if operation._file and operation.source:
             # These may come from the environment or a data file, which no other digest of a shard would show.
-            words.append(repr(operation.constants(instance)))
+            words += [repr(operation.constants(instance)), *operation.instance_flags(instance)]
         digests[instance.target.name].update("\n".join(words).encode())
         sizes[instance.target.name].update(instances=1, cases=len(cases))
     return {

@@ -87,13 +87,14 @@ def test_the_fast_matrix_has_the_same_variants_on_every_target_and_problems_for_
 @pytest.mark.skipif(not shutil.which("nvcc"), reason="needs nvcc")
 def test_hoppers_own_paths_compile():
     problems = {"n1_c16_i8x8_k2_s2": "max", "n1_c3_i8x8_k3_p1": "avg", "n1_c16_i512x512_k512": "sum"}
+    problems["n8_c64_i256x256_k256"] = "sum"
     instances = [
         chosen(PoolProblem.parse(text), "sm90", dtype, op)[0]
         for text, op in problems.items()
         for dtype in ("bf16", "fp8")
     ]
-    assert instances[-1]["variant"] == "global_x8"
-    assert len(compiled(instances)) == 6
+    assert [instance["variant"][:8] for instance in instances[4::2]] == ["global_w", "global_x"]
+    assert len(compiled(instances)) == 8
 
 
 def any_problem(rng):

@@ -139,3 +139,22 @@ def test_offsets_past_2_to_the_32(tile):
     execute(instance, compiled([instance])[instance], problem, x, {"y": y}, EmulatorDevice(sanitize=False))
     assert x.size > 2**32
     np.testing.assert_array_equal(y, want)
+
+
+@pytest.mark.parametrize("target", TARGETS)
+def test_workgroups_that_share_a_window_through_a_workspace(target):
+    device_for(target)
+    kinds = [
+        ("n2_c8_i40x40_k40", "fp16", "avg", False, "_w3"),
+        ("n2_c8_i40x40_k40", "fp8", "max", True, "_w70"),
+        ("n5_c3_i16x16_k16", "fp16", "max", True, "_w2"),
+        ("n2_c2_i30x30_k12_s11_p3", "fp64", "max", True, "_w4"),
+    ]
+    given = {}
+    for text, dtype, op, index, suffix in kinds:
+        problem = PoolProblem.parse(text)
+        given[named(chosen(problem, target, dtype, op, index)[0].name + suffix, target)] = problem
+    for instance, code in compiled(given).items():
+        for problem in (given[instance], *POOL.derived_problems(instance)[:12]):
+            for name in ("mixed", "winner"):
+                check(instance, code, problem, POOL.make_inputs(name, instance, problem, 1)["x"])

@@ -121,7 +121,7 @@ def test_a_mistake_in_the_declaration_gets_a_sentence(cli, tmp_path, old, new, w
 @pytest.mark.parametrize(
     ("old", "new", "words"),
     [
-        ("np.int32(problem.cols)", "problem.cols", "as args[2], which has no fixed size"),
+        ("np.int32(problem.cols)", "str(problem.cols)", "as args[2]. Pass a number"),
         ("grid=problem.rows", "grid=problem.rows / 1", "gave grid=4.0"),
         ('Pointer("y")', 'Pointer("out")', "'out', which is neither"),
         ('return {"x": round_to(x, instance.number_format)}', "return x", "a dict of NumPy arrays"),

@@ -7,6 +7,7 @@ import shutil
 import signal
 import subprocess
 import sys
+from functools import partial
 
 import pytest
 
@@ -143,7 +144,11 @@ def test_it_ends_by_the_signal_that_ended_the_program():
 
 @pytest.mark.parametrize("number", [signal.SIGTERM, signal.SIGINT, signal.SIGKILL])
 def test_a_signal_reaches_the_program(number):
-    with subprocess.Popen([*COMMAND, "run", "--", faults(), "forever"], stdout=subprocess.PIPE) as process:
+    heed_interrupts = partial(
+        signal.signal, signal.SIGINT, signal.SIG_DFL
+    )  # a shell's background job ignores them
+    command = [*COMMAND, "run", "--", faults(), "forever"]
+    with subprocess.Popen(command, stdout=subprocess.PIPE, preexec_fn=heed_interrupts) as process:
         assert process.stdout.readline() == b"started\n"
         process.send_signal(number)
         assert (process.stdout.read(), process.wait()) == (

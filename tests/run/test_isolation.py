@@ -56,7 +56,8 @@ def test_the_module_beside_the_operation_wins_over_the_current_folder(project, t
     project.write("sub/scale.hip", project.read("scale.hip"))
     project.write("sub/helper.py", "K = 3")
     project.write("helper.py", "K = 2")
-    project.test_apart("--operation", "sub/scale.py", env={"PYTHONPATH": str(tmp_path)}, expect=1)
+    options = "--operation", "sub/scale.py", "--out", "out", "-j", 1
+    kernelmatrix("test", *options, cwd=tmp_path, env={"PYTHONPATH": str(tmp_path)}, expect=1)
     assert project.checks() == {"wrong-y"}
 
 

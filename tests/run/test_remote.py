@@ -62,9 +62,9 @@ from pathlib import Path
 from kernelmatrix._ops.pool.operation import Pool
 
 class Logging(Pool):
-    def launch(self, instance, problem):
+    def reference(self, *arguments):
         Path("ran-here").touch()
-        return super().launch(instance, problem)
+        return super().reference(*arguments)
 
 operation = Logging()
 """

@@ -131,7 +131,7 @@ def test_an_instance_that_does_not_compile_is_named_and_its_batch_mates_run(tmp_
     [
         ('#include "absent.h"', "'absent.h' file not found"),
         ("int typo = ;", "k.hip:1:12: error: expected expression"),
-        ("template <class Config> void pool() {}", "compiled to no kernel"),
+        ("template <class Config> void pool() {}", "that is not a __global__ function"),
     ],
 )
 def test_a_source_without_a_kernel_is_an_error(cli, tmp_path, source, message):

@@ -8,13 +8,11 @@ from kernelmatrix._build.units import Unit
 from kernelmatrix._devices.base import Tensor
 from kernelmatrix._devices.emulator import EmulatorDevice
 from kernelmatrix._devices.gpu import find_gpu
-from kernelmatrix._model.launch import is_empty, kernel_names
+from kernelmatrix._model.launch import is_empty
 from kernelmatrix._model.operation import make_instance
 from kernelmatrix._model.targets import TARGETS
-from kernelmatrix._ops.pool.base import dims_of
 from kernelmatrix._ops.pool.heuristic import candidates
 from kernelmatrix._ops.pool.operation import Pool
-from kernelmatrix._ops.pool.problem import PoolProblem
 from kernelmatrix._space.gate import reasons
 from kernelmatrix.reference._compare import find_mismatch, poison
 
@@ -39,8 +37,8 @@ def chosen(problem, target="gfx942", dtype="fp16", op="max", index=False, nan=Tr
 
 
 def unit_of(instance):
-    size = "x".join("4" * dims_of(instance))
-    return Unit(instance, kernel_names(POOL.launch(instance, PoolProblem.parse(f"n1_c8_i{size}_k4"))))
+    two_launches = "_w" in instance["variant"]
+    return Unit(instance, ("pool_merge<Config>", "pool_parts<Config>")) if two_launches else Unit(instance)
 
 
 def compiled(instances):

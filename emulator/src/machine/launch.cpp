@@ -171,11 +171,13 @@ void map_for_launch(Launch& launch, km_region region, List<Buffer*>& mapped) {
   if (setjmp(launch.escape)) return false;
   write_arguments(launch, kernel);
   const List<u8>& arguments = launch.device.arguments;
-  map_for_launch(launch, {kArgumentsAddress, arguments.size, arguments.items, KM_ARGUMENTS, KM_READ, true},
-                 mapped);
-  map_for_launch(launch,
-                 {kPacketAddress, sizeof packet, reinterpret_cast<u8*>(&packet), KM_RUNTIME, KM_READ, true},
-                 mapped);
+  map_for_launch(
+      launch, packed_region(kArgumentsAddress, arguments.size, arguments.items, KM_ARGUMENTS, KM_READ, true),
+      mapped);
+  map_for_launch(
+      launch,
+      packed_region(kPacketAddress, sizeof packet, reinterpret_cast<u8*>(&packet), KM_RUNTIME, KM_READ, true),
+      mapped);
   for (u32 i = 0; i < launch.request.region_count; ++i)
     map_for_launch(launch, launch.request.regions[i], mapped);
   set_user_registers(launch);

@@ -132,7 +132,7 @@ Buffer* Memory::allocate(u64 size, i64 tag, km_access access, u64 alignment) {
   arena.used += room;
   if (!is_free(address, size)) return nullptr;
   Buffer* const buffer =
-      map({address, size, reinterpret_cast<u8*>(address), tag, access, access == KM_SHARED});
+      map(packed_region(address, size, reinterpret_cast<u8*>(address), tag, access, access == KM_SHARED));
   if (buffer) buffer->in_arena = true;
   return buffer;
 }

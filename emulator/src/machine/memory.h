@@ -11,6 +11,11 @@ constexpr u64 kPacketAddress = 0x2100'0000'0000;
 constexpr u64 kScratchBase = 0x3000'0000'0000;  // in gfx90a's scratch descriptor
 constexpr u64 kFirstArena = 0x3400'0000'0000;
 
+// One without gaps, whose bytes are all alike.
+inline km_region packed_region(u64 address, u64 size, u8* data, int64_t tag, u32 access, bool initialised) {
+  return {address, size, data, tag, access, initialised, false, nullptr, nullptr, nullptr};
+}
+
 // Which bytes of an allocation are initialised.
 struct Known {
   u64* bits = nullptr;

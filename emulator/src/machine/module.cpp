@@ -24,8 +24,8 @@ Module* load_module(Device& device, const km_image& image) {
     sound = device.memory.is_free(address + offset, size);
     const km_access access = writable ? KM_READ_WRITE : KM_READ;
     if (sound)
-      module->segments.add(
-          device.memory.map({address + offset, size, module->image + offset, KM_CODE, access, true}));
+      module->segments.add(device.memory.map(
+          packed_region(address + offset, size, module->image + offset, KM_CODE, access, true)));
   }
   if (sound) return module;
   unload_module(device, module);
