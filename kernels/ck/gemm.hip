@@ -82,8 +82,7 @@ __global__ void __launch_bounds__(Config::wave* Config::warp_m* Config::warp_n* 
 }
 
 // Split-K adds to C, which CK's callers clear first. A workgroup takes a row.
-template <class Bits>
-__global__ void clear(Bits* c, int n, int stride) {
+__global__ void clear(short* c, int n, int stride) {
   for (int column = threadIdx.x; column < n; column += blockDim.x)
     c[km::int64(blockIdx.x) * stride + column] = 0;
 }

@@ -8,9 +8,18 @@ from typing import NamedTuple
 
 from kernelmatrix._errors import suggest
 
-_SHOWN_KERNELS, _SHOWN_LENGTH = 30, 200
+_SHOWN_KERNELS, _SHOWN_LENGTH = 30, 300
 #: What a demangler writes and a person does not: anonymous namespaces, the suffixes of numbers, and spaces.
 _NOISE = re.compile(r"\(anonymous namespace\)::|(?<![\w.])(\d+)[ul]+\b|\s+|^::")
+_SIGNED = {"int8_t": "signed char", "int16_t": "short", "int32_t": "int", "int64_t": "long"}
+_TYPEDEFS = {
+    **_SIGNED,
+    **{f"u{name}": f"unsigned {spelled.removeprefix('signed ')}" for name, spelled in _SIGNED.items()},
+    "size_t": "unsigned long",
+    "unsigned": "unsigned int",
+}
+_TYPEDEF = re.compile(rf"\b(?:std::)?({'|'.join(_TYPEDEFS)})\b(?!\s+(?:char|short|int|long|__int128))")
+_CONST_FIRST = re.compile(r"^const\s+([^*&]+)")
 
 
 class Signature(NamedTuple):
@@ -54,7 +63,10 @@ def split_list(text: str) -> list[str]:
 
 
 def symbols_named(name: str, symbols: Iterable[str]) -> list[str]:
-    """`name` is a symbol, a C++ name, or that with its parameters' types, which tell overloads apart."""
+    """`name` is a symbol, a C++ name, or that with its parameters' types, which tell overloads apart.
+
+    The list of types may end in `...`.
+    """
     symbols = list(symbols)
     if name in symbols:
         return [name]
@@ -65,11 +77,16 @@ def symbols_named(name: str, symbols: Iterable[str]) -> list[str]:
 
 def _same(wanted: Signature, found: Signature) -> bool:
     def plain(*texts: str) -> str:
-        return ",".join(_NOISE.sub(r"\1", text) for text in texts)
+        spelled_out = (_TYPEDEF.sub(lambda found: _TYPEDEFS[found[1]], text) for text in texts)
+        return ",".join(_NOISE.sub(r"\1", _CONST_FIRST.sub(r"\1 const", text)) for text in spelled_out)
 
     if plain(wanted.name) != plain(found.name):
         return False
-    return wanted.types is None or found.types is None or plain(*wanted.types) == plain(*found.types)
+    if wanted.types is None or found.types is None:
+        return True
+    if wanted.types[-1:] == ("...",):
+        return plain(*wanted.types[:-1]) == plain(*found.types[: len(wanted.types) - 1])
+    return plain(*wanted.types) == plain(*found.types)
 
 
 def list_kernels(name: str, kernels: Iterable[str]) -> str:

@@ -6,8 +6,9 @@ import os
 import re
 import sys
 import tempfile
+from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from math import ceil
 from pathlib import Path
@@ -16,7 +17,7 @@ from typing import Any
 from kernelmatrix._build.cache import Built, KernelCache, built_from
 from kernelmatrix._binaries.names import list_kernels, signature_of
 from kernelmatrix._binaries.tables import symbols_in
-from kernelmatrix._build.declared import declared_kernels
+from kernelmatrix._build.declared import Declared, declared_kernels
 from kernelmatrix._build.prebuilt import Prebuilt
 from kernelmatrix._build.units import NAME_FILE, Compiled, RecipeKey, Unit, by_recipe, recipe_key, spelled
 from kernelmatrix._model.launch import DEFAULT_KERNEL, Kernels, kernels_in
@@ -36,6 +37,7 @@ Fingerprints = Mapping[RecipeKey, Fingerprint | CompileError]
 
 _MESSAGE_LINES = 40
 _UNCACHED_BATCH = 16
+_OVERLOADED = re.compile(f"{NAME_FILE}.*overloaded")
 
 
 @dataclass
@@ -140,6 +142,9 @@ class _Compiler:
             return
         batches = self._batches(missing)
         failed = self._compile(batches)
+        if overloaded := {name: batches[name] for name, message in failed.items() if _OVERLOADED.match(message)}:
+            self._recipe = replace(self._recipe, parameters=self._sole_declarations())
+            failed = {name: failed[name] for name in failed.keys() - overloaded} | self._compile(overloaded)
         if len(failed) == len(batches) < len(missing):
             self._recipe.assembly([])  # raises if the source is broken for any instance, as by a typo
         # One bad instance fails its batch, so the members of a failed batch each get their own.
@@ -152,16 +157,25 @@ class _Compiler:
 
     def _explain(self, unit: Unit, message: str) -> str:
         """An error in a kernel's name gets the names that there are."""
-        if found := re.match(rf"{NAME_FILE}[:(](\d+).*?error: (.*)", message):
-            return self._no_kernel(spelled(unit.instance, unit.kernels[int(found[1]) - 1]), found[2])
-        return message
+        if not (found := re.match(rf"{NAME_FILE}[:(](\d+).*?error: (.*)", message)):
+            return message
+        name = spelled(unit.instance, unit.kernels[int(found[1]) - 1])
+        overloads = [f"\n  {name}{each.parameters}" for each in self._declared if each.name == name]
+        if overloads[1:]:
+            return f'"{name}" is overloaded. Name one with the types of its parameters:{"".join(overloads)}'
+        return self._no_kernel(name, found[2].rstrip("?."))
+
+    def _sole_declarations(self) -> dict[str, str]:
+        """A library may give a kernel the name of the device function that it calls."""
+        counts = Counter(each.name for each in self._declared)
+        return {name: parameters for name, parameters in self._declared if counts[name] == 1}
 
     def _no_kernel(self, name: str, why: str) -> str:
-        return f'{self._recipe.source} has no kernel "{name}": {why}. {list_kernels(name, self._declared)}'
+        return f'{self._recipe.source} has no kernel "{name}": {why}. {list_kernels(name, (each.name for each in self._declared))}'
 
     @cached_property
-    def _declared(self) -> list[str]:
-        return list(declared_kernels(self._recipe.run_compiler([], "-E").stdout))
+    def _declared(self) -> list[Declared]:
+        return list(dict.fromkeys(declared_kernels(self._recipe.run_compiler([], "-E").stdout)))
 
     def _batches(self, units: Sequence[Unit]) -> Batches:
         # Instances of one tile share template instantiations.

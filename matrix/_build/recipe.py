@@ -3,7 +3,7 @@
 import re
 import subprocess
 import tempfile
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -39,6 +39,8 @@ class Recipe:
     prelude: str
     #: The most kernels in one file.
     batch_size: int
+    #: Of the kernels that share their names with other functions.
+    parameters: Mapping[str, str] | None = None
 
     @property
     def arguments(self) -> list[str]:
@@ -64,7 +66,7 @@ class Recipe:
         return [CODE_OBJECT_VERSION, *(f"-I{folder}" for folder in (self.source.parent, *header_folders(self.flags)))]
 
     def batch_text(self, units: Iterable[Unit]) -> str:
-        return f'{self._head}#include "{self.source}"\n{MARKER}' + "".join(map(unit_text, units))
+        return f'{self._head}#include "{self.source}"\n{MARKER}' + "".join(unit_text(unit, self.parameters) for unit in units)
 
     @property
     def _head(self) -> str:

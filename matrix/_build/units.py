@@ -60,12 +60,15 @@ def spelled(instance: Instance, name: str) -> str:
     return name or f"{instance.operation.name}<Config>"
 
 
-def unit_text(unit: Unit) -> str:
-    """A struct named after the instance, which the names of its kernels know as Config."""
+def unit_text(unit: Unit, parameters: Mapping[str, str] | None = None) -> str:
+    """A struct named after the instance, which the names of its kernels know as Config.
+
+    `parameters` tells a kernel from other functions of its name.
+    """
     instance = unit.instance
     config = _config(instance) if instance.values else ""
     alias = f"using Config = ::{instance.name};\n" if config else ""
-    uses = "".join(_use(instance, name, number) for number, name in enumerate(unit.kernels, 1))
+    uses = "".join(_use(instance, name, number, (parameters or {}).get(name, "")) for number, name in enumerate(unit.kernels, 1))
     return f"\n{config}namespace km_for_{instance.name} {{\n{alias}{uses}}}\n"
 
 
@@ -87,12 +90,12 @@ def _member(name: str, value: Value) -> str:
     return f"int {name}{{{value:d}}}"
 
 
-def _use(instance: Instance, name: str, number: int) -> str:
+def _use(instance: Instance, name: str, number: int, parameters: str) -> str:
     """Taking the kernel's address makes the compiler emit it."""
     text, tag = spelled(instance, name), _tag(instance, name)
     if not _KERNEL_NAME.fullmatch(text) or text.count("(") != text.count(")"):
         raise UsageError(f'{text!r} is not the name of a kernel, such as "lib::bump<float, 3>".')
-    kernel, types = signature_of(text)
+    kernel, types = signature_of(text + parameters)
     function_type = f"decltype({kernel})" if types is None else f"void({', '.join(types)})"
     address = f"static_cast<km_type_{tag}*>(&{kernel})"
     return (

@@ -182,6 +182,9 @@ def _convert(parameter: _Parameter, number: int | float) -> np.generic:
                 f"{parameter} takes a pointer, and got {number!r}. Only 0, for null, is one"
             )
         return np.uint64(0)
+    if dtype is None and isinstance(number, int) and parameter.cpp_type and parameter.size in (1, 4):
+        # A symbol does not say that a type is an enum, but few others have these sizes.
+        dtype = np.dtype(f"{'i' if number < 0 else 'u'}{parameter.size}")
     if dtype is None:
         raise ArgumentMismatch(
             f"{parameter} got {number!r}, and is no number of a type that we know. "

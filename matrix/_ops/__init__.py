@@ -26,7 +26,7 @@ def load_operations(request: Request) -> list[Operation[Any]]:
     """Pooling and SMFMAC, unless the request names others or gives something that only one can take."""
     if request.ctest:
         return [_load_tests(Path(request.ctest), request)]
-    if request.ck_include and request.kernel != "ck":
+    if request.ck_include and request.kernel != "ck" and "gemm" not in request.operation:
         raise UsageError("--ck-include goes with --kernel ck.")
     about_one = {
         "--config": request.config,
@@ -36,6 +36,8 @@ def load_operations(request: Request) -> list[Operation[Any]]:
     }
     given = [option for option, value in about_one.items() if value]
     names = request.operation or (["pool"] if given else ["pool", "smfmac"])
+    if request.kernel == "ck" and set(names) <= {"pool", "gemm"}:
+        given.remove("--kernel")
     operations = _distinct([each for name in dict.fromkeys(names) for each in _load(name, request)])
     if given and len(operations) > 1:
         raise UsageError(

@@ -28,6 +28,9 @@ __global__ void numbers(double* y, bool a, signed char b, unsigned short c, long
   y[0] = a, y[1] = b, y[2] = c, y[3] = d, y[4] = e, y[5] = f;
 }
 
+enum class Sign { minus = -1, plus = 1 };
+__global__ void sign(int* y, Sign sign) { *y = int(sign); }
+
 __global__ void reverse(float* x, bool wait) {
   extern __shared__ float line[];
   line[threadIdx.x] = x[threadIdx.x];
@@ -43,3 +46,9 @@ template __global__ void bump<float, 3>(float*, int);
 }  // namespace lib
 
 extern "C" __global__ void plain(float* y) { y[threadIdx.x] = threadIdx.x; }
+
+template <class T>
+__device__ void namesake(T* y, T value) {
+  *y = value;
+}
+extern "C" __global__ void namesake(float* __restrict__ y, uint64_t value) { namesake<float>(y, value); }

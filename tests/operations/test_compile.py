@@ -38,12 +38,26 @@ def test_a_python_number_takes_its_parameters_type(module):
     assert y.tolist() == [1, -3, 65535, -(2**40), 2, 0.1]
 
 
+def test_an_int_serves_for_an_enum(module):
+    y = np.zeros(1, "i4")
+    module["lib::sign"][1, 1](y, -1)
+    assert y[0] == -1
+
+
 def test_an_overload_is_named_with_its_types(module):
     y = np.zeros(2, "i4")
     module["lib::fill(int*, int)"][1, 2](y, 7)
     assert y.tolist() == [7, 7]
-    with pytest.raises(kernelmatrix.CompileError, match="overload"):
+    with pytest.raises(
+        kernelmatrix.CompileError, match=r"is overloaded(.|\n)*lib::fill\(int\* y, int value\)"
+    ):
         module["lib::fill"]
+
+
+def test_a_kernel_may_be_named_like_the_function_that_it_calls(module):
+    y = np.zeros(1, "f4")
+    module["namesake"][1, 1](y, 2**40)
+    assert y[0] == 2**40
 
 
 def test_a_c_name_and_a_view_with_an_offset(module):

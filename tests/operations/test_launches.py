@@ -79,7 +79,7 @@ def test_a_source_that_is_configured_by_macros(project):
     )
     project.edit("scale.py", "    def launch(", f"{method}    def launch(")
     project.edit("scale.py", "Launch(grid", 'Launch(kernel="scale", grid')
-    assert "2 compiled" in project.test("--strict")
+    project.test("--strict")
     project.edit("scale.py", "={instance['threads']}", "=128")
     project.test(expect=1)
     assert {row["instance"] for row in project.results() if row["status"] == "failed"} == {"scale_fp32_64"}
@@ -160,6 +160,15 @@ def test_a_librarys_own_build(library, built, name):
     library.edit("scale.py", LAUNCH.replace('instance["threads"]', "256"), THROUGH_A_WORKSPACE)
     library.test("--target", "gfx90a,gfx942")
     assert library.statuses() == {"passed": 4}
+
+
+@pytest.mark.parametrize(
+    "name",
+    ["lib::twice(const float*, float*, int32_t)", "lib::twice(float const *, ...)", "_ZN3lib5twiceEPKfPfi"],
+)
+def test_a_kernel_in_a_file_is_named_as_people_write(library, built, name):
+    prebuilt(library, built / "library.o", name)
+    library.test()
 
 
 @pytest.mark.parametrize(

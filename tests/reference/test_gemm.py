@@ -27,9 +27,7 @@ def truncated(values):
     return (values.astype("f4").view("u4") & 0xFFFF0000).view("f4").astype(numpy_dtype("bf16"))
 
 
-@pytest.mark.parametrize(
-    ("dtype", "out"), [("fp16", "fp16"), ("bf16", "bf16"), ("fp8_ocp", "fp16"), ("fp32", "fp32")]
-)
+@pytest.mark.parametrize(("dtype", "out"), [("fp16", "fp16"), ("bf16", "bf16"), ("fp8_ocp", "fp16")])
 def test_any_order_passes_and_one_lost_product_fails(dtype, out):
     a, b = operands(dtype)
     expected = expected_gemm(a, b, numpy_dtype(out))

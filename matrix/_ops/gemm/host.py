@@ -44,7 +44,7 @@ def plan_of(instance: Instance) -> Plan:
     if instance["pipeline"] == "mem":
         stages = min(max(_ceil(_BYTES_IN_FLIGHT, (m + n) * k * ELEMENT_BYTES[dtype]), 2), 8)
     a_by_rows, b_by_rows = (order == "r" for order in instance["layout"][:2])
-    shuffled = min(instance["warp_n"] * instance["warp_tile_n"], 16 // ELEMENT_BYTES[output_dtype(instance)])
+    shuffled = min(instance["warp_n"] * instance["warp_tile_n"], 8)
     return Plan(
         threads=threads,
         stages=stages,
@@ -69,7 +69,7 @@ def loops_of(instance: Instance, problem: GemmProblem) -> int:
 def refusal(instance: Instance, problem: GemmProblem) -> str | None:
     """As CK's IsSupportedArgument, which asks only about the axis along which each matrix is contiguous."""
     plan = plan_of(instance)
-    if problem.split_k > 1 and plan.vector_c % 2 and output_dtype(instance) != "fp32":
+    if problem.split_k > 1 and plan.vector_c % 2:
         return (
             f"CK has no split-K with the {instance['epilogue']} epilogue, which stores single 16-bit values"
         )
@@ -118,8 +118,7 @@ def launches(instance: Instance, problem: GemmProblem) -> list[Launch]:
     )
     if not split:
         return [gemm]
-    bits = "int" if output_dtype(instance) == "fp32" else "short"
-    return [Launch(kernel=f"clear<{bits}>", grid=problem.m, block=64, args=[c, problem.n, stride_c]), gemm]
+    return [Launch(kernel="clear", grid=problem.m, block=64, args=[c, problem.n, stride_c]), gemm]
 
 
 def ways_to_split(problem: GemmProblem) -> list[tuple[int, ...]]:

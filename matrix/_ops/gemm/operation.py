@@ -72,7 +72,8 @@ class CkGemm(Naming, Reading, Sizes, Dispatch, Operation[GemmProblem]):
     inputs = ("uniform", "exact", "nan")
     reference_axes = ("layout",)
     toolchain = "hip"
-    kernels_per_compile = 40
+    #: They took 1.5 GB.
+    kernels_per_compile = 80
 
     def __init__(self, include: str | None) -> None:
         self._checkout = Checkout(include)
@@ -173,9 +174,7 @@ class CkGemm(Naming, Reading, Sizes, Dispatch, Operation[GemmProblem]):
 
     def size(self, instance: Instance, problem: GemmProblem) -> Size:
         m, n, k = (size + problem.gap for size in (problem.m, problem.n, problem.k))
-        nbytes = (m + n) * k * ELEMENT_BYTES[instance["dtype"]] + m * n * ELEMENT_BYTES[
-            host.output_dtype(instance)
-        ]
+        nbytes = (m + n) * k * ELEMENT_BYTES[instance["dtype"]] + m * n * 2
         work = prod((problem.m, problem.n, problem.k))
         return Size(nbytes=nbytes, work=work, seconds=0.01 + work / 3e8)
 

@@ -6,7 +6,7 @@ from fractions import Fraction
 from kernelmatrix._ops.ck import amd_only
 from kernelmatrix.operation import Rule, Target, rule
 
-ELEMENT_BYTES = {"fp16": 2, "bf16": 2, "fp8": 1, "bf8": 1, "fp32": 4}
+ELEMENT_BYTES = {"fp16": 2, "bf16": 2, "fp8": 1, "bf8": 1}
 
 #: The builder holds every pipeline to the limit of compv4, which keeps two copies in 64 KiB.
 _MAX_TILE_BYTES = 1 << 15
@@ -16,7 +16,7 @@ _WARPS = ("1x4x1", "2x2x1", "4x1x1")
 
 _16_BIT = ("32x32x8", "16x16x16", "32x32x16", "16x16x32", "4x64x16", "64x4x16")
 _8_BIT = ("32x32x16", "32x32x32", "16x16x32", "16x16x64", "16x16x128", "32x32x64")
-#: By target and bytes of an element. For fp32 the builder takes any, and leaves the verdict to the compiler.
+#: By target and bytes of an element.
 _WARP_TILES: dict[str, dict[int, tuple[str, ...]]] = {
     "gfx90a": {2: _16_BIT, 1: _8_BIT[:2]},
     "gfx942": {2: _16_BIT, 1: _8_BIT[:4]},
