@@ -4,10 +4,12 @@ from kernelmatrix._emulator.device import Device
 from kernelmatrix._emulator.elf import KernelInfo, read_kernels
 from kernelmatrix._emulator.errors import BadCodeObject, BuildError, Fault
 from kernelmatrix._emulator.machine import CodeObject, Counts, Emulator, Region, bitmap
+from kernelmatrix._emulator.native import Card
 
 __all__ = [
     "BadCodeObject",
     "BuildError",
+    "Card",
     "CodeObject",
     "Counts",
     "Device",

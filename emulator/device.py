@@ -28,6 +28,11 @@ class Device:
         self._names: dict[int, str] = dict(native.OWN_TAGS)
         weakref.finalize(self, library.km_close, self.handle).atexit = False
 
+    def card(self) -> native.Card:
+        card = native.Card()
+        self.library.km_describe(self.handle, card)
+        return card
+
     def allocate(self, size: int, name: str) -> int:
         """The address of `size` uninitialised bytes, which reports call `name`."""
         with self.lock:

@@ -24,6 +24,10 @@ class Image:
         self._text = texts[0]
         self.segments = b"".join(native.SEGMENT.pack(s.address, s.size, s.writable) for s in elf.segments)
 
+    @property
+    def text(self) -> bytes:
+        return self.memory[self._text.address : self._text.address + self._text.size]
+
     def packed(self) -> bytes:
         """As km_load takes it. It points into this object."""
         return native.IMAGE.pack(

@@ -2,7 +2,7 @@
 
 import math
 import weakref
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Literal, NamedTuple
 
@@ -20,7 +20,8 @@ if TYPE_CHECKING:
 
 Dim3 = tuple[int, int, int]
 
-_FIRST_ADDRESS, _LAST_ADDRESS = 0x4000_0000_0000, 1 << 48
+#: The device keeps those in between for itself.
+_OWN_ADDRESSES, _LAST_ADDRESS = range(0x1000_0000_0000, 0x4000_0000_0000), 1 << 48
 
 
 class Region(NamedTuple):
@@ -166,6 +167,9 @@ class CodeObject:
             device.library.km_occupancy(device.handle, self._kernel(kernel).packed, threads, dynamic_lds)
         )
 
+    def instructions(self) -> Iterator[str]:
+        return (text for _, _, text in self.device.disassemble(self._image.text))
+
     def executed(self) -> list[tuple[int, str]]:
         """The address and text of each instruction that any launch so far has reached."""
         lines, offset = [], -4
@@ -180,14 +184,14 @@ class CodeObject:
 
 
 def _check_regions(regions: Sequence[Region]) -> None:
-    end = _FIRST_ADDRESS
+    end = 1
     for region in sorted(regions, key=lambda region: (region.address, region.data.size)):
         data = region.data
         if data.dtype.char != "B" or data.ndim != 1 or not data.flags.c_contiguous:
             raise ValueError(f"the data of {region.name} is not a contiguous 1-D uint8 array")
         if region.access != "read" and not data.flags.writeable:
             raise ValueError(f"{region.name} is to be written, but its array is read-only")
-        if not end <= region.address <= _LAST_ADDRESS - data.size:
+        if not end <= region.address <= _LAST_ADDRESS - data.size or region.address in _OWN_ADDRESSES:
             raise ValueError(
                 f"{region.name} overlaps another region, or lies outside the addresses for buffers"
             )

@@ -55,6 +55,21 @@ class Report(ctypes.Structure):
     )
 
 
+class Card(ctypes.Structure):
+    """The card that stands for a target."""
+
+    _fields_ = (
+        ("memory_bytes", c_uint64),
+        *((name, c_uint32) for name in ("major", "minor", "stepping", "wave_lanes", "dies", "compute_units")),
+        *((name, c_uint32) for name in ("threads_per_unit", "registers_per_thread", "lds_bytes", "l2_bytes")),
+    )
+
+    @property
+    def registers(self) -> int:
+        """Of a compute unit's four SIMDs, counting each lane's."""
+        return int(4 * self.wave_lanes * self.registers_per_thread)
+
+
 class Opcode(ctypes.Structure):
     _fields_ = (("encoding", c_char_p), ("name", c_char_p), ("number", c_uint32))
 
@@ -63,6 +78,7 @@ _FUNCTIONS = {
     "km_report_at": (POINTER(Report), (c_void_p, c_uint32)),
     "km_open": (c_void_p, (c_char_p,)),
     "km_close": (None, (c_void_p,)),
+    "km_describe": (None, (c_void_p, POINTER(Card))),
     "km_allocate": (c_uint64, (c_void_p, c_uint64, c_int64)),
     "km_free": (c_int, (c_void_p, c_uint64, c_int64)),
     "km_write": (c_int, (c_void_p, c_uint64, c_char_p, c_uint64)),

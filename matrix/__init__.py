@@ -1,4 +1,7 @@
-"""A test matrix for GPU kernels, and a dispatcher over the kernels that it verifies."""
+"""A test matrix for GPU kernels, and a dispatcher over the kernels that it verifies.
+
+PYTEST_DONT_REWRITE: pytest would else warn of a plugin's package that was imported before it started.
+"""
 
 from importlib import import_module
 from typing import TYPE_CHECKING, Any

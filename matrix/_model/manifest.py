@@ -112,6 +112,8 @@ class Manifest:
     seed: int
     sanitize: bool
     strict: bool = False
+    #: An instance need not launch a kernel, as long as some do on each target. That is so for a suite of pytest.
+    may_idle: bool = False
     sample: str | None
     #: Nothing but the choice of targets narrowed the config.
     whole: bool

@@ -17,12 +17,15 @@ from kernelmatrix._build.units import Unit
 from kernelmatrix._devices import open_device
 from kernelmatrix._devices.base import DEVICE_CHOICES, Device, KernelFault
 from kernelmatrix._devices.emulator import EmulatorDevice
+from kernelmatrix._emulator import read_kernels
 from kernelmatrix._errors import UsageError, not_one_of
+from kernelmatrix._model.checks import NO_VERDICT
 from kernelmatrix._model.launch import CodeObject, Kernel, Kernels, Launch, is_empty, kernels_in
 from kernelmatrix._model.operation import make_instance
 from kernelmatrix._model.targets import DEFAULT_TARGET, find_target
 from kernelmatrix._module.arrays import check_element_types, place_arrays
 from kernelmatrix._ops.mistakes import launch_mistakes
+from kernelmatrix._programs.watch import Watch
 from kernelmatrix.operation import Operation, Problem
 
 _serial_numbers = itertools.count()
@@ -47,14 +50,14 @@ class _Source(Operation[Problem]):
 def compile(
     source: str | os.PathLike[str],
     *,
-    target: str = DEFAULT_TARGET,
+    target: str | None = None,
     flags: Sequence[str] = (),
     toolchain: Literal["hip"] | None = None,
     device: Literal["auto", "gpu", "emulator"] = "auto",
 ) -> "Module":
     """Compile a file of HIP. `module["lib::bump<float, 3>"][grid, block](x, 2)` then launches one of its kernels.
 
-    Raises CompileError with the compiler's message.
+    The default target is that of `pytest --km-target`, else gfx942. Raises CompileError with the compiler's message.
     """
     if toolchain not in (None, "hip"):
         raise UsageError(f"toolchain {not_one_of(toolchain, ['hip', None])}")
@@ -67,7 +70,7 @@ def compile(
     operation = _Source()
     operation.source, operation.toolchain = Path(source).absolute(), toolchain
     operation.flags = anchored(flags, Path.cwd())
-    return Module(operation, target, device)
+    return Module(operation, target or (Watch.active.target if Watch.active else DEFAULT_TARGET), device)
 
 
 class Module:
@@ -75,7 +78,12 @@ class Module:
 
     def __init__(self, operation: Operation[Any], target: str, device: str) -> None:
         self._instance = make_instance(operation, find_target(target), {})
-        self._device = open_device(self._instance.target, device)
+        watch = Watch.active
+        self._watch = watch if watch and watch.target == self._instance.target.name else None
+        if self._watch and device != "gpu":
+            self._device: Device = EmulatorDevice(reordered=self._watch.strict)
+        else:
+            self._device, self._watch = open_device(self._instance.target, device), None
         self.target, self.device = self._instance.target.name, self._device.name
         self._fingerprints = take_fingerprints([self._instance])
         self._kernels: dict[str, ModuleKernel] = {}
@@ -96,7 +104,7 @@ class Module:
         if name not in self._kernels:
             kernel = self._find(name)
             self._kernels[name] = ModuleKernel(
-                self._device, kernel._replace(image=kernel.image + self._own_mark)
+                self._device, kernel._replace(image=kernel.image + self._own_mark), self._watch
             )
         return self._kernels[name]
 
@@ -116,8 +124,9 @@ class Module:
 
 
 class ModuleKernel:
-    def __init__(self, device: Device, kernel: Kernel) -> None:
+    def __init__(self, device: Device, kernel: Kernel, watch: Watch | None) -> None:
         self._device, self._kernel, self._code = device, kernel, Kernels.of([kernel])
+        self._watch, self._info = watch, read_kernels(kernel.image)[kernel.symbol] if watch else None
 
     def __getitem__(self, shape: tuple[Any, ...]) -> Callable[..., None]:
         """`[grid, block]`, or `[grid, block, lds]` with the bytes of dynamic LDS."""
@@ -139,10 +148,18 @@ class ModuleKernel:
         if is_empty(launch):
             raise ValueError(f"a grid of {launch.grid} would run nothing")
         check_element_types(self._kernel, given)
+        watch = self._watch
+        if watch and self._info:
+            watch.record.add_launch(self._kernel.symbol, self._info)
         try:
-            self._device.run(self._code, launch, tensors)
+            self._device.run(self._code, launch, tensors, watch.timeout if watch else None)
         except KernelFault as fault:
+            if watch and fault.check in NO_VERDICT:
+                watch.record.add_error(fault.check, str(fault).removeprefix(f"{fault.check}: "))
             fault.add_note(f"  ran on: the {self._device.name}")
             raise fault.with_traceback(None) from None
         for warning in self._device.warnings if isinstance(self._device, EmulatorDevice) else ():
-            warnings.warn(str(warning), KernelWarning, stacklevel=2)
+            if watch:
+                watch.record.add_fault(warning)
+            else:
+                warnings.warn(str(warning), KernelWarning, stacklevel=2)

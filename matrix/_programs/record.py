@@ -64,9 +64,9 @@ class Record:
             for symbol, info in self._kernels.items()
         ]
 
-    def add_launch(self, kernel: LoadedKernel) -> None:
-        self._kernels.setdefault(kernel.symbol, kernel.info)
-        self._launches[kernel.symbol] = self._launches.get(kernel.symbol, 0) + 1
+    def add_launch(self, symbol: str, info: KernelInfo) -> None:
+        self._kernels.setdefault(symbol, info)
+        self._launches[symbol] = self._launches.get(symbol, 0) + 1
 
     def add_note(self, note: str) -> None:
         if note not in self.notes:
@@ -79,6 +79,26 @@ class Record:
                 input=PROGRAM_INPUT, check=check, reason=f"{check}: {message}"
             )
             self._tell(f"{check}: {message}")
+
+    def add_fault(self, fault: Fault) -> None:
+        """Of a launch in this process."""
+        key = fault.kind, fault.location.partition(", inlined at")[0]
+        self._count(self._keep(key, fault, fault.location), key)
+
+    def _keep(self, key: Hashable, fault: Fault, place: str) -> dict[Hashable, Finding]:
+        """Returns the findings or the warnings, whichever has it."""
+        only_warns = fault.is_warning and not self.strict
+        found = self._warnings if only_warns else self._findings
+        if key not in found:
+            found[key] = Finding(
+                input=PROGRAM_INPUT, check=fault.kind, reason=str(fault), place=place, times=0
+            )
+            self._tell(f"{'warning: ' if only_warns else ''}{fault}")
+        return found
+
+    @staticmethod
+    def _count(found: dict[Hashable, Finding], key: Hashable) -> None:
+        found[key] = replace(found[key], times=found[key].times + 1)
 
     def add_report(self, report: native.Report, kernel: LoadedKernel | None, calls: Sequence[str]) -> None:
         """`calls` are the one that is reported, and those that allocated and freed its memory."""
@@ -99,12 +119,8 @@ class Record:
                 # Unrolled loops and templates repeat one source line. Without lines, the kernel stands for it.
                 place = fault.source or fault.kernel
                 self._causes[cause] = check, place.partition(", inlined at")[0]
-            if self._causes[cause] not in found:
-                finding = Finding(input=PROGRAM_INPUT, check=check, reason=str(fault), place=place, times=0)
-                found[self._causes[cause]] = finding
-                self._tell(f"{'warning: ' if only_warns else ''}{fault}")
-        key = self._causes[cause]
-        found[key] = replace(found[key], times=found[key].times + 1)
+            self._keep(self._causes[cause], fault, place)
+        self._count(found, self._causes[cause])
 
     def _in_words(self, report: native.Report, kernel: LoadedKernel | None, calls: Sequence[str]) -> Fault:
         _, allocator, freer = (call.partition("\n")[0] for call in calls)

@@ -171,7 +171,8 @@ class Server:
             case _Topic.KERNEL:
                 return self._describe(*self._image_and_name(question))
             case _Topic.LAUNCHED:
-                record.add_launch(self._kernels[struct.unpack("=i", question)[0]])
+                kernel = self._kernels[struct.unpack("=i", question)[0]]
+                record.add_launch(kernel.symbol, kernel.info)
                 return None
             case _Topic.REPORT:
                 report, rest = (

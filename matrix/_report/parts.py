@@ -55,6 +55,7 @@ def join_manifests(runs: Sequence[StoredRun]) -> Manifest:
         options=options,
         sample=next((manifest.sample for manifest in manifests if manifest.sample), None),
         whole=all(manifest.whole for manifest in manifests),
+        may_idle=all(manifest.may_idle for manifest in manifests),
         shard=[1, 1],
         cell=None,
         cells=list(dict.fromkeys(cell for manifest in manifests for cell in manifest.cells)),

@@ -52,7 +52,9 @@ class Verdict:
     @property
     def idle(self) -> list[str]:
         """The instances that ran no case."""
-        return [] if self.gaps else [identifier for identifier, row in self.ledger.rows.items() if row.idle]
+        rows = {} if self.gaps else self.ledger.rows
+        excused = self.manifest.devices if self.manifest.may_idle else ()
+        return [name for name, row in rows.items() if row.idle and name.partition("@")[2] not in excused]
 
     @property
     def partial(self) -> bool:
@@ -62,7 +64,8 @@ class Verdict:
     def exit(self) -> Exit:
         if self.ledger.tally.bad or self.stale or self.gaps or (self.not_run and not self.partial):
             return Exit.FAILED
-        nothing_ran = self.partial and not any(row.devices for row in self.ledger.rows.values())
+        no_launch = not any(row.devices for row in self.ledger.rows.values())
+        nothing_ran = no_launch and (self.partial or self.manifest.may_idle)
         return Exit.NOTHING_RAN if self.idle or nothing_ran else Exit.PASSED
 
     @property

@@ -1,8 +1,8 @@
-"""The results folder of `kernelmatrix run`: one instance, with one case."""
+"""The results folder of a door whose cases are not ours to make: `kernelmatrix run`, and pytest."""
 
 import shlex
 import shutil
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
 from importlib.metadata import version
@@ -11,7 +11,7 @@ from pathlib import Path
 from kernelmatrix._digests import digest_of, digest_of_file
 from kernelmatrix._model.case import DEFAULT_SEED
 from kernelmatrix._model.manifest import InstanceEntry, Manifest, Selected, Tested
-from kernelmatrix._model.results import EMULATOR, Outcome, result_of
+from kernelmatrix._model.results import EMULATOR, Outcome, Result, result_of
 from kernelmatrix._model.targets import Target
 from kernelmatrix._programs.names import instance_name
 from kernelmatrix._programs.record import PROGRAM_INPUT, PROGRAM_PROBLEM
@@ -28,26 +28,28 @@ _OPERATION = "program"
 def results_folder(
     folder: Path, command: Sequence[str], target: Target, *, strict: bool
 ) -> Iterator[Callable[[Outcome, Sequence[str]], None]]:
-    """Plans the case, and gives the function that stores its outcome and notes."""
-    name = instance_name(Path(command[0]).name)
-    manifest = replace(_describe(name, command, target), strict=strict)
+    """For `kernelmatrix run`: plans its one case, and gives the function that stores the outcome and notes."""
+    name, path = instance_name(Path(command[0]).name), shutil.which(command[0])
+    tested = Tested(
+        digest=digest_of_file(Path(path)) if path else "",
+        origin=shlex.join(command),
+        kernel="its own kernels",
+    )
+    manifest = replace(
+        manifest_of(
+            _OPERATION, tested, target.name, {name: InstanceEntry(cell=_OPERATION, tile="", values={})}
+        ),
+        options={"program": list(command), "target": [target.name]},
+        selection={target.name: Selected(digest=digest_of(name, *command[1:]), instances=1, cases=1)},
+        strict=strict,
+    )
     repro = shlex.join(
         ["kernelmatrix", "run", "--target", target.name, *["--strict"] * strict, "--", *command]
     )
 
     def store(outcome: Outcome, notes: Sequence[str]) -> None:
-        outcome = replace(outcome, findings=[replace(finding, repro=repro) for finding in outcome.findings])
-        case = {
-            "instance": name,
-            "target": target.name,
-            "problem": PROGRAM_PROBLEM,
-            "inputs": [PROGRAM_INPUT],
-        }
-        append_result(folder, result_of(outcome, case, lambda _: repro))
-        finished = replace(manifest, notes=notes)
-        verdict = judge([StoredRun(folder, finished)], Scope.FOLDERS)
-        write_reports(report_of(verdict, [folder]), folder)
-        write_manifest(folder, replace(finished, exit=verdict.exit))
+        append_result(folder, program_result(outcome, name, target.name, PROGRAM_PROBLEM, repro))
+        conclude(folder, replace(manifest, notes=notes))
 
     with claim_for_run(folder):
         remove_reports(folder)
@@ -55,31 +57,40 @@ def results_folder(
         yield store
 
 
-def _describe(name: str, command: Sequence[str], target: Target) -> Manifest:
-    path = shutil.which(command[0])
-    tested = Tested(
-        digest=digest_of_file(Path(path)) if path else "",
-        origin=shlex.join(command),
-        kernel="its own kernels",
-    )
+def program_result(outcome: Outcome, instance: str, target: str, problem: str, repro: str) -> Result:
+    outcome = replace(outcome, findings=[replace(finding, repro=repro) for finding in outcome.findings])
+    case = {"instance": instance, "target": target, "problem": problem, "inputs": [PROGRAM_INPUT]}
+    return result_of(outcome, case, lambda _: repro)
+
+
+def conclude(folder: Path, manifest: Manifest) -> None:
+    verdict = judge([StoredRun(folder, manifest)], Scope.FOLDERS)
+    write_reports(report_of(verdict, [folder]), folder)
+    write_manifest(folder, replace(manifest, exit=verdict.exit))
+
+
+def manifest_of(
+    operation: str, tested: Tested, target: str, instances: Mapping[str, InstanceEntry]
+) -> Manifest:
+    """The caller adds its options, and what it has selected."""
     return Manifest(
         kernelmatrix=version("kernelmatrix"),
-        options={"program": list(command), "target": [target.name]},
+        options={},
         seed=DEFAULT_SEED,
         sanitize=True,
         sample=None,
         whole=True,
         known_faults=[],
-        selection={target.name: Selected(digest=digest_of(name, *command[1:]), instances=1, cases=1)},
-        operations={_OPERATION: tested},
+        selection={},
+        operations={operation: tested},
         sources={},
-        devices={target.name: EMULATOR},
-        device_kinds={target.name: EMULATOR},
+        devices={target: EMULATOR},
+        device_kinds={target: EMULATOR},
         shard=[1, 1],
         cell=None,
-        cells=[_OPERATION],
+        cells=list(dict.fromkeys(entry.cell for entry in instances.values())),
         exit=None,
         shrunk={},
         gate=[],
-        instances={f"{name}@{target.name}": InstanceEntry(cell=_OPERATION, tile="", values={})},
+        instances={f"{name}@{target}": entry for name, entry in instances.items()},
     )

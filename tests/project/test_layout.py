@@ -17,8 +17,9 @@ LAYERS = [
     "_space _build _devices",
     "_ops",
     "_checks _report pooling",
-    "_run _dispatch _module nox",
-    "_cli __init__",
+    "_run _dispatch _module _torch_cuda nox",
+    "_triton",
+    "_cli _pytest __init__",
     "__main__",
 ]
 DEPTH = {part: depth for depth, line in enumerate(LAYERS) for part in line.split()}

@@ -1,0 +1,1 @@
+"""`pytest --km-target`: other people's Triton tests on the emulator."""

@@ -1,0 +1,91 @@
+"""Sets a run of pytest up for the emulator."""
+
+import os
+import re
+from importlib import import_module
+from importlib.util import find_spec
+from pathlib import Path
+from typing import Any
+
+import pytest
+
+from kernelmatrix._devices.base import DEFAULT_TIMEOUT
+from kernelmatrix._emulator import BuildError
+from kernelmatrix._errors import KernelMatrixError, Missing, UsageError
+from kernelmatrix._model.targets import find_target
+from kernelmatrix._native import emulator
+from kernelmatrix._programs.watch import Watch
+
+#: By module: its name, and the oldest and the newest release that are supported.
+SUPPORTED = {"torch": ("PyTorch", (2, 8), (2, 16)), "triton": ("Triton", (3, 6), (3, 9))}
+
+
+def start(config: pytest.Config) -> None:
+    options = config.known_args_namespace
+    try:
+        watch = _watch(options)
+        _require_versions()
+        card = emulator().device(watch.target).card()
+    except (KernelMatrixError, BuildError) as error:
+        raise pytest.UsageError(str(error)) from None
+
+    from kernelmatrix._pytest.collector import Collector
+    from kernelmatrix._pytest.judge import Judge
+    from kernelmatrix._torch_cuda import runtime
+    from kernelmatrix._triton import autotune, driver
+
+    if Watch.active is None:
+        runtime.install(watch.target, card)
+        driver.install(watch, card)
+        autotune.install()
+    elif Watch.active.target != watch.target:
+        raise pytest.UsageError(f"this process already emulates {Watch.active.target}. Start another.")
+    Watch.active = watch
+    config.pluginmanager.register(Judge(watch), "kernelmatrix-judge")
+    out = Path(options.km_out).absolute() if options.km_out else None
+    config.pluginmanager.register(Collector(watch, out), "kernelmatrix-collector")
+
+
+def _watch(options: Any) -> Watch:
+    if options.km_target is None:
+        raise UsageError("the options of kernelmatrix go with --km-target, such as --km-target gfx942.")
+    target = find_target(options.km_target)
+    if target.vendor != "amd":
+        raise Missing(f"--km-target {target.name}: the emulator runs AMD's targets only.")
+    for name in ("timeout", "configs"):
+        if (value := getattr(options, f"km_{name}")) is not None and not value > 0:
+            raise UsageError(f"--km-{name} takes a number over 0, not {value}.")
+    if os.environ.get("TRITON_INTERPRET", "0").lower() in ("1", "true", "on", "yes", "y"):
+        raise UsageError("TRITON_INTERPRET is set, with which Triton makes no machine code. Unset it.")
+    return Watch(
+        target=target.name,
+        strict=options.km_strict,
+        timeout=options.km_timeout or DEFAULT_TIMEOUT,
+        sample=options.km_configs,
+        uncompared=options.km_uncompared or (),
+    )
+
+
+def _require_versions() -> None:
+    lacks, wanted = [], []
+    for module, (name, oldest, newest) in SUPPORTED.items():
+        if lack := _lack(module, oldest, newest):
+            lacks.append(f"{name} {_dotted(oldest)} to {_dotted(newest)} ({lack})")
+            wanted.append(f"'{module}>={_dotted(oldest)},<{newest[0]}.{newest[1] + 1}'")
+    if lacks:
+        raise Missing(f"--km-target needs {' and '.join(lacks)}: pip install {' '.join(wanted)}")
+
+
+def _lack(module: str, oldest: tuple[int, int], newest: tuple[int, int]) -> str | None:
+    try:
+        if not find_spec(module):
+            return "it is not installed"
+        found = str(import_module(module).__version__)
+    except Exception as error:
+        return f"it cannot be imported: {error}"
+    release = tuple(map(int, re.findall(r"\d+", found)[:2]))
+    return None if oldest <= release <= newest else f"this is {found}"
+
+
+def _dotted(release: tuple[int, int]) -> str:
+    return "{}.{}".format(*release)
