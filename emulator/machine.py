@@ -115,6 +115,7 @@ class CodeObject:
         cooperative: bool = False,
         reordered: bool = False,
         more_follow: bool = False,
+        spare_reads: bool = False,
         time_limit: float = math.inf,
         warn: Callable[[Fault], object] = lambda warning: None,
     ) -> Counts:
@@ -123,6 +124,7 @@ class CodeObject:
         `kernarg` holds the explicit arguments. With `go_on` a sanitizer's report does not end the launch.
         With `reordered` the last workgroup starts first, and only 8 are resident. After `time_limit` seconds
         the Fault is `timeout`. With `more_follow` outputs may stay unwritten. `warn` gets each warning.
+        With `spare_reads`, a load that follows a store of its workgroup is a race only if its value is used.
         """
         prepared, device = self._kernel(kernel), self.device
         prepared.check_arguments(kernarg)
@@ -134,6 +136,7 @@ class CodeObject:
         flags |= native.COOPERATIVE if cooperative else 0
         flags |= native.REVERSED | native.FEW_RESIDENT if reordered else 0
         flags |= native.MORE_FOLLOW if more_follow else 0
+        flags |= native.SPARE_READS if spare_reads else 0
         kernarg = bytes(kernarg)
         sizes = (grid[0] * block[0], grid[1] * block[1], grid[2] * block[2], *block, dynamic_lds)
         launch = native.LAUNCH.pack(

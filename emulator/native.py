@@ -20,6 +20,7 @@ OWN_TAGS = {
 }
 OK, REPORTED = 0, 1
 SANITIZE, GO_ON, COUNT, COOPERATIVE, REVERSED, FEW_RESIDENT, MORE_FOLLOW = 1, 2, 4, 8, 16, 32, 64
+SPARE_READS = 128
 HIDDEN = (
     *(f"hidden_{what}_{axis}" for what in ("block_count", "group_size", "remainder") for axis in "xyz"),
     *("hidden_grid_dims", "hidden_dynamic_lds_size", "hidden_shared_base", "hidden_private_base"),

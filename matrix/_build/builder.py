@@ -142,18 +142,23 @@ class _Compiler:
             return
         batches = self._batches(missing)
         failed = self._compile(batches)
-        if overloaded := {name: batches[name] for name, message in failed.items() if _OVERLOADED.match(message)}:
+        if overloaded := {name: batches[name] for name, log in failed.items() if _OVERLOADED.match(_shorten(log))}:
             self._recipe = replace(self._recipe, parameters=self._sole_declarations())
             failed = {name: failed[name] for name in failed.keys() - overloaded} | self._compile(overloaded)
         if len(failed) == len(batches) < len(missing):
             self._recipe.assembly([])  # raises if the source is broken for any instance, as by a typo
-        # One bad instance fails its batch, so the members of a failed batch each get their own.
-        suspects = [unit for name in failed if len(batches[name]) > 1 for unit in batches[name]]
-        singles = {f"single_{n}": [unit] for n, unit in enumerate(suspects)}
-        for name, message in (failed | (self._compile(singles) if singles else {})).items():
-            if len(members := singles.get(name) or batches[name]) == 1:
-                self._result.failed[members[0].instance] = self._explain(members[0], message)
-                self._progress.advance()
+        while failed:
+            parts = []
+            for name, log in sorted(failed.items()):
+                if batches[name][1:]:
+                    parts += _parts_of_failed(batches[name], log)
+                else:
+                    [unit] = batches[name]
+                    message = _shorten(log) or "the compiler ended with no message"
+                    self._result.failed[unit.instance] = self._explain(unit, message)
+                    self._progress.advance()
+            batches = {f"part_{n}": part for n, part in enumerate(parts)}
+            failed = self._compile(batches) if batches else {}
 
     def _explain(self, unit: Unit, message: str) -> str:
         """An error in a kernel's name gets the names that there are."""
@@ -189,7 +194,7 @@ class _Compiler:
         return {f"batch_{n}": ordered[n * size // count : (n + 1) * size // count] for n in range(count)}
 
     def _compile(self, batches: Batches) -> dict[str, str]:
-        """Returns the messages of the batches that failed."""
+        """Returns the logs of the batches that failed."""
         with tempfile.TemporaryDirectory(prefix="kernelmatrix-") as folder:
             tree = Path(folder)
             configure(tree, self._recipe, self._fingerprint.digest, batches)
@@ -197,7 +202,7 @@ class _Compiler:
             for name in compile_batches(tree, self._jobs):
                 self._store(batches[name], (tree / f"{name}.co").read_bytes(), _log(tree, name))
                 pending.remove(name)
-            return {name: _shorten(_log(tree, name)) or "the compiler ended with no message" for name in pending}
+            return {name: _log(tree, name) for name in pending}
 
     def _store(self, units: Sequence[Unit], image: bytes, log: str) -> None:
         if not self._fingerprint.still_holds():
@@ -234,6 +239,16 @@ class _Compiler:
                 f"the cache in {cache_root()} cannot be written ({error.strerror}), so this build is not kept. "
                 "KERNELMATRIX_CACHE moves it."
             )
+
+
+def _parts_of_failed(units: Sequence[Unit], log: str) -> list[Sequence[Unit]]:
+    """One bad instance fails its batch. Those that the compiler names are tried alone, and the rest in halves."""
+    words = set(re.findall(r"\w+", log))
+    rest = [unit for unit in units if unit.instance.name not in words]
+    if len(rest) == len(units):
+        return [[unit] for unit in units]
+    halves = rest[: len(rest) // 2], rest[len(rest) // 2 :]
+    return [*([unit] for unit in units if unit.instance.name in words), *filter(None, halves)]
 
 
 def _log(tree: Path, batch: str) -> str:

@@ -114,22 +114,22 @@ class EmulatorDevice:
                 go_on=self._go_on,
                 reordered=self._reordered,
                 more_follow=not is_last,
-                warn=self.warnings.append,
+                warn=lambda warning: self.warnings.append(_named(warning, step)),
                 time_limit=max(deadline - time.monotonic(), 1e-3),
             )
         except _emulator.Fault as fault:
-            later = [KernelFault(other.kind, _worded(other, step)) for other in fault.later]
+            later = [KernelFault(other.kind, str(_named(other, step))) for other in fault.later]
             raise KernelFault(
-                fault.kind, _worded(fault, step), later=later, finished=fault.finished
+                fault.kind, str(_named(fault, step)), later=later, finished=fault.finished
             ) from None
         except _emulator.BadCodeObject as error:
             raise KernelFault("bad-code-object", str(error)) from None
 
 
-def _worded(fault: _emulator.Fault, step: Step) -> str:
+def _named(fault: _emulator.Fault, step: Step) -> _emulator.Fault:
     """With the kernel as its launch names it."""
-    symbol = step.kernel.symbol
-    return str(fault).replace(f"kernel: {symbol}", f"kernel: {step.kernel.name or symbol}")
+    fault.kernel = step.kernel.name or fault.kernel
+    return fault
 
 
 def _region(name: str, address: int, tensor: Tensor, *, lasting: bool) -> Region:

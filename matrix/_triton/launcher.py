@@ -105,6 +105,7 @@ class Launcher:
                 dynamic_lds=metadata.shared,
                 cooperative=metadata.launch_cooperative_grid,
                 reordered=watch.strict,
+                spare_reads=True,  # where a block is smaller than the workgroup, every wave loads and one stores
                 time_limit=watch.timeout,
                 warn=reports.append,
             )

@@ -49,7 +49,7 @@ def regions_of(tensors: Mapping[str, Any], swaps_words: Callable[[], bool], *, s
 
 def _in_whole_words(
     region: Region, gaps: _Flags | None, unknown: _Flags | None
-) -> tuple[Region, _Flags, _Flags | None]:
+) -> tuple[Region, _Flags, Any]:
     """The bytes that are added count as gaps, which an atomic may cover and a store may not."""
     data = region.data
     before, after = region.address % 4, -(region.address + data.size) % 4

@@ -116,5 +116,14 @@ def test_wait_states_are_counted_along_a_branch():
     assert [each.kind for each in warnings_of(assemble(body.format(MFMA, READ_RESULT)))] == ["wait-states"]
 
 
+def test_a_matrix_result_that_has_been_replaced_is_not_waited_for():
+    def mfma(to, start):
+        return f"v_mfma_f32_16x16x16_f16 v[{to}:{to + 3}], v[2:3], v[2:3], v[{start}:{start + 3}]\n"
+
+    zeros = "".join(f"v_mov_b32 v{n}, 0\n" for n in range(2, 20)) + "s_nop 7\n" + mfma(14, 14)
+    assert warnings_of(assemble(zeros + mfma(12, 14) + mfma(12, 12))) == []
+    assert [each.kind for each in warnings_of(assemble(zeros + mfma(4, 4) + mfma(12, 12)))] == ["wait-states"]
+
+
 def test_a_wide_literal_is_no_register():
     assert warnings_of(assemble("v_cvt_f64_u32 v[0:1], v0\n v_fmac_f64 v[0:1], 0x40600000, v[0:1]")) == []

@@ -21,6 +21,7 @@ void km_close(km_device* device) {
   device->memory.release();
   device->modules.release();
   device->reports.release();
+  device->held_back.release();
   device->workgroups.release();
   device->parked.release();
   device->free_slots.release();

@@ -177,6 +177,7 @@ enum {
   KM_REVERSED = 16,     /* the last workgroup starts first */
   KM_FEW_RESIDENT = 32, /* only 8 workgroups are resident at once, unless the launch is cooperative */
   KM_MORE_FOLLOW = 64,  /* a later launch may write the rest of the KM_WRITE memory */
+  KM_SPARE_READS = 128, /* waves may load what they will not use, so a race in a workgroup needs a use */
 };
 
 typedef struct {

@@ -12,6 +12,7 @@ struct km_device {
   Memory memory = {};
   List<Module*> modules = {};  // by place; null where there is none
   List<km_report> reports = {};
+  List<km_report> held_back = {};  // see hold_back
   Observers observers = {};
   Order order = {};
   HostCalls host_calls = {};

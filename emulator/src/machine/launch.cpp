@@ -197,6 +197,7 @@ km_status run_launch(Device& device, const km_kernel& kernel, const km_launch& r
   launch.lds_size = launch.kernel.lds_size + request.dynamic_lds;
   launch.scratch_size = launch.kernel.scratch_size + (launch.kernel.dynamic_stack ? kDynamicStack : 0);
   ++device.launches;
+  device.held_back.size = 0;
   launch.deadline = seconds_now() + request.time_limit;
   Packet packet = packet_for(launch, kernel);
   List<Buffer*> mapped;

@@ -59,6 +59,7 @@ struct Launch {
 
   // An undefined value has decided an address or a branch, so what goes wrong next says nothing new.
   bool derailed = false;
+  u64 held_back_lanes = 0;  // of the load under way
   jmp_buf escape;
 
   bool has(u32 flag) const { return request.flags & flag; }
@@ -86,6 +87,11 @@ struct Where {
 // The same for a sanitizer, except that it returns if the launch is to go on.
 [[gnu::cold, gnu::format(printf, 4, 5)]] void report(Launch&, const char* kind, Where, const char* format,
                                                      ...);
+// A report on a load that counts only if its value is used. The load gives undefined bits in these lanes.
+[[gnu::cold, gnu::format(printf, 5, 6)]] void hold_back(Launch&, u64 lanes, const char* kind, Where,
+                                                        const char* format, ...);
+// Ends the launch with the report that was held back on the load at `origin`, if there is one.
+[[gnu::cold]] void report_held_back(Launch&, u32 origin);
 // For what is often a fault, and sometimes meant. The launch always goes on. An instruction warns once in it.
 [[gnu::cold, gnu::format(printf, 4, 5)]] void warn(Launch&, const char* kind, Where, const char* format, ...);
 inline bool has_warned(const Launch& launch) {

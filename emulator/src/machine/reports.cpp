@@ -110,6 +110,30 @@ void report(Launch& launch, const char* kind, Where where, const char* format, .
   if (!launch.has(KM_GO_ON)) longjmp(launch.escape, 1);
 }
 
+void hold_back(Launch& launch, u64 lanes, const char* kind, Where where, const char* format, ...) {
+  Device& device = launch.device;
+  launch.held_back_lanes |= lanes;
+  for (const km_report& held : device.held_back)
+    if (held.offset == current_offset(launch)) return;
+  va_list arguments;
+  va_start(arguments, format);
+  add_report(launch, kind, where, format, arguments);
+  va_end(arguments);
+  device.held_back.add(device.reports.pop());
+}
+
+void report_held_back(Launch& launch, u32 origin) {
+  if (!launch.device.held_back.size) return;
+  // LDS keeps no origins, so a value that comes from there may be any of them.
+  Inst inst;
+  const bool is_any = origin && look_at(launch, origin, inst) && inst.unit == Unit::Lds;
+  for (const km_report& held : launch.device.held_back) {
+    if (held.offset != origin && !is_any) continue;
+    launch.device.reports.add(held);
+    longjmp(launch.escape, 1);
+  }
+}
+
 void warn(Launch& launch, const char* kind, Where where, const char* format, ...) {
   if (has_warned(launch)) return;
   launch.running->current->warned = launch.device.launches;

@@ -78,6 +78,15 @@ struct LineCheck {
     return -1;
   }
 
+  u64 lanes_at(u64 line, u64 bytes) const {
+    u64 lanes = 0;
+    for (int lane : Each{access.lanes})
+      each_word(access.at(lane), access.bytes, [&](u64 word, u64 mask) {
+        if (word == line && mask & bytes) lanes |= u64{1} << lane;
+      });
+    return lanes;
+  }
+
   Where where(const Use& earlier, u64 line, u64 bytes) const {
     const u64 at = line * kLine + lowest(bytes);
     Where found = access.where(lane_at(at), at);
@@ -127,6 +136,10 @@ struct LineCheck {
         earlier.touch != Touch::Read)
       return report(launch, "output-race", where(earlier, line, bytes),
                     "another workgroup has already written this byte");
+    if (!is_foreign && use.touch == Touch::Read && access.result && launch.has(KM_SPARE_READS))
+      return hold_back(launch, lanes_at(line, bytes), "global-race", where(earlier, line, bytes),
+                       "this wave reads and uses a byte that wave %d %s, and nothing orders the two",
+                       earlier.wave, then[int(earlier.touch)]);
     report(launch, "global-race", where(earlier, line, bytes),
            "this wave %s a byte that %s %s, and nothing orders the two", now[int(use.touch)],
            is_foreign ? "another workgroup" : Name("wave %d", earlier.wave).text, then[int(earlier.touch)]);

@@ -38,6 +38,7 @@ void Wave::pass_origin(const Operand& to, int from) {
 }
 
 void undefined_use(Wave& wave, int reg, const char* use, Where where) {
+  report_held_back(*wave.launch, wave.origins[reg].offset);
   if (wave.origins[reg].offset) where.related = wave.origins[reg].offset;
   if (wave.origins[reg].inactive)
     return warn(*wave.launch, "inactive-lane", where,

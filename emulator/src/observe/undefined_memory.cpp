@@ -43,10 +43,20 @@ bool has_undefined(const Access& access) {
     access.wave.set_undefined(access.result + row, undefined[row], access.lanes, access.keep());
 }
 
-void watch_load(const Access& access) {
-  if (has_undefined(access)) return load_undefined(access);
+[[gnu::noinline]] void load_held_back(const Access& access, u64& lanes) {
+  access.wave.pass_origin(access.inst.dst);
   for (int row = 0; row < access.rows(); ++row)
-    access.wave.define(access.result + row, access.lanes, access.keep());
+    access.wave.set_undefined(access.result + row, Row(~0u), lanes, access.keep());
+  lanes = 0;
+}
+
+void watch_load(const Access& access) {
+  if (has_undefined(access))
+    load_undefined(access);
+  else
+    for (int row = 0; row < access.rows(); ++row)
+      access.wave.define(access.result + row, access.lanes, access.keep());
+  if (u64& lanes = access.wave.launch->held_back_lanes) load_held_back(access, lanes);
 }
 
 bool sends_undefined(const Access& access) {
@@ -86,6 +96,7 @@ void learn(const Access& access) {
 void copy_undefined(const Access& access, int row, const Row& undefined, u64 lanes) {
   Launch& launch = *access.wave.launch;
   Buffer& buffer = access.buffer;
+  report_held_back(launch, access.wave.origins[access.data + row].offset);
   Where where = access.where(lowest(lanes), access.at(lowest(lanes)));
   if (const u32 origin = access.wave.origins[access.data + row].offset) where.related = origin;
   warn(launch, "uninitialised-copy", where, "bytes that were never initialised are copied to global memory");

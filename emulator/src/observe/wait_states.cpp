@@ -7,17 +7,31 @@ struct Hazard {
   int needed, found;
 };
 
-// Follows every path from `offset`, which is reached after `passed` wait states.
-Hazard search(const Launch& launch, const Inst& first, u64 offset, int passed) {
+// What is left of a matrix result after a later one has replaced its start or its end.
+void trim(Operand& result, const Operand& later) {
+  const int end = result.reg + result.count, later_end = later.reg + later.count;
+  if (later.reg >= end || later_end <= result.reg) return;
+  if (later.reg > result.reg) {
+    if (later_end >= end) result.count = later.reg - result.reg;
+  } else if (later_end < end) {
+    result.reg = later_end;
+    result.count = end - later_end;
+  }
+}
+
+// Follows every path from `offset`, which is reached after `passed` wait states. `left` is `first` with only
+// the part of its result that still stands.
+Hazard search(const Launch& launch, const Inst& first, Inst left, u64 offset, int passed) {
   const Architecture& architecture = launch.architecture;
   const InstructionSet& rules = *architecture.instructions;
   const int most = rules.most_wait_states(first, architecture);
   for (Inst inst; passed < most && look_at(launch, offset, inst); offset += inst.size) {
     if (const int needed = rules.wait_states(first, inst, architecture); passed < needed)
-      return {inst.offset, needed, passed};
+      if (rules.wait_states(left, inst, architecture)) return {inst.offset, needed, passed};
+    if (first.has(kMatrix) && inst.has(kMatrix)) trim(left.dst, inst.dst);
     passed += inst.has(kIdles) ? 1 + bits(inst.imm, 0, 4) : 1;
     if (inst.has(kBranches))
-      if (const Hazard hazard = search(launch, first, inst.branch_target(), passed); hazard.needed)
+      if (const Hazard hazard = search(launch, first, left, inst.branch_target(), passed); hazard.needed)
         return hazard;
     if (inst.has(kLeaves)) break;
   }
@@ -27,13 +41,13 @@ Hazard search(const Launch& launch, const Inst& first, u64 offset, int passed) {
 }  // namespace
 
 void find_hazard(const Launch& launch, Inst& inst) {
-  if (search(launch, inst, inst.offset + inst.size, 0).needed) inst.watched |= kWatchHazard;
+  if (search(launch, inst, inst, inst.offset + inst.size, 0).needed) inst.watched |= kWatchHazard;
 }
 
 void warn_of_hazard(Wave& wave, const Inst& inst) {
   Launch& launch = *wave.launch;
   if (has_warned(launch)) return;
-  const Hazard hazard = search(launch, inst, inst.offset + inst.size, 0);
+  const Hazard hazard = search(launch, inst, inst, inst.offset + inst.size, 0);
   warn(launch, "wait-states", {.related = hazard.offset},
        "an instruction that depends on this one follows after %d wait states, and %s needs %d", hazard.found,
        launch.architecture.name, hazard.needed);

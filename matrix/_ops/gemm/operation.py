@@ -72,8 +72,8 @@ class CkGemm(Naming, Reading, Sizes, Dispatch, Operation[GemmProblem]):
     inputs = ("uniform", "exact", "nan")
     reference_axes = ("layout",)
     toolchain = "hip"
-    #: They took 1.5 GB.
-    kernels_per_compile = 80
+    #: The largest tiles take a compiler about 70 MB each.
+    kernels_per_compile = 36
 
     def __init__(self, include: str | None) -> None:
         self._checkout = Checkout(include)
