@@ -10,6 +10,7 @@ _ROLES = {
     "lds-race": "the earlier access",
     "global-race": "the earlier access",
     "output-race": "the earlier access",
+    "load-beside-atomic": "the earlier access",
     "same-value": "the earlier access",
     "lds-in-flight": "the earlier access",
     "missing-fence": "the write",

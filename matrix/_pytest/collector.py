@@ -186,7 +186,7 @@ class Collector:
             yield "Incomplete: no test launched a kernel, so this run proves nothing about one"
 
     def _launches_in_words(self) -> str:
-        tests = count(len(self._tests), "test")
+        tests = count(len(self._results), "test")
         return (
             f"{len(self._launched):,} of {tests} launched a kernel, on the emulator for {self._watch.target}"
         )

@@ -15,6 +15,16 @@ GPU = torch.device("cuda", 0)
 #: These may return their argument, or share memory with it.
 _MAY_ALIAS = {torch.as_tensor, torch.asarray}
 _EMPTY = {torch.empty, torch.empty_like, torch.empty_strided, Tensor.new_empty, Tensor.new_empty_strided}
+#: A GPU sums 16-bit floats in fp32 for these. The CPU's kernels lose digits in them, or take minutes.
+_SUMS = {
+    *(getattr(owner, name) for owner in (torch, Tensor) for name in ("matmul", "mm", "bmm", "addmm")),
+    *(
+        getattr(owner, name)
+        for owner in (torch, torch.nn.functional)
+        for name in ("layer_norm", "group_norm")
+    ),
+    *(Tensor.__matmul__, torch.nn.functional.linear),
+}
 #: A launch asks for these, and they make no tensor.
 _PLAIN = {
     *(getattr(Tensor, name).__get__ for name in ("dtype", "shape", "ndim", "requires_grad")),
@@ -66,7 +76,7 @@ class CudaMode(torch.overrides.TorchFunctionMode):  # type: ignore[misc]
         if device is not None:
             to_gpu = names_gpu(device)
             kwargs["device"] = "cpu" if to_gpu else device
-        result = func(*args, **kwargs)
+        result = (_widened if to_gpu and func in _SUMS else _call)(func, args, kwargs)
         if func in _MAY_ALIAS and to_gpu != (bool(given) and on_gpu(given[0])):
             result = result.clone()
         for tensor in _tensors([result]):
@@ -75,6 +85,24 @@ class CudaMode(torch.overrides.TorchFunctionMode):  # type: ignore[misc]
                 if func in _EMPTY and "out" not in kwargs and tensor.dtype is not torch.bool:
                     state.mark_unwritten(storage)
         return result
+
+
+def _call(func: Any, args: Sequence[Any], kwargs: Mapping[str, Any]) -> Any:
+    __tracebackhide__ = True
+    return func(*args, **kwargs)
+
+
+def _widened(func: Any, args: Sequence[Any], kwargs: Mapping[str, Any]) -> Any:
+    __tracebackhide__ = True
+    dtypes = {tensor.dtype for tensor in _tensors([*args, *kwargs.values()])}
+    is_plain = kwargs.keys().isdisjoint(("out", "out_dtype")) and not torch.is_autocast_enabled("cpu")
+    if not is_plain or dtypes not in ({torch.float16}, {torch.bfloat16}):
+        return func(*args, **kwargs)
+
+    def wide(value: Any) -> Any:
+        return value.float() if isinstance(value, Tensor) else value
+
+    return func(*map(wide, args), **{name: wide(value) for name, value in kwargs.items()}).to(*dtypes)
 
 
 def _tensors(values: Sequence[Any]) -> Iterator[Any]:

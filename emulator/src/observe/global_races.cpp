@@ -136,7 +136,13 @@ struct LineCheck {
         earlier.touch != Touch::Read)
       return report(launch, "output-race", where(earlier, line, bytes),
                     "another workgroup has already written this byte");
-    if (!is_foreign && use.touch == Touch::Read && access.result && launch.has(KM_SPARE_READS))
+    const bool is_spare = !is_foreign && launch.has(KM_SPARE_READS);
+    if (is_spare && min(use.touch, earlier.touch) == Touch::Read &&
+        max(use.touch, earlier.touch) == Touch::Update)
+      return warn(
+          launch, "load-beside-atomic", where(earlier, line, bytes),
+          "one wave loads what another of its workgroup changes atomically, so it may get either value");
+    if (is_spare && use.touch == Touch::Read && access.result)
       return hold_back(launch, lanes_at(line, bytes), "global-race", where(earlier, line, bytes),
                        "this wave reads and uses a byte that wave %d %s, and nothing orders the two",
                        earlier.wave, then[int(earlier.touch)]);
