@@ -17,7 +17,11 @@ _MAY_ALIAS = {torch.as_tensor, torch.asarray}
 _EMPTY = {torch.empty, torch.empty_like, torch.empty_strided, Tensor.new_empty, Tensor.new_empty_strided}
 #: A GPU sums 16-bit floats in fp32 for these. The CPU's kernels lose digits in them, or take minutes.
 _SUMS = {
-    *(getattr(owner, name) for owner in (torch, Tensor) for name in ("matmul", "mm", "bmm", "addmm")),
+    *(
+        getattr(owner, name)
+        for owner in (torch, Tensor)
+        for name in ("matmul", "mm", "bmm", "addmm", "baddbmm")
+    ),
     *(
         getattr(owner, name)
         for owner in (torch, torch.nn.functional)
@@ -87,22 +91,33 @@ class CudaMode(torch.overrides.TorchFunctionMode):  # type: ignore[misc]
         return result
 
 
-def _call(func: Any, args: Sequence[Any], kwargs: Mapping[str, Any]) -> Any:
+def _call(func: Any, args: Sequence[Any], kwargs: dict[str, Any]) -> Any:
     __tracebackhide__ = True
     return func(*args, **kwargs)
 
 
-def _widened(func: Any, args: Sequence[Any], kwargs: Mapping[str, Any]) -> Any:
+def _widened(func: Any, args: Sequence[Any], kwargs: dict[str, Any]) -> Any:
+    """It also serves `out_dtype`, which PyTorch has only for a GPU."""
     __tracebackhide__ = True
-    dtypes = {tensor.dtype for tensor in _tensors([*args, *kwargs.values()])}
-    is_plain = kwargs.keys().isdisjoint(("out", "out_dtype")) and not torch.is_autocast_enabled("cpu")
-    if not is_plain or dtypes not in ({torch.float16}, {torch.bfloat16}):
-        return func(*args, **kwargs)
+    if isinstance(args[-1] if args else None, torch.dtype):
+        *args, kwargs["out_dtype"] = args
+    if (dtype := kwargs.pop("out_dtype", None)) is None:
+        dtypes = {tensor.dtype for tensor in _tensors([*args, *kwargs.values()])}
+        if dtypes not in ({torch.float16}, {torch.bfloat16}) or torch.is_autocast_enabled("cpu"):
+            return func(*args, **kwargs)
+        [dtype] = dtypes
 
     def wide(value: Any) -> Any:
         return value.float() if isinstance(value, Tensor) else value
 
-    return func(*map(wide, args), **{name: wide(value) for name, value in kwargs.items()}).to(*dtypes)
+    out = kwargs.pop("out", None)
+    with torch.autocast("cpu", enabled=False):
+        result = func(*map(wide, args), **{name: wide(value) for name, value in kwargs.items()}).to(dtype)
+    return (
+        result
+        if out is None
+        else (out if out.shape == result.shape else out.resize_(result.shape)).copy_(result)
+    )
 
 
 def _tensors(values: Sequence[Any]) -> Iterator[Any]:

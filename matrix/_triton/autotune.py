@@ -160,9 +160,10 @@ class _Matrix:
     def _difference(self, one: _Trial, other: _Trial) -> str | None:
         tolerance = tolerance_of({tensor.dtype for tensor in self._tensors.values()})
         for number in sorted(one.written.keys() | other.written.keys()):
-            ours, theirs = (trial.written.get(number, self._before[number]) for trial in (one, other))
+            before = self._before[number]
+            storages = one.written.get(number, before), other.written.get(number, before), before
             for name, view in self._storages[number][1].items():
-                if found := difference(name, view, ours, theirs, tolerance):
+                if found := difference(name, view, storages, tolerance):
                     return found
         return None
 

@@ -89,6 +89,7 @@ struct Wave {
   } polls[4];
   u64 grid_barrier;  // the one it waits at, counted from 1
   Standing standing;
+  u32 misled_by;  // a load with a report held back, on whose value the wave has branched
 
   Buffer scratch;  // `size` bytes for each lane, one lane after another
   u64 scratch_mapped;

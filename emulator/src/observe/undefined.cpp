@@ -51,8 +51,18 @@ void undefined_decision(Wave& wave, int reg, const char* use, Where where) {
   wave.launch->derailed |= !wave.origins[reg].inactive;
 }
 
+// A wave that branches on a spare read does no harm until it stores.
+void undefined_branch(Wave& wave, int reg, Where where) {
+  for (const km_report& held : wave.launch->device.held_back) {
+    if (held.offset != wave.origins[reg].offset) continue;
+    wave.misled_by = held.offset;
+    return;
+  }
+  undefined_decision(wave, reg, "a branch", where);
+}
+
 // EXEC is always defined, so instructions need not check it.
 void undefined_exec(Wave& wave, int reg, u64 undefined) {
   poke<u64>(wave.s_undefined + kExec, 0);
-  undefined_decision(wave, reg, "a branch", {lowest(undefined) + 32 * (reg - kExec)});
+  undefined_branch(wave, reg, {lowest(undefined) + 32 * (reg - kExec)});
 }

@@ -7,6 +7,7 @@
 [[gnu::cold]] void undefined_use(Wave&, int reg, const char* use, Where = {});
 // The same where they decide what the wave does next, as an address or a condition.
 [[gnu::cold]] void undefined_decision(Wave&, int reg, const char* use, Where = {});
+[[gnu::cold]] void undefined_branch(Wave&, int reg, Where = {});
 
 inline void require_defined(Wave& wave, const Operand& operand, u64 lanes, const char* use) {
   for (int reg = operand.reg; reg < operand.reg + operand.count; ++reg) {

@@ -177,6 +177,8 @@ class UndefinedMemory : public Observer {
       if (access.data) learn(access);
       return;
     }
+    if (access.wave.misled_by && access.data && access.space != kScratchSpace)
+      report_held_back(*access.wave.launch, access.wave.misled_by);
     switch (access.touch()) {
       case Touch::Read:
         return watch_load(access);

@@ -35,7 +35,7 @@ template <u16 Reg, bool IfSet>
 void branch_on(Wave& wave, const Inst& inst) {
   constexpr Operand condition{Reg, Reg == kScc ? 1 : 2};
   const u64 value = wave.scalar(condition), undefined = wave.scalar_undefined(condition);
-  if (undefined && !(value & ~undefined)) undefined_decision(wave, Reg, "a branch");
+  if (undefined && !(value & ~undefined)) undefined_branch(wave, Reg);
   if ((value != 0) == IfSet) branch(wave, inst);
 }
 
