@@ -59,6 +59,9 @@ class Stream:
     def query(self) -> bool:
         return True
 
+    def is_capturing(self) -> bool:
+        return False
+
     def synchronize(self, *_: Any, **__: Any) -> None:
         pass
 

@@ -49,7 +49,7 @@ def _same(one: NDArray[Any], other: NDArray[Any]) -> NDArray[np.bool_]:
 
 def _are_partial_sums(one: Any, other: Any, before: Any, wrong: NDArray[np.bool_], margin: float) -> bool:
     """A kernel may leave a sum from each program for the host to add. Another block size leaves more, or fewer."""
-    ours, theirs = ~_same(one, before), ~_same(other, before)
+    ours, theirs = (~_same(each, before) & (each != 0) for each in (one, other))  # 0 for reset_to_zero
     if ours.sum() == theirs.sum() or 2 * (wrong & ours & theirs).sum() <= (ours & theirs).sum():
         return False
     wide = np.result_type(one.dtype, np.float64)
