@@ -7,9 +7,10 @@ import re
 import sys
 import tempfile
 from collections import Counter
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
+from itertools import accumulate
 from math import ceil
 from pathlib import Path
 from typing import Any
@@ -29,9 +30,10 @@ from kernelmatrix._build.tree import Batches, compile_batches, configure
 from kernelmatrix._digests import digest_of, digest_of_files
 from kernelmatrix._errors import KernelMatrixError, UsageError, describe_exception
 from kernelmatrix._model.operation import by_operation_and_target
+from kernelmatrix._model.parts import part_of
 from kernelmatrix._paths import cache_root
 from kernelmatrix._progress import Stage, stage
-from kernelmatrix.operation import CodeObject, Instance, Operation, Target
+from kernelmatrix.operation import CodeObject, Instance, Operation, Sizes, Target
 
 Fingerprints = Mapping[RecipeKey, Fingerprint | CompileError]
 
@@ -185,13 +187,16 @@ class _Compiler:
     def _batches(self, units: Sequence[Unit]) -> Batches:
         # Instances of one tile share template instantiations.
         ordered = sorted(units, key=lambda unit: list(map(str, unit.instance.values.values())))
-        size = len(ordered)
+        costs = list(accumulate(_costs(ordered)))
         if self._fingerprint.blind_spot:
-            count = ceil(size / _UNCACHED_BATCH)  # whole images are compared, so -j must not change them
+            count = ceil(len(ordered) / _UNCACHED_BATCH)  # whole images are compared, so -j must not change them
         else:
-            rounds = ceil(sum(len(unit.kernels) or 1 for unit in units) / self._recipe.batch_size / self._jobs)
-            count = min(size, rounds * self._jobs)  # which keeps every compiler busy
-        return {f"batch_{n}": ordered[n * size // count : (n + 1) * size // count] for n in range(count)}
+            rounds = ceil(costs[-1] / self._recipe.batch_size / self._jobs)
+            count = rounds * self._jobs  # which keeps every compiler busy
+        batches: dict[str, list[Unit]] = {}
+        for unit, cost in zip(ordered, costs, strict=True):
+            batches.setdefault(f"batch_{(cost - 1) * count // costs[-1]}", []).append(unit)
+        return batches
 
     def _compile(self, batches: Batches) -> dict[str, str]:
         """Returns the logs of the batches that failed."""
@@ -239,6 +244,17 @@ class _Compiler:
                 f"the cache in {cache_root()} cannot be written ({error.strerror}), so this build is not kept. "
                 "KERNELMATRIX_CACHE moves it."
             )
+
+
+def _costs(units: Sequence[Unit]) -> Iterator[int]:
+    """Of each in kernels, after the one before it."""
+    operation, last = units[0].instance.operation, None
+    shared = max((n for n, axis in enumerate(operation.axes, 1) if axis.tile), default=0)
+    for_a_tile = part_of(operation, Sizes).kernels_per_tile
+    for instance, kernels in units:
+        tile = list(instance.values.values())[:shared]
+        yield (len(kernels) or 1) + (for_a_tile if tile != last else 0)
+        last = tile
 
 
 def _parts_of_failed(units: Sequence[Unit], log: str) -> list[Sequence[Unit]]:

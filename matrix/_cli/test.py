@@ -78,6 +78,11 @@ def job_of(options: argparse.Namespace, earlier: Mapping[str, Any] | None) -> Jo
     """`earlier` are the stored options of the run that `--resume` or `--failed` goes on from."""
     out, rerun_only = out_folder(options), None
     if earlier is not None:
+        if door := next((name for name in ("pytest", "program") if name in earlier), None):
+            again = "pytest" if door == "pytest" else "kernelmatrix run"
+            raise UsageError(
+                f"{out} holds the results of `{again}`, which `test` cannot go on from. Run that again."
+            )
         stored = {name: earlier.get(name) for name in (*_REQUEST, *_KEPT)}
         for name in ("operation", "problems", "inputs"):  # the first release took only one of each
             if isinstance(stored[name], str):

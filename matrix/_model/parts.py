@@ -100,6 +100,9 @@ class Sizes:
     case_axes: Sequence[str] | None = None
     #: The most kernels that one compiler gets at a time, which bounds its memory. None leaves it to us.
     kernels_per_compile: int | None = None
+    #: A new tile counts as so many more, for templates that its instances share.
+    #: The axes that come before the tile's are part of it.
+    kernels_per_tile: int = 0
 
     def size(self, instance: "Instance", problem: Any) -> Size:
         return Size()

@@ -27,11 +27,17 @@ class Watch:
     #: By name, what became of each autotuned config in this test.
     configs: dict[str, Outcome] = field(init=False)
 
+    #: Of the whole run so far, since a module's import may give one.
+    notes: dict[str, None] = field(default_factory=dict)
+
     def __post_init__(self) -> None:
         self.start_test()
 
     def start_test(self) -> None:
         self.record, self.configs = Record(self.target, strict=self.strict), {}
+
+    def add_note(self, note: str) -> None:
+        self.notes[note] = None
 
     @contextmanager
     def apart(self) -> Iterator[Record]:

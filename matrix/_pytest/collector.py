@@ -1,5 +1,6 @@
 """Where pytest prints its summary: the outcomes of all tests become results, a summary and an exit status."""
 
+import json
 import os
 import shlex
 from collections import Counter
@@ -86,7 +87,8 @@ class Collector:
 
     def pytest_runtest_logreport(self, report: pytest.TestReport) -> None:
         test = report.nodeid
-        if sent := getattr(report, "kernelmatrix", None):
+        if text := getattr(report, "kernelmatrix", None):
+            sent = json.loads(text)
             outcomes = {"": sent["test"], **sent["configs"]}
             self._add(test, {config: Outcome.from_json(outcome) for config, outcome in outcomes.items()})
             self._notes |= dict.fromkeys(sent["notes"])

@@ -1,5 +1,6 @@
 """Where a test runs: a report of the emulator fails it, and its outcome travels with pytest's last report on it."""
 
+import json
 import time
 from collections.abc import Generator, Iterator, Sequence
 from dataclasses import replace
@@ -88,7 +89,8 @@ class Judge:
             vars(report).pop("wasxfail", None)  # an xfail mark expects a failure, and this is none
             vars(report).update(outcome="failed", kernelmatrix_error=True)
         if report.when == "teardown":
-            vars(report)["kernelmatrix"] = self._outcomes([*self._reports, report])
+            # As text, since xdist sends only the plainest values.
+            vars(report)["kernelmatrix"] = json.dumps(self._outcomes([*self._reports, report]))
         return report
 
     def pytest_runtest_logreport(self, report: pytest.TestReport) -> None:
@@ -100,7 +102,6 @@ class Judge:
         return ("error", "E", "ERROR") if getattr(report, "kernelmatrix_error", False) else None
 
     def _outcomes(self, reports: Sequence[pytest.TestReport]) -> dict[str, Any]:
-        """As JSON has them, so that xdist can send them."""
         watch = self._watch
         own = _own_verdict(reports)
         if first := next(self._findings(), None):
@@ -117,7 +118,7 @@ class Judge:
             "test": _as_known(test, known).to_json(),
             "configs": {name: _as_known(outcome, known).to_json() for name, outcome in watch.configs.items()},
             "launched": bool(watch.record.launches),
-            "notes": watch.record.notes,
+            "notes": list(watch.notes),
         }
 
 

@@ -3,6 +3,8 @@
 import sys
 import threading
 from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import nullcontext
+from functools import wraps
 from importlib import import_module
 from typing import Any
 
@@ -208,26 +210,31 @@ _SPECIAL: dict[Any, Callable[..., Any]] = {
 }
 
 
+_MODE = CudaMode()
+
+
+def within_mode(function: Callable[..., Any]) -> Callable[..., Any]:
+    """For code that PyTorch calls back while the mode handles a call, and so is switched off. And for threads."""
+
+    @wraps(function)
+    def call(*args: Any, **kwargs: Any) -> Any:
+        __tracebackhide__ = True
+        with nullcontext() if _MODE in torch.overrides._get_current_function_mode_stack() else _MODE:
+            return function(*args, **kwargs)
+
+    return call
+
+
 def switch_on() -> None:
     """For this thread, for those that start later, and within backward passes. It lasts as long as the process."""
-    mode = CudaMode()
-    mode.__enter__()
-    run_backward, start = torch.autograd._engine_run_backward, threading.Thread.start
-
-    def within_mode(function: Callable[..., Any]) -> Callable[..., Any]:
-        def call(*args: Any, **kwargs: Any) -> Any:
-            __tracebackhide__ = True
-            with mode:
-                return function(*args, **kwargs)
-
-        return call
+    _MODE.__enter__()
+    start = threading.Thread.start
 
     def start_within_mode(thread: Any) -> None:
         thread.run = within_mode(thread.run)
         start(thread)
 
-    # PyTorch leaves a mode while the mode handles a call, and `backward` is such a call.
-    torch.autograd._engine_run_backward = within_mode(run_backward)
+    torch.autograd._engine_run_backward = within_mode(torch.autograd._engine_run_backward)
     threading.Thread.start = start_within_mode  # type: ignore[method-assign, assignment]
     torch.UntypedStorage.data_ptr = _storage_address
 

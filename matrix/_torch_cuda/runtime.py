@@ -8,8 +8,8 @@ from typing import Any, NoReturn, Self
 
 from kernelmatrix._emulator import Card
 from kernelmatrix._programs.watch import Watch
-from kernelmatrix._torch_cuda.mode import GPU, names_gpu, switch_on
-from kernelmatrix._torch_cuda.storages import torch
+from kernelmatrix._torch_cuda.mode import GPU, names_gpu, switch_on, within_mode
+from kernelmatrix._torch_cuda.storages import state_of, torch
 
 _HIP_VERSION = "6.4.0"
 
@@ -24,7 +24,7 @@ class Event:
     def elapsed_time(self, end: "Event") -> float:
         """Benchmarks size their loops by it, so it is the host's true time."""
         if Watch.active:
-            Watch.active.record.add_note("the times of events are those of emulating: they are not GPU time")
+            Watch.active.add_note("the times of events are those of emulating: they are not GPU time")
         return (end._time - self._time) * 1000
 
     def query(self) -> bool:
@@ -113,6 +113,23 @@ def _no_graphs(*_: Any, **__: Any) -> NoReturn:
     pytest.skip("the emulator has no CUDA graphs")
 
 
+def _uncompiled(function: Any = None, **_: Any) -> Any:
+    if Watch.active:
+        Watch.active.add_note("torch.compile left its functions as they are, so their graphs are not tested")
+    return _uncompiled if function is None else function
+
+
+def _saved_location(storage: Any) -> str | None:
+    return str(GPU) if state_of(storage).on_gpu else None
+
+
+def _loaded_storage(storage: Any, location: str) -> Any:
+    if not location.startswith("cuda"):
+        return None
+    state_of(storage).on_gpu = True
+    return storage
+
+
 def _constant(value: object) -> Callable[..., Any]:
     return lambda *_, **__: value
 
@@ -186,7 +203,10 @@ def install(target: str, card: Card) -> None:
         current_device_index=_constant(0),
     )
     torch.version.hip, torch.version.cuda, torch.Generator = _HIP_VERSION, None, Generator
+    torch.compile = _uncompiled
+    torch.serialization.register_package(1, _saved_location, _loaded_storage)
     _autocast_on_the_host()
+    _custom_operators_on_the_host()
     switch_on()
 
 
@@ -209,3 +229,24 @@ def _autocast_on_the_host() -> None:
     torch.is_autocast_enabled = for_host(torch.is_autocast_enabled)
     torch.get_autocast_dtype = for_host(torch.get_autocast_dtype)
     torch.get_autocast_gpu_dtype = torch.get_autocast_dtype
+
+
+def _custom_operators_on_the_host() -> None:
+    """PyTorch dispatches by where a tensor really is, so a library's function for CUDA stands in for the CPU's."""
+    register, for_gpu = torch.library.Library.impl, set()
+
+    def register_for_host(
+        library: Any, name: Any, function: Any, dispatch_key: str = "", **options: Any
+    ) -> None:
+        key, operator = dispatch_key or library.dispatch_key, (library.ns, name)
+        is_pytorchs = library.ns.startswith(("aten", "prim", "_", "c10", "quantized"))
+        if not is_pytorchs and key in ("CPU", "CUDA", "CompositeExplicitAutograd"):
+            if key == "CPU" and operator in for_gpu:
+                return
+            function = within_mode(function)
+            if key == "CUDA":
+                for_gpu.add(operator)
+                dispatch_key, options = "CPU", options | {"allow_override": True}
+        register(library, name, function, dispatch_key, **options)
+
+    torch.library.Library.impl = register_for_host

@@ -112,7 +112,7 @@ class _Matrix:
     def _sample(self) -> list[Any]:
         configs, size = self._tuner._km_configs, self._watch.sample
         if size and size < len(configs):
-            self._watch.record.add_note("--km-configs took a sample of the autotuned configs, not all")
+            self._watch.add_note("--km-configs took a sample of the autotuned configs, not all")
             configs = [
                 configs[n] for n in sorted(random.Random(DEFAULT_SEED).sample(range(len(configs)), size))
             ]

@@ -43,11 +43,11 @@ def right(tmp_path_factory):
 
 def test_right_tests_pass_and_the_results_say_where(right):
     folder, said = right
-    assert "11 of 17 tests launched a kernel, on the emulator for gfx942" in said
+    assert "12 of 19 tests launched a kernel, on the emulator for gfx942" in said
     assert "they are not GPU time" in said
     for out in ("gfx942", "strict"):
         rows = by_case(folder / out)
-        assert len(rows) == 17
+        assert len(rows) == 19
         row = rows["test_scale [bf16@1:2]"]
         assert (row["status"], row["device"], row["kernels"][0]["name"]) == ("passed", "emulator", "scale")
         assert rows["test_compile_follows_the_target"]["launches"] == 1
@@ -61,13 +61,14 @@ def test_merge_joins_targets(right, tmp_path):
     said = kernelmatrix(
         "merge", right[0] / "gfx942", tmp_path / "gfx950", "--out", "all", cwd=tmp_path
     ).stdout
-    assert "13 passed, 6 unsupported; ran on the emulator" in said
+    assert "14 passed, 7 unsupported; ran on the emulator" in said
 
 
 def test_a_run_in_which_no_test_launched_is_not_green(tmp_path):
     said = run_pytest("right.py", "-kno_kernel", "--km-target=gfx942", "--km-out", tmp_path / "out", expect=3)
     assert "Incomplete: no test launched a kernel" in said
     kernelmatrix("merge", "out", "--out", "all", cwd=tmp_path, expect=3)
+    assert "Run that again" in kernelmatrix("test", "--failed", "--out", "out", cwd=tmp_path, expect=2).stderr
 
 
 @pytest.fixture(scope="module")

@@ -72,8 +72,8 @@ class CkGemm(Naming, Reading, Sizes, Dispatch, Operation[GemmProblem]):
     inputs = ("uniform", "exact", "nan")
     reference_axes = ("layout",)
     toolchain = "hip"
-    #: The largest tiles take a compiler about 70 MB each.
-    kernels_per_compile = 36
+    #: A tile takes a compiler up to 300 MB, and each of its kernels far less.
+    kernels_per_compile, kernels_per_tile = 110, 12
 
     def __init__(self, include: str | None) -> None:
         self._checkout = Checkout(include)

@@ -26,6 +26,19 @@ def test_before_the_start():
     copy[(1,)](ones(64), ones(64), -2, 64)
 
 
+@triton.jit
+def previous(x, y):
+    at = tl.arange(0, 64)
+    tl.store(y + at, tl.load(x + at - 1))
+
+
+def test_a_negative_offset_inside_its_storage():
+    """The kernel is right. Triton's backend may make it read zero."""
+    y = ones(64)
+    previous[(1,)](torch.arange(128.0, device="cuda")[64:], y)
+    assert y[0] == 63
+
+
 def test_caught():
     with contextlib.suppress(Exception):
         copy[(1,)](ones(60), ones(64), 0, 64)
@@ -93,7 +106,7 @@ def test_a_late_wave_uses_what_an_early_one_replaced(branch):
 @triton.jit
 def first_arrival(count, y):
     if tl.load(count) == 0:
-        tl.atomic_xchg(count, 1)
+        tl.atomic_xchg(count, 1, sem="relaxed")
     else:
         tl.store(y + tl.arange(0, 256), 1)
 

@@ -6,6 +6,7 @@ import threading
 import numpy as np
 import pytest
 import torch
+import torch.utils.checkpoint
 import triton
 import triton.language as tl
 from triton.tools.tensor_descriptor import TensorDescriptor
@@ -73,6 +74,11 @@ def test_a_tensor_knows_its_device():
     assert not torch.ones(2, pin_memory=True).pin_memory().is_cuda
 
 
+def test_saving_and_loading(tmp_path):
+    torch.save(torch.ones(2, device="cuda"), tmp_path / "x")
+    assert torch.load(tmp_path / "x").is_cuda and not torch.load(tmp_path / "x", map_location="cpu").is_cuda
+
+
 def test_default_devices():
     with torch.device("cuda"):
         assert torch.ones(1).is_cuda and torch.nn.Linear(1, 1).weight.is_cuda
@@ -115,6 +121,20 @@ def test_autograd_modules_and_an_optimiser():
     torch.testing.assert_close(layer.weight, weight - 1)
     x = torch.ones(2, device="cuda", requires_grad=True)
     assert torch.autograd.grad(Triple.apply(x).sum(), x)[0].is_cuda
+
+
+@torch.library.custom_op("suite::double", mutates_args=(), device_types="cuda")
+def double(x: torch.Tensor) -> torch.Tensor:
+    assert x.is_cuda
+    return scaled(x, 2.0) + torch.zeros(1, device="cuda")
+
+
+def test_a_custom_operator_checkpoints_and_benchmarks():
+    x = torch.ones(3, device="cuda", requires_grad=True)
+    assert torch.compile(fullgraph=True)(double)(x.detach()).tolist() == [2] * 3
+    torch.utils.checkpoint.checkpoint(Triple.apply, x, use_reentrant=False).sum().backward()
+    assert x.grad.tolist() == [3] * 3
+    assert triton.testing.do_bench(lambda: scaled(x, 1.0), warmup=1, rep=1) > 0
 
 
 def test_autocast_and_products_in_16_bits():
