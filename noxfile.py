@@ -41,7 +41,7 @@ def oldest(session: nox.Session) -> None:
 @nox.parametrize("end", ["oldest", "newest"], ids=["oldest", "newest"])
 def triton(session: nox.Session, end: str) -> None:
     """The pytest plugin, on each end of its range of PyTorch and Triton. Their CUDA builds take several GB."""
-    torch, triton = {"oldest": ("2.8.*", "3.6.*"), "newest": ("2.16.*", "3.9.*")}[end]
+    torch, triton = {"oldest": ("2.8.*", "3.6.*"), "newest": ("2.14.*", "3.9.*")}[end]
     session.install(f"torch=={torch}", "--editable", ".")
     session.install(f"triton=={triton}")  # by itself, as PyTorch pins another
     session.run("pytest", "tests/triton_door")

@@ -16,15 +16,15 @@ from kernelmatrix._model.targets import find_target
 from kernelmatrix._native import emulator
 from kernelmatrix._programs.watch import Watch
 
-#: By module: its name, and the oldest and the newest release that are supported.
-SUPPORTED = {"torch": ("PyTorch", (2, 8), (2, 16)), "triton": ("Triton", (3, 6), (3, 9))}
+#: By module: its name, and the oldest and the newest release that are tested.
+SUPPORTED = {"torch": ("PyTorch", (2, 8), (2, 14)), "triton": ("Triton", (3, 6), (3, 9))}
 
 
 def start(config: pytest.Config) -> None:
     options = config.known_args_namespace
     try:
         watch = _watch(options)
-        _require_versions()
+        _require_versions(watch)
         card = emulator().device(watch.target).card()
     except (KernelMatrixError, BuildError) as error:
         raise pytest.UsageError(str(error)) from None
@@ -66,25 +66,30 @@ def _watch(options: Any) -> Watch:
     )
 
 
-def _require_versions() -> None:
+def _require_versions(watch: Watch) -> None:
     lacks, wanted = [], []
     for module, (name, oldest, newest) in SUPPORTED.items():
-        if lack := _lack(module, oldest, newest):
-            lacks.append(f"{name} {_dotted(oldest)} to {_dotted(newest)} ({lack})")
+        release, found = _installed(module)
+        tested = f"{name} {_dotted(oldest)} to {_dotted(newest)}"
+        # A new Triton may lay its arguments out anew, and give wrong results. A new PyTorch can only raise.
+        if module == "torch" and newest < release < (newest[0] + 1,):
+            watch.add_note(f"kernelmatrix has been tested with {tested}, and {found}")
+        elif not oldest <= release <= newest:
+            lacks.append(f"{tested} ({found})")
             wanted.append(f"'{module}>={_dotted(oldest)},<{newest[0]}.{newest[1] + 1}'")
     if lacks:
         raise Missing(f"--km-target needs {' and '.join(lacks)}: pip install {' '.join(wanted)}")
 
 
-def _lack(module: str, oldest: tuple[int, int], newest: tuple[int, int]) -> str | None:
+def _installed(module: str) -> tuple[tuple[int, ...], str]:
+    """Its release, and that or its absence in words."""
     try:
         if not find_spec(module):
-            return "it is not installed"
-        found = str(import_module(module).__version__)
+            return (), "it is not installed"
+        version = str(import_module(module).__version__)
     except Exception as error:
-        return f"it cannot be imported: {error}"
-    release = tuple(map(int, re.findall(r"\d+", found)[:2]))
-    return None if oldest <= release <= newest else f"this is {found}"
+        return (), f"it cannot be imported: {error}"
+    return tuple(map(int, re.findall(r"\d+", version)[:2])), f"this is {version}"
 
 
 def _dotted(release: tuple[int, int]) -> str:
