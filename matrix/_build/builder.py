@@ -15,6 +15,8 @@ from math import ceil
 from pathlib import Path
 from typing import Any
 
+from kernelmatrix._build.batches import into_batches, parts_of_failed
+from kernelmatrix._build.messages import is_about_an_overload, no_kernel, with_cure, wrong_name
 from kernelmatrix._build.cache import Built, KernelCache, built_from
 from kernelmatrix._binaries.names import list_kernels, signature_of
 from kernelmatrix._binaries.tables import symbols_in
@@ -37,9 +39,6 @@ from kernelmatrix.operation import CodeObject, Instance, Operation, Sizes, Targe
 
 Fingerprints = Mapping[RecipeKey, Fingerprint | CompileError]
 
-_MESSAGE_LINES = 40
-_UNCACHED_BATCH = 16
-_OVERLOADED = re.compile(f"{NAME_FILE}.*overloaded")
 
 
 @dataclass
@@ -107,7 +106,7 @@ def build(units: Iterable[Unit], *, jobs: int | None = None, fingerprints: Finge
                 _Compiler(fingerprint, jobs or usable_cores(), result, progress).build(group)
             except CompileError as error:
                 unbuilt = [instance for instance, _ in group if instance not in result.built]
-                result.failed |= dict.fromkeys(unbuilt, _shorten(str(error)))
+                result.failed |= dict.fromkeys(unbuilt, with_cure(str(error), recipe_for(*key)))
                 progress.advance(len(unbuilt))
     return result
 
@@ -142,9 +141,9 @@ class _Compiler:
         self._progress.advance(len(cached))
         if not (missing := [unit for unit in units if unit.instance not in cached]):
             return
-        batches = self._batches(missing)
+        batches = into_batches(missing, self._fingerprint, self._jobs)
         failed = self._compile(batches)
-        if overloaded := {name: batches[name] for name, log in failed.items() if _OVERLOADED.match(_shorten(log))}:
+        if overloaded := {name: batches[name] for name, log in failed.items() if is_about_an_overload(log)}:
             self._recipe = replace(self._recipe, parameters=self._sole_declarations())
             failed = {name: failed[name] for name in failed.keys() - overloaded} | self._compile(overloaded)
         if len(failed) == len(batches) < len(missing):
@@ -153,50 +152,26 @@ class _Compiler:
             parts = []
             for name, log in sorted(failed.items()):
                 if batches[name][1:]:
-                    parts += _parts_of_failed(batches[name], log)
+                    parts += parts_of_failed(batches[name], log)
                 else:
                     [unit] = batches[name]
-                    message = _shorten(log) or "the compiler ended with no message"
-                    self._result.failed[unit.instance] = self._explain(unit, message)
+                    self._result.failed[unit.instance] = self._explain(unit, log)
                     self._progress.advance()
             batches = {f"part_{n}": part for n, part in enumerate(parts)}
             failed = self._compile(batches) if batches else {}
 
-    def _explain(self, unit: Unit, message: str) -> str:
-        """An error in a kernel's name gets the names that there are."""
-        if not (found := re.match(rf"{NAME_FILE}[:(](\d+).*?error: (.*)", message)):
-            return message
-        name = spelled(unit.instance, unit.kernels[int(found[1]) - 1])
-        overloads = [f"\n  {name}{each.parameters}" for each in self._declared if each.name == name]
-        if overloads[1:]:
-            return f'"{name}" is overloaded. Name one with the types of its parameters:{"".join(overloads)}'
-        return self._no_kernel(name, found[2].rstrip("?."))
+    def _explain(self, unit: Unit, log: str) -> str:
+        wrong = wrong_name(unit, log)
+        return no_kernel(self._recipe, self._declared, *wrong) if wrong else with_cure(log, self._recipe)
 
     def _sole_declarations(self) -> dict[str, str]:
         """A library may give a kernel the name of the device function that it calls."""
         counts = Counter(each.name for each in self._declared)
         return {name: parameters for name, parameters in self._declared if counts[name] == 1}
 
-    def _no_kernel(self, name: str, why: str) -> str:
-        return f'{self._recipe.source} has no kernel "{name}": {why}. {list_kernels(name, (each.name for each in self._declared))}'
-
     @cached_property
     def _declared(self) -> list[Declared]:
         return list(dict.fromkeys(declared_kernels(self._recipe.run_compiler([], "-E").stdout)))
-
-    def _batches(self, units: Sequence[Unit]) -> Batches:
-        # Instances of one tile share template instantiations.
-        ordered = sorted(units, key=lambda unit: list(map(str, unit.instance.values.values())))
-        costs = list(accumulate(_costs(ordered)))
-        if self._fingerprint.blind_spot:
-            count = ceil(len(ordered) / _UNCACHED_BATCH)  # whole images are compared, so -j must not change them
-        else:
-            rounds = ceil(costs[-1] / self._recipe.batch_size / self._jobs)
-            count = rounds * self._jobs  # which keeps every compiler busy
-        batches: dict[str, list[Unit]] = {}
-        for unit, cost in zip(ordered, costs, strict=True):
-            batches.setdefault(f"batch_{(cost - 1) * count // costs[-1]}", []).append(unit)
-        return batches
 
     def _compile(self, batches: Batches) -> dict[str, str]:
         """Returns the logs of the batches that failed."""
@@ -225,7 +200,7 @@ class _Compiler:
             kernels = [kernel for kernel in found.values() if kernel]
             if lacking := [spelled(unit.instance, name) for name, kernel in found.items() if not kernel]:
                 why = "that is not a __global__ function with a body"
-                self._result.failed[unit.instance] = self._no_kernel(lacking[0], why)
+                self._result.failed[unit.instance] = no_kernel(self._recipe, self._declared, lacking[0], why)
             else:
                 own = [kernel.symbol for kernel in kernels]
                 members[unit] = built_from(Kernels.of(kernels, image), [resources[s] for s in own], [digests[s] for s in own])
@@ -246,33 +221,8 @@ class _Compiler:
             )
 
 
-def _costs(units: Sequence[Unit]) -> Iterator[int]:
-    """Of each in kernels, after the one before it."""
-    operation, last = units[0].instance.operation, None
-    shared = max((n for n, axis in enumerate(operation.axes, 1) if axis.tile), default=0)
-    for_a_tile = part_of(operation, Sizes).kernels_per_tile
-    for instance, kernels in units:
-        tile = list(instance.values.values())[:shared]
-        yield (len(kernels) or 1) + (for_a_tile if tile != last else 0)
-        last = tile
-
-
-def _parts_of_failed(units: Sequence[Unit], log: str) -> list[Sequence[Unit]]:
-    """One bad instance fails its batch. Those that the compiler names are tried alone, and the rest in halves."""
-    words = set(re.findall(r"\w+", log))
-    rest = [unit for unit in units if unit.instance.name not in words]
-    if len(rest) == len(units):
-        return [[unit] for unit in units]
-    halves = rest[: len(rest) // 2], rest[len(rest) // 2 :]
-    return [*([unit] for unit in units if unit.instance.name in words), *filter(None, halves)]
-
-
 def _log(tree: Path, batch: str) -> str:
     log = tree / f"{batch}.log"
     return log.read_text(encoding="utf-8", errors="replace") if log.exists() else ""
 
 
-def _shorten(message: str) -> str:
-    lines = message.strip().splitlines()
-    start = next((n for n, line in enumerate(lines) if "error" in line), 0)
-    return "\n".join(lines[start : start + _MESSAGE_LINES])

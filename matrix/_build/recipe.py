@@ -43,12 +43,16 @@ class Recipe:
     parameters: Mapping[str, str] | None = None
 
     @property
+    def has_stand_ins(self) -> bool:
+        return self.prelude == _STAND_INS
+
+    @property
     def arguments(self) -> list[str]:
         amd = self.target.vendor == "amd"
         arguments = list(self.toolchain.flags)
         if self.prelude != _REAL_HIP:
             arguments += [f"-I{KERNELS / 'include'}"]
-        if self.prelude == _STAND_INS:
+        if self.has_stand_ins:
             # HIP lets device code call std::max and its like; nvcc has to be told.
             own_library = ["-nostdinc", f"-isystem{KERNELS / 'include/hip/std'}"]
             arguments += own_library if amd else ["--expt-relaxed-constexpr"]

@@ -128,6 +128,9 @@ def _shipped_kernel(identifier: str) -> Instance:
     name, _, target = identifier.partition("@")
     if not target:
         raise UsageError(f'"{identifier}" names no target. Write NAME@TARGET, such as {name}@gfx942.')
+    if name.startswith("gemm_"):
+        call = f'register_config(operation="gemm", ck_include=DIR, only="{name}", target="{target}")'
+        raise UsageError(f"a GEMM needs Composable Kernel's headers. Use {call}.")
     for operation in _shipped_operations():
         if values := part_of(operation, Naming).parse_name(name):
             return make_instance(operation, find_target(target), values)

@@ -140,6 +140,11 @@ def test_a_wrong_name_lists_the_kernels(module):
         assert words in str(caught.value)
 
 
+def test_a_template_needs_its_arguments(module):
+    with pytest.raises(kernelmatrix.CompileError, match="a template needs its arguments"):
+        module["lib::bump"]
+
+
 def test_a_name_is_never_more_than_a_name(module):
     with pytest.raises(ValueError, match="is not the name of a kernel"):
         module["plain; int x"]
@@ -153,6 +158,12 @@ def test_flags_reach_the_compiler_and_its_errors_come_back(tmp_path):
     assert y[0] == 5
     with pytest.raises(kernelmatrix.CompileError, match="VALUE"):
         kernelmatrix.compile(source, device="emulator")
+
+
+def test_host_code_is_told_of_the_hip_toolchain(tmp_path):
+    (tmp_path / "k.hip").write_text("__global__ void k() {}\nvoid run() { k<<<1, 1>>>(); }")
+    with pytest.raises(kernelmatrix.CompileError, match='toolchain="hip"'):
+        kernelmatrix.compile(tmp_path / "k.hip")
 
 
 def test_the_hip_toolchain_has_the_whole_device_library(tmp_path):
