@@ -30,16 +30,23 @@ _FREESTANDING = ("-nogpuinc", "-nogpulib")
 _NVCC_FLAGS = ("-x", "cu", "-O3", "-std=c++20")
 
 _OLDEST_CLANG = 17  # the first that knows gfx942
-_DEVICE_LIBRARIES = ("amdgcn/bitcode", "lib*/*/amdgcn/bitcode", "lib*/amdgcn/bitcode", "lib*/*/lib/clang/*/amdgcn/bitcode")
+_DEVICE_LIBRARIES = (
+    "amdgcn/bitcode",
+    "lib*/*/amdgcn/bitcode",
+    "lib*/amdgcn/bitcode",
+    "lib*/*/lib/clang/*/amdgcn/bitcode",
+)
 #: Its parts, with the settings that clang picks by default.
 _DEVICE_LIBRARY = (
     *("hip", "ocml", "ockl", "oclc_daz_opt_off", "oclc_unsafe_math_off", "oclc_finite_only_off"),
-    *("oclc_correctly_rounded_sqrt_on", "oclc_wavefrontsize64_on", "oclc_abi_version_500"),
+    *("oclc_correctly_rounded_sqrt_on", "oclc_abi_version_500"),
 )
+#: By major version: the nearest relatives, which stand in where a device library is older than the target.
+_OLDER_ISAS = {"9": ("940", "90a"), "11": ("1030",), "12": ("1100", "1030")}
 #: What a distribution's HIP headers may still expect of clang, which has since dropped it.
 _OLD_HIP = (
-    "-D__AMDGCN_WAVEFRONT_SIZE=64",
-    "-D__AMDGCN_WAVEFRONT_SIZE__=64",
+    "-D__AMDGCN_WAVEFRONT_SIZE={wave}",
+    "-D__AMDGCN_WAVEFRONT_SIZE__={wave}",
     "-D__llvm_amdgcn_rcp_f16=__builtin_amdgcn_rcph",
     "-D__llvm_amdgcn_rcp_2f16(x)=(1/(x))",
 )
@@ -72,7 +79,9 @@ def find_toolchain(target: Target) -> Toolchain:
         cure = f"{_lacking(rocm, target)}. Upgrade ROCm" if rocm else "install ROCm"
         raise Missing(f"no compiler for {target.name}: {cure}, or `pip install ziglang`.")
     zig = Path(spec.origin).with_name("zig")
-    return replace(_clang("ziglang's clang", [zig, "clang"], [zig, "ld.lld"], target, _FREESTANDING), note=note)
+    return replace(
+        _clang("ziglang's clang", [zig, "clang"], [zig, "ld.lld"], target, _FREESTANDING), note=note
+    )
 
 
 @cache
@@ -102,7 +111,11 @@ def find_hip_toolchain(target: Target) -> Toolchain:
     assert library
     # Clang searches the folder of --rocm-path only after the system's, which may hold another HIP.
     headers = [f"--rocm-path={prefix}", *([] if prefix == Path("/usr") else [f"-isystem{prefix}/include"])]
-    flags = (*headers, *_linking(library.parent, target), *_OLD_HIP)
+    flags = (
+        *headers,
+        *_linking(library.parent, target),
+        *(flag.format(wave=target.wave) for flag in _OLD_HIP),
+    )
     system = _clang("the system's clang", [clang], [lld], target, flags)
     if not _knows(system, target):
         raise Missing(f"this kernel needs a HIP compiler: {passed_over}, and {_lacking(system, target)}.")
@@ -112,9 +125,11 @@ def find_hip_toolchain(target: Target) -> Toolchain:
 
 def _linking(folder: Path, target: Target) -> list[str]:
     """Clang refuses a device library that is older than the target. Its parts link all the same."""
-    versions = (f"oclc_isa_version_{name}" for name in (target.arch.removeprefix("gfx"), "940", "90a"))
+    isa = target.arch.removeprefix("gfx")
+    versions = (f"oclc_isa_version_{name}" for name in (isa, *_OLDER_ISAS[isa[:-2]]))
     version = next((name for name in versions if (folder / f"{name}.bc").exists()), None)
-    files = (folder / f"{name}.bc" for name in (*_DEVICE_LIBRARY, version))
+    wave = f"oclc_wavefrontsize64_{'on' if target.wave == 64 else 'off'}"
+    files = (folder / f"{name}.bc" for name in (*_DEVICE_LIBRARY, wave, version))
     links = (("-Xclang", "-mlink-builtin-bitcode", "-Xclang", str(file)) for file in files if file.exists())
     return ["-nogpulib", *(word for link in links for word in link)]
 
@@ -125,7 +140,14 @@ def _rocm_clang(target: Target, flags: Sequence[str]) -> Toolchain | None:
 
 
 def _knows(clang: Toolchain, target: Target) -> bool:
-    probe = [*clang.compiler, *_CLANG_FLAGS, *_FREESTANDING, f"--offload-arch={target.arch}", "-E", os.devnull]
+    probe = [
+        *clang.compiler,
+        *_CLANG_FLAGS,
+        *_FREESTANDING,
+        f"--offload-arch={target.arch}",
+        "-E",
+        os.devnull,
+    ]
     return not subprocess.run([*probe, "-o", "-"], capture_output=True).returncode
 
 
