@@ -3,15 +3,16 @@
 import re
 import struct
 import subprocess
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from itertools import count
 from typing import NamedTuple
 
 import numpy as np
-from proofs.tools import assembler, claimed, link, opcode_of, region
+from proofs.dialects import EVERY_TARGET, spelled
+from proofs.tools import RDNA, assembler, claimed, link, opcodes_in, region, wave_flags
 
 from kernelmatrix._emulator import Fault
-from support.cdna import TARGETS, emulator
+from support.cdna import emulator
 
 LANES = np.arange(64)
 WORKSPACE = 4096
@@ -31,21 +32,44 @@ class Case:
     """Registers are named by the first of a run: v0, a0, s0, vcc, exec, scc, m0. Those past 82 are taken.
 
     A vector register's array is rounds x lanes, a scalar's has one value a round, and a further axis or a
-    64-bit type runs on into the next registers. A round is one wave. The code's `>` lines are under test,
-    and RETURN stands for the target's flag that makes an atomic return a value.
+    64-bit type runs on into the next registers. A round is one workgroup: one wave, or two where 64 lanes
+    run in waves of 32. The code's `>` lines are under test, and dialects.py spells it for the target.
     """
 
     code: str
     given: dict
     expected: dict
-    targets: tuple = TARGETS
+    targets: tuple = EVERY_TARGET
     mode: dict = field(default_factory=dict)
     #: Not every opcode has every form: such a case is left out where LLVM does not assemble it.
     tentative: bool = False
+    wave: int = 64
+    #: The scalar pairs that, like VCC and EXEC, hold a bit for each lane. A wave of 32 has its own lanes' bits
+    #: in the first register, and must leave the second alone.
+    masks: tuple = ()
 
     def __post_init__(self):
         self.subjects = re.findall(r"^ *> *(.*)", self.code, re.MULTILINE) or [self.code]
-        self.opcodes = {opcode_of(line) for line in self.subjects}
+        self.narrow_masks = ("vcc", "exec", *self.masks) if self.wave == 32 else ()
+
+    @property
+    def lanes(self):
+        registers = (self.given | self.expected).items()
+        return next((_bits(values).shape[1] for name, values in registers if _is_vector(name)), self.wave)
+
+    def under_test(self, target):
+        return [spelled(line, target, self.narrow_masks) for line in self.subjects]
+
+
+def on_rdna(targets):
+    return tuple(target for target in targets if target in RDNA)
+
+
+def in_both_waves(cases):
+    """For cases in which no lane depends on the other half of the 64."""
+    for case in cases:
+        yield case
+        yield replace(case, wave=32, targets=on_rdna(case.targets))
 
 
 def lane_bits(masks):
@@ -59,28 +83,48 @@ def lane_mask(truth):
 
 def run_cases(cases, target):
     """The disagreements, and the opcodes that were under test."""
-    cases = [case for case in cases if target in case.targets and case.opcodes <= claimed(target)]
-    cases = _assembled(cases, target)
-    if not cases:
-        return [], set()
-    kernels = (_kernel(f"k{n}", case, target) for n, case in enumerate(cases))
-    metadata = (_METADATA.format(name=f"k{n}") for n in range(len(cases)))
-    source = "".join([*kernels, _METADATA_HEAD, *metadata, ".end_amdgpu_metadata\n"])
-    code = emulator().load(link(source, target))
-    problems = [
-        f"{'; '.join(case.subjects)} {case.mode or ''}\n    {problem}"
-        for n, case in enumerate(cases)
-        if (problem := _run(code, f"k{n}", case))
+    cases = [
+        case
+        for case in cases
+        if target in case.targets and opcodes_in(case.under_test(target)) <= claimed(target)
     ]
-    executed = {opcode_of(text) for _, text in code.executed()}
-    return problems, executed.intersection(opcode for case in cases for opcode in case.opcodes)
+    problems, tested = [], set()
+    for wave in (32, 64):
+        batch = _assembled([case for case in cases if case.wave == wave], target, wave)
+        if not batch:
+            continue
+        code = emulator().load(_code_object(batch, target, wave))
+        problems += [
+            f"{'; '.join(case.under_test(target))} {case.mode or ''}\n    wave of {wave}: {problem}"
+            for n, case in enumerate(batch)
+            if (problem := _run(code, f"k{n}", case))
+        ]
+        executed = opcodes_in(text for _, text in code.executed())
+        tested |= executed & opcodes_in(line for case in batch for line in case.under_test(target))
+    return problems, tested
 
 
-def _assembled(cases, target):
-    lines = "".join(f"{case.subjects[0] if case.tentative else ''}\n" for case in cases)
-    done = subprocess.run([*assembler(target), "-", "-o", "-"], input=lines.encode(), capture_output=True)
+def _flags(target, wave):
+    # With this feature 16-bit operands are written v0.l and v0.h. LLVM has it on for gfx1100 only.
+    halves = ("-Xclangas", "-target-feature", "-Xclangas", "+real-true16") if target in RDNA else ()
+    return *wave_flags(target, wave), *halves
+
+
+def _assembled(cases, target, wave):
+    if not any(case.tentative for case in cases):
+        return cases
+    lines = "".join(f"{case.under_test(target)[0] if case.tentative else ''}\n" for case in cases)
+    command = [*assembler(target, *_flags(target, wave)), "-", "-o", "-"]
+    done = subprocess.run(command, input=lines.encode(), capture_output=True)
     refused = {int(line) for line in re.findall(rb"<stdin>:(\d+):\d+: error", done.stderr)}
     return [case for line, case in enumerate(cases, 1) if line not in refused]
+
+
+def _code_object(cases, target, wave):
+    kernels = (_kernel(f"k{n}", case, target) for n, case in enumerate(cases))
+    metadata = (_METADATA.format(name=f"k{n}", wave=wave) for n in range(len(cases)))
+    source = "".join([*kernels, _METADATA_HEAD, *metadata, ".end_amdgpu_metadata\n"])
+    return link(source, target, *_flags(target, wave))
 
 
 # Where the special registers wait: the first SGPR, the move in, and the move out.
@@ -91,19 +135,21 @@ _SPECIAL = {
     "exec": ("s86", "s_mov_b64 exec, s[86:87]", "s_mov_b64 s[86:87], exec"),
 }
 _MODE = {"float_denorm_mode_32": 3, "float_denorm_mode_16_64": 3, "ieee_mode": 1, "dx10_clamp": 1}
+_SETTINGS_LACKED = {"gfx1201": ("ieee_mode", "dx10_clamp")}
+_UNUSED_HALF = np.uint64(0xA5C3_0F69 << 32)
+_START = """s_load_dwordx4 s[88:91], s[0:1], 0
+s_load_dwordx2 s[84:85], s[0:1], 16
+v_mad_u32_u24 v127, GROUP, {lanes}, v0
+v_mul_u32_u24 v126, {given}, v127
+v_mul_u32_u24 v127, {expected}, v127
+v_readfirstlane_b32 s92, v126
+s_mul_i32 s83, GROUP, {workspace}
+s_waitcnt 0
+s_add_u32 s84, s84, s83"""
 _KERNEL = """.text
 .globl {name}
 .p2align 8
 {name}:
-s_load_dwordx4 s[88:91], s[0:1], 0
-s_load_dwordx2 s[84:85], s[0:1], 16
-v_lshl_add_u32 v127, s2, 6, v0
-v_mul_u32_u24 v126, {given}, v127
-v_mul_u32_u24 v127, {expected}, v127
-s_mul_i32 s92, s2, 64 * {given}
-s_mul_i32 s83, s2, {workspace}
-s_waitcnt 0
-s_add_u32 s84, s84, s83
 {body}
 s_endpgm
 .rodata
@@ -113,15 +159,14 @@ s_endpgm
 .amdhsa_group_segment_fixed_size {workspace}
 .amdhsa_next_free_vgpr 192
 .amdhsa_next_free_sgpr 98
-.amdhsa_accum_offset 128
-{mode}
+{settings}
 .end_amdhsa_kernel
 """
 _METADATA_HEAD = ".amdgpu_metadata\namdhsa.version: [1, 2]\namdhsa.kernels:\n"
 _METADATA = (
     "- {{.name: {name}, .symbol: {name}.kd, .kernarg_segment_size: 24, .kernarg_segment_align: 8,"
-    f" .group_segment_fixed_size: {WORKSPACE}, .private_segment_fixed_size: 32, .wavefront_size: 64,"
-    " .sgpr_count: 98, .vgpr_count: 192, .max_flat_workgroup_size: 64,"
+    f" .group_segment_fixed_size: {WORKSPACE}, .private_segment_fixed_size: 32,"
+    " .wavefront_size: {wave}, .sgpr_count: 98, .vgpr_count: 192, .max_flat_workgroup_size: 64,"
     " .args: [{{.offset: 0, .size: 24, .value_kind: by_value}}]}}\n"
 )
 
@@ -130,71 +175,85 @@ def _is_vector(name):
     return name[0] in "va" and name != "vcc"
 
 
-def _by_lane(name, values):
+def _bits(values):
+    return values.bits if isinstance(values, Loose) else values
+
+
+def _by_lane(case, name, values):
     """Rounds x lanes x registers, in the values' own width."""
+    if name in case.narrow_masks:
+        halves = values.astype(np.uint64)[:, None].view(np.uint32)
+        values = halves[:, LANES[: case.lanes] // 32] | _UNUSED_HALF
     values = np.ascontiguousarray(values)
-    values = values.reshape(len(values), 64 if _is_vector(name) else 1, -1)
+    lanes = values.shape[1] if _is_vector(name) or name in case.narrow_masks else 1
+    values = values.reshape(len(values), lanes, -1)
     return values.view(np.uint64 if values.itemsize == 8 else np.uint32)
 
 
-def _registers(values_by_name):
+def _registers(case, values_by_name):
     for name, values in values_by_name.items():
         first = _SPECIAL.get(name, [name])[0]
-        width = _by_lane(name, values.bits if isinstance(values, Loose) else values)[0, 0].nbytes // 4
+        width = _by_lane(case, name, _bits(values))[0, 0].nbytes // 4
         yield from (f"{first[0]}{int(first[1:]) + n}" for n in range(width))
 
 
+def _settings(case, target):
+    # On one compute unit, the waves of a workgroup share a cache.
+    rdna = {"wavefront_size32": int(case.wave == 32), "workgroup_processor_mode": 0}
+    settings = _MODE | (rdna if target in RDNA else {"accum_offset": 128}) | case.mode
+    lacked = _SETTINGS_LACKED.get(target, ())
+    return "\n".join(f".amdhsa_{key} {value}" for key, value in settings.items() if key not in lacked)
+
+
 def _kernel(name, case, target):
-    given, expected = list(_registers(case.given)), list(_registers(case.expected))
-    lines = []
+    given, expected = list(_registers(case, case.given)), list(_registers(case, case.expected))
+    sizes = {"given": 4 * len(given), "expected": 4 * len(expected), "workspace": WORKSPACE}
+    lines = [_START.format(lanes=case.lanes, **sizes)]
     for offset, register in zip(count(0, 4), given):
         load = (
             "s_load_dword {}, s[88:89], s92" if register[0] == "s" else "global_load_dword {}, v126, s[88:89]"
         )
         lines.append(f"{load.format(register)} offset:{offset}")
     lines += ["s_waitcnt 0", *(_SPECIAL[name][1] for name in case.given if name in _SPECIAL)]
-    code = re.sub(r"(?m)^ *>", "", case.code).replace("RETURN", "glc" if target == "gfx90a" else "sc0")
-    lines += [code, "s_waitcnt 0"]
+    lines += [case.code, "s_waitcnt 0"]
     lines += [*(_SPECIAL[name][2] for name in case.expected if name in _SPECIAL), "s_mov_b64 exec, -1"]
     for offset, register in zip(count(0, 4), expected):
         if register[0] == "s":
             lines.append(f"v_mov_b32 v125, {register}")
             register = "v125"
         lines.append(f"global_store_dword v127, {register}, s[90:91] offset:{offset}")
-    mode = "\n".join(f".amdhsa_{key} {value}" for key, value in (_MODE | case.mode).items())
-    sizes = {"given": 4 * len(given), "expected": 4 * len(expected), "workspace": WORKSPACE}
-    return _KERNEL.format(name=name, body="\n".join(lines), mode=mode, **sizes)
+    body = spelled("\n".join(lines), target, case.narrow_masks)
+    return _KERNEL.format(name=name, body=body, settings=_settings(case, target), workspace=WORKSPACE)
 
 
 def _run(code, kernel, case):
-    given = {name: _by_lane(name, values) for name, values in case.given.items()}
+    given = {name: _by_lane(case, name, values) for name, values in case.given.items()}
     columns = [values.view(np.uint32) for values in given.values()]
-    rounds = len(columns[0])
-    inputs = np.concatenate([np.broadcast_to(part, (rounds, 64, part.shape[2])) for part in columns], axis=2)
-    outputs = np.zeros((rounds, 64, len(list(_registers(case.expected)))), np.uint32)
-    workspace = np.zeros(rounds * WORKSPACE, np.uint8)
+    shape = len(columns[0]), case.lanes
+    inputs = np.concatenate([np.broadcast_to(part, (*shape, part.shape[2])) for part in columns], axis=2)
+    outputs = np.zeros((*shape, len(list(_registers(case, case.expected)))), np.uint32)
+    workspace = np.zeros(len(inputs) * WORKSPACE, np.uint8)
     regions = [region(0, "in", inputs, "read"), region(1, "out", outputs, "write")]
     regions.append(region(2, "workspace", workspace, "readwrite"))
+    arguments = struct.pack("<3Q", *(each.address for each in regions))
     try:
-        code.launch(
-            kernel, (rounds, 1, 1), (64, 1, 1), struct.pack("<3Q", *(r.address for r in regions)), regions
-        )
+        code.launch(kernel, (len(inputs), 1, 1), (case.lanes, 1, 1), arguments, regions)
     except Fault as fault:
         return f"{fault.kind}: {fault.message} ({fault.instruction})"
     for name, values in case.expected.items():
         loose = values if isinstance(values, Loose) else None
-        bits = _by_lane(name, loose.bits if loose else values)
+        bits = _by_lane(case, name, _bits(values))
         actual, outputs = np.split(outputs, [bits[0, 0].nbytes // 4], axis=2)
         actual = np.ascontiguousarray(actual).view(bits.dtype)
-        care = _by_lane(name, loose.care) if loose else ~bits.dtype.type(0)
-        slack = _by_lane(name, loose.slack) if loose and np.ndim(loose.slack) else 0
+        care = _by_lane(case, name, loose.care) if loose else ~bits.dtype.type(0)
+        slack = _by_lane(case, name, loose.slack) if loose and np.ndim(loose.slack) else 0
         ours, theirs = actual & care, bits & care
         if (wrong := np.maximum(ours, theirs) - np.minimum(ours, theirs) > slack).any():
-            wave, lane, n = np.argwhere(wrong)[0]
-            had = (f"{key}={_hex(part[wave, lane % part.shape[1], :4])}" for key, part in given.items())
+            round_, lane, n = np.argwhere(wrong)[0]
+            had = (f"{key}={_hex(part[round_, lane % part.shape[1], :4])}" for key, part in given.items())
             return (
-                f"{name}[{n}] in lane {lane} is {actual[wave, lane, n]:#x}, not "
-                f"{bits[wave, lane % bits.shape[1], n]:#x}, from {' '.join(had)} ({wrong.sum()} of {wrong.size})"
+                f"{name}[{n}] in lane {lane} is {actual[round_, lane, n]:#x}, not "
+                f"{bits[round_, lane % bits.shape[1], n]:#x}, from {' '.join(had)} ({wrong.sum()} of {wrong.size})"
             )
     return None
 

@@ -15,6 +15,7 @@ from kernelmatrix._emulator import Region
 from support.cdna import FIRST_ADDRESS, SPACING, emulator
 
 ZIG = Path(str(files("ziglang"))) / "zig"
+RDNA = ("gfx1100", "gfx1201")
 
 
 @cache
@@ -23,7 +24,12 @@ def claimed(target):
 
 
 def opcode_of(instruction):
-    return re.sub(r"_(e32|e64|sdwa|dpp)$", "", instruction.split()[0])
+    return re.sub(r"(_(e32|e64|sdwa|dpp))+$", "", instruction.split()[0])
+
+
+def opcodes_in(instructions):
+    """A dual-issue instruction has two."""
+    return {opcode_of(half) for text in instructions for half in text.split("::")}
 
 
 def installed(program, package):
@@ -39,15 +45,19 @@ def output_of(*command, stdin=b""):
     return done.stdout
 
 
-def assembler(target):
-    return ZIG, "clang", "-target", "amdgcn-amd-amdhsa", f"-mcpu={target}", "-c", "-x", "assembler"
+def wave_flags(target, wave):
+    return ("-mwavefrontsize64",) if target in RDNA and wave == 64 else ()
 
 
-def link(assembly, target):
+def assembler(target, *flags):
+    return ZIG, "clang", "-target", "amdgcn-amd-amdhsa", f"-mcpu={target}", *flags, "-c", "-x", "assembler"
+
+
+def link(assembly, target, *flags):
     with tempfile.TemporaryDirectory() as folder:
         source, unlinked, linked = (Path(folder, name) for name in ("a.s", "a.o", "a.co"))
         source.write_text(assembly)
-        output_of(*assembler(target), source, "-o", unlinked)
+        output_of(*assembler(target, *flags), source, "-o", unlinked)
         output_of(ZIG, "ld.lld", "-shared", unlinked, "-o", linked)
         return linked.read_bytes()
 
