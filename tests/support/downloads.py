@@ -34,6 +34,7 @@ def run_fetcher(*command):
         raise Missing(f"{command[0]} is absent") from None
     if done.returncode:
         raise Missing(f"cannot download {command[-1]}: {done.stderr.strip()}")
+    return done.stdout
 
 
 def unpack_wheel(requirement, sha256, parts, folder, scratch):

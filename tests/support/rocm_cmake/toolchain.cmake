@@ -10,9 +10,8 @@ if(GPU_TARGETS)
   set(CMAKE_HIP_ARCHITECTURES ${GPU_TARGETS})
 endif()
 
-# Clang 22 no longer defines the two macros, which these headers need.
 set(CMAKE_HIP_FLAGS_INIT
-    "--rocm-path=\"${rocm}\" -I\"${rocm}/headers\" -D__AMDGCN_WAVEFRONT_SIZE=64 -D__AMDGCN_WAVEFRONT_SIZE__=64")
+    "--rocm-path=\"${rocm}\" -I\"${rocm}/headers\" -include \"${CMAKE_CURRENT_LIST_DIR}/wave_size.h\"")
 set(CMAKE_CXX_FLAGS_INIT "${CMAKE_HIP_FLAGS_INIT} -Wno-unused-command-line-argument")
 # The libraries that libamdhip64.so needs are not here.
 set(CMAKE_EXE_LINKER_FLAGS_INIT "-Wl,--allow-shlib-undefined")
