@@ -34,6 +34,7 @@ def names(config, target, dtype, layout):
         (DEFAULT, "gfx90a", "fp8", "rcr", 1376),
         (DEFAULT, "gfx942", "fp8", "rcr", 3584),
         (DEFAULT, "gfx950", "fp8", "rcr", 4608),
+        (DEFAULT, "gfx1201", "fp16", "ccr", None),
         (DEFAULT, "gfx950", "bf8", "crr", None),
         (DEFAULT, "gfx90a", "bf16", "ccr", None),
         (f"{TESTS}/comprehensive_coverage_config.json", "gfx942", "fp16", "rrr", None),

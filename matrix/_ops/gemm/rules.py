@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from fractions import Fraction
+from typing import NamedTuple
 
 from kernelmatrix._ops.ck import amd_only
 from kernelmatrix.operation import Rule, Target, rule
@@ -10,17 +11,28 @@ ELEMENT_BYTES = {"fp16": 2, "bf16": 2, "fp8": 1, "bf8": 1}
 
 #: The builder holds every pipeline to the limit of compv4, which keeps two copies in 64 KiB.
 _MAX_TILE_BYTES = 1 << 15
-#: Its rules assume so many lanes.
+#: Its rules assume so many lanes, even for a target that has 32.
 _WAVE = 64
-_WARPS = ("1x4x1", "2x2x1", "4x1x1")
 
+
+class _Shapes(NamedTuple):
+    warps: tuple[str, ...]
+    #: By bytes of an element.
+    warp_tiles: dict[int, tuple[str, ...]]
+
+
+_FOUR_WARPS = ("1x4x1", "2x2x1", "4x1x1")
+_EIGHT_WARPS = ("1x8x1", "2x4x1", "4x2x1", "8x1x1")
 _16_BIT = ("32x32x8", "16x16x16", "32x32x16", "16x16x32", "4x64x16", "64x4x16")
 _8_BIT = ("32x32x16", "32x32x32", "16x16x32", "16x16x64", "16x16x128", "32x32x64")
-#: By target and bytes of an element.
-_WARP_TILES: dict[str, dict[int, tuple[str, ...]]] = {
-    "gfx90a": {2: _16_BIT, 1: _8_BIT[:2]},
-    "gfx942": {2: _16_BIT, 1: _8_BIT[:4]},
-    "gfx950": {2: _16_BIT, 1: _8_BIT},
+#: The builder knows this for fp16 alone. For other types it lets MFMA's tiles through, which no Radeon runs.
+_WMMA = ("16x16x16",)
+#: The targets for which CK's CMake builds the tile engine.
+_SHAPES = {
+    "gfx90a": _Shapes(_FOUR_WARPS, {2: _16_BIT, 1: _8_BIT[:2]}),
+    "gfx942": _Shapes(_FOUR_WARPS, {2: _16_BIT, 1: _8_BIT[:4]}),
+    "gfx950": _Shapes(_FOUR_WARPS, {2: _16_BIT, 1: _8_BIT}),
+    "gfx1201": _Shapes(_EIGHT_WARPS, {2: _WMMA, 1: _WMMA}),
 }
 
 
@@ -31,20 +43,26 @@ def vector_size(dtype: str, along: int, elements: int, threads: int) -> int:
 
 
 @rule
-def warp_layout(warp_m: int, warp_n: int, warp_k: int) -> str | None:
-    warps = f"{warp_m}x{warp_n}x{warp_k}"
-    return None if warps in _WARPS else f"the warps are {warps}, not one of {', '.join(_WARPS)}"
+def tile_engine_target(target: Target) -> str | None:
+    if target.name in _SHAPES or target.vendor != "amd":  # `amd_only` gives that reason
+        return None
+    return f"CK builds its GEMM tile engine for {', '.join(_SHAPES)}, not for {target.name}"
+
+
+@rule
+def warp_layout(target: Target, warp_m: int, warp_n: int, warp_k: int) -> str | None:
+    warps, shapes = f"{warp_m}x{warp_n}x{warp_k}", _SHAPES.get(target.name)
+    if not shapes or warps in shapes.warps:
+        return None
+    return f"the warps are {warps}, not one of {', '.join(shapes.warps)}"
 
 
 @rule
 def warp_tile(target: Target, dtype: str, warp_tile_m: int, warp_tile_n: int, warp_tile_k: int) -> str | None:
-    shape = f"{warp_tile_m}x{warp_tile_n}x{warp_tile_k}"
-    known = _WARP_TILES.get(target.name, {}).get(ELEMENT_BYTES[dtype], (shape,))
-    return (
-        None
-        if shape in known
-        else f"{dtype} on {target.name} has no warp tile {shape}, only {', '.join(known)}"
-    )
+    tile, shapes = f"{warp_tile_m}x{warp_tile_n}x{warp_tile_k}", _SHAPES.get(target.name)
+    if not shapes or tile in (known := shapes.warp_tiles[ELEMENT_BYTES[dtype]]):
+        return None
+    return f"{dtype} on {target.name} has no warp tile {tile}, only {', '.join(known)}"
 
 
 def _divides(axis: str) -> Rule:
@@ -103,6 +121,7 @@ def interwave_scheduler(pipeline: str, scheduler: str) -> str | None:
 
 RULES = (
     amd_only,
+    tile_engine_target,
     warp_layout,
     warp_tile,
     *map(_divides, "mnk"),
