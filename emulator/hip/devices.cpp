@@ -10,12 +10,16 @@ constexpr char kBusId[] = "0000:01:00.0";
 
 u32 device_flags;
 
+// Only CDNA has the target features sramecc and xnack, and lets one wave take all of a SIMD's registers.
+bool is_cdna() { return runtime.card.major == 9; }
+
 template <class Properties>
 Properties common_properties() {
   const km_card& card = runtime.card;
   Properties all = {};
   snprintf(all.name, sizeof all.name, "kernelmatrix emulator for %s", runtime.target);
-  snprintf(all.gcnArchName, sizeof all.gcnArchName, "%s:sramecc+:xnack-", runtime.target);
+  snprintf(all.gcnArchName, sizeof all.gcnArchName, "%s%s", runtime.target,
+           is_cdna() ? ":sramecc+:xnack-" : "");
   all.major = card.major;
   all.minor = card.minor;
   all.totalGlobalMem = card.memory_bytes;
@@ -111,7 +115,7 @@ Error find_attribute(int* result, int which) {
       {10016, true},                     // fine-grained memory
       {10017, all.clockRate},            // of wall_clock64()
       {10018, runtime.card.dies},
-      {10019, runtime.card.registers_per_thread},
+      {10019, is_cdna() ? runtime.card.registers_per_thread : 256},
   };
   for (const auto [number, value] : attributes)
     if (number == which) return give<int>(result, min<i64>(value, kMost));

@@ -94,7 +94,7 @@ HIP_API Error hipOccupancyMaxPotentialBlockSize(int* grid, int* block, const voi
                                                 int limit) {
   return about(__func__, handle, [&](const Function& function) {
     if (!grid || !block) return kInvalidValue;
-    const u32 wave = runtime.card.wave_lanes, most = function.kernel.max_threads;
+    const u32 wave = function.facts.wave_lanes, most = function.kernel.max_threads;
     u32 threads = limit > 0 ? min<u32>(round_up(limit, wave), most) : most;
     while (threads > wave && !workgroups_per_unit(function, threads, 0)) threads -= wave;
     *block = threads;

@@ -30,7 +30,7 @@ struct Function {
   km_kernel kernel = {};
   struct Facts {
     i32 number;
-    u32 registers, lds, scratch;
+    u32 registers, lds, scratch, wave_lanes;
     u32 whole_workgroups;  // it was compiled for grids that its workgroup divides
   } facts = {};
   List<Parameter> parameters = {};

@@ -38,7 +38,9 @@ def test_the_card():
     assert IS_AVAILABLE_ON_IMPORT and torch.version.hip and torch.cuda.device_count() == 1
     target = triton.runtime.driver.active.get_current_target()
     assert torch.cuda.get_device_properties(0).gcnArchName == target.arch
-    assert torch.cuda.get_device_capability()[0] == 9
+    assert torch.cuda.get_device_capability()[0] == int(target.arch[3:-2])
+    lanes = 64 if target.arch.startswith("gfx9") else 32
+    assert torch.cuda.get_device_properties(0).warp_size == target.warp_size == lanes
     assert "emulator" in torch.cuda.get_device_name()
     with pytest.raises(RuntimeError, match="invalid device ordinal"):
         torch.zeros(1, device="cuda:1")
