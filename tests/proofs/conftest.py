@@ -1,4 +1,7 @@
+import pickle
+
 import pytest
+from filelock import FileLock
 
 
 def pytest_addoption(parser):
@@ -11,3 +14,20 @@ def pytest_addoption(parser):
 @pytest.fixture
 def full(request):
     return request.config.getoption("--full-proofs", False)
+
+
+@pytest.fixture(scope="session")
+def once(tmp_path_factory, request):
+    """Calls a function, unless a worker of this run has. The opcode page needs the results of every proof."""
+    folder = tmp_path_factory.getbasetemp()
+    if hasattr(request.config, "workerinput"):
+        folder = folder.parent
+
+    def call(function, *arguments):
+        path = folder / f"{function.__name__}{arguments}"
+        with FileLock(f"{path}.lock"):
+            if not path.exists():
+                path.write_bytes(pickle.dumps(function(*arguments)))
+            return pickle.loads(path.read_bytes())
+
+    return call

@@ -12,7 +12,7 @@ RDNA3, RDNA4 = RDNA[:1], RDNA[1:]
 
 _BITS = {"byte": 8, "short": 16, "dword": 32, **{f"dwordx{n}": 32 * n for n in (2, 3, 4, 8, 16)}}
 _SIGNS = {"": "b", "u": "u", "s": "i"}
-_ATOMIC_KINDS = {"add": "u", "sub": "u", "inc": "u", "dec": "u"}
+_ATOMIC_KINDS = dict.fromkeys(("add", "sub", "inc", "dec", "csub", "cond_sub"), "u")
 
 
 def _transfer(match):
@@ -28,7 +28,7 @@ def _atomic(match):
 # Each rule in turn rewrites the mnemonic. An opcode whose meaning changed, such as ds_cmpst, has no rule.
 _RDNA3_NAMES = (
     (r"_(load|store)_([us]?)(byte|short|dword(?:x\d+)?)(_d16(?:_hi)?)?$", _transfer),
-    (r"_atomic_([us]?)(add|sub|inc|dec|min|max|and|or|xor|swap|cmpswap)(_x2)?$", _atomic),
+    (r"_atomic_([us]?)(add|c?sub|cond_sub|inc|dec|min|max|and|or|xor|swap|cmpswap)(_x2)?$", _atomic),
     (r"^(ds_[a-z]+)2st64", r"\1_2addr_stride64"),
     (r"^(ds_[a-z]+)2_", r"\1_2addr_"),
     ("^ds_read", "ds_load"),

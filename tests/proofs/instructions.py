@@ -1,47 +1,63 @@
-"""The families of cases in isa/, each run once a target."""
+"""The families of cases in isa/, and the targets that each is for."""
 
 from functools import cache
 
 import numpy as np
 from proofs.bench import run_cases
+from proofs.dialects import EVERY_TARGET, RDNA4
 from proofs.isa import (
     addressing,
     cross_lane,
+    dual_issue,
     matrix,
     matrix_rounding,
     memory,
     packed,
+    rdna_addressing,
+    rdna_lanes,
+    rdna_special,
+    rdna_vector,
     rounding,
     scalar,
+    scalar_floats,
     scalar_memory,
     small_floats,
     special,
     vector,
 )
+from proofs.tools import RDNA
+
+from support.cdna import TARGETS
 
 FAMILIES = {
-    "scalar": scalar.cases,
-    "vector": vector.plain_cases,
-    "vector-forms": vector.form_cases,
-    "special": special.cases,
-    "packed": packed.cases,
-    "small-floats": small_floats.cases,
-    "cross-lane": cross_lane.cases,
-    "memory": memory.cases,
-    "addressing": addressing.cases,
-    "matrix": matrix.cases,
-    "matrix-rounding": matrix_rounding.cases,
-    "rounding": rounding.cases,
-    "scalar-memory": scalar_memory.cases,
+    "scalar": (scalar.cases, EVERY_TARGET),
+    "special": (special.cases, EVERY_TARGET),
+    "packed": (packed.cases, EVERY_TARGET),
+    "cross-lane": (cross_lane.cases, EVERY_TARGET),
+    "memory": (memory.cases, EVERY_TARGET),
+    "addressing": (addressing.cases, EVERY_TARGET),
+    "rounding": (rounding.cases, EVERY_TARGET),
+    "small-floats": (small_floats.cases, tuple(small_floats.FORMATS)),
+    "vector": (vector.plain_cases, TARGETS),
+    "vector-forms": (vector.form_cases, TARGETS),
+    "matrix": (matrix.cases, TARGETS),
+    "matrix-rounding": (matrix_rounding.cases, TARGETS),
+    "scalar-memory": (scalar_memory.cases, TARGETS),
+    "rdna-vector": (rdna_vector.plain_cases, RDNA),
+    "rdna-vector-forms": (rdna_vector.form_cases, RDNA),
+    "rdna-special": (rdna_special.cases, RDNA),
+    "rdna-lanes": (rdna_lanes.cases, RDNA),
+    "rdna-addressing": (rdna_addressing.cases, RDNA),
+    "dual-issue": (dual_issue.cases, RDNA),
+    "scalar-floats": (scalar_floats.cases, RDNA4),
 }
 
 
 @cache
 def _cases(family, *options):
     with np.errstate(all="ignore"):
-        return list(FAMILIES[family](*options))
+        return list(FAMILIES[family][0](*options))
 
 
-@cache
 def run_family(family, target, *options):
     return run_cases(_cases(family, *options), target)

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import numpy as np
 from proofs.generator import PHASES, TYPES, program
-from proofs.tools import ZIG, installed, link, opcode_of, output_of, region
+from proofs.tools import RDNA, ZIG, installed, link, opcodes_in, output_of, region, wave_flags
 from proofs.values import mixed
 
 from kernelmatrix._emulator import Fault
@@ -23,8 +23,19 @@ _NO_MIXED_FMA = ("-Xclang", "-target-feature", "-Xclang", "-fma-mix-insts")
 
 def run_programs(seeds, target, *flags):
     """The disagreements with the host, and the opcodes that ran."""
-    batches = [_on_emulator(seeds[n : n + _BATCH], target, *flags) for n in range(0, len(seeds), _BATCH)]
-    return [line for lines, _ in batches for line in lines], set().union(*(ran for _, ran in batches))
+    problems, opcodes = [], set()
+    for batch in (seeds[n : n + _BATCH] for n in range(0, len(seeds), _BATCH)):
+        results = dict(zip(batch, _on_host(batch), strict=True))
+        for wave in sorted({_wave(seed, target) for seed in batch}):
+            expected = {seed: hashes for seed, hashes in results.items() if _wave(seed, target) == wave}
+            lines, ran = _on_emulator(expected, target, wave, *flags)
+            problems += lines
+            opcodes |= ran
+    return problems, opcodes
+
+
+def _wave(seed, target):
+    return 32 if target in RDNA and seed % 4 else 64
 
 
 def _source(seeds):
@@ -68,11 +79,11 @@ def _compile(target, source, *flags):
     return output_of(*command, stdin=source.encode()).decode()
 
 
-@cache
-def _on_emulator(seeds, target, *flags):
-    code = emulator().load(link(_compile(target, _source(seeds), *flags), target))
+def _on_emulator(hashes_by_seed, target, wave, *flags):
+    size = wave_flags(target, wave)
+    code = emulator().load(link(_compile(target, _source(hashes_by_seed), *size, *flags), target, *size))
     problems = []
-    for seed, expected in zip(seeds, _on_host(seeds), strict=True):
+    for seed, expected in hashes_by_seed.items():
         results = np.zeros_like(expected)
         regions = (
             region(0, "in", np.frombuffer(_input(seed), "u1"), "read"),
@@ -91,4 +102,4 @@ def _on_emulator(seeds, target, *flags):
             problems.append(
                 f"program {seed}: {len(wrong)} hashes differ, first in {phase=} {group=} {thread=}"
             )
-    return problems, {opcode_of(text) for _, text in code.executed()}
+    return problems, opcodes_in(text for _, text in code.executed())

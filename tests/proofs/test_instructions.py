@@ -4,20 +4,19 @@ import numpy as np
 import pytest
 from proofs.bench import Case, Loose, run_cases
 from proofs.instructions import FAMILIES, run_family
-from proofs.tools import report
-
-from support.cdna import TARGETS
+from proofs.tools import RDNA, report
 
 _ONES = np.ones((1, 64), np.float32)
 
 
-@pytest.mark.parametrize("target", TARGETS)
-@pytest.mark.parametrize("family", FAMILIES)
-def test_results(family, target, full):
-    repeats = [8] if full and family == "vector-forms" else []
-    problems, opcodes = run_family(family, target, *repeats)
+@pytest.mark.parametrize(
+    ("family", "target"), [(name, target) for name, (_, targets) in FAMILIES.items() for target in targets]
+)
+def test_results(family, target, full, once):
+    repeats = [8] if full and family.endswith("-forms") else []
+    problems, opcodes = once(run_family, family, target, *repeats)
     report(problems)
-    assert bool(opcodes) == ((family, target) != ("small-floats", "gfx90a"))
+    assert opcodes
 
 
 def test_the_bench_notices_one_wrong_bit():
@@ -39,3 +38,14 @@ def test_the_bench_notices_one_wrong_bit():
         "past its slack",
     ]
     assert all("lane 63" in problem for problem in problems)
+
+
+@pytest.mark.parametrize("target", RDNA)
+def test_the_bench_notices_a_write_beside_a_mask_of_32(target):
+    compare, given = "> v_cmp_eq_f32 vcc, v0, v0", {"v0": _ONES, "vcc": np.uint64([0])}
+    right, wrong = (
+        Case(code, given, {"vcc": np.uint64([2**64 - 1])}, wave=32)
+        for code in (compare, f"{compare}\n s_mov_b32 vcc_hi, 0")
+    )
+    assert not run_cases([right], target)[0]
+    assert run_cases([wrong], target)[0]

@@ -4,26 +4,31 @@ from collections import defaultdict
 
 from proofs.instructions import FAMILIES, run_family
 from proofs.programs import QUICK, run_programs
-from proofs.tools import claimed
+from proofs.tools import RDNA, claimed
 
 from support.cdna import TARGETS, emulator
 from support.shared import ROOT
 
 _PAGE = ROOT / "docs/opcodes.md"
 _MARK = "<!-- Generated from here on. -->\n"
+_LINES = {"CDNA": TARGETS, "RDNA": RDNA}
 _ENCODINGS = {
-    "SOP": "Scalar ALU and control",
-    "SMEM": "Scalar memory",
-    "VOPC": "Compare",
-    "VOP3P": "Packed and matrix",
+    "SOP": "scalar ALU and control",
+    "SMEM": "scalar memory",
+    "VOPC": "compare",
+    "VOP3P": "packed and matrix",
+    "VOPD": "dual issue",
+    "VOP": "vector ALU",
+    "DS": "LDS",
+    "": "vector memory",
 }
-_ENCODINGS |= {"VOP": "Vector ALU", "DS": "LDS", "": "Vector memory"}
 
 
-def _checks(target):
+def _checks(target, once):
     # The other forms add no opcode to the plain ones, and they take the longest.
-    cases = set().union(*(run_family(family, target)[1] for family in FAMILIES if family != "vector-forms"))
-    programs = run_programs(QUICK, target)[1]
+    families = [name for name, (_, targets) in FAMILIES.items() if target in targets and "-forms" not in name]
+    cases = set().union(*(once(run_family, family, target)[1] for family in families))
+    programs = once(run_programs, QUICK, target)[1]
     checks = {
         name: "ISA" if name in cases else "programs" if name in programs else "decoded"
         for name in claimed(target)
@@ -47,30 +52,41 @@ def _compact(names, starred):
     return " ".join(f"`{head}{braced(group)}_{ending}`" for (head, ending), group in middles.items())
 
 
-def _tables():
-    checks, programs = zip(*map(_checks, TARGETS), strict=True)
-    head = f"| {' | '.join(TARGETS)} |", "|---" * (len(TARGETS) + 1) + "|"
-    lines = [
-        f"| opcodes {head[0]}",
-        head[1],
-        f"| supported | {' | '.join(str(len(each)) for each in checks)} |",
-    ]
+def _table(head, rows):
+    lines = [f"| {' | '.join(map(str, cells))} |" for cells in (head, *rows)]
+    return "\n".join([lines[0], "|---" * len(head) + "|", *lines[1:]])
+
+
+def _counts(checks):
+    rows = [["supported", *map(len, checks.values())]]
     for check in ("ISA", "programs", "decoded"):
-        lines.append(f"| {check} | {' | '.join(str(list(each.values()).count(check)) for each in checks)} |")
+        rows.append([check, *(list(each.values()).count(check) for each in checks.values())])
+    return _table(["opcodes", *checks], rows)
+
+
+def _sections(line, checks, starred):
     sections = {title: defaultdict(set) for title in _ENCODINGS.values()}
-    for encoding, _, name in (opcode for target in TARGETS for opcode in emulator().opcodes(target)):
+    for encoding, _, name in (opcode for target in _LINES[line] for opcode in emulator().opcodes(target)):
         title = next(title for prefix, title in _ENCODINGS.items() if encoding.startswith(prefix))
-        sections[title][tuple(each.get(name, "-") for each in checks)].add(name)
-    for title, rows in sections.items():
-        lines += ["", f"### {title}", "", f"{head[0]} opcodes |", head[1]]
-        for cells, names in sorted(rows.items(), key=lambda row: (-len(row[1]), row[0])):
-            lines.append(f"| {' | '.join(cells)} | {_compact(names, set().union(*programs))} |")
-    return "\n".join(["", *lines, ""])
+        sections[title][tuple(checks[target].get(name, "-") for target in _LINES[line])].add(name)
+    for title, groups in sections.items():
+        by_size = sorted(groups.items(), key=lambda group: (-len(group[1]), group[0]))
+        if rows := [[*cells, _compact(names, starred)] for cells, names in by_size]:
+            yield from (f"### {line}: {title}", _table([*_LINES[line], "opcodes"], rows))
 
 
-def test_the_page_is_current(request):
+def _tables(once):
+    checks, parts = {}, []
+    for line, targets in _LINES.items():
+        marks, programs = zip(*(_checks(target, once) for target in targets), strict=True)
+        checks.update(zip(targets, marks, strict=True))
+        parts += _sections(line, checks, set().union(*programs))
+    return "\n" + "\n\n".join([_counts(checks), *parts]) + "\n"
+
+
+def test_the_page_is_current(request, once):
     prose, _, tables = _PAGE.read_text().partition(_MARK)
-    current = _tables()
+    current = _tables(once)
     if request.config.getoption("--write-opcodes", False):
         _PAGE.write_text(prose + _MARK + (tables := current))
     assert tables == current, "run: pytest tests/proofs/test_opcode_table.py --write-opcodes"

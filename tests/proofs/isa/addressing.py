@@ -3,16 +3,19 @@
 from itertools import product
 
 import numpy as np
-from proofs.bench import LANES
+from proofs.bench import LANES, in_both_waves
+from proofs.dialects import EVERY_TARGET
 from proofs.isa.memory import CELL, DESCRIPTOR, ROUNDS, Memory
 from proofs.isa.operations import seeded
 from proofs.isa.vector import span
 from proofs.values import noise
 
+from support.cdna import TARGETS
+
 _DWORDS = {"dword": 1, "dwordx2": 2, "dwordx3": 3, "dwordx4": 4}
 
 
-def _buffer_access(setup, operands, given, places, inside, rng):
+def buffer_access(setup, operands, given, places, inside, rng, targets):
     """A load and a store of each width. `places` and `inside` are given for each dword of the widest."""
     for name, count in _DWORDS.items():
         memory, data = Memory("global", rng), noise(rng, (ROUNDS, 64, count))
@@ -20,10 +23,10 @@ def _buffer_access(setup, operands, given, places, inside, rng):
         read = np.concatenate([memory.read(reached[..., n], 4).view(np.uint32) for n in range(count)], axis=2)
         expected = {"v4": np.where(memory.active[..., None], read * inside[..., :count], data)}
         code = f"{DESCRIPTOR}\n {setup}\n> buffer_{{}}_{name} {span('v', 4, 4 * count)}, {operands}"
-        yield memory.case(code.format("load"), before, given | {"v4": data}, expected)
+        yield memory.case(code.format("load"), before, given | {"v4": data}, expected, targets)
         for n in range(count):
             memory.write(reached[..., n], data[..., n], memory.active & inside[..., n])
-        yield memory.case(code.format("store"), before, given | {"v4": data}, {})
+        yield memory.case(code.format("store"), before, given | {"v4": data}, {}, targets)
 
 
 def _buffers(rng):
@@ -35,11 +38,10 @@ def _buffers(rng):
             np.where(lanes % 7 == 6, 0x80000000 + 16 * lanes, 16 * lanes),
         )
         offsets = v0[..., None] + offset + dwords
-        operands = f"v0, s[8:11], {scalar} offen offset:{offset}"
+        operands = f"v0, s[8:11], {scalar or 'ZERO'} offen offset:{offset}"
         inside = offsets < records[:, None, None]
-        yield from _buffer_access(
-            "s_mov_b32 s10, s4", operands, {"v0": v0, "s4": records}, offsets + scalar, inside, rng
-        )
+        given, targets = {"v0": v0, "s4": records}, TARGETS if scalar else EVERY_TARGET
+        yield from buffer_access("s_mov_b32 s10, s4", operands, given, offsets + scalar, inside, rng, targets)
     # A structured buffer checks the index.
     records, within = np.uint32([0, 1, 40, 64]), lanes % 3 * 4
     places = (CELL * lanes + within + 4)[..., None] + dwords
@@ -48,11 +50,13 @@ def _buffers(rng):
         f"s_mov_b32 s10, s4\n s_or_b32 s9, s9, {CELL << 16}",
         {"v0": lanes, "v1": within, "s4": records},
     )
-    yield from _buffer_access(setup, "v[0:1], s[8:11], 0 idxen offen offset:4", given, places, inside, rng)
+    yield from buffer_access(
+        setup, "v[0:1], s[8:11], 0 idxen offen offset:4", given, places, inside, rng, TARGETS
+    )
     for name, size in (("ubyte", 1), ("ushort", 2)):
         memory, v0, records = Memory("global", rng), lanes * size, np.uint32([0, 2, 34, 62])
         read = memory.read(v0, size).view(f"u{size}")[..., 0] * (v0 < records[:, None])
-        code = f"{DESCRIPTOR}\n s_mov_b32 s10, s4\n> buffer_load_{name} v0, v0, s[8:11], 0 offen"
+        code = f"{DESCRIPTOR}\n s_mov_b32 s10, s4\n> buffer_load_{name} v0, v0, s[8:11], ZERO offen"
         yield memory.case(
             code, memory.words(), {"v0": v0, "s4": records}, {"v0": np.where(memory.active, read, v0)}
         )
@@ -112,14 +116,14 @@ def _into_lds(rng):
                 s_waitcnt 0\n s_mov_b64 exec, s[80:81]\n> {text} offset:16 {"lds" * ("buffer" in text)}
                 s_waitcnt 0\n s_mov_b64 exec, -1\n ds_read_b{8 * size} {data}, v1"""
             given = {"v0": v0, "v1": np.tile(np.uint32(64 + size * LANES), (ROUNDS, 1)), "v4": old}
-            case = memory.case(code, memory.words(), given, {"v4": expected})
+            case = memory.case(code, memory.words(), given, {"v4": expected}, TARGETS)
             case.tentative = True
             yield case
 
 
 def _scalar_loads(rng):
     """8.2.1.1: the base, an offset in the instruction, and one in a register."""
-    for count in (1, 2, 4, 8, 16):
+    for count in (1, 2, 3, 4, 8, 16):
         for prefix, base in (("s", "s[84:85]"), ("s_buffer", "s[8:11]")):
             for offsets, moved in (("0x40", 0), ("s4 offset:0x40", 1)):
                 memory, s4 = Memory("global", rng), np.uint32([0, 4, 100, 1024])
@@ -142,4 +146,4 @@ def _negative_offset(rng):
 def cases():
     rng = seeded("addressing")
     for family in (_buffers, _pairs, _transposed, _collisions, _into_lds, _scalar_loads, _negative_offset):
-        yield from family(rng)
+        yield from in_both_waves(family(rng))

@@ -1,5 +1,6 @@
 """The floating-point VALU opcodes as NumPy expressions (CDNA4 manual, 12.7 to 12.9 and 12.11).
 
+Those that only RDNA has follow the pseudo-code in its manuals.
 Keys read as in integer_ops.py; `~` after the result allows one unit in the last place, as the manual does.
 A function may return more precision than its result has, a pair to be packed, or a masked array where the
 manual leaves the result open. A float becomes an integer by truncation and saturation, and NaN becomes 0.
@@ -53,9 +54,16 @@ def smallest(a, b):
 
 def spreading(choose):
     """IEEE 754-2019's minimum and maximum, where any NaN wins."""
-    return lambda a, b, c: np.where(
-        np.isnan(a) | np.isnan(b) | np.isnan(c), np.nan, reduce(choose, (a, b, c))
-    )
+    return lambda *values: np.where(np.isnan(values).any(axis=0), np.nan, reduce(choose, values))
+
+
+def of_numbers(choose):
+    """IEEE 754-2019's minimumNumber and maximumNumber, where a signalling NaN loses too."""
+    return lambda *values: choose(*(np.where(np.isnan(a), a.dtype.type("nan"), a) for a in values))
+
+
+def _nested(inner, outer):
+    return lambda a, b, c: outer(inner(a, b), c)
 
 
 def _median(a, b, c):
@@ -72,6 +80,12 @@ def _unfused(a, b, c, multiply=np.multiply):
 
 def _legacy_product(a, b):
     return np.where((a == 0) | (b == 0), 0 * np.ones_like(a), a * b)
+
+
+def _legacy_fma(a, b, c):
+    """Whether adding the zero product flushes or quiets the addend is left open."""
+    zero = (a == 0) | (b == 0)
+    return masked_where(zero & ((c == 0) | np.isnan(c)), np.where(zero, c, fma(a, b, c)))
 
 
 def _fraction(a):
@@ -132,6 +146,7 @@ _ROOTS = {
     "log": np.log2,
 }
 FLOAT_OPS = {
+    "v_fmac_f16: f16 f16 f16 f16D": fma,
     "v_fmac_f32: f32 f32 f32 f32D": fma,
     "v_fmac_f64: f64 f64 f64 f64D": fma,
     "v_fma_legacy_f16: f16 f16 f16 f16": fma,
@@ -141,8 +156,10 @@ FLOAT_OPS = {
     "v_mac_f16: f16 f16 f16 f16D": _unfused,
     "v_mad_legacy_f32: f32 f32 f32 f32": lambda *abc: _unfused(*abc, _legacy_product),
     "v_mul_legacy_f32: f32 f32 f32": _legacy_product,
-    "v_minimum3_f32: f32 f32 f32 f32": spreading(smallest),
-    "v_maximum3_f32: f32 f32 f32 f32": spreading(largest),
+    "v_fma_dx9_zero_f32: f32 f32 f32 f32": _legacy_fma,
+    "v_fmac_dx9_zero_f32: f32 f32 f32 f32D": _legacy_fma,
+    "v_cvt_pk_i16_f32: i16 f32 f32": lambda a, b: (a, b),
+    "v_cvt_pk_u16_f32: u16 f32 f32": lambda a, b: (a, b),
     "v_div_fixup_legacy_f16: f16 f16 f16 f16": _fixed_quotient,
     "v_rcp_iflag_f32: f32~ f32": _without_denormals(_ROOTS["rcp"]),
     "v_cvt_rpi_i32_f32: i32 f32": lambda a: masked_where(abs(a) >= 2**23, np.floor(wide(a) + 0.5)),
@@ -169,11 +186,8 @@ for _t, _exponent in (("f16", "i16"), ("f32", "i32"), ("f64", "i32")):
         f"v_subrev_{_t}: {_t} {_t} {_t}": lambda a, b: b - a,
         f"v_mul_{_t}: {_t} {_t} {_t}": np.multiply,
         f"v_fma_{_t}: {_t} {_t} {_t} {_t}": fma,
-        f"v_min_{_t}: {_t} {_t} {_t}": smallest,
-        f"v_max_{_t}: {_t} {_t} {_t}": largest,
-        f"v_min3_{_t}: {_t} {_t} {_t} {_t}": lambda *abc: reduce(smallest, abc),
-        f"v_max3_{_t}: {_t} {_t} {_t} {_t}": lambda *abc: reduce(largest, abc),
         f"v_med3_{_t}: {_t} {_t} {_t} {_t}": _median,
+        f"v_med3_num_{_t}: {_t} {_t} {_t} {_t}": of_numbers(_median),
         f"v_div_fixup_{_t}: {_t} {_t} {_t} {_t}": _fixed_quotient,
         f"v_floor_{_t}: {_t} {_t}": np.floor,
         f"v_ceil_{_t}: {_t} {_t}": np.ceil,
@@ -189,6 +203,19 @@ for _t, _exponent in (("f16", "i16"), ("f32", "i32"), ("f64", "i32")):
         f"v_cos_{_t}: {_t}~ {_t}": _turns(np.cos),
         f"v_cmp_class_{_t} v_cmpx_class_{_t}: mask {_t} u32": _class,
     }
+    for _min, _max, _ending, _low, _high in (
+        ("min", "max", _t, smallest, largest),
+        ("min", "max", f"num_{_t}", of_numbers(smallest), of_numbers(largest)),
+        ("minimum", "maximum", _t, spreading(smallest), spreading(largest)),
+    ):
+        FLOAT_OPS |= {
+            f"v_{_min}_{_ending}: {_t} {_t} {_t}": _low,
+            f"v_{_max}_{_ending}: {_t} {_t} {_t}": _high,
+            f"v_{_min}3_{_ending}: {_t} {_t} {_t} {_t}": _nested(_low, _low),
+            f"v_{_max}3_{_ending}: {_t} {_t} {_t} {_t}": _nested(_high, _high),
+            f"v_{_min}{_max}_{_ending}: {_t} {_t} {_t} {_t}": _nested(_low, _high),
+            f"v_{_max}{_min}_{_ending}: {_t} {_t} {_t} {_t}": _nested(_high, _low),
+        }
     for _name, _function in _ROOTS.items():
         FLOAT_OPS[f"v_{_name}_{_t}: {_t}~ {_t}"] = (
             _without_denormals(_function) if _t == "f32" else lambda a, f=_function: f(wide(a))

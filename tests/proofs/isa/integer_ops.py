@@ -1,5 +1,7 @@
 """The integer VALU opcodes as arithmetic on unbounded integers (CDNA4 manual, 12.7, 12.8 and 12.11).
 
+Those that only RDNA has follow the pseudo-code in its manuals.
+
 A key is the opcodes, then the types of the result and the sources. `D` after a source makes it the old
 destination, and `!` says that clamp saturates the result (6.5).
 """
@@ -53,8 +55,8 @@ def _permute(a, b, selectors):
     return joined((pool[n] if n < 13 else 255 for n in parts(selectors, 8)), 8)
 
 
-def _dot(bits, sign):
-    return lambda a, b, c: c + sum(map(mul, parts(a, bits, sign), parts(b, bits, sign)))
+def dot(bits, a_sign, b_sign):
+    return lambda a, b, c: c + sum(map(mul, parts(a, bits, a_sign), parts(b, bits, b_sign)))
 
 
 def _average(a, b, c):
@@ -79,6 +81,14 @@ INTEGER_OPS = {
     "v_ffbh_u32: u32 u32": lambda a: highest_one(a, 32),
     "v_ffbh_i32: i32 i32": lambda a: highest_one(max(a, ~a), 32),
     "v_ffbl_b32: u32 u32": lowest_one,
+    "v_mov_b16: u16 u16": lambda a: a,
+    "v_not_b16: u16 u16": lambda a: ~a,
+    "v_cvt_i32_i16: i32 i16": lambda a: a,
+    "v_cvt_u32_u16: u32 u16": lambda a: a,
+    "v_and_b16: u16 u16 u16": and_,
+    "v_or_b16: u16 u16 u16": or_,
+    "v_xor_b16: u16 u16 u16": xor,
+    "v_xor3_b32: u32 u32 u32 u32": lambda a, b, c: a ^ b ^ c,
     "v_prng_b32: u32 u32": lambda a: 2 * a ^ (a >> 31) * 197,
     "v_sat_pk_u8_i16: u16 u32": lambda a: joined((clip(n, 0, 255) for n in parts(a, 16, True)), 8),
     "v_and_b32: u32 u32 u32": and_,
@@ -141,6 +151,8 @@ for _type in ("u16", "i16", "u32", "i32"):
         f"v_min3_{_type}: {_type} {_type} {_type} {_type}": min,
         f"v_max3_{_type}: {_type} {_type} {_type} {_type}": max,
         f"v_med3_{_type}: {_type} {_type} {_type} {_type}": lambda *abc: sorted(abc)[1],
+        f"v_minmax_{_type}: {_type} {_type} {_type} {_type}": lambda a, b, c: max(min(a, b), c),
+        f"v_maxmin_{_type}: {_type} {_type} {_type} {_type}": lambda a, b, c: min(max(a, b), c),
     }
 for _n, _count in ((16, "u16"), (32, "u32"), (64, "u32")):
     INTEGER_OPS |= {
@@ -150,7 +162,7 @@ for _n, _count in ((16, "u16"), (32, "u32"), (64, "u32")):
     }
 for _n in (16, 8, 4):
     INTEGER_OPS |= {
-        f"v_dot{32 // _n}_u32_u{_n}: u32! u32 u32 u32": _dot(_n, False),
-        f"v_dot{32 // _n}_i32_i{_n}: i32! u32 u32 i32": _dot(_n, True),
-        f"v_dot{32 // _n}c_i32_i{_n}: i32 u32 u32 i32D": _dot(_n, True),
+        f"v_dot{32 // _n}_u32_u{_n}: u32! u32 u32 u32": dot(_n, False, False),
+        f"v_dot{32 // _n}_i32_i{_n}: i32! u32 u32 i32": dot(_n, True, True),
+        f"v_dot{32 // _n}c_i32_i{_n}: i32 u32 u32 i32D": dot(_n, True, True),
     }

@@ -7,10 +7,12 @@ from dataclasses import replace
 from itertools import product
 
 import numpy as np
-from proofs.bench import LANES, Case, Loose, lane_bits, lane_mask
-from proofs.isa.float_ops import flushed, largest, smallest
+from proofs.bench import LANES, Case, Loose, in_both_waves, lane_bits, lane_mask
+from proofs.dialects import EVERY_TARGET, having
+from proofs.isa.float_ops import flushed, largest, of_numbers, smallest
 from proofs.isa.operations import encode, on_integers, pack, seeded, written
 from proofs.isa.vector import span
+from proofs.tools import RDNA
 from proofs.values import dtype_of, noise, operands
 
 from support.cdna import TARGETS
@@ -23,7 +25,7 @@ _WORD_STORES = {
     "scratch": ("scratch_store_dword off, {}, s82", "scratch_load_dword {}, off, s82"),
 }
 _POINTER = "v_mov_b32 v1, s85\n v_add_u32 v0, s84, v0"
-DESCRIPTOR = "s_mov_b64 s[8:9], s[84:85]\n s_mov_b32 s10, 2048\n s_mov_b32 s11, 0x20000"
+DESCRIPTOR = "s_mov_b64 s[8:9], s[84:85]\n s_mov_b32 s10, 2048\n s_mov_b32 s11, RAW"
 # The ways to address byte v0 + 16: the prefix, the memory, the set-up, and the operands after the data.
 _WAYS = (
     ("global", "global", "", "s[84:85]"),
@@ -32,7 +34,7 @@ _WAYS = (
     ("flat", "ds", "s_mov_b64 s[8:9], src_shared_base\n v_mov_b32 v1, s9", ""),
     ("flat", "scratch", "s_mov_b64 s[8:9], src_private_base\n v_mov_b32 v1, s9", ""),
     ("scratch", "scratch", "", "off"),
-    ("buffer", "global", DESCRIPTOR, "s[8:11], 0 offen"),
+    ("buffer", "global", DESCRIPTOR, "s[8:11], ZERO offen"),
     ("ds", "ds", "", ""),
 )
 
@@ -65,26 +67,22 @@ class Memory:
     def words(self):
         return self.bytes.reshape(ROUNDS, 64, CELL).view(np.uint32).copy()
 
-    def case(self, code, before, given, expected):
+    def case(self, code, before, given, expected, targets=EVERY_TARGET):
         store, load = (
             "\n".join(f"{text.format(f'v{40 + n}')} offset:{4 * n}" for n in range(8))
             for text in _WORD_STORES[self.space]
         )
-        code = f"""s_mov_b32 s82, 0\n {store}\n s_waitcnt 0\n s_mov_b64 exec, s[80:81]
-            {code}\n s_waitcnt 0\n s_mov_b64 exec, -1\n {load}"""
+        code = f"""s_mov_b32 s82, 0\n {store}\n s_waitcnt 0\n s_barrier\n s_mov_b64 exec, s[80:81]
+            {code}\n s_waitcnt 0\n s_barrier\n s_mov_b64 exec, -1\n {load}"""
         cells = np.tile(np.uint32(LANES * CELL), (ROUNDS, 1))
         given = {**given, "s80": self.exec, "v30": cells, "v40": before}
         expected = {"v40": self.words(), **expected}
         if self.space != "scratch":
-            return Case(code, given, expected)
+            return Case(code, given, expected, targets, masks=("s80",))
         # gfx90a reaches scratch through a buffer, which the random programs cover.
-        return Case(
-            code,
-            given,
-            expected,
-            TARGETS[1:],
-            {"enable_private_segment": 1, "private_segment_fixed_size": 32},
-        )
+        targets = tuple(target for target in targets if target != "gfx90a")
+        mode = {"enable_private_segment": 1, "private_segment_fixed_size": 32}
+        return Case(code, given, expected, targets, mode, masks=("s80",))
 
 
 def _instruction(way, name, data="", result=""):
@@ -107,15 +105,18 @@ def _loads(way, rng):
         values = (
             memory.read(places, size).view(f"{'i' if sign == 's' else 'u'}{min(size, 4)}").astype(np.uint32)
         )
+        old, results = noise(rng, values.shape), {EVERY_TARGET: values}
         if half:
-            # With ECC, which these GPUs have, the other half is zeroed (9.1.6).
-            values = (values & 0xFFFF) << 16 * ("hi" in half)
-        old = noise(rng, values.shape)
+            # With ECC, which the CDNA GPUs have, the other half is zeroed (9.1.6).
+            low = 16 * ("hi" in half)
+            values = (values & 0xFFFF) << low
+            results = {TARGETS: values, RDNA: values | old & 0xFFFF0000 >> low}
         letter = "b" if size >= 4 else "i" if sign == "s" else "u"
         name = f"read_{letter}{8 * size}" if way[0] == "ds" else f"load_{sign}{word}"
         code = _instruction(way, name + half, result=span("v", 4, size))
-        expected = {"v4": np.where(memory.active[..., None], values, old)}
-        yield memory.case(code, memory.words(), {"v0": v0, "v4": old}, expected)
+        for targets, result in results.items():
+            expected = {"v4": np.where(memory.active[..., None], result, old)}
+            yield memory.case(code, memory.words(), {"v0": v0, "v4": old}, expected, targets)
 
 
 def _stores(way, rng):
@@ -148,15 +149,26 @@ ATOMICS = (
     ("wrxchg", "swap", "b", lambda old, a: a),
     ("mskor", "", "b", lambda old, mask, a: old & ~mask | a),
     ("cmpst", "", "b", lambda old, expected, a: a if old == expected else old),
-    ("", "cmpswap", "b", lambda old, a, expected: a if old == expected else old),
+    ("cmpstore", "cmpswap", "b", lambda old, a, expected: a if old == expected else old),
     ("cmpst", "", "f", lambda old, expected, a: np.ma.masked_invalid(np.where(old == expected, a, old))),
     *(("add", "add", "f", np.add), ("min", "min", "f", smallest), ("max", "max", "f", largest)),
+    (
+        "cmpstore",
+        "cmpswap",
+        "f",
+        lambda old, a, expected: np.ma.masked_invalid(np.where(old == expected, a, old)),
+    ),
+    ("min_num", "min_num", "f", of_numbers(smallest)),
+    ("max_num", "max_num", "f", of_numbers(largest)),
+    ("sub_clamp", "csub", "u", lambda old, a: max(old - a, 0)),
+    ("cond_sub", "cond_sub", "u", lambda old, a: old - a if old >= a else old),
+    ("wrap", "", "b", lambda old, a, b: old - a if old >= a else old + b),
 )
 
 
 def _atomic(way, name, kind, function, returns, rng):
     """16-bit kinds come in pairs."""
-    memory, two = Memory(way[1], rng), "cmp" in name or "mskor" in name
+    memory, two = Memory(way[1], rng), name.removeprefix("atomic_").startswith(("cmp", "mskor", "wrap"))
     width = 8 * dtype_of(kind).itemsize
     size = max(width // 8, 4)
     columns = operands([kind] * (2 + two), ROUNDS * 64 * 8 * size // width, rng)
@@ -194,12 +206,12 @@ def _atomics(way, rng):
             name = f"atomic_{in_memory}" + (f"_{kind}" if "f" in kind else "_x2" * ("64" in kind))
         if "f" not in kind:
             kind, function = kind.replace("b", "u"), on_integers(function)
-        if not (in_lds if way[0] == "ds" else in_memory):
+        if not having(f"{way[0]}_{name}", EVERY_TARGET):
             continue
         case = _atomic(way, name, kind, function, returns, rng)
         if (kind, way[1], in_memory) == ("f32", "global", "add"):
             # Table 53 has the L2 cache flush fp32 denormals. LLVM's code relies on their surviving after gfx90a.
-            case.targets = TARGETS[1:]
+            case.targets = EVERY_TARGET[1:]
             yield replace(_atomic(way, name, kind, _flushing_sum, returns, rng), targets=TARGETS[:1])
         yield case
 
@@ -228,11 +240,14 @@ def _flushing_sum(old, a):
     return np.ma.masked_where(total != flushed(total), total)
 
 
-def cases():
-    rng = seeded("memory")
+def _cases(rng):
     for way in _WAYS:
         yield from _loads(way, rng)
         yield from _stores(way, rng)
         if way[1] != "scratch":
             yield from _atomics(way, rng)
     yield from _exchanges_of_two(rng)
+
+
+def cases():
+    return in_both_waves(_cases(seeded("memory")))

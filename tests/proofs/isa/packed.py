@@ -1,19 +1,24 @@
 """Packed, mixed-precision and dot-product instructions (CDNA4 manual, 6.7, 12.10 and 13.3.6)."""
 
+from dataclasses import replace
+from itertools import product
+
 import numpy as np
-from proofs.bench import Case, lane_bits
-from proofs.isa.float_ops import fma, largest, smallest, spreading
-from proofs.isa.operations import OPERATIONS, Operation, encode, pack, seeded, written
+from proofs.bench import Case, in_both_waves, lane_bits
+from proofs.isa.float_ops import fma
+from proofs.isa.integer_ops import dot
+from proofs.isa.operations import OPERATIONS, encode, on_integers, pack, seeded, written
 from proofs.isa.vector import in_register, span
+from proofs.tools import RDNA
 from proofs.values import bits_of, dtype_of, noise, operands
+
+from support.cdna import TARGETS
 
 _ROUNDS = 6
 _NAMES = """mad_i16 mul_lo_u16 add_i16 sub_i16 lshlrev_b16 lshrrev_b16 ashrrev_i16 max_i16 min_i16 mad_u16 add_u16
-sub_u16 max_u16 min_u16 fma_f16 add_f16 mul_f16 min_f16 max_f16 fma_f32 mul_f32 add_f32"""
-_PACKED = [OPERATIONS[f"v_{name}"] for name in _NAMES.split()] + [
-    Operation(f"v_{name}_f16", "f16", ["f16"] * 3, spreading(choose), False, False, False)
-    for name, choose in (("minimum3", smallest), ("maximum3", largest))
-]
+sub_u16 max_u16 min_u16 fma_f16 add_f16 mul_f16 min_f16 max_f16 fma_f32 mul_f32 add_f32 minimum3_f16 maximum3_f16
+minimum_f16 maximum_f16 min_num_f16 max_num_f16"""
+_PACKED = [OPERATIONS[f"v_{name}"] for name in _NAMES.split()]
 
 
 def _halves(kinds, rng):
@@ -42,6 +47,12 @@ def _packed(operation, variant, rng):
             ("-4.0", np.full_like(sources[1], -4)) if floats else ("3", np.full_like(sources[1], 3))
         )
         choices["op_sel"][1] = choices["op_sel_hi"][1] = 0
+    if variant == "literal":
+        n = rng.integers(count)
+        texts[n], values[n] = (
+            "0xc2345678",
+            np.full_like(bits_of(sources[n]), [0x5678, 0xC234]).view(sources[n].dtype),
+        )
     clamp = variant == "clamp" and (floats or operation.saturates)
     results = []
     for select, negate in (("op_sel", "neg_lo"), ("op_sel_hi", "neg_hi")):
@@ -88,13 +99,27 @@ def _dots(rng):
         yield _case(f"v_dot2c_f32_{kind} v6, v0, v2", [a, b], result, 32, rng, old=bits_of(c))
 
 
-def cases():
-    rng = seeded("packed")
+def _dots_of_either_sign(rng):
+    """RDNA: neg_lo makes a source's parts signed."""
+    for bits, a_sign, b_sign, clamp in product((8, 4), (0, 1), (0, 1), (False, True)):
+        sources = [a[..., 0] for a in _halves(["u32", "u32", "i32"], rng)]
+        result = encode(on_integers(dot(bits, a_sign, b_sign))(*sources), "i32", clamp)
+        code = f"v_dot{32 // bits}_i32_iu{bits} v6, v0, v2, v4 neg_lo:[{a_sign},{b_sign},0]"
+        yield _case(code + " clamp" * clamp, sources, result, 32, rng)
+
+
+def _cases(rng):
     for operation in _PACKED:
         for variant in (None, "select", "select", "select", "constant", "clamp"):
             yield _packed(operation, variant, rng)
+        yield replace(_packed(operation, "literal", rng), targets=RDNA)
     for form in (("v_fma_mix_f32", "f32", 0), ("v_fma_mixlo_f16", "f16", 0), ("v_fma_mixhi_f16", "f16", 16)):
         for _ in range(8):
             yield _mixed(*form, rng)
     yield from _moves(rng)
-    yield from _dots(rng)
+    yield from (replace(case, targets=TARGETS) for case in _dots(rng))
+    yield from _dots_of_either_sign(rng)
+
+
+def cases():
+    return in_both_waves(_cases(seeded("packed")))

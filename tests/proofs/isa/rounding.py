@@ -1,13 +1,16 @@
 """The rounding modes and FP16_OVFL (CDNA4 manual, 3.5 and 6.4), against arithmetic on fractions."""
 
 import math
+from dataclasses import replace
 from fractions import Fraction
-from itertools import product
+from itertools import islice, product
 
 import numpy as np
 from proofs.bench import Case
+from proofs.dialects import RDNA4
 from proofs.isa.operations import seeded
 from proofs.isa.vector import span
+from proofs.tools import RDNA
 from proofs.values import bits_of, dtype_of, mixed
 
 _ROUNDS = 3
@@ -46,11 +49,13 @@ def _registers(values):
 
 
 def _case(name, result, sources, function, direction, saturate):
-    rng, rows = seeded(name), []
-    for values in zip(*(mixed(kind, 8 * 64 * _ROUNDS, rng) for kind in sources), strict=True):
-        if np.isfinite(values).all() and (exact := function(*(Fraction(value.item()) for value in values))):
-            rows.append((*values, rounded(exact, result, _DIRECTIONS[direction], saturate)))
-    *columns, expected = zip(*rows[: 64 * _ROUNDS], strict=True)
+    rng = seeded(name)
+    rows = (
+        (*values, rounded(exact, result, _DIRECTIONS[direction], saturate))
+        for values in zip(*(mixed(kind, 8 * 64 * _ROUNDS, rng) for kind in sources), strict=True)
+        if np.isfinite(values).all() and (exact := function(*(Fraction(value.item()) for value in values)))
+    )
+    *columns, expected = zip(*islice(rows, 64 * _ROUNDS), strict=True)
     given = {
         f"v{2 * n}": _registers(np.array(column, dtype_of(kind)))
         for n, (column, kind) in enumerate(zip(columns, sources, strict=True))
@@ -68,6 +73,23 @@ def _case(name, result, sources, function, direction, saturate):
     return Case(code, given, {"v8": _registers(np.array(expected, dtype_of(result)))}, mode=mode)
 
 
+def _set_by_instruction(case):
+    """S_ROUND_MODE takes both fields, and overrides the descriptor's."""
+    mode = dict(case.mode)
+    fields = mode.pop("float_round_mode_32") | mode.pop("float_round_mode_16_64") << 2
+    return replace(case, code=f"> s_round_mode {fields}\n{case.code}", targets=RDNA, mode=mode, wave=32)
+
+
+def _on_scalar_unit(case):
+    """RDNA4's scalar floats obey the same fields. Each lane becomes a round."""
+    given, expected = (
+        {f"s{int(name[1:]) + 20}": values.ravel() for name, values in registers.items()}
+        for registers in (case.given, case.expected)
+    )
+    name = case.subjects[0].split()[0].replace("v_", "s_", 1)
+    return Case(f"{name} {', '.join([*expected, *given])}", given, expected, RDNA4, case.mode, wave=32)
+
+
 def _halves(*values):
     return np.resize(bits_of(np.array(values, np.float16)), (1, 64)).astype(np.uint32)
 
@@ -75,7 +97,8 @@ def _halves(*values):
 def cases():
     for (name, result, sources, function), direction in product(_OPERATIONS, range(4)):
         for saturate in (False, True)[: 1 + (result == "f16")]:
-            yield _case(name, result, sources, function, direction, saturate)
+            case = _case(name, result, sources, function, direction, saturate)
+            yield from (case, _set_by_instruction(case), _on_scalar_unit(case))
     # Under FP16_OVFL a true infinity stays, in either half.
     low, high = _halves(np.inf, 60000, -60000, 1), _halves(60000, -np.inf, 2, -60000)
     expected = _halves(np.inf, 65504, -65504, 2) | _halves(65504, -np.inf, 4, -65504) << 16

@@ -6,12 +6,15 @@ kept, set if the result is nonzero, set if it does not fit, or given by the func
 """
 
 import operator
+from itertools import product
 
 import numpy as np
 from proofs.bench import Case
+from proofs.dialects import EVERY_TARGET
 from proofs.isa.integer_ops import extract, highest_one, joined, lowest_one, parts, reverse, signed
 from proofs.isa.operations import seeded
 from proofs.isa.vector import span
+from proofs.tools import RDNA
 from proofs.values import dtype_of, noise, operands
 
 _ROUNDS = 300
@@ -84,6 +87,9 @@ _OPERATIONS = {
     "s_addc_u32 u32 u32 u32 scc unfit": lambda a, b, scc: a + b + scc,
     "s_subb_u32 u32 u32 u32 scc unfit": lambda a, b, scc: a - b - scc,
     "s_mul_i32 i32 i32 i32 kept": operator.mul,
+    "s_add_nc_u64 u64 u64 u64 kept": operator.add,
+    "s_sub_nc_u64 u64 u64 u64 kept": operator.sub,
+    "s_mul_u64 u64 u64 u64 kept": operator.mul,
     "s_abs_i32 i32 i32 nonzero": abs,
     "s_absdiff_i32 i32 i32 i32 nonzero": lambda a, b: abs(signed(a - b, 32)),
     "s_sext_i32_i8 i32 u32 kept": lambda a: signed(a, 8),
@@ -91,6 +97,7 @@ _OPERATIONS = {
     "s_bitreplicate_b64_b32 u64 u32 kept": lambda a: joined((3 * bit for bit in parts(a, 1)), 2),
     "s_pack_ll_b32_b16 u32 u32 u32 kept": lambda a, b: joined((a, b), 16),
     "s_pack_lh_b32_b16 u32 u32 u32 kept": lambda a, b: joined((a, b >> 16), 16),
+    "s_pack_hl_b32_b16 u32 u32 u32 kept": lambda a, b: joined((a >> 16, b), 16),
     "s_pack_hh_b32_b16 u32 u32 u32 kept": lambda a, b: joined((a >> 16, b >> 16), 16),
     "s_movk_i32 i32 ki16 kept": lambda k: k,
     "s_cmovk_i32 i32 ki16 scc old kept": lambda k, scc, old: k if scc else old,
@@ -133,12 +140,13 @@ def _arithmetic(key, function, constant):
 
 
 def _exec_masks():
-    a, old = operands(["u64", "u64"], _ROUNDS, seeded("exec"))
-    for name, function in _LOGIC.items():
+    for bits, (name, function) in product((64, 32), _LOGIC.items()):
+        a, old = operands([f"u{bits}"] * 2, _ROUNDS, seeded("exec"))
         new = function(a, old)
         for form, saved in (("saveexec", old), ("wrexec", new)):
             expected = {"s8": saved, "exec": new, "scc": (new != 0).astype(np.uint32)}
-            yield Case(f"s_{name}_{form}_b64 s[8:9], s[4:5]", {"s4": a, "exec": old}, expected)
+            code = f"s_{name}_{form}_b{bits} {span('s', 8, a.itemsize)}, {span('s', 4, a.itemsize)}"
+            yield Case(code, {"s4": a, "exec": old}, expected, wave=bits)
 
 
 def _relative_moves():
@@ -150,10 +158,15 @@ def _relative_moves():
         after[rounds, rounds] = value
         yield Case(f"s_movrels_b{8 * size} {operands[0]}, {operands[1]}", given, {"s4": file[rounds, rounds]})
         yield Case(f"s_movreld_b{8 * size} {operands[1]}, {operands[0]}", given, {"s8": after})
+    # M0 has an index for the source in its low half, and one for the destination in its high half.
+    file, after = noise(rng, (2, 4, 4))
+    given = {"s8": file, "s12": after.copy(), "m0": np.uint32(rounds | 3 - rounds << 16)}
+    after[rounds, 3 - rounds] = file[rounds, rounds]
+    yield Case("s_movrelsd_2_b32 s12, s8", given, {"s12": after})
 
 
-def _control():
-    masks = np.uint64([0, 1, 1 << 63, 0])
+def _control(targets, wave):
+    masks = np.uint64([0, 1, 1 << wave - 1, 0])
     given = {
         "scc": np.uint32([0, 1, 0, 1]),
         "vcc": masks,
@@ -165,7 +178,7 @@ def _control():
         conditions[f"s_cbranch_{register}{clear}"] = given[register] == 0
         conditions[f"s_cbranch_{register}{other}"] = given[register] != 0
     for name, taken in conditions.items():
-        yield Case(f"> {name} 1\n s_mov_b32 s8, 1", given, {"s8": np.uint32(~taken)})
+        yield Case(f"> {name} 1\n s_mov_b32 s8, 1", given, {"s8": np.uint32(~taken)}, targets, wave=wave)
     # Each of these leaves the address after itself, and the callee doubles s8 once a call.
     calls = """
         s_mov_b32 s8, 1
@@ -178,12 +191,14 @@ def _control():
         s_add_u32 s4, s4, 4
         > s_swappc_b64 s[6:7], s[4:5]
         s_sub_u32 s10, s6, s4"""
-    yield Case(calls, given, {"s8": np.tile(np.uint32([4, 16, 24]), (4, 1))})
+    yield Case(calls, given, {"s8": np.tile(np.uint32([4, 16, 24]), (4, 1))}, targets, wave=wave)
 
 
 def cases():
     for key, function in _OPERATIONS.items():
         for constant in (0x1234, 0x8001) if " k" in key.replace(" kept", "") else (0, 0xC2345678):
             yield _arithmetic(key, function, constant)
-    for family in (_exec_masks, _relative_moves, _control):
-        yield from family()
+    yield from _exec_masks()
+    yield from _relative_moves()
+    yield from _control(EVERY_TARGET, 64)
+    yield from _control(RDNA, 32)

@@ -1,13 +1,14 @@
 """fp8, bf8 and fp4 conversions, against ml_dtypes.
 
-gfx942 has the FNUZ formats (CDNA3 manual, 7.2) and gfx950 the OCP ones (CDNA4 manual, 7.3 and 12.11).
+gfx942 has the FNUZ formats (CDNA3 manual, 7.2) and gfx950 the OCP ones (CDNA4 manual, 7.3 and 12.11), as has
+gfx1201.
 """
 
 from itertools import product
 
 import ml_dtypes
 import numpy as np
-from proofs.bench import Case, Loose
+from proofs.bench import Case, Loose, in_both_waves
 from proofs.isa.operations import encode, pack, seeded, written
 from proofs.isa.vector import span
 from proofs.values import bits_of, dtype_of, mixed, noise
@@ -15,7 +16,21 @@ from proofs.values import bits_of, dtype_of, mixed, noise
 FORMATS = {
     "gfx942": {"fp8": ml_dtypes.float8_e4m3fnuz, "bf8": ml_dtypes.float8_e5m2fnuz},
     "gfx950": {"fp8": ml_dtypes.float8_e4m3fn, "bf8": ml_dtypes.float8_e5m2, "fp4": ml_dtypes.float4_e2m1fn},
+    "gfx1201": {"fp8": ml_dtypes.float8_e4m3fn, "bf8": ml_dtypes.float8_e5m2},
 }
+# How the code picks each byte of a source, each half of a source, each half of the result, and each byte of it.
+_CDNA_SELECTS = (
+    [f" src0_sel:BYTE_{n}" for n in range(4)],
+    [f" src0_sel:WORD_{n}" for n in range(2)],
+    [f"v6, -v0, v2 op_sel:[0,0,{n}]" for n in range(2)],
+    [f"op_sel:[0,0,{n % 2},{n // 2}]" for n in range(4)],
+)
+_RDNA_SELECTS = (
+    [f" byte_sel:{n}" for n in range(4)],
+    [".l", ".h"],
+    [f"v6.{half}, -v0, v2" for half in "lh"],
+    [f"byte_sel:{n}" for n in range(4)],
+)
 _ROUNDS = 20
 
 
@@ -69,18 +84,19 @@ def _case(target, code, given, result, width, low=0, saturate=False):
 
 
 def _unscaled(target, name, dtype, rng):
+    from_byte, from_half, to_half, to_byte = _RDNA_SELECTS if target == "gfx1201" else _CDNA_SELECTS
     words = _every_code(rng)
     single = [encode(_value(words, n, dtype), "f32") for n in range(4)]
-    for n, select in [(0, ""), *((n, f"src0_sel:BYTE_{n}") for n in range(4))]:
-        yield _case(target, f"v_cvt_f32_{name} v6, v0 {select}", {"v0": words}, single[n], 32)
-    for n, select in ((0, ""), (0, "src0_sel:WORD_0"), (2, "src0_sel:WORD_1")):
+    for n, select in [(0, ""), *enumerate(from_byte)]:
+        yield _case(target, f"v_cvt_f32_{name} v6, v0{select}", {"v0": words}, single[n], 32)
+    for n, select in ((0, ""), (0, from_half[0]), (2, from_half[1])):
         yield _case(
-            target, f"v_cvt_pk_f32_{name} v[6:7], v0 {select}", {"v0": words}, pack(single[n : n + 2], 32), 64
+            target, f"v_cvt_pk_f32_{name} v[6:7], v0{select}", {"v0": words}, pack(single[n : n + 2], 32), 64
         )
     a, b = _around_every_code(dtype, rng), _around_every_code(dtype, rng)
     for high, saturate in product((0, 1), (False, True)):
         result = pack([_rounded(-a, dtype, saturate), _rounded(b, dtype, saturate)], 8)
-        code = f"v_cvt_pk_{name}_f32 v6, -v0, v2 op_sel:[0,0,{high}]"
+        code = f"v_cvt_pk_{name}_f32 {to_half[high]}"
         yield _case(target, code, {"v0": a, "v2": b}, result, 16, 16 * high, saturate)
     # Stochastic rounding adds the top random bits below the last kept one and truncates.
     dropped, info = 23 - ml_dtypes.finfo(dtype).nmant, ml_dtypes.finfo(dtype)
@@ -92,7 +108,7 @@ def _unscaled(target, name, dtype, rng):
         (bits_of(a) + (random >> 32 - dropped) >> dropped << dropped).view(np.float32), dtype, False
     )
     for byte in range(4):
-        code = f"v_cvt_sr_{name}_f32 v6, v0, v2 op_sel:[0,0,{byte % 2},{byte // 2}]"
+        code = f"v_cvt_sr_{name}_f32 v6, v0, v2 {to_byte[byte]}"
         yield _case(target, code, {"v0": a, "v2": random}, result, 8, 8 * byte)
 
 
@@ -132,7 +148,7 @@ def _scaled_down(name, dtype, rng):
 def cases():
     rng = seeded("small floats")
     for target, name in product(FORMATS, ("fp8", "bf8")):
-        yield from _unscaled(target, name, FORMATS[target][name], rng)
+        yield from in_both_waves(_unscaled(target, name, FORMATS[target][name], rng))
     for name, dtype in FORMATS["gfx950"].items():
         yield from _scaled_up(name, dtype, rng)
         yield from _scaled_down(name, dtype, rng)

@@ -7,10 +7,13 @@ import re
 
 import numpy as np
 from proofs.bench import Case, Loose, lane_bits, lane_mask
-from proofs.isa.cross_lane import DPP_CONTROLS, dpp_read
+from proofs.dialects import having
+from proofs.isa.cross_lane import CDNA_CONTROLS, dpp_read
 from proofs.isa.float_ops import flushed
 from proofs.isa.operations import OPERATIONS, seeded, written
 from proofs.values import bits_of, dtype_of, noise, operands
+
+from support.cdna import TARGETS
 
 SELECTS = {f"BYTE_{n}": (8 * n, 8) for n in range(4)} | {
     "WORD_0": (0, 16),
@@ -19,7 +22,10 @@ SELECTS = {f"BYTE_{n}": (8 * n, 8) for n in range(4)} | {
 }
 # These 16-bit results leave the other half of the register alone (12.11). The rest clear the high half.
 _KEEPS_HALF = re.compile(r"v_(mad|fma|div_fixup|m..3)_.16|v_(add|sub)_i16|v_ashr_pk_.*")
-_HEEDS_DENORMAL_MODE = re.compile(r"v_(add|sub|mul|fma|fmac|min|max|ldexp|cmp_eq|cmp_lt|cvt_f\d\d)_f\d\d")
+_HEEDS_DENORMAL_MODE = re.compile(
+    r"v_(add|sub|mul|fma|fmac|(min|max)(_num|imum)?|ldexp|cmp_eq|cmp_lt|cvt_f\d\d)_f\d\d"
+)
+_TAKES_OUTPUT_MODIFIER = re.compile(r"v_(add|sub|mul|fma|floor)_f\d\d|v_cvt_f\d\d_[iu]\d\d")
 
 
 def span(file, first, size):
@@ -43,8 +49,10 @@ def narrowed(words, dtype):
 class Draft:
     """An instruction being put together. `values` are its sources as the arithmetic sees them."""
 
+    TARGETS = TARGETS
+
     def __init__(self, operation, form, rng):
-        self.operation, self.rng = operation, rng
+        self.operation, self.rng, self.targets, self.wave = operation, rng, self.TARGETS, 64
         rounds = 4 if form else 32 if len(operation.sources) > 1 else 8
         self.values = [column.reshape(-1, 64) for column in operands(operation.sources, 64 * rounds, rng)]
         self.exec = noise(rng, rounds, np.uint64) if form else np.full(rounds, 2**64 - 1, np.uint64)
@@ -72,14 +80,15 @@ class Draft:
 
     def case(self, tentative):
         result, expected = self.compare() if self.operation.result == "mask" else self.arithmetic()
-        sources = ", ".join(self.texts[: len(self.free)])
-        code = f"{self.operation.name}{self.suffix} {result}, {sources} {' '.join(self.modifiers)}"
-        return Case(code, self.given | {"exec": self.exec}, expected, mode=self.mode, tentative=tentative)
+        texts = ", ".join(filter(None, [result, *self.texts[: len(self.free)]]))
+        code = f"{self.operation.name}{self.suffix} {texts} {' '.join(self.modifiers)}"
+        given = self.given | {"exec": self.exec}
+        return Case(code, given, expected, self.targets, self.mode, tentative, self.wave, masks=("s6",))
 
     def compare(self):
         """Inactive lanes get 0, and V_CMPX writes EXEC too (3.9 and 6.2.2)."""
         mask = lane_mask(self.operation.function(*self.values) & self.active)
-        name, text = ("s6", "s[6:7]") if self.suffix in ("_e64", "_sdwa") else ("vcc", "vcc")
+        name, text = ("s6", "s[6:7]") if self.suffix.startswith(("_e64", "_sdwa")) else ("vcc", "vcc")
         self.given[name] = noise(self.rng, len(mask), np.uint64)
         return text, {name: mask, "exec": mask if "cmpx" in self.operation.name else self.exec}
 
@@ -120,19 +129,18 @@ def inline_constant(draft):
         draft.constant(n, str(value), narrowed(value, dtype))
 
 
-def literal(draft):
+def literal(draft, n=0):
     """6.2.1.1: zeros go below a double, zeros above an unsigned integer, and the sign above a signed one."""
-    dtype = draft.values[0].dtype
+    dtype = draft.values[n].dtype
     text = "0xc234" if dtype.itemsize == 2 else "0xc2345678"
     bits = {"float64": 0xC2345678 << 32, "int64": 0xFFFFFFFF_C2345678}.get(dtype.name, int(text, 16))
-    draft.constant(0, text, narrowed(np.uint64(bits), dtype))
+    draft.constant(n, text, narrowed(np.uint64(bits), dtype))
 
 
 def clamped(draft):
     """6.5: floats go into [0, 1], NaN to 0 under DX10_CLAMP; integers saturate."""
     draft.clamp = True
     draft.modifiers.append("clamp")
-    return draft.operation.saturates or draft.operation.result[0] == "f"
 
 
 def half_select(draft):
@@ -143,7 +151,7 @@ def half_select(draft):
     high.append(int(draft.keep or "legacy" in draft.operation.name))
     draft.low, draft.keep = 16 * high[-1], bool(high[-1])
     draft.modifiers.append(f"op_sel:{high}")
-    return any(high) and "16" in draft.operation.name
+    return any(high)
 
 
 def sub_dword(draft):
@@ -167,7 +175,6 @@ def sub_dword(draft):
             draft.texts[n], field = f"sext({draft.texts[n]})", field - (field >> width - 1 << width)
         draft.values[n] = narrowed(field, draft.values[n].dtype)
     draft.signs()
-    return not draft.operation.accumulates
 
 
 def _sub_dword_result(draft, name):
@@ -192,7 +199,7 @@ def _sub_dword_result(draft, name):
 def other_lane(draft):
     """13.3.9: the first source comes from another lane. 64-bit sources have only the row broadcast."""
     wide = any(values.itemsize == 8 for values in draft.values)
-    control = draft.rng.choice([text for text in DPP_CONTROLS if ("newbcast" if wide else "row") in text])
+    control = draft.rng.choice([text for text in CDNA_CONTROLS if ("newbcast" if wide else "row") in text])
     modifiers, draft.values[0], draft.active = dpp_read(control, draft.values[0], draft.active, draft.rng)
     draft.suffix, draft.modifiers = "_dpp", [modifiers]
     draft.signs()
@@ -203,8 +210,6 @@ def denormal_mode(draft):
     modes = {"32": int(draft.rng.integers(3)), "16_64": int(draft.rng.integers(4))}
     draft.mode = {f"float_denorm_mode_{key}": mode for key, mode in modes.items()}
     operation = draft.operation
-    if not _HEEDS_DENORMAL_MODE.fullmatch(operation.name):
-        return False
 
     def allowed(kind, bit):
         return "f" not in kind or modes["32" if kind == "f32" else "16_64"] & bit
@@ -217,7 +222,6 @@ def denormal_mode(draft):
         draft.operation = operation._replace(
             function=lambda *ab: flushed(operation.function(*ab).astype(dtype))
         )
-    return True
 
 
 def output_modifier(draft):
@@ -235,22 +239,34 @@ def output_modifier(draft):
 
     if denormals == 1:
         draft.operation = operation._replace(function=scaled)
-    return bool(re.fullmatch(r"v_(add|sub|mul|fma|floor)_f\d\d|v_cvt_f\d\d_[iu]\d\d", operation.name))
 
 
-# A form that returns False does not apply to the opcode.
+# The opcodes to which a form is limited. A form that returns False drew nothing new.
+_LIMITS = {
+    clamped: lambda operation: operation.saturates or operation.result[0] == "f",
+    half_select: lambda operation: "16" in operation.name,
+    sub_dword: lambda operation: not operation.accumulates,
+    denormal_mode: lambda operation: _HEEDS_DENORMAL_MODE.fullmatch(operation.name),
+    output_modifier: lambda operation: _TAKES_OUTPUT_MODIFIER.fullmatch(operation.name),
+}
 _FORMS = (long_form, scalar_source, inline_constant, literal, clamped, half_select, sub_dword, sub_dword)
 _FORMS += (other_lane, *[denormal_mode] * 4, *[output_modifier] * 3)
 
 
-def plain_cases():
+def plain_cases(kind=Draft):
     for name, operation in OPERATIONS.items():
-        yield Draft(operation, None, seeded(name)).case(tentative=False)
+        if having(name, kind.TARGETS):
+            yield kind(operation, None, seeded(name)).case(tentative=False)
+
+
+def in_forms(operation, forms, kind):
+    rng = seeded(operation.name)
+    for form in forms if having(operation.name, kind.TARGETS) else ():
+        applies = form not in _LIMITS or _LIMITS[form](operation)
+        if applies and form(draft := kind(operation, form, rng)) is not False:
+            yield draft.case(tentative=True)
 
 
 def form_cases(repeats=1):
-    for name, operation in OPERATIONS.items():
-        rng = seeded(name)
-        for form in _FORMS * repeats:
-            if form(draft := Draft(operation, form, rng)) is not False:
-                yield draft.case(tentative=True)
+    for operation in OPERATIONS.values():
+        yield from in_forms(operation, _FORMS * repeats, Draft)
