@@ -2,6 +2,7 @@
 
 import math
 from fractions import Fraction
+from functools import cache
 
 import ml_dtypes
 import numpy as np
@@ -10,17 +11,27 @@ from proofs.isa.rounding import rounded
 NAN = np.uint32(0xFFC00000).view(np.float32)
 
 
+@cache
+def _least_exponent(dtype):
+    return ml_dtypes.finfo(dtype).minexp
+
+
+@cache
+def _two_to(power):
+    return Fraction(2) ** power
+
+
 def _exponent(value, dtype):
-    return max(math.frexp(value)[1] - 1, ml_dtypes.finfo(dtype).minexp)
+    return max(math.frexp(value)[1] - 1, _least_exponent(dtype))
 
 
-def _cut(value, power, direction=math.floor):
-    return direction(value / Fraction(2) ** power) * Fraction(2) ** power
+def _cut(value, power):
+    return value // _two_to(power) * _two_to(power)
 
 
 def _group_sum(terms):
     top = max((power for value, power in terms if value), default=-1000)
-    return sum(_cut(value, top - 24, math.trunc) for value, _ in terms), top
+    return sum(math.trunc(math.ldexp(value, 24 - top)) for value, _ in terms) * _two_to(top - 24), top
 
 
 def _step(a, b, c, dtypes, shifts, eight_bits):
@@ -31,7 +42,7 @@ def _step(a, b, c, dtypes, shifts, eight_bits):
     powers = [
         _exponent(x, dtypes[0]) + _exponent(y, dtypes[1]) + s for x, y, s in zip(a, b, shifts, strict=True)
     ]
-    terms = list(zip(map(Fraction, products), powers, strict=True))
+    terms = list(zip(products, powers, strict=True))
     parts = [_group_sum(part) for part in ((terms[::2], terms[1::2]) if eight_bits else (terms,))]
     power = max(power for _, power in parts)
     total = sum(_cut(value, power - 24) for value, _ in parts)
