@@ -13,6 +13,7 @@ from kernelmatrix._build.toolchains import CODE_OBJECT_VERSION, Toolchain, find_
 from kernelmatrix._errors import KernelMatrixError, UsageError
 from kernelmatrix._build.units import MARKER, Unit, unit_text
 from kernelmatrix._model.parts import part_of
+from kernelmatrix._model.targets import WAVE_FLAGS, has_two_wave_sizes
 from kernelmatrix._paths import KERNELS
 from kernelmatrix.operation import Operation, Sizes, Target
 
@@ -67,10 +68,14 @@ class Recipe:
     @property
     def assembler_arguments(self) -> list[str]:
         """AMD's assembler is a step of its own. Its .include looks where #include does."""
-        return [CODE_OBJECT_VERSION, *(f"-I{folder}" for folder in (self.source.parent, *header_folders(self.flags)))]
+        wave = [WAVE_FLAGS[self.target.wave]] if has_two_wave_sizes(self.target) else []
+        folders = (self.source.parent, *header_folders(self.flags))
+        return [CODE_OBJECT_VERSION, *wave, *(f"-I{folder}" for folder in folders)]
 
     def batch_text(self, units: Iterable[Unit]) -> str:
-        return f'{self._head}#include "{self.source}"\n{MARKER}' + "".join(unit_text(unit, self.parameters) for unit in units)
+        return f'{self._head}#include "{self.source}"\n{MARKER}' + "".join(
+            unit_text(unit, self.parameters) for unit in units
+        )
 
     @property
     def _head(self) -> str:

@@ -14,6 +14,7 @@ from kernelmatrix._binaries.names import demangled, signature_of, split_list
 from kernelmatrix._errors import UsageError
 from kernelmatrix._model.axes import Value
 from kernelmatrix._model.launch import DEFAULT_KERNEL, Kernel
+from kernelmatrix._model.targets import compiled_with
 from kernelmatrix.operation import Instance, Operation, Target
 
 MARKER = """
@@ -46,7 +47,9 @@ class RecipeKey(NamedTuple):
 
 
 def recipe_key(instance: Instance) -> RecipeKey:
-    return RecipeKey(instance.operation, instance.target, tuple(instance.operation.instance_flags(instance)))
+    operation = instance.operation
+    own = tuple(operation.instance_flags(instance))
+    return RecipeKey(operation, compiled_with(instance.target, (*own, *operation.flags)), own)
 
 
 def by_recipe(units: Iterable[Unit]) -> dict[RecipeKey, list[Unit]]:
@@ -68,12 +71,15 @@ def unit_text(unit: Unit, parameters: Mapping[str, str] | None = None) -> str:
     instance = unit.instance
     config = _config(instance) if instance.values else ""
     alias = f"using Config = ::{instance.name};\n" if config else ""
-    uses = "".join(_use(instance, name, number, (parameters or {}).get(name, "")) for number, name in enumerate(unit.kernels, 1))
+    uses = "".join(
+        _use(instance, name, number, (parameters or {}).get(name, ""))
+        for number, name in enumerate(unit.kernels, 1)
+    )
     return f"\n{config}namespace km_for_{instance.name} {{\n{alias}{uses}}}\n"
 
 
 def _config(instance: Instance) -> str:
-    constants = {**instance.operation.constants(instance), "wave": instance.target.wave}
+    constants = {**instance.operation.constants(instance), "wave": recipe_key(instance).target.wave}
     constants.pop("dtype", None)
     for name in (instance.name, instance.number_format, *constants):
         if not _IDENTIFIER.fullmatch(name):
@@ -131,4 +137,7 @@ class Compiled:
                 continue
             function = ", ".join(arguments[2:]).removeprefix("&")
             symbol = self._kernels.get(function) or self._kernels.get(signature_of(function).name)
-            yield name, Kernel(name, self._image, symbol, signature_of(arguments[1]).types) if symbol else None
+            yield (
+                name,
+                Kernel(name, self._image, symbol, signature_of(arguments[1]).types) if symbol else None,
+            )

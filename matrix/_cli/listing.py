@@ -46,7 +46,7 @@ def run(options: argparse.Namespace) -> Exit:
     if options.json:
         _print_json(rows, options.stdout)
     else:
-        several = len({space.target for space in selection.spaces}) > 1
+        several = len({space.target.name for space in selection.spaces}) > 1
         for instance, why in rows:
             print(instance.identifier if several else instance.name, *why, sep="\n    ", file=options.stdout)
     for note in () if options.rejected else selection.notes:

@@ -8,6 +8,7 @@ from kernelmatrix._build.builder import usable_cores
 from kernelmatrix._devices.base import DEFAULT_TIMEOUT, DEVICE_CHOICES
 from kernelmatrix._model.case import DEFAULT_SEED
 from kernelmatrix._model.request import Request
+from kernelmatrix._model.targets import DEFAULT_TARGET, TARGETS
 from kernelmatrix._run.job import Slice
 
 MAX_SHARDS = 65536
@@ -18,7 +19,9 @@ def add_selection(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument_group("selection").add_argument
     add("--config", metavar="FILE", help="default: $KERNELMATRIX_CONFIG, else the shipped default.json")
     add(
-        "--target", action="append", help="gfx90a, gfx942, gfx950 or sm90; default: the config's, else gfx942"
+        "--target",
+        action="append",
+        help=f"{', '.join(TARGETS)}; default: the config's, else {DEFAULT_TARGET}",
     )
     add("--dtype", action="append", help="only this dtype")
     add("--only", action="append", metavar="GLOB", help="only instances whose name or CK target name matches")

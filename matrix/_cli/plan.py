@@ -148,7 +148,7 @@ def _job_count(options: argparse.Namespace, selection: Selection) -> int:
         shared.MAX_SHARDS: "--shard takes no more",
         **({GITHUB_MAX_JOBS: "GitHub allows no more in a matrix"} if options.format == "github" else {}),
     }
-    fewest = len({instance.target for instance in selection.instances})
+    fewest = len({instance.target.name for instance in selection.instances})
     jobs = int(max(fewest, min(options.jobs, *limits)))
     if jobs != options.jobs:
         why = "each target needs its own" if jobs > options.jobs else limits[jobs]

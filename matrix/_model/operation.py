@@ -12,7 +12,7 @@ from kernelmatrix._model.axes import Axis, Rule, Value
 from kernelmatrix._model.launch import CodeObject, Launches
 from kernelmatrix._model.parts import Naming, part_of
 from kernelmatrix._model.problem import Problem
-from kernelmatrix._model.targets import Target
+from kernelmatrix._model.targets import Target, compiled_with
 
 if TYPE_CHECKING:
     from kernelmatrix.reference import Expected
@@ -136,6 +136,7 @@ def program_digest(instance: Instance) -> str | None:
 
 def make_instance(operation: Operation[Any], target: Target, values: Mapping[str, Value]) -> Instance:
     name = part_of(operation, Naming).instance_name(values)
+    target = compiled_with(target, operation.flags)
     return Instance(name=name, target=target, values=values, operation=operation)
 
 

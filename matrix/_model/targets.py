@@ -1,12 +1,15 @@
 """The GPU targets, read from the target table."""
 
 import json
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 
 from kernelmatrix._errors import UsageError, not_one_of
 from kernelmatrix._paths import CONFIGS
 
 DEFAULT_TARGET = "gfx942"
+#: RDNA runs waves of 32 or of 64 lanes, and these of clang's flags choose.
+WAVE_FLAGS = {32: "-mno-wavefrontsize64", 64: "-mwavefrontsize64"}
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -37,3 +40,14 @@ def find_target(name: str) -> Target:
     if key not in TARGETS:
         raise UsageError(f"target {not_one_of(name, TARGETS)}")
     return TARGETS[key]
+
+
+def has_two_wave_sizes(target: Target) -> bool:
+    return target.vendor == "amd" and TARGETS[target.name].wave == 32
+
+
+def compiled_with(target: Target, flags: Sequence[str]) -> Target:
+    """The target, with the size of wave that these compiler flags give it. The last of them counts."""
+    asked = [wave for flag in flags for wave in WAVE_FLAGS if flag == WAVE_FLAGS[wave]]
+    differs = asked and asked[-1] != target.wave and has_two_wave_sizes(target)
+    return replace(target, wave=asked[-1]) if differs else target

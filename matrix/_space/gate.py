@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 
 from kernelmatrix._model.axes import Rule, Value
 from kernelmatrix._model.operation import make_instance
+from kernelmatrix._model.targets import compiled_with
 from kernelmatrix._space.config import Block
 from kernelmatrix.operation import Instance, Operation, Target
 
@@ -55,6 +56,7 @@ class Gated:
 
 
 def gate(operation: Operation[Any], blocks: Sequence[Block], target: Target) -> Gated:
+    target = compiled_with(target, operation.flags)
     rejections: Counter[str] = Counter()
     verdicts = []
     for block, fresh in _without_repeats(blocks):

@@ -12,10 +12,10 @@ from kernelmatrix.operation import Instance, Operation
 
 
 def targets(spaces: Sequence[Gated], instances: Sequence[Instance]) -> Iterator[str]:
-    used = {instance.target for instance in instances}
-    for target in dict.fromkeys(space.target for space in spaces):
+    used = {instance.target.name for instance in instances}
+    for target in dict.fromkeys(space.target.name for space in spaces):
         if target not in used:
-            yield f"the target {target.name} has no instance, so nothing runs for it."
+            yield f"the target {target} has no instance, so nothing runs for it."
 
 
 def dtypes(asked: Sequence[str], instances: Sequence[Instance]) -> Iterator[str]:

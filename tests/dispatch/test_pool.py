@@ -106,7 +106,7 @@ def test_a_pytorch_tensor_on_the_host_gives_one_back():
 
 def test_gpu_tensors_stay_on_their_gpu_and_keep_their_alignment(monkeypatch):
     x, arguments = values(2, 6, 6, 8), {"window": 2, "return_index": True}
-    with hip_cards.installed(monkeypatch, f"gfx1100,{hip_cards.MI300}"):
+    with hip_cards.installed(monkeypatch, f"gfx1030,{hip_cards.MI300}"):
         for off in (0, 1, 8):
             tensor = GpuTensor.of(x, off, device=1)
             outputs = kernelmatrix.pool(tensor, **arguments)

@@ -13,8 +13,6 @@ from kernelmatrix._ops.pool.tile import TILE_AXES, geometry
 from kernelmatrix._space.gate import gate, reasons
 from support.shared import shared_folder
 
-AMD_AND_NVIDIA = ["gfx90a", "gfx942", "gfx950", "sm90"]
-
 
 def test_cks_comprehensive_config_gives_cks_names_in_cks_order(cli):
     ck = shared_folder("ck")
@@ -47,7 +45,7 @@ def test_an_empty_config_has_cks_defaults(cli, tmp_path):
     assert len(cli("list", "--config", tmp_path / "empty.json", "--dtype", "fp32").split()) == 160
 
 
-@pytest.mark.parametrize("target", AMD_AND_NVIDIA)
+@pytest.mark.parametrize("target", TARGETS)
 def test_the_default_config_covers_what_a_tile_can_be(target):
     selection = select(Request(operation="pool", target=[target]))
     plain = [instance for instance in selection.instances if instance["variant"] == "plain"]
@@ -83,7 +81,7 @@ def axis_values(*likely):
 @given(
     st.tuples(*[axis_values(1, 64, 128)] * 2, *[axis_values(1, 2, 8)] * 2, *[axis_values(1, 64, 128)] * 2),
     st.tuples(*[axis_values(1, 2, 8)] * 2),
-    st.sampled_from(AMD_AND_NVIDIA),
+    st.sampled_from(list(TARGETS)),
 )
 def test_the_gate_agrees_with_the_rules_one_tile_at_a_time(outer, thread_tile, target):
     pool, names = Pool(), [axis.name for axis in TILE_AXES]

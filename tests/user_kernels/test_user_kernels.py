@@ -52,10 +52,16 @@ def first_finding(folder, *arguments):
     return row["findings"][0]
 
 
-@pytest.mark.parametrize("level", LEVELS)
-@pytest.mark.parametrize("kernel", KERNELS)
-def test_a_kernel_passes(kernel, level, config, tmp_path):
-    options = "--kernel", KERNELS[kernel], f"--cflag={level}", "--target", LEVELS[level]
+@pytest.mark.parametrize(
+    ("kernel", "level", "target"),
+    [
+        *((kernel, *build) for kernel in KERNELS for build in LEVELS.items()),
+        ("shared_tree", "-O2", "gfx1100"),
+        ("half_shuffles", "-O3", "gfx1201"),
+    ],
+)
+def test_a_kernel_passes(kernel, level, target, config, tmp_path):
+    options = "--kernel", KERNELS[kernel], f"--cflag={level}", "--target", target
     kernelmatrix("test", *options, "--config", config, "-j", 1, "--out", "out", cwd=tmp_path)
     rows = results(tmp_path / "out")
     assert {row["status"] for row in rows} == {"passed"}
@@ -113,9 +119,9 @@ def test_an_included_file_is_in_the_cache_key(cli, tmp_path, monkeypatch):
 
 
 def test_the_stand_ins_agree_with_numpy(tmp_path):
-    options = "--target", "gfx90a,gfx942,gfx950", "--operation", SOURCES / "stand_ins.py"
+    options = "--target", "gfx90a,gfx942,gfx950,gfx1100,gfx1201", "--operation", SOURCES / "stand_ins.py"
     kernelmatrix("test", *options, "-j", 1, "--out", "out", cwd=tmp_path)
-    assert [row["status"] for row in results(tmp_path / "out")] == ["passed"] * 3
+    assert [row["status"] for row in results(tmp_path / "out")] == ["passed"] * 5
 
 
 @needs_nvcc

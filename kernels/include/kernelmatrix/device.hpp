@@ -47,7 +47,42 @@ KM_DEVICE void barrier() {
   __builtin_amdgcn_fence(__ATOMIC_ACQUIRE, "workgroup");
 }
 
-KM_DEVICE int shuffle_word(int word, int lane) { return __builtin_amdgcn_ds_bpermute(lane * 4, word); }
+// Clang 22 has no macro for the size of a wave, but it offers this builtin only with 32 lanes.
+#if __has_builtin(__builtin_amdgcn_ballot_w32)
+inline constexpr int wave_size = 32;
+KM_DEVICE uint64 ballot(bool vote) { return __builtin_amdgcn_ballot_w32(vote); }
+#else
+inline constexpr int wave_size = 64;
+KM_DEVICE uint64 ballot(bool vote) { return __builtin_amdgcn_ballot_w64(vote); }
+#endif
+
+KM_DEVICE unsigned lane_id() { return __builtin_amdgcn_mbcnt_hi(~0u, __builtin_amdgcn_mbcnt_lo(~0u, 0)); }
+
+// It has no line table, so that a report names the line that shuffles.
+KM_DEVICE __attribute__((nodebug)) int shuffle_word(int word, int lane) {
+#ifdef __GFX11__
+  // RDNA3 permutes each half of a wave of 64 by itself.
+  if constexpr (wave_size == 64) {
+    const int self = lane_id();
+    const bool crosses = (lane ^ self) & 32;
+    int result = __builtin_amdgcn_ds_bpermute((crosses ? self : lane) * 4, word);
+    uint64 waiting = ballot(crosses);
+    if (waiting && ballot(true) == ~0ull) {
+      const int other = __builtin_amdgcn_ds_bpermute(lane * 4, __builtin_amdgcn_permlane64(word));
+      return crosses ? other : result;
+    }
+    // Swapping the halves would skip the lanes that are off, so here the words come one by one.
+    while (waiting) {
+      const int source = __builtin_amdgcn_readlane(lane, __builtin_ctzll(waiting));
+      const int other = __builtin_amdgcn_readlane(word, source);
+      if (lane == source) result = other;
+      waiting &= ~ballot(lane == source);
+    }
+    return result;
+  }
+#endif
+  return __builtin_amdgcn_ds_bpermute(lane * 4, word);
+}
 
 #endif
 

@@ -59,6 +59,8 @@ __global__ void stand_ins(const float* x, double* rows, int* totals, float* sum)
       double(__popcll(__ballot(a > 0))),
       double(__any(i == 70)),
       double(__all(i != 70)),
+      double(__all_sync(~0ull, i != 70)),
+      double(__popcll(__activemask()) + warpSize),
       double(__popc(n)),
       double(__clz(n)),
       double(__ffs(n)),

@@ -28,6 +28,7 @@ def exact_rows(a, b, wave):
         *(a[i ^ 127], np.arange(128).reshape(-1, 4).sum(axis=0)[i % 4], i % wave),
         *(a[i // 16 * 16 + 3], a[i ^ 5], a[i & ~8], a[i - 2 * (i % 16 >= 2)], a[i + 3 * (i % 16 < 13)]),
         *(by_wave(np.sum, a > 0), by_wave(np.any, i == 70), by_wave(np.all, i != 70)),
+        *(by_wave(np.all, i != 70), np.full(256, 2 * wave)),
         *zip(
             *((n.bit_count(), 32 - n.bit_length(), (n & -n).bit_length(), n * n >> 32) for n in bits),
             strict=True,

@@ -26,7 +26,7 @@ struct Signal {
 // Each stack holds a packet's index, under a count that changes whenever the packet is used again.
 struct Buffer {
   Header* headers;
-  Word (*payloads)[64][8];
+  Word (*payloads)[64][8];  // a wave of 32 uses the first half
   Signal* doorbell;
   Word free_stack, ready_stack, index_mask;
 

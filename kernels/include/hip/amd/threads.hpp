@@ -32,9 +32,9 @@ KM_FROM_BUILTIN(blockIdx, __builtin_amdgcn_workgroup_id_);
 KM_FROM_BUILTIN(blockDim, __builtin_amdgcn_workgroup_size_);
 KM_COORDINATES(gridDim, KM_WORKGROUPS(x), KM_WORKGROUPS(y), KM_WORKGROUPS(z));
 
-inline constexpr int warpSize = 64;
+inline constexpr int warpSize = km::wave_size;
 
-KM_STAND_IN unsigned __lane_id() { return __builtin_amdgcn_mbcnt_hi(~0u, __builtin_amdgcn_mbcnt_lo(~0u, 0)); }
+KM_STAND_IN unsigned __lane_id() { return km::lane_id(); }
 
 KM_STAND_IN void __threadfence_block() { __builtin_amdgcn_fence(__ATOMIC_SEQ_CST, "workgroup"); }
 KM_STAND_IN void __threadfence() { __builtin_amdgcn_fence(__ATOMIC_SEQ_CST, "agent"); }
@@ -51,19 +51,26 @@ KM_STAND_IN void __syncwarp(km::uint64 = ~0ull) {
   __builtin_amdgcn_fence(__ATOMIC_ACQUIRE, "wavefront");
 }
 
-KM_STAND_IN km::uint64 __ballot(int predicate) { return __builtin_amdgcn_ballot_w64(predicate != 0); }
+KM_STAND_IN km::uint64 __ballot(int predicate) { return km::ballot(predicate != 0); }
 KM_STAND_IN km::uint64 __activemask() { return __ballot(1); }
 KM_STAND_IN int __any(int predicate) { return __ballot(predicate) != 0; }
 KM_STAND_IN int __all(int predicate) { return __ballot(!predicate) == 0; }
 
 namespace km::hip {
 
+// `asked` is the caller's lane or distance. One from 32 to 63 was meant for a wave of 64, which the
+// arithmetic on `width` hides. A wave of 32 ignores bit 5 of a lane, so it is passed on there for the
+// emulator to warn of.
 template <class T>
-KM_STAND_IN T from_lane(T value, int lane) {
+KM_STAND_IN T from_lane(T value, int lane, unsigned asked) {
+  if (warpSize == 32 && asked / 32 == 1) {
+    lane |= 32;
+    asm("" : "+v"(lane));  // or the optimiser drops the bit
+  }
   int words[(sizeof(T) + 3) / 4] = {};
   __builtin_memcpy(words, &value, sizeof(T));
 #pragma unroll
-  for (int& word : words) word = __builtin_amdgcn_ds_bpermute(lane * 4, word);
+  for (int& word : words) word = shuffle_word(word, lane);
   __builtin_memcpy(&value, words, sizeof(T));
   return value;
 }
@@ -73,35 +80,39 @@ KM_STAND_IN T from_lane(T value, int lane) {
 // A wave splits into groups of `width` lanes. A lane whose partner lies outside keeps its own value.
 template <class T>
 KM_STAND_IN T __shfl(T value, int lane, int width = warpSize) {
-  return km::hip::from_lane(value, (__lane_id() & -width) + (lane & (width - 1)));
+  // A lane that is computed, such as `threadIdx.x + 1`, may rightly count on wrapping around.
+  unsigned asked = 0;
+  if (__builtin_constant_p(lane)) asked = lane;
+  return km::hip::from_lane(value, (__lane_id() & -width) + (lane & (width - 1)), asked);
 }
 
 template <class T>
 KM_STAND_IN T __shfl_up(T value, unsigned delta, int width = warpSize) {
   const unsigned self = __lane_id();
-  return km::hip::from_lane(value, (self & (width - 1)) < delta ? self : self - delta);
+  return km::hip::from_lane(value, (self & (width - 1)) < delta ? self : self - delta, delta);
 }
 
 template <class T>
 KM_STAND_IN T __shfl_down(T value, unsigned delta, int width = warpSize) {
   const unsigned self = __lane_id();
-  return km::hip::from_lane(value, (self & (width - 1)) + delta >= width ? self : self + delta);
+  return km::hip::from_lane(value, (self & (width - 1)) + delta >= width ? self : self + delta, delta);
 }
 
 template <class T>
 KM_STAND_IN T __shfl_xor(T value, int mask, int width = warpSize) {
   const int self = __lane_id();
-  return km::hip::from_lane(value, (self ^ mask) >= (self & -width) + width ? self : self ^ mask);
+  return km::hip::from_lane(value, (self ^ mask) >= (self & -width) + width ? self : self ^ mask, mask);
 }
 
 namespace km::hip {
 
-// A wave runs in lockstep, so a mask has nothing to wait for. Like ROCm, this refuses one that is too short.
+// A wave runs in lockstep, so a mask has nothing to wait for. Like ROCm, this refuses one of
+// under 64 bits, and a wave of 32 ignores its upper half.
 template <class Mask>
 KM_STAND_IN uint64 lane_mask(Mask mask) {
   static_assert(sizeof(Mask) == 8,
-                "the mask of a _sync function must have 64 bits, one for each lane: use ~0ull");
-  return mask;
+                "the mask of a _sync function must have 64 bits on every AMD target: use ~0ull");
+  return mask & (~0ull >> (64 - warpSize));
 }
 
 }  // namespace km::hip
@@ -123,5 +134,5 @@ KM_STAND_IN int __any_sync(Mask mask, int predicate) {
 
 template <class Mask>
 KM_STAND_IN int __all_sync(Mask mask, int predicate) {
-  return __ballot_sync(mask, predicate) == mask;
+  return __ballot_sync(mask, predicate) == km::hip::lane_mask(mask);
 }
