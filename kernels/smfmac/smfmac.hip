@@ -1,4 +1,5 @@
-// D = A B + C for a 2:4 sparse A, on the v_smfmac_* instructions. docs/smfmac.md gives the register layout.
+// D = A B + C for a 2:4 sparse A, on CDNA's v_smfmac_* or RDNA4's v_swmmac_*. docs/smfmac.md gives the
+// register layouts.
 // One wave makes one tile of D. A arrives in full, zeros included, and each lane compresses its own part.
 #include <kernelmatrix/device.hpp>
 
@@ -18,35 +19,61 @@ struct Matrix {
 template <class T, int N>
 using Registers = T __attribute__((ext_vector_type(N)));
 
-// A lane's share of one instruction: eight columns of a row of A, kept as four, and eight rows of B.
+// A lane's share of one instruction comes in runs: eight columns of a row of A, kept as four, eight rows of
+// B, and one byte of indices.
+inline constexpr int runs = 64 / wave_size;
+
 struct Operands {
-  Registers<short, 4> a;
-  Registers<short, 8> b;
+  Registers<short, 4 * runs> a;
+  Registers<short, 8 * runs> b;
 };
 
 template <class Config>
 struct Instruction {
   static constexpr int size = Config::size;  // M and N
   static constexpr int depth = 512 / size;   // K
-  static constexpr int results = size * size / 64;
+  static constexpr int results = size * size / wave_size;
+  static constexpr bool is_fp16 = is_same<typename Config::dtype, fp16>;
   using Sums = Registers<float, results>;
 
-  // With CBSZ 0, ABID picks the byte of `indices` that places the kept values.
-  template <int Abid>
+  // `Step` counts the instructions that share the register `indices`.
+  template <int Step>
   static KM_DEVICE Sums issue(const Operands& in, Sums sums, unsigned indices) {
-    if constexpr (is_same<typename Config::dtype, fp16>) {
-      const auto a = bit_cast<Registers<_Float16, 4>>(in.a);
-      const auto b = bit_cast<Registers<_Float16, 8>>(in.b);
-      if constexpr (size == 16) {
-        return __builtin_amdgcn_smfmac_f32_16x16x32_f16(a, b, sums, indices, 0, Abid);
-      } else {
-        return __builtin_amdgcn_smfmac_f32_32x32x16_f16(a, b, sums, indices, 0, Abid);
-      }
-    } else if constexpr (size == 16) {
-      return __builtin_amdgcn_smfmac_f32_16x16x32_bf16(in.a, in.b, sums, indices, 0, Abid);
+    const auto a = bit_cast<Registers<Select<is_fp16, _Float16, short>, 4 * runs>>(in.a);
+    const auto b = bit_cast<Registers<Select<is_fp16, _Float16, short>, 8 * runs>>(in.b);
+#ifdef __GFX12__
+    // The compiler turns this shift into the instruction's index_key.
+    const unsigned own = indices >> 8 * runs * Step;
+    if constexpr (wave_size == 32 && is_fp16) {
+      return __builtin_amdgcn_swmmac_f32_16x16x32_f16_w32(a, b, sums, own);
+    } else if constexpr (wave_size == 32) {
+      return __builtin_amdgcn_swmmac_f32_16x16x32_bf16_w32(a, b, sums, own);
+    } else if constexpr (is_fp16) {
+      return __builtin_amdgcn_swmmac_f32_16x16x32_f16_w64(a, b, sums, own);
     } else {
-      return __builtin_amdgcn_smfmac_f32_32x32x16_bf16(in.a, in.b, sums, indices, 0, Abid);
+      return __builtin_amdgcn_swmmac_f32_16x16x32_bf16_w64(a, b, sums, own);
     }
+#else
+    // With CBSZ 0, ABID picks the byte.
+    if constexpr (size == 16 && is_fp16) {
+      return __builtin_amdgcn_smfmac_f32_16x16x32_f16(a, b, sums, indices, 0, Step);
+    } else if constexpr (size == 16) {
+      return __builtin_amdgcn_smfmac_f32_16x16x32_bf16(a, b, sums, indices, 0, Step);
+    } else if constexpr (is_fp16) {
+      return __builtin_amdgcn_smfmac_f32_32x32x16_f16(a, b, sums, indices, 0, Step);
+    } else {
+      return __builtin_amdgcn_smfmac_f32_32x32x16_bf16(a, b, sums, indices, 0, Step);
+    }
+#endif
+  }
+
+  // The row of D in register `r` of the `g`th group of `size` lanes.
+  static KM_DEVICE int row(int g, int r) {
+#ifdef __GFX12__
+    return 8 * (g % 2) + 4 * (g / 2) + r;
+#else
+    return 8 * (r / 4) + 4 * g + r % 4;
+#endif
   }
 };
 
@@ -62,31 +89,32 @@ KM_DEVICE Kept positions(const Registers<short, 4>& group) {
   return {first, second};
 }
 
-// Loads the operands that start at `start` along K, and returns their index byte.
+// Loads the operands that start at `start` along K, and returns their indices. A second run lies 16 further
+// on.
 KM_DEVICE unsigned load(Matrix<short> a, Matrix<short> b, int row, int column, int start, Operands& out) {
-  unsigned byte = 0;
+  unsigned indices = 0;
 #pragma unroll
-  for (int r = 0; r < 2; ++r) {
+  for (int r = 0; r < 2 * runs; ++r) {
     Registers<short, 4> group;
 #pragma unroll
     for (int i = 0; i < 4; ++i) {
-      const int at = start + 4 * r + i;
+      const int at = start + 16 * (r / 2) + 4 * (r % 2) + i;
       group[i] = a(row, at);
       out.b[4 * r + i] = b(at, column);
     }
     const Kept kept = positions(group);
     out.a[2 * r] = group[kept.first];
     out.a[2 * r + 1] = group[kept.second];
-    byte |= (kept.first | kept.second << 2) << 4 * r;
+    indices |= (kept.first | kept.second << 2) << 4 * r;
   }
-  return byte;
+  return indices;
 }
 
 }  // namespace km::sparse
 
 // A is m x k and B is k x n, both moved as 16-bit words. C and D are m x n.
 template <class Config>
-__global__ void __launch_bounds__(64)
+__global__ void __launch_bounds__(Config::wave)
     smfmac(const short* a, const short* b, const float* c, float* d, int m, int n, int k) {
   using namespace km::sparse;
   using I = Instruction<Config>;
@@ -95,25 +123,28 @@ __global__ void __launch_bounds__(64)
   const int left = km::block_id() % tiles_across * I::size;
   const int p = km::thread_id() % I::size;
   const int g = km::thread_id() / I::size;
-  const auto result_row = [&](int r) { return top + 8 * (r / 4) + 4 * g + r % 4; };
+  const auto result_row = [&](int r) { return top + I::row(g, r); };
 
   typename I::Sums sums;
 #pragma unroll
   for (int r = 0; r < I::results; ++r) sums[r] = Matrix<float>{c, m, n}(result_row(r), left + p);
 
-  // One index register serves four instructions, a byte each.
-  for (int start = 0; start < k; start += 4 * I::depth) {
-    Operands in[4];
+  // One index register serves four runs.
+  constexpr int steps = 4 / runs;
+  for (int start = 0; start < k; start += steps * I::depth) {
+    Operands in[steps];
     unsigned indices = 0;
 #pragma unroll
-    for (int step = 0; step < 4; ++step) {
+    for (int step = 0; step < steps; ++step) {
       indices |= load({a, m, k}, {b, k, n}, top + p, left + p, start + step * I::depth + 8 * g, in[step])
-                 << 8 * step;
+                 << 8 * runs * step;
     }
     sums = I::template issue<0>(in[0], sums, indices);
     sums = I::template issue<1>(in[1], sums, indices);
-    sums = I::template issue<2>(in[2], sums, indices);
-    sums = I::template issue<3>(in[3], sums, indices);
+    if constexpr (steps == 4) {
+      sums = I::template issue<2>(in[2], sums, indices);
+      sums = I::template issue<3>(in[3], sums, indices);
+    }
   }
 
 #pragma unroll

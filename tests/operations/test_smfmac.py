@@ -15,6 +15,7 @@ from support.operations import edited, findings, outcomes
 
 KERNEL = Path("kernels/smfmac/smfmac.hip")
 NAMES = [f"smfmac_{dtype}_{shape}" for dtype in ("fp16", "bf16") for shape in ("16x16x32", "32x32x16")]
+SWMMAC_NAMES = NAMES[::2]
 
 
 def test_the_four_instances_pass_on_both_targets(tmp_path):
@@ -32,6 +33,30 @@ def test_the_code_issues_the_instruction_with_each_index_byte(cli, name, target)
     issued = re.findall(r"(v_smfmac\w+) .*?(?:abid:(\d))?$", cli("explain", f"{name}@{target}"), re.MULTILINE)
     instruction = f"v_smfmac_f32_{shape}_{dtype.replace('fp', 'f')}"
     assert set(issued) == {(instruction, abid) for abid in ("", "1", "2", "3")}
+
+
+@pytest.mark.parametrize(("flags", "keys"), [([], ["", "1"]), (["-mwavefrontsize64"], ["", "1", "2", "3"])])
+def test_gfx1201_passes_on_swmmac_with_each_index_key(cli, flags, keys):
+    found = outcomes("smfmac", target=["gfx1201"], cflag=flags)
+    assert {(case.instance.name, outcome.status) for case, outcome in found.items()} == {
+        (name, "passed") for name in SWMMAC_NAMES
+    }
+    code = cli("explain", "smfmac_bf16_16x16x32@gfx1201", *(f"--cflag={flag}" for flag in flags))
+    assert re.findall(r"v_swmmac_f32_16x16x32_bf16 .*?(?:index_key:(\d))?$", code, re.MULTILINE) == keys
+
+
+@pytest.mark.parametrize(
+    "fault",
+    [
+        ("kept.first | kept.second << 2", "kept.second | kept.first << 2"),
+        ("indices >> 8 * runs * Step", "indices"),
+        ("8 * (g % 2) + 4 * (g / 2) + r", "8 * (r / 4) + 4 * g + r % 4"),  # CDNA's rows
+    ],
+)
+def test_swmmac_fails_with(fault, tmp_path):
+    kernel = str(edited(KERNEL, tmp_path, *fault))
+    found = outcomes("smfmac", kernel=kernel, inputs=["exact"], target=["gfx1201"], dtype=["fp16"])
+    assert {finding.check for finding in findings(found)} == {"wrong-d"}
 
 
 FAULTS = {
@@ -67,7 +92,7 @@ def test_the_cases_put_each_pattern_at_each_position_and_the_exact_check_is_exac
         assert seen[..., allowed].all()
 
 
-@pytest.mark.parametrize("target", ["gfx90a", "sm90"])
+@pytest.mark.parametrize("target", ["gfx90a", "gfx1100", "sm90"])
 def test_a_target_without_the_instruction_is_rejected_with_the_reason(cli, tmp_path, target):
     printed = cli("test", "--operation", "smfmac", "--target", target, "--out", tmp_path, expect=3)
     assert f"{target} has no v_smfmac instruction" in printed
@@ -79,6 +104,8 @@ def test_the_default_matrix_holds_it_and_a_pooling_config_does_not(cli):
 
     assert listed() == listed("--target", "gfx950") == NAMES
     assert listed("--config", SMOKE) == listed("--target", "gfx90a") == []
+    assert listed("--target", "gfx1201") == SWMMAC_NAMES
+    assert "only v_smfmac has the shape 32x32x16" in cli("explain", "smfmac_fp16_32x32x16@gfx1201")
 
 
 def test_a_dense_group_is_refused_with_its_row_and_group(cli):

@@ -15,13 +15,23 @@ from kernelmatrix.reference._sparse import expected_product
 
 #: An instruction's name for its shape: its M, which is also its N, and its K.
 _SHAPES = {"16x16x32": (16, 32), "32x32x16": (32, 16)}
+#: The targets that have a sparse matrix instruction, with its shapes. RDNA4's is v_swmmac.
+_SHAPES_OF = {"gfx942": tuple(_SHAPES), "gfx950": tuple(_SHAPES), "gfx1201": ("16x16x32",)}
 
 
 @rule
 def has_smfmac(target: Target) -> str | None:
-    if target.name in ("gfx942", "gfx950"):
+    if target.name in _SHAPES_OF:
         return None
-    return f"{target.name} has no v_smfmac instruction: it needs CDNA3 or CDNA4 (gfx942 or gfx950)"
+    return f"{target.name} has no v_smfmac instruction, nor v_swmmac: those are on {', '.join(_SHAPES_OF)}"
+
+
+@rule
+def has_shape(target: Target, shape: str) -> str | None:
+    shapes = _SHAPES_OF.get(target.name)
+    if not shapes or shape in shapes:
+        return None
+    return f"only v_smfmac has the shape {shape}: {target.name} has v_swmmac, with {', '.join(shapes)}"
 
 
 class Smfmac(Sizes, Operation[SparseProblem]):
@@ -30,7 +40,7 @@ class Smfmac(Sizes, Operation[SparseProblem]):
         Axis("dtype", ("fp16", "bf16"), choices=("fp16", "bf16")),
         Axis("shape", tuple(_SHAPES), choices=tuple(_SHAPES), tile=True),
     )
-    rules = (has_smfmac,)
+    rules = (has_smfmac, has_shape)
     # 32 x 128 spans every lane, register and index byte of both shapes, so each pattern meets each position.
     problems = (
         SparseProblem(m=64, n=48, k=320),
@@ -86,9 +96,10 @@ class Smfmac(Sizes, Operation[SparseProblem]):
 
     def facts(self, instance: Instance, problem: SparseProblem) -> Iterator[str]:
         size, depth = _SHAPES[instance["shape"]]
+        sharing = instance.target.wave // 16  # the instructions that one index register serves
         unusual = {
             "an index byte past the first": problem.k > depth,
-            "more than one index register": problem.k > 4 * depth,
+            "more than one index register": problem.k > sharing * depth,
             "K that ends inside an instruction": problem.k % depth,
             "M or N that ends inside a tile": problem.m % size or problem.n % size,
             "more than one tile": max(problem.m, problem.n) > size,
