@@ -6,7 +6,7 @@ from collections import Counter
 from typing import Any
 
 from kernelmatrix._cli.nox_call import TargetCall, parse_call, stored_runs, target_call
-from kernelmatrix._errors import Exit, NothingSelected
+from kernelmatrix._errors import Exit, NothingSelected, OperationError
 from kernelmatrix._model.parts import cell_and_tile
 from kernelmatrix._model.targets import TARGETS
 from kernelmatrix._ops import select
@@ -26,7 +26,16 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(given: argparse.Namespace) -> Exit:
     options, typed = parse_call(given.declared, given.typed, strict=False)
     runs = stored_runs(options)
-    targets = {target: _target(target_call(options, typed, runs, target), target) for target in TARGETS}
+    targets, mistakes = {}, []
+    for target in TARGETS:
+        try:
+            targets[target] = _target(target_call(options, typed, runs, target), target)
+        except OperationError as mistake:
+            # A rule may know only some targets. The others' sessions then fail with this, and no more.
+            mistakes.append(mistake)
+            targets[target] = {"cells": [], "why": "the operation fails for this target"}
+    if mistakes and not any(entry["cells"] for entry in targets.values()):
+        raise mistakes[0]
     print(json.dumps(targets), file=given.stdout)
     return Exit.PASSED
 

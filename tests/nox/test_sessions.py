@@ -23,7 +23,7 @@ def listed(*arguments, env=None):
 
 def test_the_listing_has_every_cell_of_every_target():
     lines = nox("-l").stdout.splitlines()
-    for target in ("gfx90a", "gfx942", "gfx950", "sm90"):
+    for target in ("gfx90a", "gfx942", "gfx950", "gfx1100", "gfx1201", "sm90"):
         assert sum(line.startswith(f"- test-{target}(") and "-smfmac" not in line for line in lines) >= 24
         assert any(line.startswith(f"- build-{target} ") for line in lines)
     assert [line.split()[1] for line in lines if line.startswith("* ")] == ["tests"]
@@ -78,3 +78,14 @@ def test_an_empty_shard_is_recorded_and_passes(tmp_path):
 )
 def test_exit_statuses_come_through(arguments, status):
     nox(*arguments, expect=status)
+
+
+def test_a_rule_that_knows_only_some_targets_fails_only_the_sessions_of_the_others(project):
+    project.append(
+        'LDS = {"gfx90a": 64, "gfx942": 64, "gfx950": 160, "sm90": 227}\n'
+        'Scale.rules = (Rule("lds", ("target",), lambda target: None if LDS[target.name] else "none"),)'
+    )
+    project.edit("scale.py", "operation = Scale()\n", "")
+    project.append("operation = Scale()")
+    project.nox("-s", "test-gfx942")
+    assert "KeyError: 'gfx1100'" in project.nox("-s", "test-gfx1100", expect=2)
