@@ -39,8 +39,8 @@ jobs:
         env:
           EVENT: ${{ github.event_name }}
         run: |
-          options=(--target gfx90a --target gfx942 --target gfx950)
-          if [[ $EVENT == pull_request ]]; then options+=(--jobs 3 --sample pairwise); else options+=(--jobs 6); fi
+          options=(--target gfx90a --target gfx942 --target gfx950 --target gfx1100 --target gfx1201)
+          if [[ $EVENT == pull_request ]]; then options+=(--jobs 5 --sample pairwise); else options+=(--jobs 10); fi
           if [[ -d kernelmatrix-baseline ]]; then options+=(--durations kernelmatrix-baseline); fi
           matrix=$(kernelmatrix plan --format github "${options[@]}")
           echo "matrix=$matrix" >> "$GITHUB_OUTPUT"
