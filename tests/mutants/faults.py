@@ -48,20 +48,22 @@ def with_args(fault, slice, statement, **more):
 
 
 def drop_waits(text):
-    return re.sub(r"\n\s*s_waitcnt vmcnt\(0\)(?=\n)", "", text)
+    return re.sub(r"\n\s*(s_waitcnt vmcnt\(0\)|s_wait_loadcnt 0x0)(?=\n)", "", text)
 
 
 def read_one_more(text):
     """Before each load, load the byte after it into the register that the load then overwrites."""
-    sizes = {"dword": 4, "dwordx2": 8}
+    # By CDNA's and RDNA's names: a load's bytes, and the load of one.
+    kinds = {"dword": (4, "ubyte"), "dwordx2": (8, "ubyte"), "b32": (4, "u8"), "b64": (8, "u8")}
 
     def extra(load):
         register, address = int(load[2]), int(load[3])
         if register in (address, address + 1):
             return load[0]
-        return f"\tglobal_load_ubyte v{register}, v[{address}:{address + 1}], off offset:{sizes[load[1]]}\n{load[0]}"
+        size, byte = kinds[load[1]]
+        return f"\tglobal_load_{byte} v{register}, v[{address}:{address + 1}], off offset:{size}\n{load[0]}"
 
-    return re.sub(r"\tglobal_load_(dword|dwordx2) v\[?(\d+)(?::\d+\])?, v\[(\d+):\d+\], off\n", extra, text)
+    return re.sub(rf"\tglobal_load_({'|'.join(kinds)}) v\[?(\d+)(?::\d+\])?, v\[(\d+):\d+\], off\n", extra, text)
 
 
 def with_output_size(rounding):
@@ -128,7 +130,7 @@ PUBLIC = [
     with_args("window height and width are swapped", "max",
               "int h = args.axis[1].window; args.axis[1].window = args.axis[2].window; args.axis[2].window = h"),
     edit("the reduction assumes another wave size", "lanes", "reduce.hpp",
-         "distance < Config::wave;", "distance < 32;"),
+         "Config::wave / Lanes; distance < Config::wave;", "64 / Lanes; distance < 32;"),
 ]
 
 OTHERS = [
@@ -153,8 +155,9 @@ OTHERS = [
          "*((volatile char*)args.x + offset * sizeof(T));"),
     edit("a partial is read from LDS that nothing wrote", "warps", "reduce.hpp",
          "partials[thread] = mine;", "if (thread < Threads - apart) partials[thread] = mine;"),
-    edit("fp8 is read and written as OCP on a FNUZ target", "avg-fp8", "plain.hpp",
-         "struct Outputs {\n  using T = typename Config::dtype;", "struct Outputs {\n  using T = fp8_ocp;"),
+    edit("fp8 is read and written in the format of another target", "avg-fp8", "plain.hpp",
+         "struct Outputs {\n  using T = typename Config::dtype;",
+         "struct Outputs {\n  using T = Select<is_same<typename Config::dtype, fp8_ocp>, fp8_fnuz, fp8_ocp>;"),
     edit("truncation for rounding", "avg-bf16", "plain.hpp", ROUND,
          "data.at[i].bits = bit_cast<unsigned>(partial[i].value / divisor) >> 16;"),
     edit("denormals are flushed", "max", "plain.hpp", ROUND,

@@ -5,6 +5,7 @@ no sanitizer but the bounds of the buffers.
 """
 
 import argparse
+import re
 import shutil
 import subprocess
 import sys
@@ -21,6 +22,7 @@ from kernelmatrix._checks.check import Checker
 from kernelmatrix._devices.emulator import EmulatorDevice
 from kernelmatrix._model.request import Request
 from kernelmatrix._model.results import Status
+from kernelmatrix._model.targets import DEFAULT_TARGET, TARGETS
 from kernelmatrix._ops import select
 from kernelmatrix._paths import KERNELS
 
@@ -68,10 +70,11 @@ def first_kill(mutant, request, code, *, sanitize):
     return None
 
 
-def try_mutant(mutant, shapes=None):
+def try_mutant(mutant, target, shapes=None):
     """What killed it in the default matrix, and what did on `shapes`. A compile error raises: it is no kill."""
     with tempfile.TemporaryDirectory() as name:
-        request = Request(kernel=str(patched_source(mutant, Path(name))), only=[SLICES[mutant.slice]])
+        source = patched_source(mutant, Path(name))
+        request = Request(kernel=str(source), only=[SLICES[mutant.slice]], target=[target])
         (instance,) = select(request).instances
         code = build_one(instance).code
         if mutant.assembly:
@@ -82,12 +85,12 @@ def try_mutant(mutant, shapes=None):
         )
 
 
-def try_numbered(number, shapes):
-    return try_mutant(MUTANTS[number], shapes)
+def try_numbered(number, target, shapes):
+    return try_mutant(MUTANTS[number], target, shapes)
 
 
-def try_control(name):
-    return try_mutant(Mutant(f"the unpatched slice {name}", name, assembly=str))[0]
+def try_control(name, target):
+    return try_mutant(Mutant(f"the unpatched slice {name}", name, assembly=str), target)[0]
 
 
 def main():
@@ -95,16 +98,25 @@ def main():
     parser.add_argument(
         "--shapes", type=Path, default=CK_SHAPES if CK_SHAPES.exists() else None, help="a config"
     )
+    emulated = [target.name for target in TARGETS.values() if target.vendor == "amd"]
+    parser.add_argument("--target", choices=emulated, default=DEFAULT_TARGET)
+    parser.add_argument("--only", default="", metavar="REGEX", help="the faults whose words match")
     parser.add_argument("-j", type=int, default=usable_cores())
     options = parser.parse_args()
     EmulatorDevice().prepare()
+    numbers = [n for n, mutant in enumerate(MUTANTS) if re.search(options.only, mutant.fault)]
+    if not numbers:
+        parser.error(f"--only {options.only} matches no fault")
+    mutants = [MUTANTS[n] for n in numbers]
+    slices = dict.fromkeys(mutant.slice for mutant in mutants)
     kills = plain_kills = 0
     with ProcessPoolExecutor(options.j) as pool:
-        for name, failure in zip(SLICES, pool.map(try_control, SLICES), strict=True):
+        controls = pool.map(partial(try_control, target=options.target), slices)
+        for name, failure in zip(slices, controls, strict=True):
             if failure:
                 raise SystemExit(f"the slice {name} fails unpatched, so no kill would count: {failure}")
-        tried = pool.map(partial(try_numbered, shapes=options.shapes), range(len(MUTANTS)))
-        for mutant, (kill, plain_kill) in zip(MUTANTS, tried, strict=True):
+        tried = pool.map(partial(try_numbered, target=options.target, shapes=options.shapes), numbers)
+        for mutant, (kill, plain_kill) in zip(mutants, tried, strict=True):
             kills += bool(kill)
             plain_kills += bool(plain_kill)
             missed = " (uniform noise misses it)" if options.shapes and not plain_kill else ""
@@ -112,12 +124,14 @@ def main():
                 f"{'killed' if kill else 'SURVIVED':8} {mutant.fault} [{mutant.slice}]: {kill}{missed}",
                 flush=True,
             )
-    print(f"\nthe default matrix killed {kills} of {len(MUTANTS)} mutants, on the emulator")
+    print(
+        f"\nthe default matrix killed {kills} of {len(mutants)} mutants, on the emulator for {options.target}"
+    )
     if options.shapes:
         print(f"uniform noise on the shapes of {options.shapes.name} alone killed {plain_kills}")
     else:
         print("uniform noise alone was not tried: give --shapes with CK's comprehensive_coverage_config.json")
-    return int(kills < len(MUTANTS))
+    return int(kills < len(mutants))
 
 
 if __name__ == "__main__":
