@@ -9,7 +9,7 @@ ARRAY_BOUNDS = "array-bounds"
 #: These fail only with --strict. All but the last are warnings without it.
 STRICT = (
     *("lds-in-flight", "wait-states", "inactive-lane", "buffer-range", "same-value", "uninitialised-copy"),
-    *("order-unknown", "refused-launch", "load-beside-atomic", ARRAY_BOUNDS),
+    *("order-unknown", "refused-launch", "load-beside-atomic", "wave-size", ARRAY_BOUNDS),
 )
 #: A GPU shows these only in part, or under another name.
 EMULATED = ("out-of-bounds", "use-after-free", "bad-free", "endless-loop", "trap")

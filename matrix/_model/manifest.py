@@ -44,6 +44,8 @@ class GateSummary:
     #: By cell and tile.
     gated: Mapping[str, Mapping[str, int]]
     selected: Mapping[str, Mapping[str, int]]
+    #: Lanes, as the operation's flags set them. 0 in a folder from a release that did not store them.
+    wave: int = 0
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -64,6 +66,8 @@ class Shrunk:
     window: Sequence[Sequence[str]]
     repro: str
     out_of_time: bool = False
+    #: How the larger case was built for waves of 64, if it failed with 32 and then passed.
+    with_64_lanes: str = ""
 
 
 @dataclass(frozen=True, kw_only=True)

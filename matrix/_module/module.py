@@ -17,7 +17,7 @@ from kernelmatrix._build.units import Unit
 from kernelmatrix._devices import open_device
 from kernelmatrix._devices.base import DEVICE_CHOICES, Device, KernelFault
 from kernelmatrix._devices.emulator import EmulatorDevice
-from kernelmatrix._emulator import read_kernels
+from kernelmatrix._emulator import Fault, read_kernels
 from kernelmatrix._errors import UsageError, not_one_of
 from kernelmatrix._model.checks import NO_VERDICT
 from kernelmatrix._model.launch import CodeObject, Kernel, Kernels, Launch, is_empty, kernels_in
@@ -139,6 +139,10 @@ class ModuleKernel:
     def __call__(self, *_: Any) -> NoReturn:
         raise TypeError("a launch needs its shape: kernel[grid, block](...)")
 
+    @property
+    def _warnings(self) -> Sequence[Fault]:
+        return self._device.warnings if isinstance(self._device, EmulatorDevice) else ()
+
     def _launch(self, shape: dict[str, Any], *given: Any) -> None:
         __tracebackhide__ = True
         args, tensors = place_arrays(given)
@@ -156,9 +160,11 @@ class ModuleKernel:
         except KernelFault as fault:
             if watch and fault.check in NO_VERDICT:
                 watch.record.add_error(fault.check, str(fault).removeprefix(f"{fault.check}: "))
+            for warning in self._warnings:
+                fault.add_note(f"  the launch also has a warning: {warning}")
             fault.add_note(f"  ran on: the {self._device.name}")
             raise fault.with_traceback(None) from None
-        for warning in self._device.warnings if isinstance(self._device, EmulatorDevice) else ():
+        for warning in self._warnings:
             if watch:
                 watch.record.add_fault(warning)
             else:

@@ -10,6 +10,7 @@ from kernelmatrix._model.manifest import Manifest
 from kernelmatrix._model.results import EMULATOR, KernelUse, Status
 from kernelmatrix._report.baseline import Baseline, Change, compare
 from kernelmatrix._report.groups import Group, group_failures
+from kernelmatrix._report.hints import hints_for
 from kernelmatrix._report.ledger import NOT_RUN, Row, Tally
 from kernelmatrix._report.verdict import Verdict
 from kernelmatrix._report.warnings import WarningGroup
@@ -78,6 +79,9 @@ class Report:
         """Where a target's code ran."""
         name = self.manifest.devices.get(target)
         return "the emulator" if name == EMULATOR else name or "no device"
+
+    def hints(self, group: Group) -> list[str]:
+        return list(hints_for(group, self.manifest, self.rows))
 
     def example(self, group: Group) -> dict[str, Any]:
         """The case to show for a group: the smallest, if a run has shrunk one of its members."""

@@ -66,6 +66,7 @@ def _group(report: Report, group: Group) -> Iterator[str]:
     window = [" ".join(cell.rjust(10) for cell in row) for row in example["window"]]
     case = "{instance}:{problem} on {input}".format_map(example)
     yield _code("\n".join([case, example["reason"], *window])[:_MAX_CHARACTERS], "text")
+    yield _list([f"Hint: {hint}" for hint in report.hints(group)])
     yield _code(example["repro"], "sh")
 
 

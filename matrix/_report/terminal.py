@@ -47,6 +47,7 @@ def _warnings(report: Report) -> Iterator[str]:
 def _groups(report: Report) -> Iterator[str]:
     for group in report.groups[:SHOWN_GROUPS]:
         yield from _group(group, report.manifest.shrunk)
+        yield from (f"  hint: {hint}" for hint in report.hints(group))
     if rest := report.groups[SHOWN_GROUPS:]:
         yield f"\n{count(len(rest), 'more group')}:"
         yield from (f"  {group.headline}" for group in rest[:20])

@@ -129,6 +129,7 @@ def _describe_gate(space: Gated, selected: Iterable[Instance]) -> GateSummary:
         rejections=space.rejections,
         gated=_by_cell_and_tile(space.rejected() if space.rejected_count <= _MAX_MAPPED else ()),
         selected=_by_cell_and_tile(own),
+        wave=space.target.wave,
     )
 
 

@@ -15,6 +15,7 @@ from kernelmatrix._report.report import Report
 from kernelmatrix._report.terminal import SHOWN_GROUPS
 from kernelmatrix._run.job import Job
 from kernelmatrix._run.plan import Plan
+from kernelmatrix._run.wave_size import passes_with_64_lanes
 from kernelmatrix._words import count
 
 #: For all groups together.
@@ -54,12 +55,15 @@ def shrink_failures(
             if (share := (deadline - time.monotonic()) / (len(queue) - at)) <= 0:
                 break
             smallest = shrink(case, finding, built.built[case.instance].code, device, checker, share)
+            checker.timeout = share
+            failing = case._replace(inputs=(finding.input,))
             shrunk = Shrunk(
                 problem=str(smallest.case.problem),
                 reason=smallest.finding.reason,
                 window=smallest.finding.window,
                 repro=job.repro(smallest.case, finding.input, device.name),
                 out_of_time=smallest.out_of_time,
+                with_64_lanes=passes_with_64_lanes(failing, device, checker),
             )
             found.append((case.instance.identifier, finding.repro, shrunk))
             progress.advance()
