@@ -1,4 +1,4 @@
-"""A CDNA machine (gfx90a, gfx942, gfx950) that runs linked code objects and watches every access."""
+"""An AMD GPU (CDNA or RDNA) that runs linked code objects and watches every access."""
 
 from kernelmatrix._emulator.device import Device
 from kernelmatrix._emulator.elf import KernelInfo, read_kernels

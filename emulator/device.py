@@ -62,11 +62,11 @@ class Device:
         with self.lock:
             return int(self.library.km_count_uninitialised(self.handle, address, size))
 
-    def disassemble(self, code: bytes) -> Iterator[tuple[int, int, str]]:
+    def disassemble(self, code: bytes, wave: int) -> Iterator[tuple[int, int, str]]:
         text = ctypes.create_string_buffer(256)
         offset = 0
         while window := bytes(code[offset : offset + LONGEST_INSTRUCTION]):
-            size = self.library.km_disassemble(self.handle, window, len(window), text, len(text))
+            size = self.library.km_disassemble(self.handle, window, len(window), wave, text, len(text))
             yield offset, size, text.value.decode()
             offset += size
 
@@ -92,7 +92,8 @@ class Device:
             yield report.contents
 
     def instruction(self, image: Image, offset: int) -> str:
-        return next(self.disassemble(image.memory[offset : offset + LONGEST_INSTRUCTION]))[2]
+        code = image.memory[offset : offset + LONGEST_INSTRUCTION]
+        return next(self.disassemble(code, image.wave_at(offset)))[2]
 
     def fault(
         self,

@@ -17,9 +17,13 @@ from kernelmatrix._emulator.errors import BadCodeObject
 MAX_IMAGE = 256 << 20
 DESCRIPTOR_SIZE = 64
 
-_MACHINES = {0x3F: "gfx90a", 0x4C: "gfx942", 0x4F: "gfx950"}
+_MACHINES = {0x3F: "gfx90a", 0x4C: "gfx942", 0x4F: "gfx950", 0x41: "gfx1100", 0x4E: "gfx1201"}
 #: Code for such a family runs on each of its members.
-GENERIC_TARGETS = {"gfx9-4-generic": ("gfx942", "gfx950")}
+GENERIC_TARGETS = {
+    "gfx9-4-generic": ("gfx942", "gfx950"),
+    "gfx11-generic": ("gfx1100",),
+    "gfx12-generic": ("gfx1201",),
+}
 _ET_DYN, _EM_AMDGPU, _NT_AMDGPU_METADATA = 3, 224, 32
 _PT_LOAD, _PT_NOTE = 1, 4
 _SHT_RELA, _SHT_DYNSYM = 4, 11
@@ -146,7 +150,7 @@ class Elf:
             if kind != _ET_DYN:
                 raise BadCodeObject("the code object is not linked: link it with ld.lld -shared")
             self._machine: int = flags & 0xFF
-            # These GPUs ship with it on, so only code built for "sramecc-" runs without.
+            # GPUs that have it ship with it on, so only code built for "sramecc-" runs without.
             self.sram_ecc: bool = flags >> 10 & 3 != _SRAMECC_OFF
             self._segments = [Segment(*row) for row in self._table("<II6Q", segments, 56 * segment_count)]
             self._sections = [

@@ -28,6 +28,13 @@ class Image:
     def text(self) -> bytes:
         return self.memory[self._text.address : self._text.address + self._text.size]
 
+    def wave_at(self, offset: int) -> int:
+        """The wave size of the kernel there. A function that is no kernel is taken to have the first kernel's."""
+        symbols = (self.symbols[name] for name in self.metadata if name in self.symbols)
+        names = (each.name for each in symbols if 0 <= offset - (each.address or 0) < each.size)
+        metadata = self.metadata.get(next(names, next(iter(self.metadata), "")), {})
+        return 32 if metadata.get(".wavefront_size") == 32 else 64
+
     def packed(self) -> bytes:
         """As km_load takes it. It points into this object."""
         return native.IMAGE.pack(

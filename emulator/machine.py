@@ -73,9 +73,9 @@ class Emulator:
     def load(self, image: bytes) -> "CodeObject":
         return CodeObject(self, bytes(image))
 
-    def disassemble(self, code: bytes, target: str) -> list[tuple[int, int, str]]:
+    def disassemble(self, code: bytes, target: str, wave: int = 32) -> list[tuple[int, int, str]]:
         """Each instruction's offset, size and text. What the emulator cannot run shows as `.long`."""
-        return list(self.device(target).disassemble(code))
+        return list(self.device(target).disassemble(code, wave))
 
     def opcodes(self, target: str) -> list[tuple[str, int, str]]:
         """The encoding, number and mnemonic of each opcode that runs on the target."""
@@ -171,7 +171,7 @@ class CodeObject:
         )
 
     def instructions(self) -> Iterator[str]:
-        return (text for _, _, text in self.device.disassemble(self._image.text))
+        return (text for _, _, text in self.device.disassemble(self._image.text, self._image.wave_at(0)))
 
     def executed(self) -> list[tuple[int, str]]:
         """The address and text of each instruction that any launch so far has reached."""

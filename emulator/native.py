@@ -93,7 +93,7 @@ _FUNCTIONS = {
     "km_next_executed": (c_int64, (c_void_p, c_uint64)),
     "km_occupancy": (c_uint32, (c_void_p, c_char_p, c_uint32, c_uint64)),
     "km_run": (c_int, (c_void_p, c_char_p, c_char_p, c_void_p)),
-    "km_disassemble": (c_int, (c_void_p, c_char_p, c_uint64, c_char_p, c_int)),
+    "km_disassemble": (c_int, (c_void_p, c_char_p, c_uint64, c_uint32, c_char_p, c_int)),
     "km_opcode_at": (c_bool, (c_void_p, c_uint32, POINTER(Opcode))),
 }
 

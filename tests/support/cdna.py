@@ -13,6 +13,7 @@ from kernelmatrix._emulator import Emulator, Region
 from kernelmatrix._paths import cache_root
 
 TARGETS = ("gfx90a", "gfx942", "gfx950")
+RDNA = ("gfx1100", "gfx1201")
 FIRST_ADDRESS = 0x7000_0000_0000
 SPACING = 1 << 36
 
@@ -48,13 +49,13 @@ k:
   .amdhsa_group_segment_fixed_size 1024
   .amdhsa_next_free_vgpr 64
   .amdhsa_next_free_sgpr 32
-  .amdhsa_accum_offset 32
+  {generation}
   .amdhsa_float_denorm_mode_32 3
 .end_amdhsa_kernel
 .amdgpu_metadata
 amdhsa.version: [1, 2]
 amdhsa.kernels:
-  - {{.name: k, .symbol: k.kd, .kernarg_segment_size: 16, .kernarg_segment_align: 8, .wavefront_size: 64,
+  - {{.name: k, .symbol: k.kd, .kernarg_segment_size: 16, .kernarg_segment_align: 8, .wavefront_size: {wave},
      .group_segment_fixed_size: 1024, .private_segment_fixed_size: 0, .sgpr_count: 32, .vgpr_count: 64,
      .max_flat_workgroup_size: 1024, .args: [{{.offset: 0, .size: 8, .value_kind: global_buffer}},
      {{.offset: 8, .size: 8, .value_kind: global_buffer}}]}}
@@ -72,8 +73,8 @@ def _zig(*arguments, folder):
     assert done.returncode == 0, done.stderr
 
 
-def _link(folder, target):
-    _zig("clang", "-target", "amdgcn-amd-amdhsa", f"-mcpu={target}", "-c", "k.s", folder=folder)
+def _link(folder, target, *flags):
+    _zig("clang", "-target", "amdgcn-amd-amdhsa", f"-mcpu={target}", *flags, "-c", "k.s", folder=folder)
     _zig("ld.lld", "-shared", "k.o", "-o", "k.co", folder=folder)
     return Path(folder, "k.co").read_bytes()
 
@@ -92,14 +93,17 @@ def compile_hip(source, target="gfx942", *flags):
             *flags,
         )
         _zig("clang", *hip, *options, "-S", "k.hip", "-o", "k.s", folder=folder)
-        return _link(folder, target)
+        return _link(folder, target, *(flag for flag in flags if flag == "-mwavefrontsize64"))
 
 
 @cache
 def assemble(body, target="gfx942"):
     """Kernel `k`. The body finds two pointers in s[4:5] and s[6:7], and 4 times the thread number in v1."""
     with tempfile.TemporaryDirectory() as folder:
-        Path(folder, "k.s").write_text(_KERNEL.format(body=body))
+        wave, generation = (
+            (32, ".amdhsa_wavefront_size32 1") if target in RDNA else (64, ".amdhsa_accum_offset 32")
+        )
+        Path(folder, "k.s").write_text(_KERNEL.format(body=body, wave=wave, generation=generation))
         return _link(folder, target)
 
 

@@ -72,9 +72,10 @@ km_status km_run(km_device* device, const km_kernel* kernel, const km_launch* la
   return run_launch(*device, *kernel, *launch, *counts);
 }
 
-int km_disassemble(const km_device* device, const uint8_t* code, uint64_t available, char* text,
-                   int capacity) {
-  const Architecture& architecture = device->architecture;
+int km_disassemble(const km_device* device, const uint8_t* code, uint64_t available, uint32_t wave_lanes,
+                   char* text, int capacity) {
+  const Architecture& card = device->architecture;
+  const Architecture architecture = card.with_waves_of(wave_lanes == 64 ? 64 : card.wave_lanes);
   Inst inst;
   if (!architecture.instructions->decode(inst, architecture, code, available)) {
     architecture.instructions->print(inst, architecture, code, text, capacity);

@@ -203,7 +203,8 @@ km_status km_run(km_device*, const km_kernel*, const km_launch*, km_counts*);
 /* The instruction set */
 
 /* Returns the instruction's size. One that cannot run prints as the directive that would assemble it. */
-int km_disassemble(const km_device*, const uint8_t* code, uint64_t available, char* text, int capacity);
+int km_disassemble(const km_device*, const uint8_t* code, uint64_t available, uint32_t wave_lanes, char* text,
+                   int capacity);
 
 typedef struct {
   const char *encoding, *name;

@@ -15,6 +15,17 @@ using LaneBits = Vector<bool, kLanes>;
 inline u32* lanes_of(Row& row) { return reinterpret_cast<u32*>(&row); }
 inline const u32* lanes_of(const Row& row) { return reinterpret_cast<const u32*>(&row); }
 
+// Calls `visit` for each of a wave's `count` lanes, in runs of 32 that the host does with vector
+// instructions.
+[[gnu::always_inline]] inline void each_lane_of(int count, auto visit) {
+  const auto run = [&](int first) __attribute__((always_inline)) {
+#pragma clang loop vectorize(assume_safety) interleave_count(1)
+    for (int lane = 0; lane < 32; ++lane) visit(first + lane);
+  };
+#pragma clang loop unroll(disable) vectorize(disable)
+  for (int first = 0; first < count; first += 32) run(first);
+}
+
 // All ones in the lanes of `mask`, zero in the others.
 inline void expand(Row& row, u64 mask) {
 #ifdef __AVX512F__

@@ -8,9 +8,12 @@ struct Opcode;
 // Registers share one numbering: CDNA's 9-bit source codes, then the accumulation registers.
 enum Register : u16 {
   kVcc = 106,
+  kTrapTemporary = 108,
   kM0 = 124,
   kExec = 126,
   kFirstConstant = 128,
+  kDiscard = 210,  // RDNA's null as a destination, with room for the longest load. No source reads it
+  kNull = 230,     // and as a source
   kSharedBase = 235,
   kScc = 253,
   kLiteral = 255,
@@ -27,7 +30,10 @@ constexpr u64 kScratchAperture = u64{2} << 48;
 enum class Unit : u8 { Scalar, ScalarMemory, Vector, Lds, VectorMemory };
 
 // How a VOP1, VOP2 or VOPC opcode was written.
-enum class Form : u8 { Plain, E64, Sdwa, Dpp };
+enum class Form : u8 { Plain, E64, Sdwa };
+
+// What a wave waits for. Each comes back in order, except for scalar loads. CDNA counts stores with loads.
+enum Counter : u8 { kVmem, kLdsCounter, kSmem, kStores, kCounters };
 
 // The part of a register that an operand uses, and what is done to it on the way.
 struct Part {
@@ -59,6 +65,7 @@ enum FloatKind : u8 { kSingle = 1, kHalfOrDouble = 2 };
 // Which lane each lane takes source 0 from.
 struct LanePattern {
   enum Kind : u8 {
+    kNone,
     kQuads,  // `amount` has two bits for each lane of a quad
     kRowLeft,
     kRowRight,
@@ -72,18 +79,21 @@ struct LanePattern {
     kHalfRowMirror,
     kBroadcast15,
     kBroadcast31,
+    kRowXor,
+    kEights,  // `amount` has three bits for each of eight lanes
   };
-  Kind kind;
-  u8 amount;
-  u8 rows, banks;   // masks of those that are written
-  bool reads_zero;  // from a lane that is missing, where otherwise nothing would be written
+  Kind kind = kNone;
+  u8 rows : 4 = 0, banks : 4 = 0;  // masks of those that are written
+  bool reads_zero = false;         // from a lane that is missing, where otherwise nothing would be written
+  bool reads_inactive = false;     // a lane that EXEC has off does not count as missing
+  u32 amount = 0;
 };
 
 struct MemoryFields {
   u8 first = 0, second = 0;  // the offsets of a DS pair, in items
   bool indexed = false, offset_in_register = false;
-  bool coherent = false;     // it passes a cache, as volatile and atomic loads do
-  bool device_wide = false;  // it passes, or acts on, every cache that workgroups do not share
+  bool coherent = false;     // it passes or acts on the nearest cache, as volatile and atomic loads do
+  bool device_wide = false;  // and the last that workgroups do not share
 };
 
 // What a load is for; see observe/roles.h.
@@ -94,22 +104,22 @@ enum class Role : u8 {
   Guess,  // it gives a compare-and-swap its first try, so any value will do
 };
 
-struct MatrixFields {
-  Element a, b;
-  u8 sharing = 0, shared = 0;  // 2**sharing blocks all take block `shared` of A
-  u8 b_lanes = 0;              // a pattern that broadcasts or rotates B
-  u8 negated = 0;              // a bit each for A, B and C
-  u8 index_set = 0;            // of a sparse A
-};
-
 struct HardwareField {
-  enum Id : u8 { kMode, kStatus, kPlace, kDie };
+  enum Id : u8 { kMode, kStatus, kPlace, kRdnaPlace, kDie, kCycles, kCyclesHigh };
   Id id;
   u8 first, width;
 };
 
+// How many may stay outstanding on each counter.
 struct WaitCounts {
-  u8 vmem, lds_and_scalar;
+  static constexpr u8 kAny = 255;
+  u8 left[kCounters] = {kAny, kAny, kAny, kAny};
+};
+
+// A dual instruction keeps its second operation's result in `sdst`, and its sources from 3 on.
+struct DualFields {
+  const Opcode* second;
+  const Inst* operations[2];  // made when it is first reached
 };
 
 // The operands of a plain ALU instruction, in the form that its handler reads fastest.
@@ -148,19 +158,33 @@ struct alignas(64) Inst {
   bool modified;  // some operand or result has a modifier
   bool clamp;
   bool computes;  // it does arithmetic, where others only move, select or pack bits
+  LanePattern dpp;
   union {
-    LanePattern dpp = {};
+    DualFields dual = {};
     MemoryFields memory;
     MatrixFields matrix;
     HardwareField hardware;
     WaitCounts wait;
   };
-  Operand dst, sdst, src[5];
+  Operand dst, sdst, src[6];
 
   bool has(u64 wanted) const { return flags & wanted; }
   bool is_memory() const { return unit != Unit::Scalar && unit != Unit::Vector; }
 
   u64 branch_target() const { return offset + 4 + 4 * i64{imm}; }
+  // One of a dual instruction's two operations, as an instruction of its own.
+  Inst operation(int which) const;
+
+  // The bits of a source's dword that a vector ALU instruction looks at.
+  u32 used_bits(const Operand& source, int row) const {
+    if (!has(kPacked) && source.count > 1) return ~0u;
+    u32 used = 0;
+    for (int half = 0; half <= (has(kPacked) || (has(kPairsHalves) && is_two_halves(source.type))); ++half) {
+      const Part& part = source.part[half];
+      if (part.row == row) used |= part.width == 32 && is_short(source.type) ? 0xffff : part.mask();
+    }
+    return used;
+  }
 
   void set_quick_operands() {
     quick.result = dst.reg;

@@ -1,12 +1,13 @@
 // What an instruction does, whatever its number and encoding. The files in semantics/ define these.
 #pragma once
 
-#include "base/rows.h"
+#include "isa/matrix.h"
 
 // An operand's type decides its registers, the value of its inline constants and its modifiers.
 enum class Type : u8 { None, I16, I32, I64, Mask, F16, BF16, F32, F64, F16x2, BF16x2, F32x2 };
 
 constexpr bool is_float(Type type) { return type >= Type::F16; }
+constexpr bool is_two_halves(Type type) { return type == Type::F16x2 || type == Type::BF16x2; }
 constexpr bool is_short(Type type) { return type == Type::I16 || type == Type::F16 || type == Type::BF16; }
 
 // How many rows hold a value of the type. In scalar registers a mask takes a dword for each 32 lanes.
@@ -79,6 +80,15 @@ enum Flag : u64 {
   kBranches = u64{1} << 47,  // by its immediate
   kLeaves = u64{1} << 48,    // the next instruction never comes straight after it
   kIdles = u64{1} << 49,     // for as many wait states as its immediate says, and one
+
+  kUniform = u64{1} << 50,      // a vector meaning that runs once, on scalar registers
+  kLaneChoices = u64{1} << 51,  // op_sel says what an inactive lane gives
+  kSignChoices = u64{1} << 52,  // neg says which of the first two sources are signed
+  kAddsLane = u64{1} << 53,     // the lane's number stands for the address register
+  kMessage = u64{1} << 54,      // the first source is the number of a message
+  kPrefetch = u64{1} << 55,
+  kDual = u64{1} << 56,         // two operations in one instruction
+  kPairsHalves = u64{1} << 57,  // a source of two halves is put together from its two parts
 };
 
 struct Wave;
@@ -88,23 +98,6 @@ using Handler = void (*)(Wave&, const Inst&);
 using LaneKernel = u64 (*)(const Row* a, const Row* b, const Row* c, Row* out, const Wave&, const Inst&);
 using ScalarKernel = u64 (*)(u64 a, u64 b, u32& scc);
 using AtomicKernel = u64 (*)(u64 old, u64 data, u64 second);
-
-enum class Element : u8 { F32, XF32, F64, F16, BF16, I8, Fp8, Bf8, Fp6, Bf6, Fp4 };
-
-constexpr int width(Element element) {
-  constexpr int widths[] = {32, 32, 64, 16, 16, 8, 8, 8, 6, 6, 4};
-  return widths[int(element)];
-}
-
-// `blocks` independent products, each of an m x k by a k x m matrix.
-struct Shape {
-  u8 m, k, blocks;
-  Element a, b;
-
-  // How many items of a dense A or B each lane holds.
-  constexpr int items() const { return k * m * blocks / kLanes; }
-  constexpr int result_registers() const { return m * m * blocks / kLanes * (a == Element::F64 ? 2 : 1); }
-};
 
 struct Meaning {
   Handler run = nullptr;

@@ -8,10 +8,16 @@ constexpr Opcode kOpcodes[] = {
 #include "isa/cdna/memory_opcodes.inc"
 #include "isa/cdna/scalar_opcodes.inc"
 #include "isa/cdna/vector_opcodes.inc"
+#include "isa/rdna/compare_opcodes.inc"
+#include "isa/rdna/lds_opcodes.inc"
+#include "isa/rdna/matrix_opcodes.inc"
+#include "isa/rdna/memory_opcodes.inc"
+#include "isa/rdna/scalar_opcodes.inc"
+#include "isa/rdna/vector_opcodes.inc"
 };
 
 struct OpcodeIndex {
-  static constexpr int kTargets = highest(kCdna) + 1, kNumbers = 1024;
+  static constexpr int kTargets = highest(kEveryTarget) + 1, kNumbers = 1024;
   u16 rows[kTargets][kEncodings][kNumbers];  // counted from 1
 
   OpcodeIndex() {

@@ -16,6 +16,7 @@ enum Encoding : u8 {
   VOPC,
   VOP3,
   VOP3P,
+  VOPD,
   DS,
   FLAT,
   GLOBAL,
@@ -24,9 +25,9 @@ enum Encoding : u8 {
   kEncodings
 };
 
-constexpr const char* kEncodingNames[kEncodings] = {"SOP2", "SOPK",   "SOP1",    "SOPC", "SOPP",  "SMEM",
-                                                    "VOP2", "VOP1",   "VOPC",    "VOP3", "VOP3P", "DS",
-                                                    "FLAT", "GLOBAL", "SCRATCH", "MUBUF"};
+constexpr const char* kEncodingNames[kEncodings] = {"SOP2", "SOPK", "SOP1",   "SOPC",    "SOPP",  "SMEM",
+                                                    "VOP2", "VOP1", "VOPC",   "VOP3",    "VOP3P", "VOPD",
+                                                    "DS",   "FLAT", "GLOBAL", "SCRATCH", "MUBUF"};
 
 // A scaled matrix opcode is listed this far above the VOP3P opcode that its second word holds.
 constexpr u32 kScaledMatrix = 128;

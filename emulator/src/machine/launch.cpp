@@ -5,15 +5,15 @@
 
 #include "machine/progress.h"
 
-u32 occupancy(const Architecture& architecture, const KernelDescriptor& kernel, u32 threads,
-              u64 dynamic_lds) {
-  const u32 waves_per_simd =
-      min(architecture.waves_per_simd, architecture.registers_per_simd / kernel.registers());
+u32 occupancy(const Architecture& card, const KernelDescriptor& kernel, u32 threads, u64 dynamic_lds) {
+  const Architecture architecture = card.with_waves_of(kernel.wave_lanes(card));
+  const u32 registers = round_up(kernel.registers(architecture), architecture.register_granule);
+  const u32 waves_per_simd = min(architecture.waves_per_simd, architecture.registers_per_simd / registers);
   const u32 by_waves =
       architecture.simds * waves_per_simd / divide_up(max(threads, 1u), architecture.wave_lanes);
-  if (dynamic_lds > architecture.lds_bytes) return 0;
   const u64 lds = round_up(kernel.lds_size + dynamic_lds, architecture.lds_granule);
-  return lds ? min<u64>(by_waves, architecture.lds_bytes / lds) : by_waves;
+  if (dynamic_lds > architecture.lds_bytes || lds > architecture.lds_bytes) return 0;
+  return lds ? min<u64>(by_waves, architecture.lds_per_unit / lds) : by_waves;
 }
 
 namespace {

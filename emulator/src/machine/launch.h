@@ -20,19 +20,20 @@ constexpr int kRecentBuffers = 64;
 
 struct Launch {
   Device& device;
-  const Architecture& architecture;
   Module& module;
   const km_launch& request;
   const KernelDescriptor kernel;
+  const Architecture architecture;  // with the kernel's wave size
+  const u32 vgprs = kernel.vgprs(architecture), agprs = kernel.agprs(architecture);
   // A kernel with preloaded arguments starts with 256 bytes that load them, for firmware that cannot.
   const u64 entry;
 
   Launch(Device& device, const km_kernel& what, const km_launch& request)
       : device(device),
-        architecture(device.architecture),
         module(*what.module),
         request(request),
         kernel(peek<KernelDescriptor>(module.image + what.descriptor)),
+        architecture(device.architecture.with_waves_of(kernel.wave_lanes(device.architecture))),
         entry(what.descriptor + kernel.entry + (kernel.preloaded ? 256 : 0)) {}
 
   u32 grid[3] = {};  // in workgroups
@@ -63,6 +64,8 @@ struct Launch {
   jmp_buf escape;
 
   bool has(u32 flag) const { return request.flags & flag; }
+  // In RDNA's usual mode a workgroup's waves lie on two units, each with a cache of its own.
+  bool spans_two_caches() const { return architecture.is_rdna() && kernel.spans_two_units; }
   Buffer*& recent_buffer(const Inst& inst) { return recent[inst.offset / 8 % kRecentBuffers]; }
   void note_change() {
     ++changes;
@@ -94,6 +97,8 @@ struct Where {
 [[gnu::cold]] void report_held_back(Launch&, u32 origin);
 // For what is often a fault, and sometimes meant. The launch always goes on. An instruction warns once in it.
 [[gnu::cold, gnu::format(printf, 4, 5)]] void warn(Launch&, const char* kind, Where, const char* format, ...);
+// For a report on two waves that would be one on a target with 64 lanes.
+const char* wave_size_hint(const Wave&, u32 other_wave);
 inline bool has_warned(const Launch& launch) {
   return launch.running->current->warned == launch.device.launches;
 }

@@ -1,6 +1,7 @@
 #include "machine/module.h"
 
 #include "observe/wait_states.h"
+#include "semantics/valu.h"
 
 u64 next_module_address(const Device& device) {
   u64 slot = 0;
@@ -13,7 +14,8 @@ Module* load_module(Device& device, const km_image& image) {
   if (address >= kArgumentsAddress || image.size > kModuleSpacing) return nullptr;
   if (slot == device.modules.size) device.modules.extend(1);
   Module* const module = device.modules[slot] =
-      create<Module>({address, nullptr, image.size, image.text_begin, image.text_end, image.sram_ecc});
+      create<Module>({address, nullptr, image.size, image.text_begin, image.text_end,
+                      image.sram_ecc && !device.architecture.is_rdna()});
   module->image = static_cast<u8*>(malloc(image.size + 1));
   module->decoded = static_cast<Inst**>(calloc(module->dwords() + 1, sizeof(Inst*)));
   bool sound = module->image && module->decoded;
@@ -66,9 +68,9 @@ static void refuse(Wave& wave, const Inst& inst) {
 }
 
 static bool is_arithmetic(const char* name) {
-  constexpr const char* kWords[] = {"_add", "_sub", "_mul",  "_mad",    "_fma", "_mac",
-                                    "_max", "_min", "_mfma", "_smfmac", "_dot", "_cvt",
-                                    "_div", "_rcp", "_rsq",  "_sqrt",   "_exp", "_log"};
+  constexpr const char* kWords[] = {"_add", "_sub",  "_mul",    "_mad", "_fma", "_mac", "_max",
+                                    "_min", "_mfma", "_smfmac", "wmma", "_dot", "_cvt", "_div",
+                                    "_rcp", "_rsq",  "_sqrt",   "_exp", "_log"};
   for (const char* word : kWords)
     if (strstr(name, word)) return true;
   return false;
@@ -89,6 +91,7 @@ static void prepare(Inst& inst) {
   inst.needs = vgprs | agprs << 16;
   inst.watched |= inst.floats;
   if (inst.unit != Unit::Scalar && inst.unit != Unit::ScalarMemory) inst.watched |= kWatchVectors;
+  if (inst.has(kDual)) return;
   inst.computes = !inst.is_memory() && is_arithmetic(inst.opcode->name);
   inst.run = inst.meaning->run;
   inst.lanes = inst.meaning->lanes;
@@ -108,10 +111,27 @@ static Inst* room_for_instruction(Launch& launch) {
   return module.blocks.end()[-1] + module.decoded_count++ % kBlock;
 }
 
+// Both operations read before either writes, so the second may need a copy of the first one's destination.
+static void prepare_operations(Launch& launch, Inst& dual) {
+  bool copies = false;
+  for (int which = 0; which < 2; ++which) {
+    Inst& one = *room_for_instruction(launch) = dual.operation(which);
+    for (Operand& source : one.src) {
+      if (!which || source.reg != dual.dst.reg) continue;
+      source.reg = kSpare;
+      copies = true;
+    }
+    prepare(one);
+    dual.dual.operations[which] = &one;
+  }
+  dual.run = copies ? run_dual<true> : run_dual<false>;
+}
+
 [[gnu::noinline]] static Inst* decode_new(Launch& launch, u64 offset) {
   Inst* const inst = room_for_instruction(launch);
   if (look_at(launch, offset, *inst)) {
     prepare(*inst);
+    if (inst->has(kDual)) prepare_operations(launch, *inst);
     find_hazard(launch, *inst);
   } else {
     *inst = {};

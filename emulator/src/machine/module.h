@@ -1,7 +1,7 @@
 // A loaded code object. Instructions are decoded when first reached.
 #pragma once
 
-#include "isa/instruction.h"
+#include "isa/architecture.h"
 #include "machine/memory.h"
 
 struct Launch;
@@ -14,18 +14,27 @@ struct KernelDescriptor {
   u32 accumulation_offset : 6, : 26;
 
   u32 register_blocks : 6, : 6, float_mode : 8, : 1, dx10_clamp : 1, : 1, ieee : 1, : 2, fp16_overflow : 1,
-      : 5;
+      : 2, spans_two_units : 1, : 2;
 
   u32 has_scratch : 1, user_registers : 5, : 1, workgroup_ids : 3, workgroup_info : 1, : 21;
 
   u16 scratch_buffer : 1, packet : 1, queue : 1, arguments : 1, dispatch_id : 1, flat_scratch : 1;
-  u16 scratch_bytes : 1, : 4, dynamic_stack : 1, : 4;
+  u16 scratch_bytes : 1, : 3, wave32 : 1, dynamic_stack : 1, : 4;
   u16 preloaded : 7, first_preloaded : 9;
   u32 reserved2;
 
-  u32 registers() const { return 8 * (register_blocks + 1); }
-  u32 vgprs() const { return min<u32>(4 * (accumulation_offset + 1), registers()); }
-  u32 agprs() const { return min<u32>(registers() - vgprs(), 256); }
+  u32 wave_lanes(const Architecture& architecture) const {
+    return architecture.is_rdna() && wave32 ? 32 : 64;
+  }
+  u32 registers(const Architecture& architecture) const {
+    return (architecture.is_rdna() && !wave32 ? 4 : 8) * (register_blocks + 1);
+  }
+  u32 vgprs(const Architecture& architecture) const {
+    return min<u32>(architecture.is_rdna() ? 256 : 4 * (accumulation_offset + 1), registers(architecture));
+  }
+  u32 agprs(const Architecture& architecture) const {
+    return architecture.is_rdna() ? 0 : min<u32>(registers(architecture) - vgprs(architecture), 256);
+  }
 };
 static_assert(sizeof(KernelDescriptor) == 64);
 

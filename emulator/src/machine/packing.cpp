@@ -5,23 +5,26 @@
 namespace {
 
 template <class T, int Dwords>
-void unpack_as(Row* __restrict to, const u8* __restrict packed) {
-  for (int lane = 0; lane < kLanes; ++lane)
+void unpack_as(Row* __restrict to, const u8* __restrict packed, int width) {
+  each_lane_of(width, [&](int lane) {
     for (int row = 0; row < Dwords; ++row)
       lanes_of(to[row])[lane] = peek<T>(packed + sizeof(T) * (Dwords * lane + row));
+  });
 }
 
 template <class T, int Dwords>
-void pack_as(u8* __restrict packed, const Row* __restrict from, u32 shift = 0) {
-  for (int lane = 0; lane < kLanes; ++lane)
+void pack_as(u8* __restrict packed, const Row* __restrict from, int width, u32 shift = 0) {
+  each_lane_of(width, [&](int lane) {
     for (int row = 0; row < Dwords; ++row)
       poke<T>(packed + sizeof(T) * (Dwords * lane + row), lanes_of(from[row])[lane] >> shift);
+  });
 }
 
 template <int Bytes>
-void collect(u8* __restrict packed, const u8* __restrict memory, const u32* offsets) {
+void collect(u8* __restrict packed, const u8* __restrict memory, const u32* offsets, int width) {
 #pragma clang loop unroll_count(8) vectorize(disable)
-  for (int lane = 0; lane < kLanes; ++lane) memcpy(packed + Bytes * lane, memory + offsets[lane], Bytes);
+  for (int lane = 0; lane < (width & -32); ++lane)
+    memcpy(packed + Bytes * lane, memory + offsets[lane], Bytes);
 }
 
 // Where lanes collide, the highest wins.
@@ -36,11 +39,11 @@ void Transfer::unpack(Row* to, const u8* packed) const {
   const bool sign = inst.has(kSigned);
   by_size(bytes, [&]<int Bytes>() {
     if constexpr (Bytes >= 4)
-      unpack_as<u32, Bytes / 4>(to, packed);
+      unpack_as<u32, Bytes / 4>(to, packed, wave.width);
     else if (sign)
-      unpack_as<__make_signed(Unsigned<Bytes>), 1>(to, packed);
+      unpack_as<__make_signed(Unsigned<Bytes>), 1>(to, packed, wave.width);
     else
-      unpack_as<Unsigned<Bytes>, 1>(to, packed);
+      unpack_as<Unsigned<Bytes>, 1>(to, packed, wave.width);
   });
   if (inst.has(kD16)) *to = (*to & 0xffff) << shift();
 }
@@ -48,16 +51,16 @@ void Transfer::unpack(Row* to, const u8* packed) const {
 void Transfer::pack(u8* packed, const Row* from) const {
   by_size(bytes, [&]<int Bytes>() {
     if constexpr (Bytes >= 4)
-      pack_as<u32, Bytes / 4>(packed, from);
+      pack_as<u32, Bytes / 4>(packed, from, wave.width);
     else
-      pack_as<Unsigned<Bytes>, 1>(packed, from, shift());
+      pack_as<Unsigned<Bytes>, 1>(packed, from, wave.width, shift());
   });
 }
 
 void Access::read(Row* to, const u8* memory) const {
   if (is_dense()) return unpack(to, memory + at(0));
   alignas(64) u8 packed[kMaxPacked];
-  by_size(bytes, [&]<int Bytes>() { collect<Bytes>(packed, memory + base, lanes_of(offsets)); });
+  by_size(bytes, [&]<int Bytes>() { collect<Bytes>(packed, memory + base, lanes_of(offsets), wave.width); });
   unpack(to, packed);
 }
 

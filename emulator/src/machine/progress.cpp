@@ -14,6 +14,12 @@ void check_time(Launch& launch) {
   if (seconds_now() > launch.deadline) fault(launch, "timeout", {}, "the kernel was still running");
 }
 
+u64 read_clock(Wave& wave) {
+  const Launch& launch = *wave.launch;
+  wave.workgroup->progress.forget();
+  return launch.device.clock + launch.counts.instructions + wave.steps;
+}
+
 void note_waiting(Wave& wave) {
   wave.launch->tracks_memory = true;
   wave.waiting = true;
@@ -57,13 +63,13 @@ constexpr u64 kSampleInterval = 1 << 17, kPatience = 1 << 18;
 u64 hash_state(const Launch& launch, const Workgroup& workgroup) {
   Hash hash;
   for (Wave* wave : workgroup) {
-    hash.add_word(u64(wave->state));
+    hash.add_word(u64(wave->state) << 8 | u64(wave->signal));
     if (wave->state == State::Ended) continue;
     hash.add_word(wave->resume_at);
     hash.add_word(bits_of(wave->mode));
     hash.add(wave->s, sizeof wave->s);
-    hash.add(&wave->v(kVgpr), sizeof(Row) * launch.kernel.vgprs());
-    hash.add(&wave->v(kAgpr), sizeof(Row) * launch.kernel.agprs());
+    hash.add(&wave->v(kVgpr), sizeof(Row) * launch.vgprs);
+    hash.add(&wave->v(kAgpr), sizeof(Row) * launch.agprs);
     for (int lane = 0; wave->scratch_poisoned && lane < kLanes; ++lane)
       hash.add(wave->scratch.data + lane * wave->scratch.size, wave->scratch_poisoned);
   }

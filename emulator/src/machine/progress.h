@@ -4,6 +4,8 @@
 #include "machine/launch.h"
 
 f64 seconds_now();
+// The device's clock, which counts instructions. A loop that reads it never repeats itself.
+u64 read_clock(Wave&);
 void check_time(Launch&);
 
 // The wave has read memory in a way that sees other workgroups' stores.

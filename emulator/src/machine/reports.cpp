@@ -53,7 +53,7 @@ bool is_repeat(const Launch& launch, const char* kind, Where where) {
     if (++count == kMaxReports || (offset < 0 && earlier.address == where.address)) return true;
     if (offset < 0) continue;
     const bool by_source = where.related >= 0 && (is_uninitialised(earlier) || is(earlier, "missing-wait") ||
-                                                  is(earlier, "inactive-lane"));
+                                                  is(earlier, "inactive-lane") || is(earlier, "wave-size"));
     if (earlier.related == where.related && (by_source || earlier.offset == offset)) return true;
     if (earlier.related == offset && earlier.offset == where.related) return true;
   }
@@ -158,4 +158,9 @@ void prefer_races(Launch& launch) {
       raced |= is_race(race) && (race.offset == read || race.related == read);
     if (raced && is_uninitialised(reports[i])) reports.remove(i);
   }
+}
+
+const char* wave_size_hint(const Wave& wave, u32 other_wave) {
+  const bool would_be_one = wave.width == 32 && other_wave == u32(wave.index ^ 1);
+  return would_be_one ? "; the two would be one wave of 64 lanes, but waves have 32 here" : "";
 }

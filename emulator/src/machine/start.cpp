@@ -66,15 +66,22 @@ void start_scalars(Wave& wave) {
   u16 count = 0;
   const auto push = [&](u32 value) { wave.set_scalar({count++, 1}, value); };
   for (u32 i = 0; i < launch.user_registers.count; ++i) push(launch.user_registers.values[i]);
-  for (int axis : Each{kernel.workgroup_ids}) push(workgroup.id[axis]);
-  if (kernel.workgroup_info) push(u32{wave.index == 0} << 31 | workgroup.wave_count);
+  if (launch.architecture.ids_in_trap_registers) {
+    wave.set_scalar({kTrapTemporary + 7, 1}, u16(workgroup.id[1]) | workgroup.id[2] << 16);
+    wave.set_scalar({kTrapTemporary + 8, 1}, wave.index << 25);
+    wave.set_scalar({kTrapTemporary + 9, 1}, workgroup.id[0]);
+  } else {
+    for (int axis : Each{kernel.workgroup_ids}) push(workgroup.id[axis]);
+    const u32 number = launch.architecture.is_rdna() ? wave.index << 20 : 0;
+    if (kernel.workgroup_info) push(u32{wave.index == 0} << 31 | number | workgroup.wave_count);
+  }
   if (kernel.has_scratch && !launch.architecture.architected_scratch)
     push(0);  // this wave's place in scratch
   wave.set_scalar({kScc, 1}, 0);
 
   Mode mode = from_bits<Mode>(kernel.float_mode);
-  mode.dx10_clamp = kernel.dx10_clamp;
-  mode.ieee = kernel.ieee;
+  mode.dx10_clamp = kernel.dx10_clamp || !launch.architecture.has_ieee_mode();
+  mode.ieee = kernel.ieee && launch.architecture.has_ieee_mode();
   mode.fp16_overflow = kernel.fp16_overflow;
   wave.watched = wave.sanitize ? u64{kWatchHazard} : 0;
   wave.set_mode(mode);
@@ -83,7 +90,7 @@ void start_scalars(Wave& wave) {
 
 void start_vectors(Wave& wave, u64 lanes) {
   const Launch& launch = *wave.launch;
-  const Shadow unset = {wave.sanitize ? kAllLanes : 0, 0};
+  const Shadow unset = {wave.sanitize ? wave.all_lanes : 0, 0};
   const auto poison = [&](int first, int count) {
     for (int reg = first; reg < first + count; ++reg) {
       wave.v(reg) = kPoison;
@@ -91,8 +98,8 @@ void start_vectors(Wave& wave, u64 lanes) {
       wave.origins[reg] = {};
     }
   };
-  poison(kVgpr, launch.kernel.vgprs());
-  poison(kAgpr, launch.kernel.agprs());
+  poison(kVgpr, launch.vgprs);
+  poison(kAgpr, launch.agprs);
   wave.v(kVgpr) = launch.thread_ids[wave.index];
   wave.define(kVgpr, kAllLanes);
   wave.set_scalar({kExec, 2}, lanes);
@@ -119,6 +126,9 @@ void start_wave(Launch& launch, Workgroup& workgroup, int index, u64 lanes) {
   wave.launch = &launch;
   wave.workgroup = &workgroup;
   wave.index = index;
+  wave.width = launch.architecture.wave_lanes;
+  wave.all_lanes = ones(wave.width);
+  wave.signal = Signal::None;
   wave.sanitize = launch.has(KM_SANITIZE);
   wave.state = State::Running;
   wave.current = nullptr;

@@ -58,7 +58,7 @@ struct Access : Transfer {
   Access(const Transfer&, Buffer&, Space, u64 base, const Row& offsets, u64 lanes);
 
   u64 at(int lane) const { return base + lanes_of(offsets)[lane]; }
-  bool is_dense() const { return follows == kAllLanes << 1; }
+  bool is_dense() const { return follows == wave.all_lanes - 1; }
   // For a report on a byte of the buffer.
   Where where(int lane, u64 at) const {
     return {inst.unit == Unit::ScalarMemory ? -1 : lane, buffer.address + at};
@@ -70,7 +70,7 @@ struct Access : Transfer {
       visit(lane, at(lane), u64(1 + lowest(~(follows >> lane >> 1))) * bytes);
   }
 
-  // These take the buffer's data, or an array that mirrors it. `read` fills every lane.
+  // These take the buffer's data, or an array that mirrors it. `read` fills every lane of the wave.
   void read(Row* to, const u8* memory) const;
   void write(u8* memory, const Row* from) const;
 };
@@ -83,7 +83,7 @@ Buffer& find_buffer(Wave&, u64 address, int bytes, int lane);
 struct BufferDescriptor {
   u64 base : 48, stride : 14, : 1, swizzled : 1;
   u32 records;
-  u32 : 23, adds_lane : 1, : 8;
+  u32 : 23, adds_lane : 1, : 4, range_check : 2, : 2;  // only RDNA has a choice of checks
 };
 
 // Each lane's 64-bit address, in two rows.

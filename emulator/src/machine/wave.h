@@ -15,18 +15,16 @@ struct Shadow {
 
 // Where a register's undefined bits come from.
 struct Origin {
-  u32 offset : 30;   // of the instruction that first read them; 0 if none has
+  u32 offset : 29;   // of the instruction that first read them; 0 if none has
   u32 inactive : 1;  // a shuffle took them from an inactive lane, so they are zeros by chance
   u32 computed : 1;  // arithmetic has been done on them since
+  u32 beyond : 1;    // that lane is not inactive, but one that only a wave of 64 has
 };
-
-// Loads on one counter return in order, except for scalar loads.
-enum Counter : u8 { kVmem, kLdsCounter, kSmem, kCounters };
 
 // More than a counter can have outstanding.
 constexpr u64 kTickets = 64;
 
-// The last load into a register.
+// The last load into half of a register.
 struct Pending {
   u64 ticket;
   u32 offset;
@@ -58,6 +56,9 @@ inline u64 watch_registers(const Operand& operand) {
 
 enum class State : u8 { Running, AtBarrier, Ended };
 
+// Where a wave stands between the two halves of a split barrier.
+enum class Signal : u8 { None, Sent, Answered };
+
 struct Launch;
 struct Workgroup;
 
@@ -65,6 +66,8 @@ struct Workgroup;
 struct Wave {
   const Inst *current, *next;  // `next` is null if the wave pauses, or if the link is still to be made
   u64 watched;
+  u64 all_lanes;
+  int width;              // in lanes
   u64 steps, step_limit;  // of this turn
   Launch* launch;
   Workgroup* workgroup;
@@ -73,6 +76,7 @@ struct Wave {
   bool waiting;  // for another wave to change memory
   bool sanitize;
   State state;
+  Signal signal;
   int index;
   Mode mode;
 
@@ -80,6 +84,7 @@ struct Wave {
   u32 s[kVgpr + 1], s_undefined[kVgpr + 1];
   Shadow shadows[kRegisters - kVgpr];
   u64 issued[kCounters], arrived[kCounters];
+  u64 last_returning_write;        // the ticket of an atomic that counts as a load
   u64 loading[kCounters];          // the Watch bits of the loads that are outstanding
   u64 fills[kCounters][kTickets];  // and of each, by its ticket
 
@@ -89,6 +94,10 @@ struct Wave {
   } polls[4];
   u64 grid_barrier;  // the one it waits at, counted from 1
   Standing standing;
+  // How far it had got when it last came to a barrier, or signalled one.
+  struct {
+    u64 time, arrived, lds_issued, lds_arrived;
+  } at_barrier;
   u32 misled_by;  // a load with a report held back, on whose value the wave has branched
 
   Buffer scratch;  // `size` bytes for each lane, one lane after another
@@ -96,11 +105,14 @@ struct Wave {
   u32 scratch_poisoned;  // for each lane
 
   Origin origins[kRegisters];
-  Pending pending[kRegisters];
+  Pending pending[kRegisters][2];
   Row rows[kRegisters - kVgpr], undefined_rows[kRegisters - kVgpr];
 
   Row& v(int reg) { return rows[reg - kVgpr]; }
-  u64 exec() const { return peek<u64>(s + kExec); }
+  u64 exec() const { return peek<u64>(s + kExec) & all_lanes; }
+  // EXEC or VCC. In a wave of 32 the second register of each is free for other uses.
+  Operand mask(u16 reg) const { return {reg, u8(width / 32)}; }
+  bool is_drained(Counter counter) const { return arrived[counter] == issued[counter]; }
   u64 scalar(const Operand& from) const { return from.is_constant() ? from.constant : pick(s, from); }
   void set_scalar(const Operand& to, u64 value, u64 undefined = 0);
   void set_mode(Mode);
@@ -205,5 +217,5 @@ inline void Wave::set_scalar(const Operand& to, u64 value, u64 undefined) {
     s[to.reg] = value;
     s_undefined[to.reg] = undefined;
   }
-  if (undefined && to.reg >= kExec && to.reg != kScc) undefined_exec(*this, to.reg, undefined);
+  if (undefined && to.reg >= kExec && to.reg < kExec + width / 32) undefined_exec(*this, to.reg, undefined);
 }

@@ -10,7 +10,7 @@ constexpr u64 kTurn = 1 << 12;
 
 [[noreturn]] static void too_many_registers(Launch& launch) {
   fault(launch, "out-of-bounds", {}, "a register beyond the %u VGPRs and %u AGPRs that the kernel asked for",
-        launch.kernel.vgprs(), launch.kernel.agprs());
+        launch.vgprs, launch.agprs);
 }
 
 [[gnu::noinline]] static void run_watched(Wave& wave, const Inst& inst) {
@@ -29,7 +29,7 @@ void run_turn(Wave& wave) {
   wave.step_limit = kTurn;
   // Both counts of registers are checked by one subtraction: a borrow clears the top bit of a half.
   constexpr u32 kTops = 0x8000'8000;
-  const u32 allocated = launch.kernel.vgprs() | launch.kernel.agprs() << 16 | kTops;
+  const u32 allocated = launch.vgprs | launch.agprs << 16 | kTops;
   const Inst* inst = fetch(wave, wave.resume_at);
   while (true) {
     wave.current = inst;
@@ -51,11 +51,16 @@ void run_turn(Wave& wave) {
   wave.workgroup->progress.steps += wave.steps;
 }
 
+// A wave that has signalled a split barrier may run on without holding the others up.
 static bool release_barrier(Launch& launch, Workgroup& workgroup) {
   if (!workgroup.find(State::AtBarrier)) return false;
+  for (const Wave* wave : workgroup)
+    if (wave->state == State::Running && wave->signal != Signal::Sent) return false;
   notify(launch, &Observer::pass_barrier, workgroup);
-  for (Wave* wave : workgroup)
+  for (Wave* wave : workgroup) {
+    wave->signal = wave->state == State::Running ? Signal::Answered : Signal::None;
     if (wave->state == State::AtBarrier) wave->state = State::Running;
+  }
   return true;
 }
 
@@ -70,7 +75,7 @@ bool run_workgroup(Launch& launch, Workgroup& workgroup) {
     }
     check_time(launch);
     const bool waits = running ? all_wait : any_waited(workgroup);
-    if (!running && !release_barrier(launch, workgroup)) {
+    if (!release_barrier(launch, workgroup) && !running) {
       notify(launch, &Observer::end_workgroup, workgroup);
       return true;
     }

@@ -3,6 +3,7 @@
 // usage guide.
 #include "observe/line_check.h"
 #include "observe/roles.h"
+#include "observe/waits.h"
 
 namespace {
 
@@ -68,12 +69,13 @@ class GlobalRaces : public Observer {
     const bool few = __builtin_popcountll(access.lanes) <= 4 || !nonzero(access.offsets - access.offsets[0]);
     if (scope != Scope::None)
       return few || workgroup.written || wave.standing.observed || access.inst.has(kSwaps | kCompares);
-    if (wave.launch->architecture.scoped_caches || access.bytes > 8) return false;
+    if (wave.launch->architecture.scoped_stores || access.bytes > 8) return false;
+    const Counter counter = wave.launch->architecture.store_counter;
     const bool wrote_elsewhere =
         workgroup.wrote_several || (workgroup.written && workgroup.written != &access.buffer);
     // A wait with nothing but a store to wait for can only be a release.
-    const bool follows_store = wave.standing.last_store == wave.issued[kVmem] && workgroup.written;
-    return few || ((wrote_elsewhere || follows_store) && wave.arrived[kVmem] == wave.issued[kVmem]);
+    const bool follows_store = wave.standing.last_store == wave.issued[counter] && workgroup.written;
+    return few || ((wrote_elsewhere || follows_store) && wave.is_drained(counter));
   }
 
   void access(const Access& access) override {
@@ -89,7 +91,7 @@ class GlobalRaces : public Observer {
     const Role role = touch == Touch::Read ? role_of(*wave.launch, inst) : Role::Plain;
     if (role == Role::Guess && !inst.memory.coherent) return;
     const Scope scope = scope_of(access, role);
-    if (wave.arrived[kVmem] == wave.issued[kVmem]) wave.standing.arrived = workgroup.clock;
+    if (writes_arrived(wave)) wave.standing.arrived = workgroup.clock;
     ++workgroup.clock;
 
     if (scope != Scope::None && access.result && !inst.has(kFloatAtomic))
@@ -111,7 +113,7 @@ class GlobalRaces : public Observer {
     if (touch == Touch::Write) {
       workgroup.wrote_several |= workgroup.written && workgroup.written != &access.buffer;
       workgroup.written = &access.buffer;
-      wave.standing.last_store = wave.issued[kVmem] + 1;
+      wave.standing.last_store = wave.issued[counter_of(wave, inst)] + 1;
     }
   }
 

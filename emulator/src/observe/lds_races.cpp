@@ -23,6 +23,7 @@ struct LdsHistory {
   u64 touchers[kTouches];  // the waves that have made each kind of access in this interval
   u64 in_flight;           // the waves that came to the last barrier with accesses under way
   u64 arrived[kMaxWaves];  // their last tickets that were not
+  u64 issued[kMaxWaves];   // and their last before they signalled it
   u64 last_update[kMaxWaves];
   u16 stamps[kTouches][kMaxLds];
   u32 times[kTouches][kMaxLds];   // the lower half of the workgroup's clock. Of several reads, the first
@@ -114,8 +115,9 @@ struct RaceCheck {
     } else if (!precedes(at, earlier)) {
       const u32 other = wave_of(earlier, at);
       report(launch, "lds-race", where(lane, at, earlier),
-             "this wave %s a byte of LDS that %s %s, with no barrier between", now[int(touch)],
-             other == kSeveralWaves ? "other waves" : Name("wave %u", other).text, then[int(earlier)]);
+             "this wave %s a byte of LDS that %s %s, with no barrier between%s", now[int(touch)],
+             other == kSeveralWaves ? "other waves" : Name("wave %u", other).text, then[int(earlier)],
+             wave_size_hint(wave, other));
     } else if (touch == Touch::Write) {
       stamps(earlier)[at] = 0;  // whatever comes after this write comes after that too
     }
@@ -182,12 +184,15 @@ struct RaceCheck {
           if ((earlier == touch && touch != Touch::Write) || stamps(earlier)[at] >> kWaveBits != interval - 1)
             continue;
           const LdsAccess* const other = stamps(earlier)[at] ? recall(earlier, at) : nullptr;
-          if (other && other->wave != wave.index && bit(history.in_flight, other->wave) &&
-              other->ticket > history.arrived[other->wave])
+          if (!other || other->wave == wave.index || !bit(history.in_flight, other->wave)) continue;
+          if (other->ticket > history.issued[other->wave])
+            return report(launch, "lds-race", where(lane, at, earlier),
+                          "wave %d touched this byte of LDS after it had signalled the barrier", other->wave);
+          if (other->ticket > history.arrived[other->wave])
             return warn(launch, "lds-in-flight", where(lane, at, earlier),
                         "wave %d came to the barrier without waiting for its access to this byte of LDS; "
-                        "s_waitcnt lgkmcnt(0) must come first",
-                        other->wave);
+                        "%s must come first",
+                        other->wave, Name(launch.architecture.cures->waits[kLdsCounter], 0).text);
         }
       }
     }
@@ -226,8 +231,9 @@ class LdsRaces : public Observer {
     history.next_interval(workgroup.lds.size);
     history.in_flight = 0;
     for (const Wave* wave : workgroup) {
-      history.arrived[wave->index] = wave->arrived[kLdsCounter];
-      if (wave->state == State::AtBarrier && wave->arrived[kLdsCounter] < wave->issued[kLdsCounter])
+      history.arrived[wave->index] = wave->at_barrier.lds_arrived;
+      history.issued[wave->index] = wave->at_barrier.lds_issued;
+      if (wave->state == State::AtBarrier && wave->at_barrier.lds_arrived < wave->issued[kLdsCounter])
         history.in_flight |= u64{1} << wave->index;
     }
   }

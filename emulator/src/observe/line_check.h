@@ -37,7 +37,7 @@ struct LineCheck {
   Launch& launch = *wave.launch;
   Order& order = launch.device.order;
   // Where it is not, an atomic store is the same instruction as a plain one.
-  const bool scoped = launch.architecture.scoped_caches;
+  const bool scoped = launch.architecture.scoped_stores;
 
   bool both_atomic(const Use& a, const Use& b) const {
     const Scope needed = a.workgroup == b.workgroup ? Scope::Workgroup : Scope::Device;
@@ -124,13 +124,15 @@ struct LineCheck {
                        "this wave reads and uses a byte that wave %d %s, and nothing orders the two",
                        earlier.wave, then[int(earlier.touch)]);
     report(launch, "global-race", where(earlier, line, bytes),
-           "this wave %s a byte that %s %s, and nothing orders the two", now[int(use.touch)],
-           is_foreign ? "another workgroup" : Name("wave %d", earlier.wave).text, then[int(earlier.touch)]);
+           "this wave %s a byte that %s %s, and nothing orders the two%s", now[int(use.touch)],
+           is_foreign ? "another workgroup" : Name("wave %d", earlier.wave).text, then[int(earlier.touch)],
+           is_foreign ? "" : wave_size_hint(wave, earlier.wave));
   }
 
   // Workgroups have caches of their own, so order alone does not bring a write from one to another.
   [[gnu::noinline]] void check_fences(const Use& write, u64 line, u64 bytes) const {
-    const bool cached = scoped && write.scope != Scope::Device;
+    const Cures& cures = *launch.architecture.cures;
+    const bool cached = launch.architecture.scoped_caches && write.scope != Scope::Device;
     const Standing& standing = wave.standing;
     const bool needs_acquire = use.touch == Touch::Read && use.scope != Scope::Device;
     if (order.is_released(write.moment(), cached, needs_acquire ? standing.acquired : standing.observed))
@@ -139,11 +141,25 @@ struct LineCheck {
       return report(launch, "missing-fence", where(write, line, bytes),
                     "another workgroup wrote this byte and then signalled, with no release between: it needs "
                     "__threadfence() or a releasing atomic (%s)",
-                    cached ? "buffer_wbl2 sc1" : "s_waitcnt vmcnt(0)");
+                    cached ? "buffer_wbl2 sc1" : cures.release);
     report(launch, "missing-fence", where(write, line, bytes),
            "this wave reads what another workgroup wrote, with no acquire since its signal: it needs "
            "__threadfence() or an acquiring atomic (%s)",
-           scoped ? "buffer_inv sc1" : "buffer_wbinvl1_vol");
+           cures.acquire);
+  }
+
+  // Where a workgroup's waves have two caches between them, neither does a barrier.
+  [[gnu::noinline]] void check_barrier_fences(const Use& write, u64 line, u64 bytes) const {
+    const Cures& cures = *launch.architecture.cures;
+    const bool released = write.time <= wave.workgroup->waves[write.wave]->standing.arrived_before_barrier;
+    const bool acquired =
+        use.touch != Touch::Read || use.scope != Scope::None || write.time <= wave.standing.refreshed;
+    if (!released || !acquired)
+      report(launch, "missing-fence", where(write, line, bytes),
+             "wave %d wrote this byte before a barrier that has no fence for global memory: it needs "
+             "__syncthreads() (%s %s the barrier)",
+             write.wave, released ? cures.acquire_in_workgroup : cures.release,
+             released ? "after" : "before");
   }
 
   // Returns whether the new access stands for the earlier one from now on.
@@ -151,8 +167,12 @@ struct LineCheck {
     const bool is_near = earlier.workgroup == use.workgroup;
     const bool is_alike = earlier.touch == use.touch && earlier.scope == use.scope;
     const bool overwrites = use.touch == Touch::Write && use.scope == Scope::None;
-    if (is_near && (earlier.wave == use.wave || earlier.time <= wave.workgroup->barrier_time))
+    if (is_near && earlier.wave == use.wave) return is_alike || overwrites;
+    if (is_near && earlier.time <= wave.workgroup->waves[earlier.wave]->standing.before_barrier) {
+      if (launch.spans_two_caches() && earlier.touch != Touch::Read && !both_atomic(earlier, use))
+        check_barrier_fences(earlier, line, bytes);
       return is_alike || overwrites;
+    }
     if ((earlier.touch == Touch::Read && use.touch == Touch::Read) || both_atomic(earlier, use)) return false;
     if (!order.precedes(earlier.moment(), wave))
       unordered(earlier, line, bytes);
@@ -165,7 +185,8 @@ struct LineCheck {
   bool can_join(const Use& earlier) const {
     return earlier.offset == use.offset && earlier.workgroup == use.workgroup && earlier.wave == use.wave &&
            earlier.agreed == use.agreed &&
-           earlier.time > max(wave.standing.published, wave.workgroup->barrier_time);
+           earlier.time >
+               max(max(wave.standing.published, wave.at_barrier.time), wave.workgroup->barrier_time);
   }
 
   bool can_merge(const Use& a, const Use& b) const {

@@ -35,7 +35,10 @@ void Order::start_workgroup(Workgroup& workgroup) {
   workgroups_.add({});
   workgroup.clock = workgroup.barrier_time = 0;
   workgroup.heard_in_lds = false;
-  for (Wave* wave : workgroup) wave->standing = {};
+  for (Wave* wave : workgroup) {
+    wave->standing = {};
+    wave->at_barrier = {};
+  }
 }
 
 void Order::end_workgroup(const Workgroup& workgroup) {
@@ -46,6 +49,11 @@ void Order::end_workgroup(const Workgroup& workgroup) {
 void Order::pass_barrier(Workgroup& workgroup) {
   workgroup.barrier_time = workgroup.clock;
   workgroup.heard_in_lds = false;
+  for (Wave* wave : workgroup) {
+    const bool ended = wave->state == State::Ended;
+    wave->standing.before_barrier = ended ? workgroup.clock : wave->at_barrier.time;
+    wave->standing.arrived_before_barrier = ended ? workgroup.clock : wave->at_barrier.arrived;
+  }
   const auto pool = [&](Knowledge Standing::* kind) {
     // Most waves still know what the last barrier left them, and that is the oldest.
     Knowledge oldest = workgroup.waves[0]->standing.*kind;
@@ -147,7 +155,9 @@ void Order::write_back(Wave& wave) {
 bool Order::precedes(const Moment& earlier, const Wave& wave) {
   const Workgroup& workgroup = *wave.workgroup;
   if (earlier.workgroup == workgroup.number) {
-    if (int(earlier.wave) == wave.index || earlier.time <= workgroup.barrier_time) return true;
+    if (int(earlier.wave) == wave.index ||
+        earlier.time <= workgroup.waves[earlier.wave]->standing.before_barrier)
+      return true;
     if (workgroup.heard_in_lds && earlier.time <= workgroup.heard[wave.index][earlier.wave]) return true;
   }
   return is_full() || knows(wave.standing.observed, earlier);

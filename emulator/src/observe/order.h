@@ -25,6 +25,11 @@ struct Standing {
   u64 arrived;     // its accesses up to this time have reached memory
   u64 published;   // the time of its last signal or fence
   u64 last_store;  // its ticket
+  Knowledge
+      invalidated[2];  // what it had heard of when it last invalidated its nearest cache, and its farthest
+  // Its accesses up to these times came before the last barrier, and had reached memory by then.
+  u64 before_barrier, arrived_before_barrier;
+  u64 refreshed;  // the time of the last barrier after which it invalidated its nearest cache
 };
 
 class Order {

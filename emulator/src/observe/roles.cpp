@@ -51,6 +51,7 @@ bool loop_polls(const Launch& launch, const Inst& load, u64 first, u64 last) {
     const bool changes = changing.feeds(inst);
     if (is_alike(inst, load) && !changes && (load.offset < first || load.offset == inst.offset)) return true;
     changing.set(inst.dst, changes || inst.is_memory());
+    if (inst.has(kDual)) changing.set(inst.sdst, changes);
   }
   return false;
 }
@@ -61,6 +62,10 @@ struct Trail {
   bool is_tested = false;
 
   void step(const Inst& inst) {
+    if (inst.has(kDual)) {
+      step(inst.operation(0));
+      return step(inst.operation(1));
+    }
     const bool uses = !inst.is_memory() && holders.feeds(inst);
     is_tested |= uses && !inst.dst.is_vector();
     holders.set(inst.dst, uses);

@@ -29,7 +29,7 @@ void Wave::copy_row(int to, int from) {
 
 void Wave::pass_origin(const Operand& to, int from) {
   const Origin origin = {origins[from].offset ?: current->offset, origins[from].inactive,
-                         origins[from].computed || current->computes};
+                         origins[from].computed || current->computes, origins[from].beyond};
   for (int reg = to.reg; reg < to.reg + to.count; ++reg) {
     // A register has one origin. While other lanes keep bits that only deserve a warning, it stays theirs.
     const bool stays = reg >= kVgpr && origins[reg].inactive && shadow(reg).lanes & ~exec();
@@ -40,6 +40,9 @@ void Wave::pass_origin(const Operand& to, int from) {
 void undefined_use(Wave& wave, int reg, const char* use, Where where) {
   report_held_back(*wave.launch, wave.origins[reg].offset);
   if (wave.origins[reg].offset) where.related = wave.origins[reg].offset;
+  if (wave.origins[reg].beyond)
+    return warn(*wave.launch, "wave-size", where,
+                "%s depends on a value from a lane between 32 and 63, but this wave has 32 lanes", use);
   if (wave.origins[reg].inactive)
     return warn(*wave.launch, "inactive-lane", where,
                 "%s depends on a value that was shuffled from an inactive lane", use);

@@ -21,17 +21,20 @@ void trim(Operand& result, const Operand& later) {
 
 // Follows every path from `offset`, which is reached after `passed` wait states. `left` is `first` with only
 // the part of its result that still stands.
-Hazard search(const Launch& launch, const Inst& first, Inst left, u64 offset, int passed) {
+Hazard search(const Launch& launch, const Inst& first, Inst left, u64 offset, int passed, int steps = 0) {
+  constexpr int kMostSteps = 20;  // on RDNA a loop of scalar instructions passes no wait state
   const Architecture& architecture = launch.architecture;
   const InstructionSet& rules = *architecture.instructions;
   const int most = rules.most_wait_states(first, architecture);
-  for (Inst inst; passed < most && look_at(launch, offset, inst); offset += inst.size) {
+  for (Inst inst; passed < most && steps++ < kMostSteps && look_at(launch, offset, inst);
+       offset += inst.size) {
     if (const int needed = rules.wait_states(first, inst, architecture); passed < needed)
       if (rules.wait_states(left, inst, architecture)) return {inst.offset, needed, passed};
     if (first.has(kMatrix) && inst.has(kMatrix)) trim(left.dst, inst.dst);
-    passed += inst.has(kIdles) ? 1 + bits(inst.imm, 0, 4) : 1;
+    passed += rules.states_passed(first, inst);
     if (inst.has(kBranches))
-      if (const Hazard hazard = search(launch, first, left, inst.branch_target(), passed); hazard.needed)
+      if (const Hazard hazard = search(launch, first, left, inst.branch_target(), passed, steps);
+          hazard.needed)
         return hazard;
     if (inst.has(kLeaves)) break;
   }

@@ -34,13 +34,24 @@ const Atomic kIntegerAtomics[] = {
     atomic<[](auto old, auto limit) { return old == 0 || old > limit ? limit : old - 1; }>("dec", "dec", 'u'),
 };
 
-template <bool Larger, class T>
-constexpr AtomicKernel kExtreme = update<[](T old, T data) { return extreme<Larger>(old, data, true); }, T>;
-
-AtomicKernel extreme_update(bool larger, bool wide) {
-  if (wide) return larger ? kExtreme<true, f64> : kExtreme<false, f64>;
-  return larger ? kExtreme<true, f32> : kExtreme<false, f32>;
+template <bool Larger, bool NumbersWin, class T>
+T extreme_of(T old, T data) {
+  return NumbersWin && is_nan(old) && is_nan(data) ? quiet(data) : extreme<Larger>(old, data, !NumbersWin);
 }
+
+template <class T>
+static AtomicKernel extreme_update(bool larger, bool numbers_win) {
+  if (numbers_win)
+    return larger ? update<extreme_of<true, true, T>, T> : update<extreme_of<false, true, T>, T>;
+  return larger ? update<extreme_of<true, false, T>, T> : update<extreme_of<false, false, T>, T>;
+}
+
+AtomicKernel extreme_update(bool larger, bool wide, bool numbers_win) {
+  return wide ? extreme_update<f64>(larger, numbers_win) : extreme_update<f32>(larger, numbers_win);
+}
+
+u64 subtract_clamped_update(u64 old, u64 data, u64) { return old < data ? 0 : old - data; }
+u64 subtract_if_enough_update(u64 old, u64 data, u64) { return old < data ? old : old - data; }
 
 u64 add_f32_update(u64 old, u64 data, u64) { return bits_of(from_bits<f32>(old) + from_bits<f32>(data)); }
 u64 add_f64_update(u64 old, u64 data, u64) { return bits_of(from_bits<f64>(old) + from_bits<f64>(data)); }

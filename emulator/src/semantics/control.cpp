@@ -21,6 +21,36 @@ void stop(Wave& wave, const Inst& inst) {
   wave.pause(inst.offset + inst.size);
 }
 
+// What a barrier orders is what the wave has done by now.
+void come_to_barrier(Wave& wave) {
+  const u64 time = wave.workgroup->clock;
+  wave.at_barrier = {time, writes_arrived(wave) ? time : wave.standing.arrived, wave.issued[kLdsCounter],
+                     wave.arrived[kLdsCounter]};
+}
+
+void barrier(Wave& wave, const Inst& inst) {
+  come_to_barrier(wave);
+  stop<State::AtBarrier>(wave, inst);
+}
+
+template <bool TellsIfFirst>
+void signal_barrier(Wave& wave, const Inst&) {
+  if (wave.signal != Signal::None)
+    fault(*wave.launch, "barrier", {}, "the wave signals a barrier again, without having waited for it");
+  bool first = true;
+  for (const Wave* other : *wave.workgroup) first &= other->signal != Signal::Sent;
+  if (TellsIfFirst) wave.set_scalar({kScc, 1}, first);
+  wave.signal = Signal::Sent;
+  come_to_barrier(wave);
+}
+
+void await_barrier(Wave& wave, const Inst& inst) {
+  if (wave.signal == Signal::None && wave.workgroup->wave_count > 1)
+    fault(*wave.launch, "barrier", {}, "the wave waits for a barrier that it has not signalled");
+  if (wave.signal == Signal::Sent) return stop<State::AtBarrier>(wave, inst);
+  wave.signal = Signal::None;
+}
+
 void go_to(Wave& wave, const Inst& from, const Inst& to) {
   wave.next = &to;
   if (wave.steps >= wave.step_limit && to.offset <= from.offset) wave.pause(to.offset);
@@ -34,7 +64,8 @@ void branch(Wave& wave, const Inst& inst) {
 template <u16 Reg, bool IfSet>
 void branch_on(Wave& wave, const Inst& inst) {
   constexpr Operand condition{Reg, Reg == kScc ? 1 : 2};
-  const u64 value = wave.scalar(condition), undefined = wave.scalar_undefined(condition);
+  const u64 value = wave.scalar(condition) & wave.all_lanes,
+            undefined = wave.scalar_undefined(condition) & wave.all_lanes;
   if (undefined && !(value & ~undefined)) undefined_branch(wave, Reg);
   if ((value != 0) == IfSet) branch(wave, inst);
 }
@@ -60,7 +91,22 @@ void wait(Wave& wave, const Inst& inst) {
 
 void doze(Wave& wave, const Inst&) { note_waiting(wave); }
 
-void send_message(Wave& wave, const Inst&) { serve_host_calls(*wave.launch); }
+// The only other message gives up the wave's registers before it ends.
+void send_message(Wave& wave, const Inst& inst) {
+  constexpr int kInterrupt = 1;
+  if (inst.imm == kInterrupt) serve_host_calls(*wave.launch);
+}
+
+// The one queue has doorbell 0.
+void ask_message(Wave& wave, const Inst& inst) {
+  constexpr int kRealTime = 131;
+  wave.set_scalar(inst.dst, inst.imm == kRealTime ? read_clock(wave) : 0);
+  issue(wave, inst, kSmem, inst.dst);
+}
+
+void leave_code(Wave& wave, const Inst&) {
+  fault(*wave.launch, "out-of-bounds", {}, "execution leaves the code");
+}
 
 void trap(Wave& wave, const Inst&) {
   const char* const said = wave.launch->device.host_calls.last_error;
@@ -69,16 +115,17 @@ void trap(Wave& wave, const Inst&) {
 }
 
 // Workgroups are dealt to the dies in turn, then to the engines of a die, then to its compute units.
-u32 hardware_register(const Wave& wave, HardwareField::Id id) {
+u32 hardware_register(Wave& wave, HardwareField::Id id) {
   const Architecture& card = wave.launch->architecture;
   const u64 number = wave.workgroup->number - 1;
   const u32 unit = number % card.compute_units / card.dies;
   switch (id) {
     case HardwareField::kMode:
-      return bits_of(wave.mode);
+      return bits_of(wave.mode) & card.mode_bits;
     case HardwareField::kStatus: {
       constexpr int kExecIsZero = 9, kVccIsZero = 10, kValid = 16;
-      return wave.s[kScc] | !wave.exec() << kExecIsZero | !wave.scalar({kVcc, 2}) << kVccIsZero | 1 << kValid;
+      return wave.s[kScc] | !wave.exec() << kExecIsZero | !wave.scalar(wave.mask(kVcc)) << kVccIsZero |
+             1 << kValid;
     }
     case HardwareField::kPlace: {
       struct {
@@ -92,6 +139,18 @@ u32 hardware_register(const Wave& wave, HardwareField::Id id) {
                  0};
       return bits_of(place);
     }
+    case HardwareField::kRdnaPlace: {
+      const u32 in_engine = unit / card.engines_per_die;
+      struct {
+        u32 wave : 8, simd : 2, unit : 6, array : 2, engine : 14;
+      } place = {wave.index / card.simds, wave.index % card.simds, in_engine / 2, in_engine % 2,
+                 unit % card.engines_per_die};
+      return bits_of(place);
+    }
+    case HardwareField::kCycles:
+      return read_clock(wave) & ones(card.target == kGfx1100 ? 20 : 32);
+    case HardwareField::kCyclesHigh:
+      return read_clock(wave) >> 32;
     case HardwareField::kDie:
       return number % card.dies;
   }
@@ -102,12 +161,21 @@ void get_register(Wave& wave, const Inst& inst) {
   wave.set_scalar(inst.dst, bits(hardware_register(wave, id), first, width));
 }
 
+void set_mode_bits(Wave& wave, u32 mask, u32 value) {
+  mask &= wave.launch->architecture.mode_bits;
+  wave.set_mode(from_bits<Mode>((bits_of(wave.mode) & ~mask) | (value & mask)));
+}
+
 void set_register(Wave& wave, const Inst& inst) {
   const u32 mask = ones(inst.hardware.width) << inst.hardware.first;
-  const u32 value = wave.scalar(inst.src[0]) << inst.hardware.first;
   if (wave.scalar_undefined(inst.src[0]) << inst.hardware.first & mask)
     undefined_decision(wave, inst.src[0].reg, "the mode");
-  wave.set_mode(from_bits<Mode>((bits_of(wave.mode) & ~mask) | (value & mask)));
+  set_mode_bits(wave, mask, wave.scalar(inst.src[0]) << inst.hardware.first);
+}
+
+template <int First>
+void set_float_mode(Wave& wave, const Inst& inst) {
+  set_mode_bits(wave, 15 << First, inst.imm << First);
 }
 
 void set_skipping(Wave& wave, const Inst& inst) {
@@ -142,14 +210,20 @@ void set_indexing(Wave& wave, const Inst& inst) {
   wave.set_mode(mode);
 }
 
-template <bool IndexSource>
+void index_scalar(Wave& wave, Operand& operand, u32 index) {
+  if (u64{operand.reg} + index + operand.count > (wave.launch->architecture.is_rdna() ? 106 : 102))
+    fault(*wave.launch, "out-of-bounds", {}, "the index %u leads past the last scalar register", index);
+  operand.reg += index;
+}
+
+// With both indexed, M0 holds ten bits for each.
+template <bool Source, bool Destination>
 void move_relative(Wave& wave, const Inst& inst) {
   require_defined(wave, {kM0, 1}, kAllLanes, "a register index");
   Operand from = inst.src[0], to = inst.dst;
-  Operand& indexed = IndexSource ? from : to;
-  if (u64{indexed.reg} + wave.s[kM0] + indexed.count > 102)
-    fault(*wave.launch, "out-of-bounds", {}, "the index %u leads past the last scalar register", wave.s[kM0]);
-  indexed.reg += wave.s[kM0];
+  const u32 m0 = wave.s[kM0];
+  if (Source) index_scalar(wave, from, Destination ? bits(m0, 0, 10) : m0);
+  if (Destination) index_scalar(wave, to, Source ? bits(m0, 16, 10) : m0);
   wave.set_scalar(to, wave.scalar(from), wave.scalar_undefined(from));
 }
 
@@ -158,8 +232,10 @@ void move_relative(Wave& wave, const Inst& inst) {
 void add_control(Meanings& table) {
   using enum Type;
   // These only change timing, or feed a profiler.
-  for (const char* name : (const char*[]){"v_nop", "s_wakeup", "s_setprio", "s_icache_inv", "s_incperflevel",
-                                          "s_decperflevel", "s_ttracedata"})
+  for (const char* name :
+       (const char*[]){"v_nop", "s_wakeup", "s_setprio", "s_icache_inv", "s_incperflevel", "s_decperflevel",
+                       "s_ttracedata", "s_ttracedata_imm", "s_clause", "s_delay_alu", "s_wait_alu",
+                       "s_set_inst_prefetch_distance", "v_pipeflush"})
     table.add(name, {nothing});
   table.add("s_nop", {nothing}, kIdles);
   table.add("s_endpgm", {stop<State::Ended>}, kLeaves);
@@ -170,10 +246,19 @@ void add_control(Meanings& table) {
   table.add("s_cbranch_vccnz", {branch_on<kVcc, true>}, kBranches);
   table.add("s_cbranch_execz", {branch_on<kExec, false>}, kBranches);
   table.add("s_cbranch_execnz", {branch_on<kExec, true>}, kBranches);
-  table.add("s_barrier", {stop<State::AtBarrier>}, kBarrier);
+  table.add("s_code_end", {leave_code}, kLeaves);
+  table.add("s_barrier", {barrier}, kBarrier);
+  table.add("s_barrier_signal", {signal_barrier<false>, None, {I32}}, kBarrier);
+  table.add("s_barrier_signal_isfirst", {signal_barrier<true>, None, {I32}}, kBarrier);
+  table.add("s_barrier_wait", {await_barrier}, kBarrier);
+  table.add("s_round_mode", {set_float_mode<0>});
+  table.add("s_denorm_mode", {set_float_mode<4>});
   table.add("s_waitcnt", {wait}, kWaitCounts);
   table.add("s_sleep", {doze});
-  table.add("s_sendmsg", {send_message});
+  table.add("s_sleep_var", {doze, None, {I32}});
+  table.add("s_sendmsg", {send_message}, kMessage);
+  table.add("s_sendmsg_rtn_b32", {ask_message, I32}, kMessage);
+  table.add("s_sendmsg_rtn_b64", {ask_message, I64}, kMessage);
   table.add("s_setvskip", {set_skipping, None, {I32, I32}});
   table.add("s_trap", {trap}, kLeaves);
   table.add("s_set_gpr_idx_off", {set_indexing<false>});
@@ -183,10 +268,11 @@ void add_control(Meanings& table) {
   table.add("s_getpc_b64", {save_pc, I64});
   table.add("s_setpc_b64", {jump, None, {I64}}, kLeaves);
   table.add("s_swappc_b64", {jump, I64, {I64}}, kLeaves);
-  table.add("s_movrels_b32", {move_relative<true>, I32, {I32}});
-  table.add("s_movrels_b64", {move_relative<true>, I64, {I64}});
-  table.add("s_movreld_b32", {move_relative<false>, I32, {I32}});
-  table.add("s_movreld_b64", {move_relative<false>, I64, {I64}});
+  table.add("s_movrels_b32", {move_relative<true, false>, I32, {I32}});
+  table.add("s_movrels_b64", {move_relative<true, false>, I64, {I64}});
+  table.add("s_movreld_b32", {move_relative<false, true>, I32, {I32}});
+  table.add("s_movreld_b64", {move_relative<false, true>, I64, {I64}});
+  table.add("s_movrelsd_2_b32", {move_relative<true, true>, I32, {I32}});
   table.add("s_getreg_b32", {get_register, I32}, kHardwareRegister);
   table.add("s_setreg_b32", {set_register, None, {I32}}, kHardwareRegister);
   table.add("s_setreg_imm32_b32", {set_register, None, {I32}}, kHardwareRegister | kLiteral1);

@@ -26,6 +26,12 @@ void permute(Row& to, const Row& original, const i8* from) {
 static int dpp_source(const LanePattern& pattern, int lane) {
   const int row = lane & 48, place = lane & 15, amount = pattern.amount;
   switch (pattern.kind) {
+    case LanePattern::kNone:
+      return lane;
+    case LanePattern::kRowXor:
+      return lane ^ amount;
+    case LanePattern::kEights:
+      return (lane & 56) | bits(amount, 3 * (lane & 7), 3);
     case LanePattern::kQuads:
       return (lane & 60) | bits(amount, 2 * (lane & 3), 2);
     case LanePattern::kRowLeft:
@@ -59,7 +65,7 @@ u64 dpp_sources(const LanePattern& pattern, u64 exec, i8* from) {
   u64 written = 0;
   for (int lane = 0; lane < kLanes; ++lane) {
     const int source = dpp_source(pattern, lane);
-    const bool valid = source >= 0 && bit(exec, source);
+    const bool valid = source >= 0 && (pattern.reads_inactive || bit(exec, source));
     const bool enabled = bit(pattern.rows, lane / 16) && bit(pattern.banks, lane / 4 % 4);
     from[lane] = valid ? source : -1;
     written |= u64{enabled && (valid || pattern.reads_zero)} << lane;
@@ -88,6 +94,16 @@ struct Snapshot {
   }
 };
 
+// Whether a lane's number is one that only a wave of 64 has. Numbers wrap, and right code counts on that when
+// it gives a thread's number for its lane's. So only a wave that holds the first half of 64 threads can tell.
+bool is_beyond(const Wave& wave, u32 lane) {
+  return wave.sanitize && wave.width == 32 && lane / 32 == 1 && wave.index % 2 == 0;
+}
+
+Origin stray_origin(const Inst& inst, bool beyond) {
+  return {.offset = inst.offset, .inactive = true, .computed = false, .beyond = beyond};
+}
+
 void copy_lane(Wave& wave, const Inst& inst, int lane, u32 undefined = 0) {
   const int reg = inst.src[0].reg;
   wave.pass_origin(inst.dst, reg);
@@ -99,12 +115,16 @@ void read_first_lane(Wave& wave, const Inst& inst) {
 }
 
 void read_lane(Wave& wave, const Inst& inst) {
-  copy_lane(wave, inst, wave.scalar(inst.src[1]) & 63, wave.scalar_undefined(inst.src[1]) & 63 ? ~0u : 0);
+  const u32 last = wave.width - 1, lane = wave.scalar(inst.src[1]);
+  const bool beyond = is_beyond(wave, lane);
+  copy_lane(wave, inst, lane & last, wave.scalar_undefined(inst.src[1]) & last || beyond ? ~0u : 0);
+  if (beyond) wave.origins[inst.dst.reg] = stray_origin(inst, true);
 }
 
 void write_lane(Wave& wave, const Inst& inst) {
-  if (wave.scalar_undefined(inst.src[1]) & 63) undefined_decision(wave, inst.src[1].reg, "a lane number");
-  const int lane = wave.scalar(inst.src[1]) & 63;
+  const u32 last = wave.width - 1;
+  if (wave.scalar_undefined(inst.src[1]) & last) undefined_decision(wave, inst.src[1].reg, "a lane number");
+  const int lane = wave.scalar(inst.src[1]) & last;
   lanes_of(wave.v(inst.dst.reg))[lane] = wave.scalar(inst.src[0]);
   const u32 undefined = wave.scalar_undefined(inst.src[0]);
   if (!undefined) return wave.define(inst.dst.reg, u64{1} << lane);
@@ -121,6 +141,55 @@ void swap(Wave& wave, const Inst& inst) {
                    [](int lane) { return (lane + Distance) % kLanes; });
 }
 
+// M0 holds ten bits to add to each register's number.
+void swap_indexed(Wave& wave, const Inst& given) {
+  require_defined(wave, {kM0, 1}, kAllLanes, "a register index");
+  Inst inst = given;
+  index_register(wave, inst.src[0], bits(wave.s[kM0], 0, 10), true);
+  index_register(wave, inst.dst, bits(wave.s[kM0], 16, 10), true);
+  swap<0, kAllLanes>(wave, inst);
+}
+
+void swap_halves(Wave& wave, const Inst& inst) {
+  const Operand operands[] = {inst.dst, inst.src[0]};
+  const Snapshot before[] = {{wave, inst.dst.reg}, {wave, inst.src[0].reg}};
+  for (int i = 0; i < 2; ++i) {
+    const Operand &to = operands[i], &from = operands[1 - i];
+    const u32 down = from.part[0].shift, up = to.part[0].shift, keep = ~(0xffffu << up);
+    if (nonzero(before[1 - i].undefined)) wave.pass_origin(to, from.reg);
+    blend(wave.v(to.reg), before[1 - i].value >> down << up, wave.exec(), keep);
+    wave.set_undefined(to.reg, before[1 - i].undefined >> down << up, wave.exec(), keep);
+  }
+}
+
+// In a wave of 32 it does nothing.
+void swap_wave_halves(Wave& wave, const Inst& inst) {
+  if (wave.width == 32) return;
+  if (wave.shadow(inst.src[0].reg).lanes) wave.pass_origin(inst.dst, inst.src[0].reg);
+  Snapshot(wave, inst.src[0].reg).deal(wave, inst.dst.reg, wave.exec(), [](int lane) { return lane ^ 32; });
+}
+
+// Each lane picks one of its own row of 16, or of the row beside it. The choices are in a vector register, or
+// are four bits each of two scalars.
+template <int OtherRow>
+void permute_rows(Wave& wave, const Inst& inst) {
+  const u64 exec = wave.exec();
+  for (int i = 1; i < 3; ++i) require_defined(wave, inst.src[i], exec, "a lane number");
+  const bool by_lane = inst.src[1].is_vector();
+  const u64 choices = by_lane ? 0 : wave.scalar(inst.src[1]) | wave.scalar(inst.src[2]) << 32;
+  i8 from[kLanes];
+  u64 written = exec;
+  for (int lane = 0; lane < kLanes; ++lane) {
+    const u32 choice = by_lane ? lanes_of(wave.v(inst.src[1].reg))[lane] : choices >> 4 * (lane & 15);
+    from[lane] = ((lane & 48) ^ OtherRow) | (choice & 15);
+    if (inst.dpp.reads_inactive || bit(exec, from[lane])) continue;
+    from[lane] = -1;
+    if (!inst.dpp.reads_zero) written &= ~(u64{1} << lane);
+  }
+  if (wave.shadow(inst.src[0].reg).lanes) wave.pass_origin(inst.dst, inst.src[0].reg);
+  Snapshot(wave, inst.src[0].reg).deal(wave, inst.dst.reg, written, [&](int lane) { return from[lane]; });
+}
+
 // The DS permutes read zero from a disabled lane, and return on the LDS counter like loads.
 void pull(Wave& wave, const Inst& inst, const Operand& data, auto source) {
   const u64 exec = wave.exec();
@@ -128,13 +197,13 @@ void pull(Wave& wave, const Inst& inst, const Operand& data, auto source) {
   if (wave.shadow(data.reg).lanes & exec) wave.pass_origin(inst.dst, data.reg);
   Snapshot(wave, data.reg).deal(wave, inst.dst.reg, exec, [&](int lane) {
     const int from = source(lane);
-    if (exec == kAllLanes || from < 0 || bit(exec, from)) return from;
+    if (exec == wave.all_lanes || from < 0 || bit(exec, from)) return from;
     from_inactive |= u64{1} << lane;
     return -1;
   });
   if (from_inactive & exec && wave.sanitize) {
     wave.set_undefined(inst.dst.reg, Row(~0u), from_inactive & exec);
-    wave.origins[inst.dst.reg] = {.offset = inst.offset, .inactive = true, .computed = false};
+    wave.origins[inst.dst.reg] = stray_origin(inst, false);
   }
   issue(wave, inst, kLdsCounter, inst.dst);
 }
@@ -155,14 +224,21 @@ void swizzle(Wave& wave, const Inst& inst) {
   pull(wave, inst, inst.src[kAddress], [&](int lane) { return swizzle_source(inst.imm, lane); });
 }
 
-int addressed_lane(const Row& addresses, const Inst& inst, int lane) {
-  return bits(lanes_of(addresses)[lane] + inst.imm, 2, 6);
+int addressed_lane(const Wave& wave, const Row& addresses, const Inst& inst, int lane) {
+  const int reach = min<int>(wave.width, wave.launch->architecture.permute_lanes);
+  return (lane & -reach) | ((lanes_of(addresses)[lane] + inst.imm) / 4 & (reach - 1));
 }
 
 void backward_permute(Wave& wave, const Inst& inst) {
   const Snapshot addresses(wave, inst.src[kAddress].reg);
-  pull(wave, inst, inst.src[kData], [&](int lane) { return addressed_lane(addresses.value, inst, lane); });
-  if (const u64 lost = nonzero(addresses.undefined & 255) & wave.exec()) {
+  pull(wave, inst, inst.src[kData],
+       [&](int lane) { return addressed_lane(wave, addresses.value, inst, lane); });
+  const u64 upper = lanes_where((addresses.value + u32(inst.imm)) / 4 / 32 == 1) & wave.exec();
+  if (upper && is_beyond(wave, 32)) {
+    wave.set_undefined(inst.dst.reg, Row(~0u), upper);
+    wave.origins[inst.dst.reg] = stray_origin(inst, true);
+  }
+  if (const u64 lost = nonzero(addresses.undefined & u32(4 * wave.width - 1)) & wave.exec()) {
     wave.pass_origin(inst.dst, inst.src[kAddress].reg);
     wave.set_undefined(inst.dst.reg, Row(~0u), lost);
   }
@@ -173,7 +249,7 @@ void forward_permute(Wave& wave, const Inst& inst) {
   i8 senders[kLanes];
   memset(senders, -1, sizeof senders);
   for (int lane : Each{wave.exec()})
-    senders[addressed_lane(wave.v(inst.src[kAddress].reg), inst, lane)] = lane;
+    senders[addressed_lane(wave, wave.v(inst.src[kAddress].reg), inst, lane)] = lane;
   pull(wave, inst, inst.src[kData], [&](int lane) { return senders[lane]; });
 }
 
@@ -183,6 +259,13 @@ void add_cross_lane(Meanings& table) {
   using enum Type;
   table.add("v_readfirstlane_b32", {read_first_lane, I32, {I32}}, kScalarResult | kOneForm);
   table.add("v_swap_b32", {swap<0, kAllLanes>, I32, {I32}}, kOneForm);
+  table.add("v_swaprel_b32", {swap_indexed, I32, {I32}}, kOneForm);
+  table.add("v_swap_b16", {swap_halves, I16, {I16}}, kOneForm);
+  table.add("v_permlane64_b32", {swap_wave_halves, I32, {I32}}, kOneForm);
+  table.add("v_permlane16_b32", {permute_rows<0>, I32, {I32, I32, I32}}, kLaneChoices);
+  table.add("v_permlanex16_b32", {permute_rows<16>, I32, {I32, I32, I32}}, kLaneChoices);
+  table.add("v_permlane16_var_b32", {permute_rows<0>, I32, {I32, I32}}, kLaneChoices);
+  table.add("v_permlanex16_var_b32", {permute_rows<16>, I32, {I32, I32}}, kLaneChoices);
   table.add("v_permlane16_swap_b32", {swap<16, 0x0000ffff0000ffff>, I32, {I32}});
   table.add("v_permlane32_swap_b32", {swap<32, 0x00000000ffffffff>, I32, {I32}});
   table.add("v_readlane_b32", {read_lane, I32, {I32, I32}}, kScalarResult);

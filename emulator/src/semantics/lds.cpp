@@ -14,6 +14,13 @@ void run_lds(Wave& wave, const Inst& inst) {
   issue(wave, inst, kLdsCounter, inst.dst);
 }
 
+// Lane i takes dword i, counted from M0 plus the offset.
+void run_lds_by_lane(Wave& wave, const Inst& inst) {
+  require_defined(wave, {kM0, 1}, wave.exec(), "an address");
+  Transfer(wave, inst).lds(bits(wave.s[kM0], 0, 16) + inst.imm + kLaneNumbers * 4, wave.exec());
+  issue(wave, inst, kLdsCounter, inst.dst);
+}
+
 void run_lds_pair(Wave& wave, const Inst& inst) {
   require_defined(wave, inst.src[kAddress], wave.exec(), "an address");
   const Row addresses = wave.v(inst.src[kAddress].reg);
@@ -91,11 +98,6 @@ void read_transposed(Wave& wave, const Inst& inst) {
   for (int row = 0; row < 2; ++row) wave.set_undefined(reg + row, undefined[row], kAllLanes);
 }
 
-template <class Real>
-u64 store_if_equal(u64 old, u64 expected, u64 data) {
-  return from_bits<Real>(old) == from_bits<Real>(expected) ? data : old;
-}
-
 template <class T, class Real>
 void add_lds_atomics(Meanings& table) {
   constexpr bool wide = sizeof(T) == 8;
@@ -119,6 +121,13 @@ void add_lds_atomics(Meanings& table) {
   add("cmpst", 'f', store_if_equal<Real>, kTwoData | kCompares);
   add("min", 'f', extreme_update(false, wide), kFloatAtomic);
   add("max", 'f', extreme_update(true, wide), kFloatAtomic);
+  add("min_num", 'f', extreme_update(false, wide, true), kFloatAtomic);
+  add("max_num", 'f', extreme_update(true, wide, true), kFloatAtomic);
+  add("sub_clamp", 'u', subtract_clamped_update);
+  add("cond_sub", 'u', subtract_if_enough_update);
+  add(
+      "wrap", 'b', [](u64 old, u64 step, u64 size) { return old >= step ? old - step : old + size; },
+      kTwoData);
   add("add", 'f', wide ? add_f64_update : add_f32_update, kFloatAtomic | (wide ? 0 : u64{kAddsFloats}));
 }
 
@@ -163,6 +172,8 @@ void add_lds(Meanings& table) {
   };
   for (const auto& [bytes, name, flags] : moves)
     table.add(name, {.run = flags & kPair ? run_lds_pair : run_lds, .bytes = bytes}, flags);
+  table.add("ds_load_addtid_b32", {.run = run_lds_by_lane, .bytes = 4}, kLoad | kAddsLane);
+  table.add("ds_store_addtid_b32", {.run = run_lds_by_lane, .bytes = 4}, kStore | kAddsLane);
   add_lds_atomics<u32, f32>(table);
   add_lds_atomics<u64, f64>(table);
   const Meaning halves{.run = run_lds, .flags = kFloatAtomic, .bytes = 4, .atomic = add_f16x2_update};

@@ -1,9 +1,9 @@
 #include "semantics/meanings.h"
 
 Meanings::Meanings() {
-  void (*const families[])(Meanings&) = {add_scalar,        add_control,       add_integer,    add_float,
-                                         add_convert,       add_compare,       add_cross_lane, add_matrix,
-                                         add_scalar_memory, add_vector_memory, add_lds};
+  void (*const families[])(Meanings&) = {
+      add_scalar,  add_control,    add_integer, add_float,         add_dot_products,  add_convert,
+      add_compare, add_cross_lane, add_matrix,  add_scalar_memory, add_vector_memory, add_lds};
   for (auto add_family : families) add_family(*this);
 }
 

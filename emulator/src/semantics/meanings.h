@@ -26,6 +26,7 @@ void add_scalar(Meanings&);
 void add_control(Meanings&);
 void add_integer(Meanings&);
 void add_float(Meanings&);
+void add_dot_products(Meanings&);
 void add_convert(Meanings&);
 void add_compare(Meanings&);
 void add_cross_lane(Meanings&);

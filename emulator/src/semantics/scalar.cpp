@@ -137,6 +137,11 @@ u32 shift_add(u32 a, u32 b, Scc scc) {
   return sum;
 }
 
+template <class T>
+T and_not_first(T a, T b) {
+  return ~a & b;
+}
+
 // These opcodes come in a 32-bit and a 64-bit form.
 template <class T>
 void add_sized(Meanings& table) {
@@ -183,6 +188,11 @@ void add_sized(Meanings& table) {
     add(Name("%s_b", name), meaning, kSetsScc);
     table.add(Name("s_%s_saveexec_b%d", name, 32 << wide), meaning, kSetsScc | kWritesExec);
   }
+  constexpr u64 saves = kSetsScc | kWritesExec;
+  add("andn1_saveexec_b", salu<and_not_first<T>>, saves);
+  add("orn1_saveexec_b", salu<[](T a, T b) { return ~a | b; }>, saves);
+  add("andn1_wrexec_b", salu<and_not_first<T>>, saves | kGivesNewExec);
+  add("andn2_wrexec_b", salu<[](T a, T b) { return a & ~b; }>, saves | kGivesNewExec);
 }
 
 template <class T>
@@ -215,7 +225,6 @@ T subtract_scalar(T a, T b, Scc scc) {
 }
 
 u32 multiply(u32 a, u32 b) { return a * b; }
-u64 and_not_first(u64 a, u64 b) { return ~a & b; }
 
 u64 double_bits(u32 value) {
   u64 doubled = 0;
@@ -253,6 +262,10 @@ void add_scalar(Meanings& table) {
   table.add("s_lshl4_add_u32", salu<shift_add<4>>);
   table.add("s_pack_ll_b32_b16", salu<[](u32 a, u32 b) { return (a & 0xffff) | b << 16; }>);
   table.add("s_pack_lh_b32_b16", salu<[](u32 a, u32 b) { return (a & 0xffff) | (b & 0xffff0000); }>);
+  table.add("s_add_u64", salu<[](u64 a, u64 b) { return a + b; }>);
+  table.add("s_sub_u64", salu<[](u64 a, u64 b) { return a - b; }>);
+  table.add("s_mul_u64", salu<[](u64 a, u64 b) { return a * b; }>);
+  table.add("s_pack_hl_b32_b16", salu<[](u32 a, u32 b) { return a >> 16 | b << 16; }>);
   table.add("s_pack_hh_b32_b16", salu<[](u32 a, u32 b) { return a >> 16 | (b & 0xffff0000); }>);
 
   table.add("s_movk_i32", salu<[](u32 k) { return k; }>, kSigned);
@@ -264,9 +277,4 @@ void add_scalar(Meanings& table) {
   table.add("s_sext_i32_i16", salu<[](u32 a) -> i32 { return i16(a); }>);
   table.add("s_abs_i32", salu<[](i32 a) { return max(a, -a); }>, kSetsScc);
   table.add("s_bitreplicate_b64_b32", salu<double_bits>);
-  constexpr u64 saves = kSetsScc | kWritesExec;
-  table.add("s_andn1_saveexec_b64", salu<and_not_first>, saves);
-  table.add("s_orn1_saveexec_b64", salu<[](u64 a, u64 b) { return ~a | b; }>, saves);
-  table.add("s_andn1_wrexec_b64", salu<and_not_first>, saves | kGivesNewExec);
-  table.add("s_andn2_wrexec_b64", salu<[](u64 a, u64 b) { return a & ~b; }>, saves | kGivesNewExec);
 }

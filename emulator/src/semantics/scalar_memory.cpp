@@ -9,10 +9,8 @@
 
 namespace {
 
-void read_clock(Wave& wave, const Inst& inst) {
-  const Launch& launch = *wave.launch;
-  wave.set_scalar(inst.dst, launch.device.clock + launch.counts.instructions + wave.steps);
-  wave.workgroup->progress.forget();
+void load_clock(Wave& wave, const Inst& inst) {
+  wave.set_scalar(inst.dst, read_clock(wave));
   issue(wave, inst, kSmem, inst.dst);
 }
 
@@ -26,13 +24,14 @@ Extent extent_of(Wave& wave, const Inst& inst) {
   require_defined(wave, inst.src[kOffset], kAllLanes, "an address");
   const u64 offset = wave.scalar(inst.src[kOffset]) + inst.imm;
   u64 base = wave.scalar(inst.src[kBase]), bytes = inst.meaning->bytes;
+  const u64 aligned = -min<u64>(bytes, 4);
   if (inst.has(kBuffer)) {
     const auto buffer = peek<BufferDescriptor>(wave.s + inst.src[kBase].reg);
     const u64 range = buffer.records * max<u64>(buffer.stride, 1);
-    bytes = offset < range ? min(bytes, (range - offset) & ~u64{3}) : 0;
+    bytes = offset < range ? min(bytes, (range - offset) & aligned) : 0;
     base = buffer.base;
   }
-  return {(base + offset) & ~u64{3}, u32(bytes)};
+  return {(base + offset) & aligned, u32(bytes)};
 }
 
 // Each lane loads one byte.
@@ -58,7 +57,7 @@ void load_scalars(Wave& wave, const Inst& inst) {
     const Buffer& buffer = find_buffer(wave, address, bytes, -1);
     const u64 first = address - buffer.address, available = min<u64>(bytes, buffer.size - first);
     // The compiler widens a uniform load of less than a dword. The bytes that it gains must go unused.
-    if (bytes - available >= 4) out_of_bounds(wave, address, bytes, -1);
+    if (bytes - available >= (bytes < 4 ? 1 : 4)) out_of_bounds(wave, address, bytes, -1);
     if (available < bytes && wave.sanitize) {
       memset(undefined + available, 255, bytes - available);
       wave.pass_origin(inst.dst);
@@ -69,6 +68,9 @@ void load_scalars(Wave& wave, const Inst& inst) {
     else
       load_bytes(wave, inst, address, available, values, undefined);
   }
+  if (const int width = 8 * inst.meaning->bytes; inst.has(kSigned))
+    wave.set_scalar(inst.dst, sign_extend(*values | values[1] << 8, width),
+                    u32(sign_extend(*undefined | undefined[1] << 8, width)));
   issue(wave, inst, kSmem, inst.dst);
 }
 
@@ -125,6 +127,14 @@ void add_transfers(Meanings& table, const char* prefix, u64 flags) {
       table.add(Name("%s_store_dword%s", prefix, sizes[i]), {.run = store_scalars, .bytes = u8(4 << i)},
                 flags | kStore);
   }
+  table.add(Name("%s_load_dwordx3", prefix), {.run = load_scalars, .bytes = 12, .specialise = choose_load},
+            flags | kLoad);
+  for (u8 bytes = 1; bytes <= 2; ++bytes) {
+    table.add(Name("%s_load_u%d", prefix, 8 * bytes), {.run = load_scalars, .bytes = bytes}, flags | kLoad);
+    table.add(Name("%s_load_i%d", prefix, 8 * bytes), {.run = load_scalars, .bytes = bytes},
+              flags | kLoad | kSigned);
+  }
+  table.add(Name("%s_prefetch_data", prefix), {nothing}, flags | kPrefetch);
   for (const Atomic& atomic : kIntegerAtomics) {
     const u64 all = flags | atomic.flags | kLoad | kStore;
     table.add(Name("%s_atomic_%s", prefix, atomic.name),
@@ -142,6 +152,9 @@ void add_scalar_memory(Meanings& table) {
   for (const char* name :
        (const char*[]){"s_dcache_inv", "s_dcache_wb", "s_dcache_inv_vol", "s_dcache_wb_vol"})
     table.add(name, {nothing});
-  table.add("s_memtime", {.run = read_clock, .bytes = 8});
-  table.add("s_memrealtime", {.run = read_clock, .bytes = 8});
+  for (const char* name :
+       (const char*[]){"s_prefetch_data_pc_rel", "s_prefetch_inst", "s_prefetch_inst_pc_rel"})
+    table.add(name, {nothing}, kPrefetch);
+  table.add("s_memtime", {.run = load_clock, .bytes = 8});
+  table.add("s_memrealtime", {.run = load_clock, .bytes = 8});
 }

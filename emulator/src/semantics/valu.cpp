@@ -49,9 +49,7 @@ bool flushes(const Wave& wave, const Inst& inst, Type type, Direction direction)
   update(type, rows, [](auto x) { return flush(x); });
 }
 
-u32 sign_bits(Type type) {
-  return type == Type::F16x2 || type == Type::BF16x2 ? 0x80008000 : is_short(type) ? 0x8000 : 0x80000000;
-}
+u32 sign_bits(Type type) { return is_two_halves(type) ? 0x80008000 : is_short(type) ? 0x8000 : 0x80000000; }
 
 void extract_bits(Row& to, const Row& from, u32 first, u32 width, bool sign) {
   const u32 mask = ones(width), top = u32{sign} << (width - 1);
@@ -78,8 +76,9 @@ const Row* select(const Wave& wave, const Inst& inst, Type type, Part part, cons
 
 [[gnu::noinline]] void finish_float(const Wave& wave, const Inst& inst, Row* rows) {
   const Type type = inst.meaning->dst;
-  const bool flushed = flushes(wave, inst, type, kOutputs);
-  // The hardware ignores omod in IEEE mode, and where results may be denormal.
+  // The hardware ignores omod in IEEE mode, and where results may be denormal. RDNA4 flushes them instead.
+  const bool flushed =
+      flushes(wave, inst, type, kOutputs) || (inst.omod && !wave.launch->architecture.has_ieee_mode());
   if (inst.omod && flushed && !wave.mode.ieee) {
     const f32 factor = inst.omod == 3 ? 0.5f : 2 * inst.omod;
     update(type, rows, [&](auto x) -> decltype(x) { return x * factor + 0; });
@@ -126,12 +125,22 @@ u64 run_rounding(int rounding, const Wave& wave, const Inst& inst, const Sources
 
 u64 compute_half(const Wave& wave, const Inst& inst, Sources in, int half, Row* out) {
   Row spare[3][2];
-  for (int i = 0; i < inst.sources; ++i)
-    in.rows[i] = select(wave, inst, inst.meaning->src[i], inst.src[i].part[half], in.rows[i], spare[i]);
+  for (int i = 0; i < inst.sources; ++i) {
+    const Type type = inst.meaning->src[i];
+    const Part* const parts = inst.src[i].part;
+    if (inst.has(kPairsHalves) && is_two_halves(type)) {
+      select(wave, inst, Type::I16, parts[0], in.rows[i], spare[i]);
+      select(wave, inst, Type::I16, parts[1], in.rows[i], spare[i] + 1);
+      spare[i][0] |= spare[i][1] << 16;
+      in.rows[i] = spare[i];
+    } else {
+      in.rows[i] = select(wave, inst, type, parts[half], in.rows[i], spare[i]);
+    }
+  }
   const bool to_float = is_float(inst.meaning->dst), unusual = to_float && wave.watched & inst.floats;
   const u64 mask = unusual ? run_in_float_mode(wave, inst, in, out)
                            : inst.lanes(in.rows[0], in.rows[1], in.rows[2], out, wave, inst);
-  if (unusual || (to_float && inst.clamp)) finish_float(wave, inst, out);
+  if (unusual || (to_float && (inst.clamp || inst.omod))) finish_float(wave, inst, out);
   return mask;
 }
 
@@ -152,17 +161,6 @@ void spread(const Operand& operand, u64 value, Row* rows) {
   if (operand.count > 1) rows[1] = u32(value >> 32);
 }
 
-// The bits of a source's dword that the instruction looks at.
-u32 used_bits(const Inst& inst, const Operand& source, int row) {
-  u32 used = 0;
-  if (!inst.has(kPacked) && source.count > 1) return ~0u;
-  for (int half = 0; half <= inst.has(kPacked); ++half) {
-    const Part& part = source.part[half];
-    if (part.row == row) used |= part.width == 32 && is_short(source.type) ? 0xffff : part.mask();
-  }
-  return used;
-}
-
 int rows_of(const Operand& source) { return source.type == Type::Mask ? 1 : source.count; }
 
 // Finds the undefined bits of the results. Returns false if there are none in `lanes`.
@@ -179,7 +177,7 @@ int rows_of(const Operand& source) { return source.type == Type::Mask ? 1 : sour
       Row& bits = open[i][row];
       if (source.is_vector()) wave.undefined(source.reg + row, bits);
       if (dpp && i == 0) permute(bits, bits, dpp);
-      const u32 used = used_bits(inst, source, row);
+      const u32 used = inst.used_bits(source, row);
       bits &= used;
       if (!(nonzero(bits) & lanes)) continue;
       if (!tainted) culprit = source.reg + row;
@@ -227,25 +225,23 @@ bool suspect(Wave& wave, const Inst& inst, u64 lanes) {
 // After s_set_gpr_idx_on, M0 is added to the numbers of some vector operands.
 void run_indexed(Wave& wave, Inst inst) {
   if (wave.s_undefined[kM0] & 0xf0ff) undefined_decision(wave, kM0, "a register index");
-  const KernelDescriptor& kernel = wave.launch->kernel;
-  const u32 index = bits(wave.s[kM0], 0, 8);
-  for (int i : Each{bits(wave.s[kM0], 12, 4)}) {
-    Operand& operand = i == 3 ? inst.dst : inst.src[i];
-    if (!operand.is_vector()) continue;
-    if (operand.reg % 256 + index + operand.count >
-        (operand.reg >= kAgpr ? kernel.agprs() : kernel.vgprs())) {
-      // The compiler hoists indexed reads above their bounds checks, and the hardware then reads v0.
-      if (i == 3)
-        fault(*wave.launch, "out-of-bounds", {}, "the index %u leads past the kernel's registers", index);
-      operand.reg = kVgpr;
-    } else {
-      operand.reg += index;
-    }
-  }
+  for (int i : Each{bits(wave.s[kM0], 12, 4)})
+    index_register(wave, i == 3 ? inst.dst : inst.src[i], bits(wave.s[kM0], 0, 8), i == 3);
   run_valu(wave, inst);
 }
 
 }  // namespace
+
+void index_register(Wave& wave, Operand& operand, u32 index, bool is_written) {
+  Launch& launch = *wave.launch;
+  if (!operand.is_vector()) return;
+  const bool fits =
+      u64{index} + operand.reg % 256 + operand.count <= (operand.reg >= kAgpr ? launch.agprs : launch.vgprs);
+  if (!fits && is_written)
+    fault(launch, "out-of-bounds", {}, "the index %u leads past the kernel's registers", index);
+  // The compiler hoists indexed reads above their bounds checks, and the hardware then reads v0.
+  operand.reg = fits ? operand.reg + index : u32{kVgpr};
+}
 
 void run_valu(Wave& wave, const Inst& inst) {
   Sources sources = {};
@@ -255,9 +251,9 @@ void run_valu(Wave& wave, const Inst& inst) {
     sources.rows[i] = source.is_vector() ? &wave.v(source.reg) : spare[i];
     if (!source.is_vector()) spread(source, wave.scalar(source), spare[i]);
   }
-  u64 lanes = wave.exec();
+  u64 lanes = inst.has(kUniform) ? 1 : wave.exec();
   i8 from[kLanes];
-  const bool dpp = inst.form == Form::Dpp;
+  const bool dpp = inst.dpp.kind;
   if (dpp) {
     lanes = dpp_sources(inst.dpp, lanes, from);
     for (int row = 0; row < inst.src[0].count; ++row) permute(spare[0][row], sources.rows[0][row], from);
@@ -265,8 +261,10 @@ void run_valu(Wave& wave, const Inst& inst) {
   }
   Results results, undefined;
   compute(wave, inst, sources, results);
-  const bool tainted = suspect(wave, inst, wave.exec()) &&
+  const bool tainted = suspect(wave, inst, dpp ? wave.all_lanes : lanes) &&
                        probe(wave, inst, sources, lanes, dpp ? from : nullptr, results, undefined);
+  if (inst.has(kUniform) && inst.dst.count)
+    return wave.set_scalar(inst.dst, results.row[0][0], tainted ? undefined.row[0][0] : 0);
   for (int row = 0; row < inst.dst.count; ++row) {
     const int reg = inst.dst.reg + row;
     blend(wave.v(reg), results.row[row], lanes, inst.keep);

@@ -10,7 +10,8 @@ struct Env {
   u64 vcc;
   u32 lane;
   u32 imm;  // a truth table
-  bool clamp, ieee, ocp, fp16_overflow, flushes_dot_products;
+  bool clamp, ieee, has_ieee_mode, ocp, fp16_overflow, flushes_dot_products;
+  MatrixRounding matrix_rounding;
 };
 
 // One lane's bit of a mask operand.
@@ -31,6 +32,17 @@ void run_valu(Wave&, const Inst&);
 // The same while the wave is in an unusual float mode, or indexes its registers.
 void run_in_mode(Wave&, const Inst&);
 void choose_valu(Inst&);
+// Adds an index to a vector operand's number.
+void index_register(Wave&, Operand&, u32 index, bool is_written);
+
+template <bool CopiesFirstResult>
+void run_dual(Wave& wave, const Inst& inst) {
+  if (CopiesFirstResult) wave.copy_row(kSpare, inst.dst.reg);
+  for (const Inst* one : inst.dual.operations) {
+    wave.current = one;
+    (one->floats & wave.watched ? run_valu : one->run)(wave, *one);
+  }
+}
 
 // Gives each lane the value of lane `from[lane]`, or zero if that is negative.
 void permute(Row& to, const Row& original, const i8* from);
@@ -101,18 +113,19 @@ template <auto F, class... A, int... K>
            u32(inst.imm),
            inst.clamp,
            bool(wave.mode.ieee),
+           architecture.has_ieee_mode(),
            architecture.ocp_floats,
            bool(wave.mode.fp16_overflow),
-           architecture.flushes_dot_products};
+           architecture.flushes_dot_products,
+           architecture.matrix_rounding};
     if (!is_float(type_of<__type_pack_element<0, A...>>) && env.clamp) [[unlikely]] {
 #pragma clang loop vectorize(disable) unroll(disable)
-      for (int lane = 0; lane < kLanes; ++lane) compute(lane);
+      for (int lane = 0; lane < wave.width; ++lane) compute(lane);
       return;
     }
   }
   // A lane reads and writes only its own column, so results may overwrite sources.
-#pragma clang loop vectorize(assume_safety) interleave_count(1)
-  for (int lane = 0; lane < kLanes; ++lane) compute(lane);
+  each_lane_of(wave.width, compute);
 }
 
 template <auto F, class R, class... A>
@@ -124,6 +137,7 @@ constexpr Meaning describe_lanes(R (*)(A...)) {
   meaning.lanes = [](const Row* a, const Row* b, const Row* c, Row* out, const Wave& wave,
                      const Inst& inst) -> u64 {
     Row mask;
+    if constexpr (carries || same<R, bool>) mask = 0;
     each_lane<F, A...>({a, b, c}, out, &mask, wave, inst, __make_integer_seq<Indices, int, sizeof...(A)>{});
     if constexpr (carries || same<R, bool>) return nonzero(mask);
     return 0;

@@ -50,7 +50,7 @@ constexpr Meaning kComparison = {.run = run_valu,
 
 // The classes run: signalling NaN, quiet NaN, then -infinity up to +infinity.
 template <class T>
-bool in_class(T a, u32 classes) {
+bool in_class(T a, Unsigned<min<int>(sizeof(T), 4)> classes) {
   const u32 size = is_infinite(a) ? 3 : exponent(a) ? 2 : magnitude(a) ? 1 : 0;
   return classes >> (is_nan(a) ? !is_signalling(a) : is_negative(a) ? 5 - size : 6 + size) & 1;
 }

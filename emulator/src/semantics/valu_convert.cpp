@@ -15,6 +15,11 @@ To to_integer(From a) {
   return is_nan(a) ? 0 : To(min(max<f64>(a, low), high));
 }
 
+template <class To>
+Two<To> integer_pair(f32 a, f32 b) {
+  return {to_integer<To>(a), to_integer<To>(b)};
+}
+
 // Maps [-1, 1] or [0, 1] onto an integer's range.
 template <class To, class From>
 To normalised(From a) {
@@ -63,7 +68,7 @@ f32 widen(u32 a, Env env) {
 }
 
 template <Format F>
-Two<f32> widen_pair(u32 a, Env env) {
+Two<f32> widen_pair(u16 a, Env env) {
   return {widen<F>(a, env), widen<F>(a >> 8, env)};
 }
 
@@ -142,6 +147,11 @@ void add_convert(Meanings& table) {
   table.add("v_cvt_i32_f32", valu<to_integer<i32, f32>>);
   table.add("v_cvt_f16_f32", common_valu<convert<f16, f32>>);
   table.add("v_cvt_f32_f16", common_valu<convert<f32, f16>>);
+  table.add("s_cvt_hi_f32_f16", valu<convert<f32, f16>>, kHigh);
+  table.add("v_cvt_i32_i16", valu<convert<i32, i16>>);
+  table.add("v_cvt_u32_u16", valu<convert<u32, u16>>);
+  table.add("v_cvt_pk_i16_f32", valu<integer_pair<i16>>);
+  table.add("v_cvt_pk_u16_f32", valu<integer_pair<u16>>);
   table.add("v_cvt_rpi_i32_f32", valu<[](f32 a) { return to_integer<i32>(__builtin_floor(a + 0.5)); }>);
   table.add("v_cvt_flr_i32_f32", valu<[](f32 a) { return to_integer<i32>(__builtin_floorf(a)); }>);
   table.add("v_cvt_off_f32_i4", valu<[](i32 a) { return (a << 28 >> 28) / 16.f; }>);

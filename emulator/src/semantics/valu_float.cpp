@@ -28,18 +28,24 @@ T unfused(T a, T b, T c) {
 
 template <bool Larger, class T>
 T pick(T a, T b, Env env) {
-  return extreme<Larger>(a, b, env.ieee);
+  return !env.has_ieee_mode && is_nan(a) && is_nan(b) ? quiet(a) : extreme<Larger>(a, b, env.ieee);
 }
 
-template <bool Larger, class T>
+template <bool Larger, class T, bool ThenLarger = Larger>
 T pick3(T a, T b, T c, Env env) {
-  return pick<Larger>(pick<Larger>(a, b, env), c, env);
+  return pick<ThenLarger>(pick<Larger>(a, b, env), c, env);
 }
 
 // IEEE 754-2019's minimum and maximum, where a NaN wins.
 template <bool Larger, class T>
+T pick_or_nan(T a, T b) {
+  const bool takes_first = is_nan(a) && (is_signalling(a) || !is_signalling(b));
+  return takes_first ? quiet(a) : is_nan(b) ? quiet(b) : extreme<Larger>(a, b, false);
+}
+
+template <bool Larger, class T, bool ThenLarger = Larger>
 T pick3_or_nan(T a, T b, T c) {
-  return is_nan(a) ? quiet(a) : is_nan(b) ? quiet(b) : is_nan(c) ? quiet(c) : pick3<Larger>(a, b, c, {});
+  return pick_or_nan<ThenLarger>(pick_or_nan<Larger>(a, b), c);
 }
 
 template <class T>
@@ -162,16 +168,37 @@ f64 two_over_pi(f64 x, u32 segment) {
   return __builtin_ldexp(part, -53 - first + (exponent(x) >= 1968 ? 128 : 0));
 }
 
+// A product for lighting, in which zero times anything is zero.
+f32 multiply_lit(f32 a, f32 b, f32 c) {
+  return !(b > -__FLT_MAX__) || !(c > 0) ? -__FLT_MAX__ : a == 0 || b == 0 ? 0 : a * b;
+}
+
+f32 fused_with_zero(f32 a, f32 b, f32 c) { return a == 0 || b == 0 ? c : fused(a, b, c); }
+
+// RDNA4 has these on scalar registers too.
 template <class T>
-f32 dot2(Two<T> a, Two<T> b, f32 c, Env env) {
-  const auto input = [&](auto x) -> f64 {
-    if constexpr (same<decltype(x), bf16>)
-      return f32(x);
-    else
-      return env.flushes_dot_products ? flush(x) : x;
+void add_transcendentals(Meanings& table, const char* type) {
+  const auto add = [&](const char* stem, const Meaning& meaning) {
+    table.add(Name("v_%s_%s", stem, type), meaning, kOwnRounding);
+    table.add(Name("v_s_%s_%s", stem, type), meaning, kOwnRounding | kScalarResult);
   };
-  const f32 sum = input(a.low) * input(b.low) + input(a.high) * input(b.high) + input(c);
-  return input(sum);
+  add("rcp", valu<transcendental<T, reciprocal>>);
+  add("sqrt", valu<transcendental<T, root>>);
+  add("rsq", valu<transcendental<T, reciprocal_root>>);
+  add("log", valu<transcendental<T, logarithm>>);
+  add("exp", valu<transcendental<T, exponential>>);
+}
+
+template <class T>
+void add_extremes(Meanings& table, const char* type) {
+  table.add(Name("v_minmax_%s", type), valu<pick3<false, T, true>>);
+  table.add(Name("v_maxmin_%s", type), valu<pick3<true, T, false>>);
+  table.add(Name("v_minimum_%s", type), valu<pick_or_nan<false, T>>);
+  table.add(Name("v_maximum_%s", type), valu<pick_or_nan<true, T>>);
+  table.add(Name("v_minimum3_%s", type), valu<pick3_or_nan<false, T>>);
+  table.add(Name("v_maximum3_%s", type), valu<pick3_or_nan<true, T>>);
+  table.add(Name("v_minimummaximum_%s", type), valu<pick3_or_nan<false, T, true>>);
+  table.add(Name("v_maximumminimum_%s", type), valu<pick3_or_nan<true, T, false>>);
 }
 
 template <class T>
@@ -185,11 +212,8 @@ void add_rounding(Meanings& table, const char* type) {
 
 void add_f16(Meanings& table) {
   add_rounding<f16>(table, "f16");
-  table.add("v_rcp_f16", valu<transcendental<f16, reciprocal>>, kOwnRounding);
-  table.add("v_sqrt_f16", valu<transcendental<f16, root>>, kOwnRounding);
-  table.add("v_rsq_f16", valu<transcendental<f16, reciprocal_root>>, kOwnRounding);
-  table.add("v_log_f16", valu<transcendental<f16, logarithm>>, kOwnRounding);
-  table.add("v_exp_f16", valu<transcendental<f16, exponential>>, kOwnRounding);
+  add_transcendentals<f16>(table, "f16");
+  add_extremes<f16>(table, "f16");
   table.add("v_frexp_mant_f16", valu<mantissa<f16>>);
   table.add("v_frexp_exp_i16_f16", valu<power_of<i16, f16>>);
   table.add("v_sin_f16", valu<transcendental<f16, sine>>, kOwnRounding);
@@ -203,9 +227,10 @@ void add_f16(Meanings& table) {
   table.add("v_madak_f16", valu<unfused<f16>>, kLiteral2 | kOneForm);
   table.add("v_max_f16", valu<pick<true, f16>>);
   table.add("v_min_f16", valu<pick<false, f16>>);
-  table.add("v_ldexp_f16", valu<[](f16 a, i32 power) { return scale(a, i16(power)); }>);
-  table.add("v_dot2c_f32_f16", valu<dot2<f16>>, kAccumulates | kOwnRounding);
-  table.add("v_dot2c_f32_bf16", valu<dot2<bf16>>, kAccumulates | kOwnRounding);
+  table.add("v_ldexp_f16", valu<[](f16 a, i16 power) { return scale(a, power); }>);
+  table.add("v_fmac_f16", valu<fused<f16>>, kAccumulates);
+  table.add("v_fmamk_f16", valu<fused<f16>>, kLiteral1 | kOneForm);
+  table.add("v_fmaak_f16", valu<fused<f16>>, kLiteral2 | kOneForm);
   table.add("v_pk_fmac_f16", valu<fused<f16>>, kAccumulates | kPacked | kOneForm);
   table.add("v_mad_legacy_f16", valu<unfused<f16>>);
   table.add("v_fma_legacy_f16", valu<fused<f16>>);
@@ -222,24 +247,21 @@ void add_f16(Meanings& table) {
   table.add("v_pk_mul_f16", valu<product_of<f16>>, kPacked);
   table.add("v_pk_min_f16", valu<pick<false, f16>>, kPacked);
   table.add("v_pk_max_f16", valu<pick<true, f16>>, kPacked);
-  table.add("v_dot2_f32_bf16", valu<dot2<bf16>>, kOwnRounding);
+  table.add("v_pk_minimum_f16", valu<pick_or_nan<false, f16>>, kPacked);
+  table.add("v_pk_maximum_f16", valu<pick_or_nan<true, f16>>, kPacked);
   table.add("v_pk_minimum3_f16", valu<pick3_or_nan<false, f16>>, kPacked);
   table.add("v_pk_maximum3_f16", valu<pick3_or_nan<true, f16>>, kPacked);
   constexpr auto& fused_to_half = valu<[](f32 a, f32 b, f32 c) -> f16 { return fused(a, b, c); }>;
   table.add("v_fma_mix_f32", valu<fused<f32>>, kMixed);
   table.add("v_fma_mixlo_f16", fused_to_half, kMixed | kKeepsHalf);
   table.add("v_fma_mixhi_f16", fused_to_half, kMixed | kKeepsHalf | kHigh);
-  table.add("v_dot2_f32_f16", valu<dot2<f16>>, kOwnRounding);
 }
 
 void add_f32(Meanings& table) {
   add_rounding<f32>(table, "f32");
-  table.add("v_exp_f32", valu<transcendental<f32, exponential>>, kOwnRounding);
-  table.add("v_log_f32", valu<transcendental<f32, logarithm>>, kOwnRounding);
-  table.add("v_rcp_f32", valu<transcendental<f32, reciprocal>>, kOwnRounding);
+  add_transcendentals<f32>(table, "f32");
+  add_extremes<f32>(table, "f32");
   table.add("v_rcp_iflag_f32", valu<transcendental<f32, reciprocal>>, kOwnRounding);
-  table.add("v_rsq_f32", valu<transcendental<f32, reciprocal_root>>, kOwnRounding);
-  table.add("v_sqrt_f32", valu<transcendental<f32, root>>, kOwnRounding);
   table.add("v_sin_f32", valu<[](f32 a) -> f32 { return sine(a); }>, kOwnRounding);
   table.add("v_cos_f32", valu<[](f32 a) -> f32 { return cosine(a); }>, kOwnRounding);
   table.add("v_frexp_exp_i32_f32", valu<power_of<i32, f32>>);
@@ -269,8 +291,9 @@ void add_f32(Meanings& table) {
   table.add("v_div_fmas_f32", valu<divide_fused<f32>>, kDenormalInputs);
   table.add("v_ldexp_f32", valu<scale<f32>>);
   table.add("v_mul_legacy_f32", valu<[](f32 a, f32 b) { return a == 0 || b == 0 ? 0 : a * b; }>);
-  table.add("v_minimum3_f32", valu<pick3_or_nan<false, f32>>);
-  table.add("v_maximum3_f32", valu<pick3_or_nan<true, f32>>);
+  table.add("v_fma_dx9_zero_f32", valu<fused_with_zero>);
+  table.add("v_fmac_dx9_zero_f32", valu<fused_with_zero>, kAccumulates);
+  table.add("v_mullit_f32", valu<multiply_lit>);
   table.add("v_pk_fma_f32", valu<fused<f32>>, kPacked);
   table.add("v_pk_mul_f32", valu<product_of<f32>>, kPacked);
   table.add("v_pk_add_f32", valu<sum_of<f32>>, kPacked);
@@ -293,6 +316,8 @@ void add_f64(Meanings& table) {
   table.add("v_mul_f64", common_valu<product_of<f64>>);
   table.add("v_min_f64", valu<pick<false, f64>>);
   table.add("v_max_f64", valu<pick<true, f64>>);
+  table.add("v_minimum_f64", valu<pick_or_nan<false, f64>>);
+  table.add("v_maximum_f64", valu<pick_or_nan<true, f64>>);
   table.add("v_ldexp_f64", valu<scale<f64>>);
   table.add("v_trig_preop_f64", valu<two_over_pi>, kOwnRounding);
 }

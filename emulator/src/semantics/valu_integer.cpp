@@ -1,4 +1,5 @@
 // Vector opcodes on integers and bits.
+#include "observe/undefined.h"
 #include "semantics/valu_quick.h"
 
 namespace {
@@ -117,6 +118,16 @@ T dot(u32 a, u32 b, T c, Env env) {
   return narrow<T>(c + sum_parts<Width, same<T, i32>>(a, b, [](i64 x, i64 y) { return x * y; }), env);
 }
 
+// The immediate has a bit for each source that is signed.
+template <int Width>
+i32 dot_of_either_sign(u32 a, u32 b, i32 c, Env env) {
+  const auto value = [&](i64 part, int source) {
+    return bit(env.imm, source) ? sign_extend(part, Width) : part;
+  };
+  return narrow<i32>(
+      c + sum_parts<Width, false>(a, b, [&](i64 x, i64 y) { return value(x, 0) * value(y, 1); }), env);
+}
+
 template <int Width, int Shift = 0, bool SkipZeros = false>
 u32 differences(u32 a, u32 b, u32 c, Env env) {
   const auto distance = [](i64 x, i64 y) { return SkipZeros && !y ? 0 : max(x - y, y - x); };
@@ -145,9 +156,33 @@ void add_three_way(Meanings& table, const char* type, u64 flags) {
             flags);
 }
 
+template <class T>
+void add_min_and_max(Meanings& table, const char* type) {
+  table.add(Name("v_minmax_%s", type), valu<[](T a, T b, T c) { return max(min(a, b), c); }>);
+  table.add(Name("v_maxmin_%s", type), valu<[](T a, T b, T c) { return min(max(a, b), c); }>);
+}
+
+// M0 is added to the source's number, the destination's or both; or it holds ten bits for each.
+template <bool Source, bool Destination, bool Apart = false>
+void move_indexed(Wave& wave, const Inst& given) {
+  require_defined(wave, {kM0, 1}, kAllLanes, "a register index");
+  Inst inst = given;
+  const u32 m0 = wave.s[kM0];
+  if (Source) index_register(wave, inst.src[0], Apart ? bits(m0, 0, 10) : m0, false);
+  if (Destination) index_register(wave, inst.dst, Apart ? bits(m0, 16, 10) : m0, true);
+  run_valu(wave, inst);
+}
+
 void add_bitwise(Meanings& table) {
   constexpr auto& move = common_valu<[](u32 a) { return a; }>;
   table.add("v_mov_b32", move);
+  const auto indexed = [&](const char* name, Handler run) {
+    table.add(name, {.run = run, .dst = move.dst, .src = {move.src[0]}, .lanes = move.lanes});
+  };
+  indexed("v_movreld_b32", move_indexed<false, true>);
+  indexed("v_movrels_b32", move_indexed<true, false>);
+  indexed("v_movrelsd_b32", move_indexed<true, true>);
+  indexed("v_movrelsd_2_b32", move_indexed<true, true, true>);
   table.add("v_accvgpr_mov_b32", move, kAccSource | kAccResult | kOneForm);
   table.add("v_accvgpr_read_b32", move, kAccSource);
   table.add("v_accvgpr_write_b32", move, kAccResult);
@@ -165,15 +200,16 @@ void add_bitwise(Meanings& table) {
   table.add("v_and_b32", common_valu<[](u32 a, u32 b) { return a & b; }>);
   table.add("v_or_b32", common_valu<[](u32 a, u32 b) { return a | b; }>);
   table.add("v_xor_b32", common_valu<[](u32 a, u32 b) { return a ^ b; }>);
+  table.add("v_xor3_b32", valu<[](u32 a, u32 b, u32 c) { return a ^ b ^ c; }>);
   table.add("v_xnor_b32", valu<[](u32 a, u32 b) { return ~(a ^ b); }>);
   table.add("v_bfe_u32",
             valu<[](u32 a, u32 first, u32 width) { return a >> (first & 31) & low_bits(width); }>);
   table.add("v_bfe_i32", valu<extract_signed>);
   table.add("v_bfi_b32", valu<[](u32 mask, u32 a, u32 b) { return (mask & a) | (~mask & b); }>);
   table.add("v_alignbit_b32",
-            valu<[](u32 a, u32 b, u32 c) -> u32 { return (u64{a} << 32 | b) >> (c & 31); }>);
+            valu<[](u32 a, u32 b, u16 c) -> u32 { return (u64{a} << 32 | b) >> (c & 31); }>);
   table.add("v_alignbyte_b32",
-            valu<[](u32 a, u32 b, u32 c) -> u32 { return (u64{a} << 32 | b) >> 8 * (c & 3); }>);
+            valu<[](u32 a, u32 b, u16 c) -> u32 { return (u64{a} << 32 | b) >> 8 * (c & 3); }>);
   table.add("v_perm_b32", valu<permute_bytes>);
   table.add("v_lshl_or_b32", valu<[](u32 a, u32 b, u32 c) { return a << (b & 31) | c; }>);
   table.add("v_and_or_b32", valu<[](u32 a, u32 b, u32 c) { return (a & b) | c; }>);
@@ -239,6 +275,8 @@ void add_words(Meanings& table) {
   table.add("v_sub_i32", valu<subtract<i32>>, kSaturates);
   add_three_way<i32>(table, "i32", 0);
   add_three_way<u32>(table, "u32", 0);
+  add_min_and_max<i32>(table, "i32");
+  add_min_and_max<u32>(table, "u32");
 }
 
 void add_halves(Meanings& table) {
@@ -261,6 +299,12 @@ void add_halves(Meanings& table) {
   both(kHalves, "mad_i16", valu<multiply_add<i16>>, kSaturates);
   both(kHalves, "add_i16", valu<plus<i16>>, kSaturates);
   both(kHalves, "sub_i16", valu<subtract<i16>>, kSaturates);
+  table.add("v_mov_b16", valu<[](u16 a) { return a; }>);
+  table.add("v_not_b16", valu<[](u16 a) -> u16 { return ~a; }>);
+  table.add("v_and_b16", valu<[](u16 a, u16 b) -> u16 { return a & b; }>);
+  table.add("v_or_b16", valu<[](u16 a, u16 b) -> u16 { return a | b; }>);
+  table.add("v_xor_b16", valu<[](u16 a, u16 b) -> u16 { return a ^ b; }>);
+  table.add("v_cndmask_b16", valu<[](u16 a, u16 b, Bit pick) { return pick ? b : a; }>, kRawFloat);
   table.add("v_subrev_u16", valu<subtract_reversed<u16>>, kSaturates);
   table.add("v_mad_legacy_u16", valu<multiply_add<u16>>, kSaturates);
   table.add("v_mad_legacy_i16", valu<multiply_add<i16>>, kSaturates);
@@ -271,7 +315,7 @@ void add_halves(Meanings& table) {
 }
 
 void add_parts(Meanings& table) {
-  table.add("v_sat_pk_u8_i16", valu<[](i32 a) -> u32 { return pack_bytes<u8>(i16(a), a >> 16); }>);
+  table.add("v_sat_pk_u8_i16", valu<[](i32 a) { return pack_bytes<u8>(i16(a), a >> 16); }>);
   table.add("v_dot2c_i32_i16", valu<dot<16, i32>>, kAccumulates | kSaturates);
   table.add("v_dot4c_i32_i8", valu<dot<8, i32>>, kAccumulates | kSaturates);
   table.add("v_dot8c_i32_i4", valu<dot<4, i32>>, kAccumulates | kSaturates);
@@ -281,6 +325,8 @@ void add_parts(Meanings& table) {
   table.add("v_dot4_u32_u8", valu<dot<8, u32>>, kSaturates);
   table.add("v_dot8_i32_i4", valu<dot<4, i32>>, kSaturates);
   table.add("v_dot8_u32_u4", valu<dot<4, u32>>, kSaturates);
+  table.add("v_dot4_i32_iu8", valu<dot_of_either_sign<8>>, kSaturates | kSignChoices);
+  table.add("v_dot8_i32_iu4", valu<dot_of_either_sign<4>>, kSaturates | kSignChoices);
   table.add("v_lerp_u8", valu<average_bytes>);
   table.add("v_sad_u8", valu<differences<8>>, kSaturates);
   table.add("v_sad_hi_u8", valu<differences<8, 16>>, kSaturates);

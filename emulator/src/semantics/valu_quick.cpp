@@ -13,7 +13,7 @@ static Handler calling_handler(const Inst& inst) {
 }
 
 void choose_valu(Inst& inst) {
-  if (inst.modified || inst.has(kWritesExec)) return;
+  if (inst.modified || inst.has(kWritesExec | kUniform)) return;
   inst.set_quick_operands();
   bool any_long = inst.dst.count > 1;
   for (const Operand& source : inst.src) any_long |= source.count > 1 && source.type != Type::Mask;

@@ -47,7 +47,7 @@ void run_quick(Wave& wave, const Inst& inst) {
 
   Row spare[3][2], results[2];
   const int count = quick.result < kVgpr ? 0 : Long ? inst.dst.count : 1;
-  const bool in_place = count && lanes == kAllLanes;
+  const bool in_place = count && lanes == wave.all_lanes;
   const Row *const a = source_rows<A, Long>(wave, quick, 0, spare[0]),
                    *const b = source_rows<B, Long>(wave, quick, 1, spare[1]),
                    *const c = source_rows<C, Long>(wave, quick, 2, spare[2]);

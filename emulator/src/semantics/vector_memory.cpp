@@ -30,13 +30,14 @@ Transfer begin(Wave& wave, const Inst& inst) {
 
 void finish(Wave& wave, const Inst& inst) {
   if (inst.has(kToLds)) pass_on_to_lds(wave, inst);
-  issue(wave, inst, kVmem, inst.dst);
+  issue(wave, inst, counter_of(wave, inst), inst.dst);
 }
 
 // The sum of the vector address, the scalar base and the instruction's offset.
 void form_addresses(Addresses& addresses, Wave& wave, const Inst& inst) {
   const Operand& address = inst.src[kAddress];
   addresses = {};
+  if (inst.has(kAddsLane)) addresses.low = kLaneNumbers * 4;
   if (address.count) addresses.low = wave.v(address.reg);
   if (address.count > 1) addresses.high = wave.v(address.reg + 1);
   addresses.add(wave.scalar(inst.src[kBase]) + inst.imm);
@@ -68,7 +69,7 @@ void run_flat(Wave& wave, const Inst& inst) {
   transfer.scratch(addresses.low, in_scratch);
   // It counts on both counters, but its data comes back by one path.
   const bool from_lds = in_lds && in_lds == exec;
-  issue(wave, inst, kVmem, from_lds ? Operand{} : inst.dst);
+  issue(wave, inst, counter_of(wave, inst), from_lds ? Operand{} : inst.dst);
   issue(wave, inst, kLdsCounter, from_lds ? inst.dst : Operand{});
 }
 
@@ -76,7 +77,8 @@ void run_flat(Wave& wave, const Inst& inst) {
 void swizzled_scratch(const Transfer& transfer, const BufferDescriptor& buffer, const Row& offsets) {
   Wave& wave = transfer.wave;
   const u64 frame = buffer.base - kScratchBase + wave.scalar(transfer.inst.src[kOffset]);
-  if (!buffer.swizzled || !buffer.adds_lane || frame >> 32 || transfer.inst.memory.indexed)
+  if (!buffer.swizzled || !buffer.adds_lane || frame >> 32 || wave.launch->architecture.is_rdna() ||
+      transfer.inst.memory.indexed)
     fault(*wave.launch, "unknown-instruction", {}, "a swizzled buffer is emulated only for scratch");
   transfer.scratch(offsets + u32(frame / kLanes), wave.exec());
 }
@@ -89,11 +91,13 @@ void swizzled_scratch(const Transfer& transfer, const BufferDescriptor& buffer, 
     lanes &= lanes_where(wave.v(inst.src[kAddress].reg + inst.memory.indexed) >> 30 != 2);
   if (!lanes) return;
   const int lane = lowest(lanes);
+  const auto buffer = peek<BufferDescriptor>(wave.s + inst.src[kBase].reg);
+  const bool is_for_cdna = wave.launch->architecture.is_rdna() && !buffer.range_check && !buffer.stride;
   warn(*wave.launch, "buffer-range",
        {lane, lanes_of(addresses.low)[lane] | u64{lanes_of(addresses.high)[lane]} << 32},
-       "a %s lies outside its descriptor's range of %u, so it %s", transfer.data ? "store" : "load",
-       peek<BufferDescriptor>(wave.s + inst.src[kBase].reg).records,
-       transfer.data ? "is dropped" : "gives zero");
+       "a %s lies outside its descriptor's range of %u, so it %s%s", transfer.data ? "store" : "load",
+       is_for_cdna ? 0 : buffer.records, transfer.data ? "is dropped" : "gives zero",
+       is_for_cdna ? "; on RDNA a descriptor of bytes needs 3 in bits 28 and 29 of its last word" : "");
 }
 
 // Out of the descriptor's range, a load gives zero and a store does nothing.
@@ -113,19 +117,41 @@ void ranged(const Transfer& transfer, const Addresses& addresses, u64 in_range) 
   }
 }
 
+// What a lane must keep to: an index below the number of records, and so many bytes from its record's start.
+struct Range {
+  bool by_index;
+  u64 bytes;
+};
+
+Range range_of(const Wave& wave, const Inst& inst, const BufferDescriptor& buffer) {
+  constexpr u64 kAny = u64{1} << 32;
+  // On CDNA the scalar offset takes no part in the check.
+  if (!wave.launch->architecture.is_rdna())
+    return inst.memory.indexed && buffer.stride ? Range{true, kAny} : Range{false, buffer.records};
+  const Range choices[] = {
+      {true, buffer.stride},
+      {true, kAny},
+      {false, buffer.records ? kAny : 0},
+      {false, buffer.records - min<u64>(buffer.records, wave.scalar(inst.src[kOffset]))}};
+  return choices[buffer.range_check];
+}
+
 void linear_buffer(Transfer transfer, const BufferDescriptor& buffer, const Row& offsets) {
   Wave& wave = transfer.wave;
   const Inst& inst = transfer.inst;
+  const Range range = range_of(wave, inst, buffer);
   Addresses addresses = {offsets, 0};
-  const bool by_record = inst.memory.indexed && buffer.stride;
-  if (by_record) add_records(addresses, wave.v(inst.src[kAddress].reg), buffer.stride);
+  u64 in_records = range.by_index && !buffer.records ? 0 : kAllLanes;
+  if (inst.memory.indexed) {
+    const Row& indices = wave.v(inst.src[kAddress].reg);
+    add_records(addresses, indices, buffer.stride);
+    if (range.by_index) in_records = lanes_where(indices < buffer.records);
+  }
   addresses.add(buffer.base + wave.scalar(inst.src[kOffset]));
-  if (by_record)
-    return ranged(transfer, addresses, lanes_where(wave.v(inst.src[kAddress].reg) < buffer.records));
 
-  // The lanes whose first `bytes` are in range. The scalar offset takes no part in the check.
+  // The lanes whose first `bytes` are in range.
   const auto in_range = [&](u32 bytes) {
-    return buffer.records < bytes ? 0 : lanes_where(offsets <= buffer.records - bytes);
+    return range.bytes < bytes ? 0 : in_records & lanes_where(offsets <= u32(range.bytes - bytes));
   };
   const u64 whole = in_range(transfer.bytes);
   if (transfer.bytes <= 4 || inst.meaning->atomic || !((whole ^ in_range(4)) & wave.exec()))
@@ -153,13 +179,21 @@ void run_buffer(Wave& wave, const Inst& inst) {
 
 void write_back(Wave& wave, const Inst& inst) {
   if (wave.sanitize && inst.memory.device_wide) wave.launch->device.order.write_back(wave);
-  issue(wave, inst, kVmem, {});
+  issue(wave, inst, wave.launch->architecture.store_counter, {});
 }
 
 // A loop that keeps invalidating its cache is waiting to see another workgroup's store.
 void invalidate(Wave& wave, const Inst& inst) {
   note_poll(wave, KM_NO_ADDRESS);
-  if (inst.memory.device_wide) wave.standing.acquired = wave.standing.observed;
+  Standing& standing = wave.standing;
+  if (inst.memory.coherent) {
+    standing.invalidated[0] = standing.observed;
+    standing.refreshed = wave.workgroup->barrier_time;
+  }
+  if (inst.memory.device_wide) standing.invalidated[1] = standing.observed;
+  // gfx1100 has an instruction for each cache, and an acquire takes both.
+  if (standing.invalidated[0] == standing.observed && standing.invalidated[1] == standing.observed)
+    standing.acquired = standing.observed;
   issue(wave, inst, kVmem, {});
 }
 
@@ -218,6 +252,16 @@ void add_atomics(Meanings& table, const Family& family) {
   add("add_f32", 4, add_f32_update, kAddsFloats | kFloatAtomic);
   add("pk_add_f16", 4, add_f16x2_update, kFloatAtomic);
   add("pk_add_bf16", 4, add_bf16x2_update, kFloatAtomic);
+  add("min_f32", 4, extreme_update(false, false), kFloatAtomic);
+  add("max_f32", 4, extreme_update(true, false), kFloatAtomic);
+  add("min_num_f32", 4, extreme_update(false, false, true), kFloatAtomic);
+  add("max_num_f32", 4, extreme_update(true, false, true), kFloatAtomic);
+  add(
+      "cmpswap_f32", 4,
+      [](u64 old, u64 data, u64 expected) { return store_if_equal<f32>(old, expected, data); },
+      kTwoData | kCompares);
+  add("sub_clamp", 4, subtract_clamped_update);
+  add("cond_sub", 4, subtract_if_enough_update);
   add("add_f64", 8, add_f64_update, kFloatAtomic);
   add("min_f64", 8, extreme_update(false, true), kFloatAtomic);
   add("max_f64", 8, extreme_update(true, true), kFloatAtomic);
@@ -234,6 +278,8 @@ void add_vector_memory(Meanings& table) {
     add_moves(table, family);
     if (family.run != run_in_scratch) add_atomics(table, family);
   }
+  table.add("global_load_addtid_b32", {.run = run_in_global, .bytes = 4}, kLoad | kAddsLane);
+  table.add("global_store_addtid_b32", {.run = run_in_global, .bytes = 4}, kStore | kAddsLane);
   table.add("buffer_wbl2", {write_back});
   for (const char* name :
        (const char*[]){"buffer_inv", "buffer_invl2", "buffer_wbinvl1", "buffer_wbinvl1_vol"})

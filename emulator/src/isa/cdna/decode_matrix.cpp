@@ -51,10 +51,10 @@ void Decoder::matrix(const Mai& fields) {
 void Decoder::scaled_matrix() {
   constexpr u32 kVop3p = 0b110100111;
   const auto scales = as<Vop3p>();
-  if (as<u32>(1) >> 23 != kVop3p) return refuse_if(true, "scales that no matrix instruction follows");
-  if (!find(VOP3P, kScaledMatrix + as<Mai>(1).op, Unit::Vector)) return;
+  if (as<u32>(2) >> 23 != kVop3p) return refuse_if(true, "scales that no matrix instruction follows");
+  if (!find(VOP3P, kScaledMatrix + as<Mai>(2).op, Unit::Vector)) return;
   inst.size = 16;
-  matrix(as<Mai>(1));
+  matrix(as<Mai>(2));
   refuse_if(scales.neg || scales.neg_hi || scales.clamp);
   for (int i = 0; i < 2; ++i) {
     refuse_if(scales.source(i) < kVgpr, kBadOperand);

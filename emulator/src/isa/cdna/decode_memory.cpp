@@ -11,14 +11,6 @@ static void set_scope(MemoryFields& memory, const auto& fields, const Architectu
   memory.device_wide = architecture.scoped_caches ? fields.sc1 : memory.coherent;
 }
 
-// An atomic returns the old value only if asked to, and a compare-and-swap sends two values.
-void Decoder::data_registers(int data, int result, bool returns) {
-  const int count = divide_up(inst.meaning->bytes, 4);
-  if (inst.has(kStore)) inst.src[kData] = registers(data, inst.has(kTwoData) ? 2 * count : count);
-  if (inst.has(kTwoData)) inst.src[kData2] = {u16(data + count), u8(count), Type::I32};
-  if (inst.meaning->atomic ? returns : inst.has(kLoad)) inst.dst = registers(result, count);
-}
-
 void Decoder::scalar_memory() {
   const auto fields = as<Smem>();
   if (!find(SMEM, fields.op, Unit::ScalarMemory)) return;
@@ -40,14 +32,9 @@ void Decoder::lds() {
   const auto fields = as<Ds>();
   if (!find(DS, fields.op, Unit::Lds)) return;
   refuse_if(fields.gds != inst.has(kGlobalSync), "the global data share, which the emulator does not have");
-  const int file = file_of(fields.acc), count = divide_up(inst.meaning->bytes, 4);
-  inst.imm = fields.offset();
-  inst.memory = {.first = u8(fields.offset0), .second = u8(fields.offset1)};
-  inst.src[kAddress] = registers((inst.has(kGlobalSync) ? file : kVgpr) + fields.addr, 1);
-  if (inst.has(kStore)) inst.src[kData] = registers(file + fields.data0, count);
-  if (inst.has(kStore) && inst.has(kTwoData | kPair))
-    inst.src[kData2] = registers(file + fields.data1, count);
-  if (inst.has(kLoad)) inst.dst = registers(file + fields.vdst, inst.has(kPair) ? 2 * count : count);
+  const int file = file_of(fields.acc);
+  lds_registers((inst.has(kGlobalSync) ? file : kVgpr) + fields.addr, file + fields.data0,
+                file + fields.data1, file + fields.vdst);
 }
 
 void Decoder::flat() {
@@ -73,7 +60,8 @@ void Decoder::buffer() {
   const auto fields = as<Mubuf>();
   if (!find(MUBUF, fields.op, Unit::VectorMemory)) return;
   if (!inst.meaning->bytes) {  // it writes back or invalidates a cache
-    inst.memory = {.device_wide = fields.sc1 || !architecture.scoped_caches};
+    const bool device_wide = fields.sc1 || !architecture.scoped_caches;
+    inst.memory = {.coherent = device_wide, .device_wide = device_wide};
     return;
   }
   const int data = file_of(fields.acc) + fields.vdata, bytes = inst.meaning->bytes;

@@ -1,36 +1,12 @@
 // The wait states that software must put between two instructions. The figures are those of the CDNA manuals'
 // tables of dependencies, and of LLVM's hazard recognizer where the two differ.
+#include "isa/hazards.h"
+
 #include "isa/cdna/decode.h"
 
 namespace cdna {
 
 namespace {
-
-bool overlap(const Operand& a, const Operand& b) {
-  return a.count && b.count && !a.is_constant() && !b.is_constant() && a.reg < b.reg + b.count &&
-         b.reg < a.reg + a.count;
-}
-
-bool writes(const Inst& inst, const Operand& operand) {
-  return overlap(inst.dst, operand) || overlap(inst.sdst, operand);
-}
-
-bool reads_result(const Inst& reader, const Inst& writer, auto counts) {
-  for (const Operand& source : reader.src)
-    if (writes(writer, source) && counts(source)) return true;
-  return false;
-}
-
-bool is_named(const Inst& inst, const char* start) {
-  return !strncmp(inst.opcode->name, start, strlen(start));
-}
-
-bool is_transcendental(const Inst& inst) {
-  for (const char* start :
-       (const char*[]){"v_exp_", "v_log_", "v_rcp_", "v_rsq_", "v_sqrt_", "v_sin_", "v_cos_"})
-    if (is_named(inst, start)) return true;
-  return false;
-}
 
 // From gfx942 on, these have a faster pipeline than f32 and f64 do.
 bool is_xdl(const Inst& inst, const Architecture& architecture) {
@@ -79,11 +55,11 @@ int after_vector(const Inst& first, const Inst& second, const Architecture& arch
   };
   if (second.unit == Unit::VectorMemory) return reads_result(second, first, is_scalar) ? 5 : 0;
   if (second.unit != Unit::Vector) return 0;
-  if (second.form == Form::Dpp && (first.has(kWritesExec) || writes(first, {kExec, 2}))) return 5;
+  if (second.dpp.kind && (first.has(kWritesExec) || writes(first, {kExec, 2}))) return 5;
   if (is_named(second, "v_div_fmas") && writes(first, {kVcc, 2})) return 4;
   const bool picks_lane = is_named(second, "v_readlane") || is_named(second, "v_writelane");
   if (picks_lane && writes(first, second.src[1])) return 4;
-  if (second.form == Form::Dpp && writes(first, second.src[0])) return 2;
+  if (second.dpp.kind && writes(first, second.src[0])) return 2;
   if (second.has(kMatrix) && reads_result(second, first, is_vector)) return 2;
   if (architecture.target == kGfx90a) return 0;
   if (reads_result(second, first, is_scalar) && !second.has(kMatrix)) return 2;
@@ -112,6 +88,10 @@ int most_wait_states(const Inst& first, const Architecture& architecture) {
     return max(result_delay(first, architecture, true), result_delay(first, architecture, false));
   if (first.unit == Unit::Vector) return first.dst.is_vector() && !first.sdst.count ? 2 : 5;
   return first.unit == Unit::Scalar ? writes(first, {kM0, 1}) : is_wide_store(first) ? 2 : 0;
+}
+
+int states_passed(const Inst&, const Inst& between) {
+  return between.has(kIdles) ? 1 + bits(between.imm, 0, 4) : 1;
 }
 
 }  // namespace cdna

@@ -1,27 +1,49 @@
 // The scalar ALU and program control.
-#include "isa/cdna/decode.h"
-
-namespace cdna {
+#include "isa/decoder.h"
 
 // A scalar comparison's result is SCC.
-static Operand scalar_result(Decoder& decoder, int code) {
+static Operand scalar_result(BaseDecoder& decoder, int code) {
   const Type type = decoder.inst.meaning->dst;
   return type == Type::Mask ? Operand{kScc, 1} : decoder.destination(code, type);
 }
 
+// Scalar floats have the meanings of their vector twins.
+void BaseDecoder::uniform() {
+  const Meaning& meaning = *inst.meaning;
+  const auto fields = as<Sop2>();
+  inst.flags |= kUniform;
+  (meaning.dst == Type::Mask ? inst.sdst : inst.dst) = scalar_result(*this, fields.sdst);
+  inst.src[0] = source(fields.ssrc0, meaning.src[0]);
+  inst.src[inst.has(kLiteral1) ? 2 : 1] = source(fields.ssrc1, meaning.src[1]);
+  if (inst.has(kLiteral1 | kLiteral2))
+    inst.src[inst.has(kLiteral1) ? 1 : 2] = source(kLiteral, meaning.src[1]);
+  if (inst.has(kAccumulates)) inst.src[2] = source(fields.sdst, meaning.src[2]);
+  if (inst.has(kHigh)) inst.src[0].part[0] = kUpperHalf;
+  finish_vector();
+}
+
+static int message(BaseDecoder& decoder, int number, bool returns) {
+  decoder.refuse_if(!message_name(number, decoder.architecture) || returns != (number >= 128),
+                    "a message for the graphics pipeline or the trap handler");
+  return number;
+}
+
 // SOP1 and SOPC keep their operands where SOP2 does.
-void Decoder::scalar(Encoding encoding, u32 number) {
+void BaseDecoder::scalar(Encoding encoding, u32 number) {
   if (!find(encoding, number, Unit::Scalar)) return;
+  literal_at = 1;
+  if (inst.meaning->lanes) return uniform();
   const auto fields = as<Sop2>();
   inst.dst = scalar_result(*this, fields.sdst);
+  if (inst.has(kMessage)) inst.imm = message(*this, fields.ssrc0, true);
   inst.src[0] = source(fields.ssrc0, inst.meaning->src[0]);
   if (encoding != SOP1) inst.src[1] = source(fields.ssrc1, inst.meaning->src[1]);
   if (inst.has(kIndexMode)) inst.imm = fields.ssrc1;
-  if (inst.has(kAccumulates)) inst.src[1] = inst.dst;
+  if (inst.has(kAccumulates)) inst.src[1] = source(fields.sdst, inst.meaning->dst);
   if (inst.has(kWritesExec)) inst.src[1] = {kExec, inst.dst.count, inst.dst.type};
 }
 
-static HardwareField hardware_field(Decoder& decoder, bool writes) {
+static HardwareField hardware_field(BaseDecoder& decoder, bool writes) {
   const auto fields = decoder.as<Hwreg>();
   for (const HardwareRegister& known : kHardwareRegisters) {
     if (known.number != fields.id || !(known.targets & decoder.architecture.target)) continue;
@@ -33,9 +55,10 @@ static HardwareField hardware_field(Decoder& decoder, bool writes) {
   return {};
 }
 
-void Decoder::scalar_immediate() {
+void BaseDecoder::scalar_immediate() {
   const auto fields = as<Sopk>();
   if (!find(SOPK, fields.op, Unit::Scalar)) return;
+  literal_at = 1;
   const Meaning& meaning = *inst.meaning;
   inst.imm = i16(fields.simm16);
   inst.dst = scalar_result(*this, fields.sdst);
@@ -47,14 +70,9 @@ void Decoder::scalar_immediate() {
     inst.src[meaning.src[1] == Type::None ? 0 : 1] = {kFirstConstant, 1, Type::I32, {}, immediate};
 }
 
-void Decoder::program_control() {
+bool BaseDecoder::program_control() {
   const auto fields = as<Sopp>();
-  if (!find(SOPP, fields.op, Unit::Scalar)) return;
-  inst.imm = i16(fields.simm16);
-  if (inst.has(kWaitCounts)) inst.wait = {u8(as<Waitcnt>().vm()), u8(as<Waitcnt>().lgkm)};
-  constexpr int kInterrupt = 1;
-  refuse_if(!strcmp(inst.opcode->name, "s_sendmsg") && inst.imm != kInterrupt,
-            "a message for the graphics pipeline");
+  if (!find(SOPP, fields.op, Unit::Scalar)) return false;
+  inst.imm = inst.has(kMessage) ? message(*this, fields.simm16, false) : i16(fields.simm16);
+  return true;
 }
-
-}  // namespace cdna

@@ -1,0 +1,150 @@
+// RDNA's forms of the vector ALU encodings: halves of registers, DPP on every encoding, and dual issue.
+#include "isa/rdna/decode.h"
+
+Inst Inst::operation(int which) const {
+  Inst one = {};
+  one.opcode = which ? dual.second : opcode;
+  one.meaning = one.opcode->meaning();
+  one.flags = one.meaning->flags;
+  one.offset = offset;
+  one.size = size;
+  one.unit = unit;
+  one.floats = is_float(one.meaning->dst) && !one.has(kRawFloat) ? floats : 0;
+  one.dst = which ? sdst : dst;
+  for (; one.sources < 3 && src[3 * which + one.sources].count; ++one.sources)
+    one.src[one.sources] = src[3 * which + one.sources];
+  return one;
+}
+
+namespace rdna {
+
+constexpr int kDpp8Code = 233, kDpp8InactiveCode = 234;
+
+// Every 16-bit operand is a half of its register, and a result leaves the other half alone.
+bool Decoder::find_vector(Encoding encoding, u32 number) {
+  if (!find(encoding, number, Unit::Vector)) return false;
+  const Meaning& meaning = *inst.meaning;
+  if (meaning.lanes && inst.has(kScalarResult)) inst.flags |= kUniform;
+  if (inst.has(kPacked | kMixed | kUniform) || encoding == VOP3P) return true;
+  if (is_short(meaning.dst)) inst.flags |= kKeepsHalf | kOpSel;
+  for (Type type : meaning.src)
+    if (is_short(type)) inst.flags |= kOpSel;
+  if (inst.has(kSourceSelect) && !inst.has(kOpSel)) inst.flags |= kByteSource;
+  return true;
+}
+
+// If source 0 has the code of DPP, reads the pattern from `dword`. Returns the source's own code.
+int Decoder::lane_source(int code, int dword) {
+  if (code != kDppCode && code != kDpp8Code && code != kDpp8InactiveCode) {
+    literal_at = dword;
+    return code;
+  }
+  const Meaning& meaning = *inst.meaning;
+  inst.size = 4 * (dword + 1);
+  refuse_if(inst.has(kLiteral1 | kLiteral2 | kUniform) || !meaning.lanes);
+  for (Type type : (Type[]){meaning.dst, meaning.src[0], meaning.src[1], meaning.src[2]})
+    refuse_if(dwords(type) > 1);
+  if (code == kDppCode)
+    lane_pattern(as<Dpp>(dword));
+  else
+    inst.dpp = {LanePattern::kEights, 15, 15, true, code == kDpp8InactiveCode, as<Dpp8>(dword).lanes};
+  return kVgpr + as<Dpp>(dword).src0;
+}
+
+// v_cmpx writes EXEC and nothing else.
+void Decoder::finish_operands() {
+  if (inst.has(kWritesExec)) inst.sdst = destination(kExec, Type::Mask);
+  inst.flags &= ~kWritesExec;
+  if (inst.has(kUniform)) refuse_if(inst.src[0].is_vector(), kBadOperand);
+  finish_vector();
+}
+
+// In the short encodings, the top bit of a register's number picks its upper half.
+static void pick_half(Operand& operand) {
+  if (!is_short(operand.type) || operand.reg < kVgpr + 128) return;
+  operand.reg -= 128;
+  operand.part[0].shift = operand.part[0].width = 16;
+}
+
+// Some dot products see an inline constant in both halves of a source.
+static void fill_both_halves(Operand& operand) {
+  if (is_two_halves(operand.type) && operand.reg != kLiteral)
+    operand.constant = u16(operand.constant) * 0x10001u;
+}
+
+void Decoder::vector32(Encoding encoding, u32 number) {
+  if (!find_vector(encoding, number)) return;
+  const int code = as<Vop2>().src0, source0 = lane_source(code, 1);
+  short_operands();
+  if (code == kDppCode)
+    short_dpp();
+  else if (inst.dpp.kind)
+    inst.src[0] = source(source0, inst.meaning->src[0]);
+  else
+    plain_source();
+  if (!inst.has(kPacked)) {
+    pick_half(inst.dst);
+    for (Operand& operand : inst.src) pick_half(operand);
+  }
+  finish_operands();
+}
+
+void Decoder::vector64() {
+  // The opcodes of the short encodings lie in ranges of their own.
+  constexpr u32 kFirstVop2 = 0x100, kFirstVop1 = 0x180, kFirstOwn = 0x200;
+  const auto fields = as<Vop3>();
+  const Encoding encoding = fields.op < kFirstVop2   ? VOPC
+                            : fields.op < kFirstVop1 ? VOP2
+                            : fields.op < kFirstOwn  ? VOP1
+                                                     : VOP3;
+  const u32 first = encoding == VOP2 ? kFirstVop2 : encoding == VOP1 ? kFirstVop1 : 0;
+  if (!find_vector(encoding, fields.op - first)) return;
+  long_operands(lane_source(fields.src0, 2));
+  if (inst.has(kAccumulates)) inst.src[2].part[0] = inst.dst.part[0];
+  for (Operand& operand : inst.src) fill_both_halves(operand);
+  // Here op_sel has the bits of a byte's number the other way round.
+  if (inst.has(kByteSource))
+    inst.src[0].part[0].shift = 16 * bit(fields.op_sel, 0) + 8 * bit(fields.op_sel, 1);
+  finish_operands();
+}
+
+void Decoder::packed() {
+  const auto fields = as<Vop3p>();
+  if (!find_vector(VOP3P, fields.op)) return;
+  if (inst.has(kMatrix)) return matrix();
+  if (is_two_halves(inst.meaning->src[0])) inst.flags |= kPairsHalves;
+  packed_operands(lane_source(fields.src0, 2));
+  // A dot product of floats ignores clamp.
+  if (inst.meaning->dst == Type::F32 && !inst.has(kMixed)) inst.clamp = false;
+  for (Operand& operand : inst.src)
+    if (operand.type == Type::BF16x2) fill_both_halves(operand);
+  finish_operands();
+}
+
+// The second destination's lowest bit is the opposite of the first's.
+void Decoder::dual() {
+  const auto fields = as<Vopd>();
+  const struct {
+    u64 op, src0, vsrc1, vdst;
+  } halves[] = {{fields.opx, fields.srcx0, fields.vsrcx1, fields.vdstx},
+                {fields.opy, fields.srcy0, fields.vsrcy1, u64(fields.vdsty << 1 | (~fields.vdstx & 1))}};
+  refuse_if(architecture.wave_lanes != 32, "a dual instruction in a wave of 64 lanes");
+  literal_at = 2;
+  for (int which = 1; which >= 0; --which) {
+    const auto [op, src0, vsrc1, vdst] = halves[which];
+    if (!find(VOPD, op, Unit::Vector)) return;
+    const Meaning& meaning = *inst.meaning;
+    Operand* const sources = inst.src + 3 * which;
+    const Operand result = (which ? inst.sdst : inst.dst) = registers(kVgpr + vdst, 1, meaning.dst);
+    fill_both_halves(sources[0] = source(src0, meaning.src[0]));
+    sources[inst.has(kLiteral1) ? 2 : 1] = source(kVgpr + vsrc1, meaning.src[1]);
+    if (inst.has(kLiteral1 | kLiteral2)) sources[inst.has(kLiteral1) ? 1 : 2] = source(kLiteral, Type::F32);
+    if (inst.has(kAccumulates)) sources[2] = result;
+    if (meaning.src[2] == Type::Mask) sources[2] = source(kVcc, Type::Mask);
+    if (is_float(meaning.dst) && !inst.has(kRawFloat)) inst.floats = kSingle;
+    if (which) inst.dual = {inst.opcode, {}};
+  }
+  inst.flags = kDual;
+}
+
+}  // namespace rdna

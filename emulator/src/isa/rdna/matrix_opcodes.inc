@@ -1,0 +1,1 @@
+// WMMA and SWMMAC.

@@ -1,0 +1,206 @@
+// RDNA's instructions as LLVM's disassembler writes them, with its names for the halves of registers.
+#include "isa/printer.h"
+#include "isa/rdna/decode.h"
+
+namespace rdna {
+namespace {
+
+struct Printer : BasePrinter {
+  using BasePrinter::BasePrinter;
+  const bool fourth = architecture.target == kGfx1201;
+
+  void delays() {
+    constexpr const char* causes[16] = {"",
+                                        "VALU_DEP_1",
+                                        "VALU_DEP_2",
+                                        "VALU_DEP_3",
+                                        "VALU_DEP_4",
+                                        "TRANS32_DEP_1",
+                                        "TRANS32_DEP_2",
+                                        "TRANS32_DEP_3",
+                                        "FMA_ACCUM_CYCLE_1",
+                                        "SALU_CYCLE_1",
+                                        "SALU_CYCLE_2",
+                                        "SALU_CYCLE_3"};
+    constexpr const char* skips[16] = {"", "NEXT", "SKIP_1", "SKIP_2", "SKIP_3", "SKIP_4"};
+    const struct {
+      const char *name, *value;
+    } parts[] = {{"instid0", causes[bits(inst.imm, 0, 4)]},
+                 {"instskip", skips[bits(inst.imm, 4, 3)]},
+                 {"instid1", causes[bits(inst.imm, 7, 4)]}};
+    if (!bits(inst.imm, 0, 11)) put(" 0");
+    for (const auto& [name, value] : parts) {
+      if (value && !*value) continue;
+      put("%s%s(%s)", separator, name, value ? value : "?");
+      separator = " | ";
+    }
+  }
+
+  void alu_counts() {
+    const auto counts = as<Depctr>();
+    const struct {
+      const char* name;
+      u32 value, most;
+    } fields[] = {{"hold_cnt", counts.hold_cnt, 1}, {"sa_sdst", counts.sa_sdst, 1},
+                  {"va_vdst", counts.va_vdst, 15},  {"va_sdst", counts.va_sdst, 7},
+                  {"va_ssrc", counts.va_ssrc, 1},   {"va_vcc", counts.va_vcc, 1},
+                  {"vm_vsrc", counts.vm_vsrc, 7}};
+    if (counts.unused) return put(" 0x%x", u16(inst.imm));
+    for (const auto& [name, value, most] : fields)
+      if (value != most || u16(inst.imm) == 0xff9f) put(" depctr_%s(%u)", name, value);
+  }
+
+  void control() {
+    if (named("s_delay_alu")) return delays();
+    if (named("s_waitcnt_depctr") || named("s_wait_alu")) return alu_counts();
+    if (named("s_waitcnt")) return wait_counts(as<Waitcnt>().vm, as<Waitcnt>().exp, as<Waitcnt>().lgkm, 63);
+    if (named("s_wait_idle")) return;
+    for (const char* name :
+         (const char*[]){"s_wait_", "s_clause", "s_set_inst", "s_round_mode", "s_ttracedata_imm"})
+      if (named(name)) return put(" 0x%x", u16(inst.imm));
+    program_control();
+  }
+
+  void hint_and_scope(u32 hint, u32 scope) {
+    enum { kSystem = 3, kLast = 3 };
+    constexpr const char* scopes[] = {"", "SE", "DEV", "SYS"};
+    constexpr const char* loads[] = {"", "NT", "HT", "LU", "NT_RT", "RT_NT", "NT_HT", nullptr};
+    constexpr const char* stores[] = {"", "NT", "HT", "WB", "NT_RT", "RT_NT", "NT_HT", "NT_WB"};
+    constexpr const char* atomics[] = {"",           "RETURN", "NT",         "NT_RETURN",
+                                       "CASCADE_RT", nullptr,  "CASCADE_NT", nullptr};
+    const bool is_atomic = inst.meaning->atomic;
+    const char* name = (is_atomic ? atomics : inst.has(kStore) ? stores : loads)[hint];
+    if (!is_atomic && hint == kLast && scope == kSystem) name = "BYPASS";
+    if (hint && name) put(" th:TH_%s_%s", is_atomic ? "ATOMIC" : inst.has(kStore) ? "STORE" : "LOAD", name);
+    if (!name) put(" th:0x%x", hint);
+    if (scope) put(" scope:SCOPE_%s", scopes[scope]);
+  }
+
+  template <class Third, class Fourth>
+  void cache_policy() {
+    if (fourth) return hint_and_scope(as<Fourth>().th, as<Fourth>().scope);
+    const auto fields = as<Third>();
+    put_if(fields.glc, "glc");
+    if constexpr (requires { fields.slc; }) put_if(fields.slc, "slc");
+    put_if(fields.dlc, "dlc");
+  }
+
+  void prefetch() {
+    operand(inst.src[kBase]);
+    next();
+    put("%s0x%x", inst.imm < 0 ? "-" : "", max(inst.imm, -inst.imm));
+    operand(inst.src[kOffset], "null");
+    const u32 lines = as<Smem4>().sdata;
+    put(lines <= 64 ? ", %u" : ", 0x%x", lines);
+  }
+
+  void scalar_memory() {
+    if (inst.has(kPrefetch)) return prefetch();
+    if (!inst.has(kLoad)) return;
+    operand(inst.dst);
+    operand(inst.src[kBase]);
+    scalar_offset(fourth || inst.imm);
+    cache_policy<Smem3, Smem4>();
+  }
+
+  void lds() {
+    operand(inst.dst);
+    operand(inst.src[kAddress]);
+    operand(inst.src[inst.has(kCompares) ? kData2 : kData]);
+    operand(inst.src[inst.has(kCompares) ? kData : kData2]);
+    lds_offsets();
+  }
+
+  void flat() {
+    if (inst.meaning->bytes) flat_operands();
+    cache_policy<Flat3, Flat4>();
+  }
+
+  void buffer() {
+    if (!inst.meaning->bytes) return;
+    buffer_operands();
+    cache_policy<Buffer3, Buffer4>();
+  }
+
+  void suffix() {
+    const bool is_long = inst.form == Form::E64 || encoding >= VOP3;
+    if (inst.dpp.kind) return put(is_long ? "_e64_dpp" : encoding == VOPC ? "" : "_dpp");
+    const bool has_two_forms = encoding <= VOPC && inst.sources && !inst.has(kOneForm) && !named("v_dot2acc");
+    if (has_two_forms) put(is_long ? "_e64" : "_e32");
+  }
+
+  void vector() {
+    suffix();
+    vector_operands();
+    if (encoding == VOP3P)
+      packed_modifiers();
+    else if (inst.has(kLaneChoices))
+      list("op_sel", as<Vop3>().op_sel, 2);
+    else if (inst.has(kByteSource | kByteResult))
+      put_nonzero("byte_sel", (inst.has(kByteSource) ? inst.src[0] : inst.dst).part[0].shift / 8);
+    else if ((encoding == VOP3 || inst.form == Form::E64) && !inst.has(kCarries) &&
+             inst.meaning->dst != Type::Mask)
+      op_sel();
+    output_modifiers();
+    if (inst.dpp.kind) dpp();
+  }
+
+  void matrix() {
+    const auto fields = as<Vop3p>();
+    operand(inst.dst);
+    for (const Operand& source : inst.src) operand(source);
+    if (inst.has(kSparse))
+      put_nonzero("index_key", fields.op_sel);
+    else
+      list("op_sel", fields.op_sel, 3);
+    list("neg_lo", fields.neg, 3);
+    list("neg_hi", fields.neg_hi, 3);
+    put_if(fields.clamp, "clamp");
+  }
+
+  // Its select takes VCC without saying so.
+  void dual(const u8* code) {
+    for (int which = 0; which < 2; ++which) {
+      Inst one = inst.operation(which);
+      if (one.src[2].type == Type::Mask) --one.sources;
+      if (which) put(" :: %s", one.opcode->name);
+      Printer printer(one, architecture, code, text, room);
+      printer.vector_operands();
+      text = printer.text;
+      room = printer.room;
+    }
+  }
+};
+
+}  // namespace
+
+void print(const Inst& inst, const Architecture& architecture, const u8* code, char* text, int capacity) {
+  Printer printer(inst, architecture, code, text, capacity);
+  printer.put("%s", inst.opcode->name);
+  switch (inst.opcode->encoding) {
+    case SOPP:
+      return printer.control();
+    case SOPK:
+      return printer.scalar_immediate();
+    case SOP1:
+    case SOP2:
+    case SOPC:
+      return printer.scalar();
+    case SMEM:
+      return printer.scalar_memory();
+    case DS:
+      return printer.lds();
+    case FLAT:
+    case GLOBAL:
+    case SCRATCH:
+      return printer.flat();
+    case MUBUF:
+      return printer.buffer();
+    case VOPD:
+      return printer.dual(code);
+    default:
+      return inst.has(kMatrix) ? printer.matrix() : printer.vector();
+  }
+}
+
+}  // namespace rdna
