@@ -19,7 +19,7 @@ class Field(NamedTuple):
     plain: tuple[int, ...] = (0,)
 
 
-def _flags(*bits):
+def flags(*bits):
     return [Field(bit, 1) for bit in bits]
 
 
@@ -38,15 +38,15 @@ _SDST, _SSRC0, _SSRC1 = (
     Field(8, 8, _SOURCE + _LITERALS),
 )
 _SELECTS = tuple(range(7))
-_SDWA_SOURCES = [*_vectors(32), Field(48, 3, _SELECTS), Field(56, 3, _SELECTS), *_flags(51, 52, 53, 55)]
-_SDWA_SOURCES += _flags(59, 60, 61, 63)
+_SDWA_SOURCES = [*_vectors(32), Field(48, 3, _SELECTS), Field(56, 3, _SELECTS), *flags(51, 52, 53, 55)]
+_SDWA_SOURCES += flags(59, 60, 61, 63)
 _SDWA = [*_SDWA_SOURCES, Field(40, 3, _SELECTS), Field(43, 2, (1, 2)), Field(45, 1), Field(46, 2)]
 _SDWAB = [*_SDWA_SOURCES, Field(40, 8, tuple(128 + n for n in _SCALAR))]
-_DPP_WORD = [*_vectors(32), Field(40, 9, _DPP), *_flags(51, 52, 53, 54, 55), Field(56, 4), Field(60, 4)]
-_VOP3 = [*_vectors(0), *_sources(32, 41, 50), *_flags(*range(8, 16), *range(59, 64))]
+_DPP_WORD = [*_vectors(32), Field(40, 9, _DPP), *flags(51, 52, 53, 54, 55), Field(56, 4), Field(60, 4)]
+_VOP3 = [*_vectors(0), *_sources(32, 41, 50), *flags(*range(8, 16), *range(59, 64))]
 _VOP3P = [
     *_VOP3[:4],
-    *_flags(*range(8, 14), 15, 61, 62, 63),
+    *flags(*range(8, 14), 15, 61, 62, 63),
     Field(14, 1, plain=(0, 1)),
     Field(59, 2, plain=(0, 3)),
 ]
@@ -54,11 +54,11 @@ _VOP3P = [
 _MATRIX = [
     *_vectors(0, 32, 41),
     Field(50, 9, (128, 129, 193, 242, 256, 264)),
-    *_flags(*range(8, 16), *range(59, 64)),
+    *flags(*range(8, 16), *range(59, 64)),
 ]
-_FLAT = [Field(0, 13), *_flags(16, 17, 25, 55), *_vectors(32, 40, 56), Field(48, 7, _SCALAR, (0, 127))]
-_SMEM = [Field(0, 6), Field(6, 7, _SCALAR), *_flags(14, 16, 17), Field(32, 21), Field(32, 21, _SCALAR)]
-_MUBUF = [Field(0, 12), *_flags(*range(12, 18), 55), *_vectors(32, 40), Field(48, 5), Field(56, 8, _SOURCE)]
+_FLAT = [Field(0, 13), *flags(16, 17, 25, 55), *_vectors(32, 40, 56), Field(48, 7, _SCALAR, (0, 127))]
+_SMEM = [Field(0, 6), Field(6, 7, _SCALAR), *flags(14, 16, 17), Field(32, 21), Field(32, 21, _SCALAR)]
+_MUBUF = [Field(0, 12), *flags(*range(12, 18), 55), *_vectors(32, 40), Field(48, 5), Field(56, 8, _SOURCE)]
 
 # The fixed bits, where the opcode lies, and the other fields.
 _FORMATS = {
@@ -100,7 +100,7 @@ def forms(encoding, number, name):
     """The fixed bits and the free fields of each way to encode an opcode."""
     if "mfma_scale" in name:
         [(base, fields)] = forms(encoding, number % 128, "mfma")
-        scales = [*_vectors(32, 41), *_flags(11, 12, 59, 60)]
+        scales = [*_vectors(32, 41), *flags(11, 12, 59, 60)]
         later = [field._replace(low=field.low + 64) for field in fields]
         return [(0xD3AC0000 | 1 << 40 | 1 << 49 | (base | 1 << 11) << 64, scales + later)]
     if "mfma" in name:

@@ -4,9 +4,12 @@ import random
 import re
 import struct
 import subprocess
+from functools import partial
+from itertools import product
 
 import pytest
-from proofs.encodings import forms, mutate, plain_words
+from proofs import encodings, rdna_encodings
+from proofs.encodings import mutate, plain_words
 from proofs.tools import claimed, installed, opcode_of, output_of, report
 
 from kernelmatrix._build.builder import build
@@ -15,55 +18,67 @@ from kernelmatrix._emulator.elf import Elf
 from kernelmatrix._model.request import Request
 from kernelmatrix._ops import select
 from kernelmatrix._paths import CONFIGS
-from support.cdna import TARGETS, emulator
+from support.cdna import RDNA, TARGETS, emulator
 from support.ck import hand_written_objects
 
 _LINE = re.compile(r"^\t(.*?) *// [0-9A-F]+:((?: [0-9A-F]{8})+)", re.MULTILINE)
-_MARKER = 0xBF810000 + 54321
+_MODIFIERS = {"clamp", "mul", "div", "op_sel", "op_sel_hi", "neg_lo", "neg_hi", "quad_perm", "row_shl", "row_shr"}
+_MODIFIERS |= {"row_ror", "row_mirror", "row_half_mirror", "bound_ctrl", "offset", "offset0", "offset1", "offen"}
+_MODIFIERS |= {"idxen", "vmcnt", "lgkmcnt"}
+_CDNA_MODIFIERS = {"sext", "cbsz", "abid", "blgp", "dst_sel", "dst_unused", "row_bcast", "row_newbcast", "lds"}
+_CDNA_MODIFIERS |= {"wave_shl", "wave_rol", "wave_shr", "wave_ror"}
+_RDNA_MODIFIERS = {"row_share", "row_xmask", "dpp8", "null", "instid0", "depctr_va_vdst"}
 _SHIPPED = [
     pytest.param(target, request, id=f"{target}-{name}")
     for name, request, targets in (
-        ("default", {"config": str(CONFIGS / "default.json")}, TARGETS),
-        ("fast", {"config": str(CONFIGS / "fast.json")}, TARGETS),
-        ("smfmac", {"operation": "smfmac"}, TARGETS[1:]),
+        ("default", {"config": str(CONFIGS / "default.json")}, TARGETS + RDNA),
+        ("fast", {"config": str(CONFIGS / "fast.json")}, TARGETS + RDNA),
+        ("smfmac", {"operation": "smfmac"}, ("gfx942", "gfx950", "gfx1201")),
     )
     for target in targets
 ]
 
 
+def processor(target, wave=32):
+    """Without being asked, LLVM 22 prints the upper half of gfx1201's v1 as v129."""
+    features = [f"--mattr=+real-true16,+wavefrontsize{wave}"] if target in RDNA else []
+    return f"--mcpu={target}", *features
+
+
 def llvm_listing(path, target, *options):
     """The bytes and text of each instruction."""
-    listing = output_of(installed("llvm-objdump-22", "llvm-22"), "-dz", f"--mcpu={target}", *options, path)
+    listing = output_of(installed("llvm-objdump-22", "llvm-22"), "-dz", *processor(target), *options, path)
     for text, words in _LINE.findall(listing.decode()):
         yield b"".join(int(word, 16).to_bytes(4, "little") for word in words.split()), text
 
 
-def llvm_mc(target, *options):
-    return installed("llvm-mc-22", "llvm-22"), "-triple=amdgcn-amd-amdhsa", f"-mcpu={target}", *options
+def llvm_mc(target, wave, *options):
+    return installed("llvm-mc-22", "llvm-22"), "-triple=amdgcn-amd-amdhsa", *processor(target, wave), *options
 
 
-def _bytes_of(word):
-    return word.to_bytes(16 if word >> 64 else 8, "little")
+def _bytes_of(word, target):
+    return word.to_bytes(12 if target in RDNA else 16 if word >> 64 else 8, "little")
 
 
-def llvm_reading(words, target):
-    """The bytes and text of those words of 64 or 128 bits that begin with an instruction."""
+def llvm_reading(words, target, wave):
+    """The bytes and text of those words of up to 128 bits that begin with an instruction."""
     # Brackets keep each word apart, and a marker before it says where its output starts.
-    blocks = (struct.pack("<I", _MARKER) + _bytes_of(word) for word in words)
+    marker = struct.pack("<HH", 54321, 0xBFB0 if target in RDNA else 0xBF81)
+    blocks = (marker + _bytes_of(word, target) for word in words)
     source = "".join(f"[0x{block.hex(',').replace(',', ',0x')}]\n" for block in blocks)
-    command = llvm_mc(target, "-disassemble", "-show-encoding")
+    command = llvm_mc(target, wave, "-disassemble", "-show-encoding")
     done = subprocess.run(command, input=source, capture_output=True, text=True)
     reading = {}
     for word, output in zip(words, done.stdout.split("s_endpgm 54321")[1:], strict=True):
         if (found := re.match(r".*\n\t(.*?) *; encoding: (.*)", output)) and "/*" not in found[1]:
-            reading[word] = _bytes_of(word)[: found[2].count(",") + 1], found[1]
+            reading[word] = _bytes_of(word, target)[: found[2].count(",") + 1], found[1]
     return reading
 
 
-def legal(instructions, target):
+def legal(instructions, target, wave):
     """Those whose text LLVM assembles to the same bytes. Its disassembler alone lets much more through."""
     source = "".join(f"{text}\nline{n}:\n" for n, (_, text) in enumerate(instructions))
-    done = subprocess.run(llvm_mc(target, "-show-encoding"), input=source, capture_output=True, text=True)
+    done = subprocess.run(llvm_mc(target, wave, "-show-encoding"), input=source, capture_output=True, text=True)
     return [
         instructions[int(n)]
         for encoding, n in re.findall(r"encoding: \[([0-9a-fx,]*)\]\s+line(\d+):", done.stdout)
@@ -71,12 +86,12 @@ def legal(instructions, target):
     ]
 
 
-def our_reading(code, target):
-    return emulator().disassemble(code, target)[0][1:]
+def our_reading(code, target, wave=32):
+    return emulator().disassemble(code, target, wave)[0][1:]
 
 
-def describe(code, text, target):
-    return f"{code.hex(' ', -4)}: LLVM reads `{text}`, the emulator `{our_reading(code, target)[1]}`"
+def describe(code, text, target, wave=32):
+    return f"{code.hex(' ', -4)}: LLVM reads `{text}`, the emulator `{our_reading(code, target, wave)[1]}`"
 
 
 @pytest.mark.parametrize(("target", "selection"), _SHIPPED)
@@ -124,14 +139,15 @@ def test_hand_written_code_objects(full, tmp_path):
     )
 
 
-def explore(target, generations, copies):
+def explore(target, wave, generations, copies):
     """Instructions of every form of every claimed opcode, bred from plain ones by changing a field at a time."""
     rng = random.Random(target)
+    forms = partial(rdna_encodings.forms, target) if target in RDNA else encodings.forms
     shapes = [form for opcode in emulator().opcodes(target) for form in forms(*opcode)]
     candidates = [plain_words(*form) for form in shapes]
     found = {}
     for _ in range(generations):
-        reading = llvm_reading([word for words in candidates for word in words], target)
+        reading = llvm_reading([word for words in candidates for word in words], target, wave)
         found |= dict(reading.values())
         parents = ([word for word in words if word in reading] or words for words in candidates)
         candidates = [
@@ -140,23 +156,20 @@ def explore(target, generations, copies):
     return found
 
 
-@pytest.mark.parametrize("target", TARGETS)
-def test_every_claimed_opcode_and_modifier(target, full):
+@pytest.mark.parametrize(("target", "wave"), [*product(TARGETS + RDNA, [64]), *product(RDNA, [32])])
+def test_every_claimed_opcode_and_modifier(target, wave, full):
     """The emulator may refuse an operand or a modifier, but whatever it accepts it must read as LLVM does."""
     agreed, differing = [], []
-    for code, text in explore(target, *((12, 3) if full else (4, 1))).items():
-        size, ours = our_reading(code, target)
+    generations = 2 if (target in RDNA and wave == 64) else 3 if target in RDNA else 4
+    for code, text in explore(target, wave, *((12, 3) if full else (generations, 1))).items():
+        size, ours = our_reading(code, target, wave)
         if (size, ours) == (len(code), text):
             agreed.append(text)
         elif not ours.startswith(".long"):
             differing.append((code, text))
     print(f"{len(agreed)} encodings agree")
-    report([describe(code, text, target) for code, text in legal(differing, target)])
-    assert {opcode_of(text) for text in agreed} == claimed(target)
+    report([describe(code, text, target, wave) for code, text in legal(differing, target, wave)])
+    expected = {name for name in claimed(target) if wave == 32 or not name.startswith("v_dual_")}
+    assert {opcode_of(part) for text in agreed for part in text.split(" :: ")} == expected
     modifiers = {word for text in agreed for word in re.findall(r"(?<= )[a-z_]{3,}\d?\b", text)}
-    assert modifiers >= {
-        *("clamp", "mul", "div", "sext", "op_sel", "op_sel_hi", "neg_lo", "neg_hi", "cbsz", "abid", "blgp"),
-        *("dst_sel", "dst_unused", "quad_perm", "row_shl", "row_shr", "row_ror", "row_bcast", "row_mirror"),
-        *("row_half_mirror", "wave_shl", "wave_rol", "wave_shr", "wave_ror", "row_newbcast", "bound_ctrl"),
-        *("offset", "offset0", "offset1", "offen", "idxen", "lds", "vmcnt", "lgkmcnt"),
-    }
+    assert modifiers >= _MODIFIERS | (_RDNA_MODIFIERS if target in RDNA else _CDNA_MODIFIERS)

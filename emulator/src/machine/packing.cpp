@@ -39,11 +39,11 @@ void Transfer::unpack(Row* to, const u8* packed) const {
   const bool sign = inst.has(kSigned);
   by_size(bytes, [&]<int Bytes>() {
     if constexpr (Bytes >= 4)
-      unpack_as<u32, Bytes / 4>(to, packed, wave.width);
+      unpack_as<u32, Bytes / 4>(to, packed, width);
     else if (sign)
-      unpack_as<__make_signed(Unsigned<Bytes>), 1>(to, packed, wave.width);
+      unpack_as<__make_signed(Unsigned<Bytes>), 1>(to, packed, width);
     else
-      unpack_as<Unsigned<Bytes>, 1>(to, packed, wave.width);
+      unpack_as<Unsigned<Bytes>, 1>(to, packed, width);
   });
   if (inst.has(kD16)) *to = (*to & 0xffff) << shift();
 }
@@ -51,16 +51,16 @@ void Transfer::unpack(Row* to, const u8* packed) const {
 void Transfer::pack(u8* packed, const Row* from) const {
   by_size(bytes, [&]<int Bytes>() {
     if constexpr (Bytes >= 4)
-      pack_as<u32, Bytes / 4>(packed, from, wave.width);
+      pack_as<u32, Bytes / 4>(packed, from, width);
     else
-      pack_as<Unsigned<Bytes>, 1>(packed, from, wave.width, shift());
+      pack_as<Unsigned<Bytes>, 1>(packed, from, width, shift());
   });
 }
 
 void Access::read(Row* to, const u8* memory) const {
   if (is_dense()) return unpack(to, memory + at(0));
   alignas(64) u8 packed[kMaxPacked];
-  by_size(bytes, [&]<int Bytes>() { collect<Bytes>(packed, memory + base, lanes_of(offsets), wave.width); });
+  by_size(bytes, [&]<int Bytes>() { collect<Bytes>(packed, memory + base, lanes_of(offsets), width); });
   unpack(to, packed);
 }
 

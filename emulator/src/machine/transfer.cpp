@@ -22,7 +22,7 @@ namespace {
 void load(const Access& access) {
   Row* const result = &access.wave.v(access.result);
   const u32 keep = access.keep();
-  if (access.lanes == access.wave.all_lanes && !keep) return access.read(result, access.buffer.data);
+  if (access.lanes == ones(access.width) && !keep) return access.read(result, access.buffer.data);
   Row loaded[4];
   access.read(loaded, access.buffer.data);
   for (int row = 0; row < access.rows(); ++row) blend(result[row], loaded[row], access.lanes, keep);

@@ -11,6 +11,7 @@ struct Transfer {
   const Inst& inst;
   int bytes;
   int result, data, data2;  // first registers; 0 if unused
+  int width = wave.width;   // of the rows that it reads and fills
 
   Transfer(Wave& wave, const Inst& inst)
       : wave(wave),
@@ -58,7 +59,7 @@ struct Access : Transfer {
   Access(const Transfer&, Buffer&, Space, u64 base, const Row& offsets, u64 lanes);
 
   u64 at(int lane) const { return base + lanes_of(offsets)[lane]; }
-  bool is_dense() const { return follows == wave.all_lanes - 1; }
+  bool is_dense() const { return follows == ones(width) - 1; }
   // For a report on a byte of the buffer.
   Where where(int lane, u64 at) const {
     return {inst.unit == Unit::ScalarMemory ? -1 : lane, buffer.address + at};
@@ -70,7 +71,7 @@ struct Access : Transfer {
       visit(lane, at(lane), u64(1 + lowest(~(follows >> lane >> 1))) * bytes);
   }
 
-  // These take the buffer's data, or an array that mirrors it. `read` fills every lane of the wave.
+  // These take the buffer's data, or an array that mirrors it. `read` fills every lane of the width.
   void read(Row* to, const u8* memory) const;
   void write(u8* memory, const Row* from) const;
 };

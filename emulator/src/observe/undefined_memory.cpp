@@ -14,7 +14,7 @@ bool has_undefined(const Access& access) {
       using Half = Unsigned<Bytes == 12 ? 8 : min(Bytes, 8)>;
       Half any = 0;
 #pragma clang loop unroll_count(8) vectorize(disable)
-      for (int lane = 0; lane < (access.wave.width & -32); ++lane) {
+      for (int lane = 0; lane < (access.width & -32); ++lane) {
         const u8* const place = buffer.undefined + lanes_of(access.offsets)[lane];
         any |= peek<Half>(place) | peek<Half>(place + Bytes - sizeof(Half));
       }
@@ -69,7 +69,7 @@ void store_in_mirror(const Access& access) {
   if (!sends_undefined(access)) {
     return by_size(access.bytes, [&]<int Bytes>() {
 #pragma clang loop unroll_count(8) vectorize(disable)
-      for (int lane = 0; lane < (access.wave.width & -32); ++lane)
+      for (int lane = 0; lane < (access.width & -32); ++lane)
         memset(access.buffer.undefined + lanes_of(access.offsets)[lane], 0, Bytes);
     });
   }

@@ -39,6 +39,7 @@ Extent extent_of(Wave& wave, const Inst& inst) {
                                   u8* undefined) {
   Transfer transfer(wave, inst);
   transfer.bytes = 1;
+  transfer.width = kLanes;
   transfer.result = kSpare;
   Addresses addresses = {kLaneNumbers, 0};
   addresses.add(address);

@@ -109,20 +109,27 @@ f64 cosine(f64 turns) { return sine(0.25 - __builtin_fabs(turns - __builtin_rint
 template <class T>
 constexpr int kRescale = same<T, f32> ? 64 : 128;
 
-// `x` is one of the other two. The mask says that the quotient will need scaling back.
+// `x` is one of the other two. The mask says that the quotient will need scaling back. Cards decide this from
+// the two exponent fields alone, where the manuals speak of denormal quotients.
 template <class T>
 Carrying<T> divide_scale(T x, T denominator, T numerator) {
-  constexpr int up = kRescale<T>, mantissa = Float<T>::kMantissa;
-  if (numerator == 0 || denominator == 0) return {__builtin_nanf(""), false};
-  if (exponent(numerator) - exponent(denominator) >= (same<T, f32> ? 96 : 768))
-    return {x == denominator ? scale(x, up) : x, true};
-  if (is_denormal(denominator)) return {scale(x, up), false};
-  const bool huge_denominator = is_denormal<T>(1 / denominator);
-  const bool tiny_quotient = exponent<T>(numerator / denominator) == 0;
-  if (huge_denominator && tiny_quotient) return {x == denominator ? scale(x, -up) : x, true};
-  if (huge_denominator) return {scale(x, -up), false};
-  if (tiny_quotient) return {x == numerator ? scale(x, up) : x, true};
-  return {exponent(numerator) <= mantissa + same<T, f64> ? scale(x, up) : x, false};
+  using F = Float<T>;
+  constexpr int up = kRescale<T>, far = same<T, f32> ? 96 : 768;
+  const int gap = exponent(numerator) - exponent(denominator);
+  const bool huge_quotient = gap >= far, tiny_quotient = gap <= -far;
+  const bool is_denominator = bits_of(x) == bits_of(denominator);
+  int power = 0;
+  if (huge_quotient)
+    power = is_denominator ? up : 0;
+  else if (exponent(denominator) >= F::kTopExponent - 2)
+    power = is_denominator || !tiny_quotient ? -up : 0;
+  else if (tiny_quotient)
+    power = is_denominator ? 0 : up;
+  else if (exponent(denominator) == 0 || exponent(numerator) <= F::kMantissa + 1)
+    power = up;
+  const bool any_zero = numerator == 0 || denominator == 0;
+  return {any_zero ? from_bits<T>(F::kSign | F::kInfinity | F::kQuiet) : scale(x, power),
+          huge_quotient || tiny_quotient};
 }
 
 // The last Newton step, scaled back with a single rounding. `c` is the quotient so far.
@@ -130,7 +137,7 @@ template <class T>
 T divide_fused(T a, T b, T c, Env env) {
   const T sum = fused(a, b, c);
   if (!bit(env.vcc, env.lane)) return sum;
-  const int power = exponent(c) >= Float<T>::kBias ? kRescale<T> : -kRescale<T>;
+  const int power = exponent(c) > Float<T>::kBias ? kRescale<T> : -kRescale<T>;
   const T scaled = scale(sum, power), lost = sum - scale(scaled, -power);
   // If the sum fell midway between two denormals, what its own rounding dropped decides.
   const T half_step = scale(from_bits<T>(1), -power - 1), dropped = fused(a, b, T(c - sum));
