@@ -8,6 +8,7 @@ from proofs.dialects import EVERY_TARGET, RDNA4
 from proofs.isa import (
     addressing,
     cross_lane,
+    dots,
     dual_issue,
     matrix,
     matrix_rounding,
@@ -24,6 +25,7 @@ from proofs.isa import (
     small_floats,
     special,
     vector,
+    wmma,
 )
 from proofs.tools import RDNA
 
@@ -50,6 +52,8 @@ FAMILIES = {
     "rdna-addressing": (rdna_addressing.cases, RDNA),
     "dual-issue": (dual_issue.cases, RDNA),
     "scalar-floats": (scalar_floats.cases, RDNA4),
+    "wmma": (wmma.cases, RDNA),
+    "dots": (dots.cases, EVERY_TARGET),
 }
 
 

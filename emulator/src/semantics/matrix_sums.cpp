@@ -2,23 +2,9 @@
 // ones that AMD reports to reproduce its 64 million captures from an MI300X.
 #include "semantics/matrix_sums.h"
 
-#include "base/formats.h"
-
 namespace {
 
-constexpr i32 kInfinityBits = Float<f32>::kInfinity, kMagnitudeBits = ones(31);
-
-Integers bits_in(Floats x) { return __builtin_bit_cast(Integers, x); }
-Floats floats_of(Integers x) { return __builtin_bit_cast(Floats, x); }
-Integers at_most(Integers x, Integers limit) { return __builtin_elementwise_min(x, limit); }
-Integers at_least(Integers x, Integers limit) { return __builtin_elementwise_max(x, limit); }
-Integers exponent_field(Floats x) { return bits_in(x) >> 23 & 255; }
 Floats flushed(Floats x) { return exponent_field(x) == 0 ? floats_of(bits_in(x) & ~kMagnitudeBits) : x; }
-
-// A sum in units of 2**(exponent - 24).
-struct Aligned {
-  Integers units, exponent;
-};
 
 // Every product is cut off, towards zero, 24 bits below the largest exponent. Then they add up exactly.
 template <int Count, int Step>
@@ -56,11 +42,9 @@ template <bool DropsDistantC>
   // Each bit of `units` past 24 pushes one out of `below`. So does the lowest exponent.
   Integers lost = (units ^ units >> 31) >> 24 | ((top == 1 - Float<f32>::kBias) & 1);
   for (int by = 1; by < 8; by *= 2) lost |= lost >> by;
-  using Doubles = Vector<f64, kStrip>;
   const Doubles total =
       __builtin_convertvector(units, Doubles) * 256 + __builtin_convertvector(below & ~lost, Doubles);
-  const auto scale = __builtin_convertvector(top + (Float<f64>::kBias - 32), Vector<i64, kStrip>) << 52;
-  return __builtin_convertvector(total * __builtin_bit_cast(Doubles, scale), Floats);
+  return __builtin_convertvector(total * powers_of_two(top - 32), Floats);
 }
 
 // The sum of the terms that are not finite, which then is the result. A product of 2**128 counts as infinite.
@@ -127,21 +111,14 @@ void add_fused(const Products& products, Floats& c, bool clamp) {
   c = clamp ? clamp_overflow(products, c, sum) : sum;
 }
 
-// The products of bytes add up exactly in an f32.
-void add_integers(const Products& products, Floats& c, bool clamp) {
-  Floats sum = 0;
-  for (int k = 0; k < products.count; ++k) sum += products.value(k);
-  const Integers whole = __builtin_convertvector(sum, Integers);
-  c = floats_of(clamp ? __builtin_elementwise_add_sat(bits_in(c), whole) : bits_in(c) + whole);
-}
-
 }  // namespace
 
 Summation summation_for(const Architecture& architecture, const Shape& shape, bool keeps_single_denormals) {
-  if (shape.a == Element::I8) return {add_integers, false, false};
-  if (shape.a == Element::F32) return {add_fused, false, !keeps_single_denormals};
+  if (shape.a == Element::I8) return {add_integers<1>};
+  if (shape.a == Element::F32)
+    return {add_fused, {.denormals = keeps_single_denormals ? Denormals::Kept : Denormals::PlusZero}};
   if (architecture.matrix_rounding == MatrixRounding::PairwiseFlushed)
-    return {shape.items() == 2 ? add_pairwise<2> : add_pairwise<4>, false, true};
-  if (width(shape.a) <= 8) return {add_aligned<16>, true, false};
-  return {shape.a == Element::XF32 || shape.k == 4 ? add_aligned<4> : add_aligned<8>, true, false};
+    return {shape.items() == 2 ? add_pairwise<2> : add_pairwise<4>, {.denormals = Denormals::PlusZero}};
+  if (width(shape.a) <= 8) return {add_aligned<16>, {.aligned = true}};
+  return {shape.a == Element::XF32 || shape.k == 4 ? add_aligned<4> : add_aligned<8>, {.aligned = true}};
 }

@@ -1,25 +1,30 @@
 // How a matrix instruction adds up its products, for one row of A and a strip of B's columns at a time.
 #pragma once
 
+#include "base/formats.h"
 #include "isa/architecture.h"
-#include "isa/meaning.h"
+#include "semantics/matrix_factors.h"
 
-constexpr int kStrip = 16, kMaxDepth = 128;
-using Floats = Vector<f32, kStrip>;
-using Integers = Vector<i32, kStrip>;
+constexpr int kMaxDepth = 128;
+constexpr i32 kInfinityBits = Float<f32>::kInfinity, kMagnitudeBits = ones(31);
 
-// The items of A or B. Item i of lane l is at kLanes * i + l.
-struct Factors {
-  static constexpr int kRoom = 32 * kLanes + kStrip;
-  // For the aligned rule a number is its value here times two to its exponent. Others have no exponents.
-  alignas(64) f32 values[kRoom];
-  alignas(64) i32 exponents[kRoom];
-  bool finite = true;
-  i32 largest_exponent = 0;
+inline Integers bits_in(Floats x) { return __builtin_bit_cast(Integers, x); }
+inline Floats floats_of(Integers x) { return __builtin_bit_cast(Floats, x); }
+inline Integers at_most(Integers x, Integers limit) { return __builtin_elementwise_min(x, limit); }
+inline Integers at_least(Integers x, Integers limit) { return __builtin_elementwise_max(x, limit); }
+inline Integers exponent_field(Floats x) { return bits_in(x) >> 23 & 255; }
+
+using Doubles = Vector<f64, kStrip>;
+
+inline Doubles powers_of_two(Integers powers) {
+  return __builtin_bit_cast(Doubles, __builtin_convertvector(powers + Float<f64>::kBias, Vector<i64, kStrip>)
+                                         << 52);
+}
+
+// A sum in units of 2**(exponent - 24).
+struct Aligned {
+  Integers units, exponent;
 };
-
-// So low that a product with zero never has its group's largest exponent.
-constexpr i32 kZeroExponent = -4096;
 
 // Product k is of A's item `a_at[k]` beyond `row`, and B's items from `b_at[k]` beyond `column` on.
 struct Products {
@@ -41,8 +46,21 @@ using SumRule = void (*)(const Products&, Floats& c, bool clamp);
 
 struct Summation {
   SumRule add;
-  bool aligned;  // it wants the factors' exponents apart
-  bool flushes;  // denormal factors become +0
+  FactorForm form = {};
 };
 
+// Integer products join C in so many equal steps. With `clamp` each step saturates.
+template <int Steps>
+void add_integers(const Products& products, Floats& c, bool clamp) {
+  const int count = products.count / Steps;
+  for (int first = 0; first < products.count; first += count) {
+    // The products of bytes add up exactly in an f32.
+    Floats sum = 0;
+    for (int k = first; k < first + count; ++k) sum += products.value(k);
+    const Integers whole = __builtin_convertvector(sum, Integers);
+    c = floats_of(clamp ? __builtin_elementwise_add_sat(bits_in(c), whole) : bits_in(c) + whole);
+  }
+}
+
+// The rule of an MFMA or SMFMAC. wmma_sums.h has those of RDNA.
 Summation summation_for(const Architecture&, const Shape&, bool keeps_single_denormals);
