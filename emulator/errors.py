@@ -16,6 +16,7 @@ _ROLES = {
     "missing-fence": "the write",
     "wait-states": "too early",
     "inactive-lane": "the shuffle",
+    "wave-size": "the shuffle",
     "barrier": "the other barrier",
 }
 _INLINED = ", inlined at "

@@ -9,7 +9,7 @@ import numpy as np
 import pytest
 
 from kernelmatrix._emulator import BadCodeObject, Fault, read_kernels
-from support.cdna import TARGETS, assemble, compile_hip, emulator, launch
+from support.cdna import RDNA, TARGETS, assemble, compile_hip, emulator, launch
 
 # KERNELMATRIX_FUZZ=100 makes a long run.
 ROUNDS = 400 * int(os.environ.get("KERNELMATRIX_FUZZ", "1"))
@@ -40,7 +40,7 @@ def outcome(image, **options):
     return "ran"
 
 
-@pytest.mark.parametrize("target", TARGETS)
+@pytest.mark.parametrize("target", TARGETS + RDNA)
 def test_changed_bytes(target):
     image, rng, seen = compile_hip(SOURCE, target), random.Random(target), Counter()
     assert outcome(image) == "ran"
@@ -54,17 +54,17 @@ def test_changed_bytes(target):
     assert {"refused", "ran", "unknown-instruction", "out-of-bounds"} <= set(seen)
 
 
-@pytest.mark.parametrize("target", TARGETS)
+@pytest.mark.parametrize("target", TARGETS + RDNA)
 def test_random_instructions(target):
     """Random words that decode, so that execution gets past the decoder."""
-    marker = b"\xef\xbe\xad\xde" * 8
-    image, rng, seen = assemble(".fill 8, 4, 0xdeadbeef", target), random.Random(target), Counter()
+    marker = b"\xef\xbe\xad\xde" * 12
+    image, rng, seen = assemble(".fill 12, 4, 0xdeadbeef", target), random.Random(target), Counter()
 
     def instruction():
         while True:
             # Sparse bits outside the opcode give low register numbers and few modifiers.
             sparse = rng.getrandbits(64) & rng.getrandbits(64) & rng.choice([2**64 - 1, 0x070F0F0F_0000FF0F])
-            code = (sparse | rng.getrandbits(16) << 16 | rng.getrandbits(1) << 31).to_bytes(8, "little")
+            code = (sparse | rng.getrandbits(16) << 16 | rng.getrandbits(1) << 31).to_bytes(12, "little")
             _, size, text = emulator().disassemble(code, target)[0]
             if (
                 not text.startswith(".")
@@ -73,7 +73,8 @@ def test_random_instructions(target):
                 return code[:size]
 
     for _ in range(ROUNDS):
-        code = b"".join(instruction() for _ in range(rng.randint(1, 4))).ljust(len(marker), b"\0")
+        code = b"".join(instruction() for _ in range(rng.randint(1, 4)))
+        code += b"\0\0\x80\xbf" * ((len(marker) - len(code)) // 4)  # s_nop
         seen[outcome(image.replace(marker, code), sanitize=rng.random() < 0.5)] += 1
     assert {"ran", "out-of-bounds", "uninitialised"} <= set(seen)
 
@@ -90,7 +91,7 @@ def test_every_truncation_is_refused():
         (0, b"MZ", "not a 64-bit"),
         (16, b"\x01", "not linked"),
         (18, b"\x3e", "not for an AMD GPU"),
-        (48, b"\x41", "the emulator runs gfx90a, gfx942, gfx950"),
+        (48, b"\x36", "the emulator runs gfx90a, gfx942, gfx950"),
         (64 + 56 + 40, b"\xff" * 6, "limit of 256 MiB"),
     ],
 )

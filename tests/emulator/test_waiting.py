@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from kernelmatrix._emulator import Fault
-from support.cdna import TARGETS, assemble, compile_hip, launch
+from support.cdna import RDNA, TARGETS, assemble, compile_hip, launch
 
 KERNELS = """
 #define ACQUIRE(at) __hip_atomic_load(at, __ATOMIC_ACQUIRE, 4)
@@ -61,7 +61,7 @@ def run(kernel, groups, target="gfx942", number=None, threads=1, **options):
     return y.tolist()
 
 
-@pytest.mark.parametrize("target", TARGETS)
+@pytest.mark.parametrize("target", TARGETS + RDNA)
 def test_a_grid_barrier(target):
     assert run("grid_barrier", 100, target, threads=128) == [(n + 3) % 100 for n in range(100)]
 

@@ -75,10 +75,12 @@ def _with_each_source(base, fields, source, word):
     """Source 0 lies at bit `source`. A literal, or the dword of either kind of DPP, follows at bit `word`."""
     dpp16 = [Field(word + 8, 9, _DPP), *flags(*range(word + 18, word + 24)), Field(word + 24, 8)]
     dpp8 = [Field(source, 9, (_DPP8, _DPP8_FI), (_DPP8,)), Field(word + 8, 24)]
+    # LLVM's disassembler crashes on a literal beside DPP.
+    beside = [field._replace(values=tuple(n for n in field.values if n != 255)) for field in fields]
     return [
         (base, [*fields, *_sources(source), Field(source, 9, (255,)), Field(word, 32, _WORDS)]),
-        (base | _DPP16 << source, [*fields, *_vectors(word), *dpp16]),
-        (base, [*fields, *_vectors(word), *dpp8]),
+        (base | _DPP16 << source, [*beside, *_vectors(word), *dpp16]),
+        (base, [*beside, *_vectors(word), *dpp8]),
     ]
 
 

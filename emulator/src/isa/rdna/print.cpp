@@ -138,8 +138,9 @@ struct Printer : BasePrinter {
       list("op_sel", as<Vop3>().op_sel, 2);
     else if (inst.has(kByteSource | kByteResult))
       put_nonzero("byte_sel", (inst.has(kByteSource) ? inst.src[0] : inst.dst).part[0].shift / 8);
-    else if ((encoding == VOP3 || inst.form == Form::E64) && !inst.has(kCarries) &&
-             inst.meaning->dst != Type::Mask)
+    else if (encoding == VOPC && inst.form == Form::E64 && (inst.dpp.kind || named("v_cmpx")))
+      list("op_sel", as<Vop3>().op_sel, 2);
+    else if ((encoding == VOP3 || inst.form == Form::E64) && !inst.has(kCarries) && !named("v_cndmask"))
       op_sel();
     output_modifiers();
     if (inst.dpp.kind) dpp();
