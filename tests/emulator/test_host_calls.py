@@ -54,7 +54,8 @@ def rocm(target):
 
 
 @pytest.fixture(
-    params=list(product((stand_in, rocm), ("gfx90a", "gfx942", "gfx1100", "gfx1201"))), ids=lambda p: f"{p[0].__name__}-{p[1]}"
+    params=list(product((stand_in, rocm), ("gfx90a", "gfx942", "gfx1100", "gfx1201"))),
+    ids=lambda p: f"{p[0].__name__}-{p[1]}",
 )
 def image(request):
     build, target = request.param

@@ -19,7 +19,7 @@ KERNEL bare_barrier(const int* x, int* y, int cut) {
 KERNEL shuffle(const int* x, int* y, int cut) {
   y[TID] = __builtin_amdgcn_ds_bpermute(4 * (TID ^ (cut ? 32 : 16)), x[TID]);
 }
-KERNEL last_lane(const int* x, int* y, int cut) { y[TID] = __builtin_amdgcn_readlane(x[TID], cut ? 63 : 31); }
+KERNEL last_lane(const int* x, int* y, int cut) { y[TID] = __builtin_amdgcn_readlane(x[TID], cut); }
 KERNEL in_step(const int* x, int* y, int cut) {
   SHARED volatile int tile[64];
   tile[TID] = x[TID];
@@ -50,7 +50,7 @@ def reports(image, *arguments, **options):
         ("bare_barrier", 1, "missing-fence", "0 before the barrier", 8),
         ("bare_barrier", 2, "missing-fence", "after the barrier", 8),
         ("shuffle", 1, "wave-size", "this wave has 32 lanes", 11),
-        ("last_lane", 1, "wave-size", "this wave has 32 lanes", 13),
+        ("last_lane", 63, "wave-size", "this wave has 32 lanes", 13),
         ("in_step", 1, "lds-race", "would be one wave of 64 lanes", 16),
         ("ranged", 1, "buffer-range", "needs 3 in bits 28 and 29", 21),
     ],
@@ -71,7 +71,9 @@ def test_a_workgroup_on_one_unit_needs_no_fence_at_a_barrier(target):
 
 @pytest.mark.parametrize("target", RDNA)
 def test_a_report_prints_masks_as_wide_as_the_wave(target):
-    source = "KERNEL k(const int* x, int* y) { int unset; asm volatile(\"\" : \"=v\"(unset)); y[TID] = unset < x[0]; }"
+    source = (
+        'KERNEL k(const int* x, int* y) { int unset; asm volatile("" : "=v"(unset)); y[TID] = unset < x[0]; }'
+    )
     for flags, mask in ((), "vcc_lo,"), (("-mwavefrontsize64",), "vcc,"):
         (report,) = reports(compile_hip(source, target, *flags))
         assert (report.kind, report.related.split()[1]) == ("uninitialised", mask)
@@ -91,14 +93,26 @@ USE = "v_mov_b32 v3, v2"
         ("gfx1100", LOAD, "s_waitcnt_vscnt null, 0", "s_waitcnt vmcnt(0)", USE),
         ("gfx1100", LDS + "ds_load_b32 v4, v1\n" * 20, "s_waitcnt lgkmcnt(21)", "s_waitcnt lgkmcnt(20)", USE),
         ("gfx1100", HALVES, "s_waitcnt vmcnt(2)", "s_waitcnt vmcnt(1)", "global_store_b16 v1, v2, s[6:7]"),
-        ("gfx1100", HALVES, "s_waitcnt vmcnt(1)", "s_waitcnt vmcnt(0)", "global_store_d16_hi_b16 v1, v2, s[6:7]"),
+        (
+            "gfx1100",
+            HALVES,
+            "s_waitcnt vmcnt(1)",
+            "s_waitcnt vmcnt(0)",
+            "global_store_d16_hi_b16 v1, v2, s[6:7]",
+        ),
         ("gfx1100", LOAD, "", "s_waitcnt vmcnt(0)", "v_dual_mov_b32 v4, v1 :: v_dual_mov_b32 v5, v2"),
         ("gfx1201", LOAD + STORE, "s_wait_loadcnt 1", "s_wait_loadcnt 0", USE),
         ("gfx1201", LOAD, "s_wait_storecnt_dscnt 0", "s_wait_loadcnt 0", USE),
         ("gfx1201", LDS, "s_wait_kmcnt 0", "s_wait_dscnt 0", USE),
         ("gfx1201", LDS + SCALAR, "s_wait_loadcnt_dscnt 1", "s_wait_dscnt 0", USE),
         ("gfx1201", SCALAR, "s_wait_dscnt 0", "s_wait_kmcnt 0", "s_mov_b32 s21, s20"),
-        ("gfx1201", SCALAR + "s_load_b32 s22, s[4:5], 0\n", "s_wait_kmcnt 1", "s_wait_kmcnt 0", "s_mov_b32 s21, s20"),
+        (
+            "gfx1201",
+            SCALAR + "s_load_b32 s22, s[4:5], 0\n",
+            "s_wait_kmcnt 1",
+            "s_wait_kmcnt 0",
+            "s_mov_b32 s21, s20",
+        ),
     ],
 )
 def test_missing_wait(target, start, wrong, right, use):
@@ -111,8 +125,14 @@ def test_missing_wait(target, start, wrong, right, use):
 ZEROS = "".join(f"v_mov_b32 v{n}, 0\n" for n in range(2, 34))
 FILLER = "v_mov_b32 v40, 0\n"
 EXP, SUM = "v_exp_f32 v4, v2\n", "v_add_f32 v5, v4, v4"
-WMMA3 = "v_wmma_f32_16x16x16_f16 v[2:9], v[10:17], v[18:25], 0\n", "v_wmma_f32_16x16x16_f16 v[26:33], v[2:9], v[18:25], 0"
-WMMA4 = "v_wmma_f32_16x16x16_f16 v[2:9], v[10:13], v[18:21], 0\n", "v_wmma_f32_16x16x16_f16 v[26:33], v[10:13], v[2:5], 0"
+WMMA3 = (
+    "v_wmma_f32_16x16x16_f16 v[2:9], v[10:17], v[18:25], 0\n",
+    "v_wmma_f32_16x16x16_f16 v[26:33], v[2:9], v[18:25], 0",
+)
+WMMA4 = (
+    "v_wmma_f32_16x16x16_f16 v[2:9], v[10:13], v[18:21], 0\n",
+    "v_wmma_f32_16x16x16_f16 v[26:33], v[10:13], v[2:5], 0",
+)
 PERMUTE = "v_cmpx_eq_u32 0, v2\n", "v_permlanex16_b32 v4, v2, 0, 0"
 
 
@@ -138,7 +158,10 @@ def test_gfx1201_waits_for_a_transcendental_by_itself():
 
 SIGNAL, WAIT = "s_barrier_signal -1\n", "s_barrier_wait -1\n"
 TO_LDS = "ds_store_b32 v1, v0\n s_wait_dscnt 0\n", "v_xor_b32 v3, 128, v1\n ds_load_b32 v2, v3\n"
-TO_MEMORY = STORE + "s_wait_storecnt 0\n", "global_inv scope:SCOPE_SE\n v_xor_b32 v3, 128, v1\n global_load_b32 v2, v3, s[6:7]\n"
+TO_MEMORY = (
+    STORE + "s_wait_storecnt 0\n",
+    "global_inv scope:SCOPE_SE\n v_xor_b32 v3, 128, v1\n global_load_b32 v2, v3, s[6:7]\n",
+)
 
 
 @pytest.mark.parametrize(("write", "read", "check"), [(*TO_LDS, "lds-race"), (*TO_MEMORY, "global-race")])

@@ -27,8 +27,17 @@ _LITERAL, _LATE_LITERAL = Field(32, 32, _WORDS), Field(64, 32, _WORDS)
 _SDST, _SSRC1 = _scalar(16), Field(8, 8, _SOURCE)
 _SSRC0 = Field(0, 8, (*_SOURCE, 131), (0, 128, 193))
 _VOP3 = [*_vectors(0), *_sources(41, 50), *flags(*range(8, 16), *range(59, 64))]
-_VOP3P = [*_VOP3[:3], *flags(*range(8, 14), 15, 61, 62, 63), Field(14, 1, plain=(0, 1)), Field(59, 2, plain=(0, 3))]
-_MATRIX = [*_vectors(0, 32, 41), Field(50, 9, (128, 129, 242, 256, 264)), *flags(*range(8, 14), 15, 61, 62, 63)]
+_VOP3P = [
+    *_VOP3[:3],
+    *flags(*range(8, 14), 15, 61, 62, 63),
+    Field(14, 1, plain=(0, 1)),
+    Field(59, 2, plain=(0, 3)),
+]
+_MATRIX = [
+    *_vectors(0, 32, 41),
+    Field(50, 9, (128, 129, 242, 256, 264)),
+    *flags(*range(8, 14), 15, 61, 62, 63),
+]
 _HARDWARE = (1, 0x801, 0xF801, 0x5C1, 0xF802, 0xF817, 0x981D, 0xF81E)
 
 # The fixed bits, where the opcode lies, and the other fields.
@@ -98,7 +107,12 @@ def _dual(number):
 def forms(target, encoding, number, name):
     """The fixed bits and the free fields of each way to encode an opcode."""
     if "wmma" in name:
-        return [(0xCC004000 | number << 16 | 3 << 59 | 1 << 40 | 1 << 49 | 1 << 58, [*_MATRIX, Field(14, 1, plain=(0,))])]
+        return [
+            (
+                0xCC004000 | number << 16 | 3 << 59 | 1 << 40 | 1 << 49 | 1 << 58,
+                [*_MATRIX, Field(14, 1, plain=(0,))],
+            )
+        ]
     if encoding == "VOPD":
         return _dual(number)
     if encoding == "VOP3":

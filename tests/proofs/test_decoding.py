@@ -22,10 +22,40 @@ from support.cdna import RDNA, TARGETS, emulator
 from support.ck import hand_written_objects
 
 _LINE = re.compile(r"^\t(.*?) *// [0-9A-F]+:((?: [0-9A-F]{8})+)", re.MULTILINE)
-_MODIFIERS = {"clamp", "mul", "div", "op_sel", "op_sel_hi", "neg_lo", "neg_hi", "quad_perm", "row_shl", "row_shr"}
-_MODIFIERS |= {"row_ror", "row_mirror", "row_half_mirror", "bound_ctrl", "offset", "offset0", "offset1", "offen"}
+_MODIFIERS = {
+    "clamp",
+    "mul",
+    "div",
+    "op_sel",
+    "op_sel_hi",
+    "neg_lo",
+    "neg_hi",
+    "quad_perm",
+    "row_shl",
+    "row_shr",
+}
+_MODIFIERS |= {
+    "row_ror",
+    "row_mirror",
+    "row_half_mirror",
+    "bound_ctrl",
+    "offset",
+    "offset0",
+    "offset1",
+    "offen",
+}
 _MODIFIERS |= {"idxen", "vmcnt", "lgkmcnt"}
-_CDNA_MODIFIERS = {"sext", "cbsz", "abid", "blgp", "dst_sel", "dst_unused", "row_bcast", "row_newbcast", "lds"}
+_CDNA_MODIFIERS = {
+    "sext",
+    "cbsz",
+    "abid",
+    "blgp",
+    "dst_sel",
+    "dst_unused",
+    "row_bcast",
+    "row_newbcast",
+    "lds",
+}
 _CDNA_MODIFIERS |= {"wave_shl", "wave_rol", "wave_shr", "wave_ror"}
 _RDNA_MODIFIERS = {"row_share", "row_xmask", "dpp8", "null", "instid0", "depctr_va_vdst"}
 _SHIPPED = [
@@ -78,7 +108,9 @@ def llvm_reading(words, target, wave):
 def legal(instructions, target, wave):
     """Those whose text LLVM assembles to the same bytes. Its disassembler alone lets much more through."""
     source = "".join(f"{text}\nline{n}:\n" for n, (_, text) in enumerate(instructions))
-    done = subprocess.run(llvm_mc(target, wave, "-show-encoding"), input=source, capture_output=True, text=True)
+    done = subprocess.run(
+        llvm_mc(target, wave, "-show-encoding"), input=source, capture_output=True, text=True
+    )
     return [
         instructions[int(n)]
         for encoding, n in re.findall(r"encoding: \[([0-9a-fx,]*)\]\s+line(\d+):", done.stdout)

@@ -29,7 +29,8 @@ int BasePrinter::inline_code(const Operand& operand) const {
   const Type type = inst.has(kPacked) && is_float(operand.type) ? Type::F16x2 : operand.type;
   const bool half = is_short(type) && is_float(type);
   // LLVM takes these for literals, whatever their values.
-  if (architecture.is_rdna() && inst.has(kAccumulates) && inst.has(kPacked) && operand.constant > 64) return kLiteral;
+  if (architecture.is_rdna() && inst.has(kAccumulates) && inst.has(kPacked) && operand.constant > 64)
+    return kLiteral;
   const u64 value = operand.constant & ones(half ? 16 : type == Type::F64 ? 64 : 32);
   const i64 integer = half && !inst.has(kUniform) ? i16(value) : operand.count > 1 ? i64(value) : i32(value);
   if (integer >= -16 && integer <= 64) return integer < 0 ? 192 - integer : 128 + integer;

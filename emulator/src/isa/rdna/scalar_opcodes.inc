@@ -267,6 +267,7 @@
 {SOPP, 64, "s_wait_loadcnt", kGfx1201, "s_waitcnt"},
 {SOPP, 65, "s_wait_storecnt", kGfx1201, "s_waitcnt"},
 {SOPP, 66, "s_wait_samplecnt", kGfx1201, "s_waitcnt"},
+{SOPP, 67, "s_wait_bvhcnt", kGfx1201, "s_waitcnt"},
 {SOPP, 68, "s_wait_expcnt", kGfx1201, "s_waitcnt"},
 {SOPP, 70, "s_wait_dscnt", kGfx1201, "s_waitcnt"},
 {SOPP, 71, "s_wait_kmcnt", kGfx1201, "s_waitcnt"},
