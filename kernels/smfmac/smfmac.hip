@@ -5,6 +5,8 @@
 
 namespace km::sparse {
 
+using amdgcn::wave_size;
+
 // A row-major matrix that reads as zero outside its bounds.
 template <class T>
 struct Matrix {

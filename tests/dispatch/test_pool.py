@@ -130,3 +130,9 @@ def test_what_is_kept_for_the_next_call_holds_no_tensor(monkeypatch):
         held = [weakref.ref(each) for each in (tensor, kernelmatrix.pool(tensor, window=2))]
         del tensor
         assert len(api._calls) == 1 and [each() for each in held] == [None, None]
+
+
+@pytest.mark.parametrize(("target", "dtype"), [("gfx1100", "fp8_fnuz"), ("gfx1201", "fp8_ocp")])
+def test_a_radeon_takes_its_own_fp8_and_shares_a_window_among_32_lanes(target, dtype):
+    x, arguments = values(2, 40, 40, 8, dtype=dtype), {"window": 40, "return_index": True}
+    assert_same(kernelmatrix.pool(x, **arguments, target=target), reference.pool(x, **arguments))

@@ -63,7 +63,9 @@ def read_one_more(text):
         size, byte = kinds[load[1]]
         return f"\tglobal_load_{byte} v{register}, v[{address}:{address + 1}], off offset:{size}\n{load[0]}"
 
-    return re.sub(rf"\tglobal_load_({'|'.join(kinds)}) v\[?(\d+)(?::\d+\])?, v\[(\d+):\d+\], off\n", extra, text)
+    return re.sub(
+        rf"\tglobal_load_({'|'.join(kinds)}) v\[?(\d+)(?::\d+\])?, v\[(\d+):\d+\], off\n", extra, text
+    )
 
 
 def with_output_size(rounding):

@@ -47,6 +47,9 @@ KM_DEVICE void barrier() {
   __builtin_amdgcn_fence(__ATOMIC_ACQUIRE, "workgroup");
 }
 
+// These names are common in users' sources, which may say `using namespace km`.
+namespace amdgcn {
+
 // Clang 22 has no macro for the size of a wave, but it offers this builtin only with 32 lanes.
 #if __has_builtin(__builtin_amdgcn_ballot_w32)
 inline constexpr int wave_size = 32;
@@ -58,9 +61,12 @@ KM_DEVICE uint64 ballot(bool vote) { return __builtin_amdgcn_ballot_w64(vote); }
 
 KM_DEVICE unsigned lane_id() { return __builtin_amdgcn_mbcnt_hi(~0u, __builtin_amdgcn_mbcnt_lo(~0u, 0)); }
 
+}  // namespace amdgcn
+
 // It has no line table, so that a report names the line that shuffles.
 KM_DEVICE __attribute__((nodebug)) int shuffle_word(int word, int lane) {
 #ifdef __GFX11__
+  using namespace amdgcn;
   // RDNA3 permutes each half of a wave of 64 by itself.
   if constexpr (wave_size == 64) {
     const int self = lane_id();

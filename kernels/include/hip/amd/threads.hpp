@@ -32,9 +32,9 @@ KM_FROM_BUILTIN(blockIdx, __builtin_amdgcn_workgroup_id_);
 KM_FROM_BUILTIN(blockDim, __builtin_amdgcn_workgroup_size_);
 KM_COORDINATES(gridDim, KM_WORKGROUPS(x), KM_WORKGROUPS(y), KM_WORKGROUPS(z));
 
-inline constexpr int warpSize = km::wave_size;
+inline constexpr int warpSize = km::amdgcn::wave_size;
 
-KM_STAND_IN unsigned __lane_id() { return km::lane_id(); }
+KM_STAND_IN unsigned __lane_id() { return km::amdgcn::lane_id(); }
 
 KM_STAND_IN void __threadfence_block() { __builtin_amdgcn_fence(__ATOMIC_SEQ_CST, "workgroup"); }
 KM_STAND_IN void __threadfence() { __builtin_amdgcn_fence(__ATOMIC_SEQ_CST, "agent"); }
@@ -51,7 +51,7 @@ KM_STAND_IN void __syncwarp(km::uint64 = ~0ull) {
   __builtin_amdgcn_fence(__ATOMIC_ACQUIRE, "wavefront");
 }
 
-KM_STAND_IN km::uint64 __ballot(int predicate) { return km::ballot(predicate != 0); }
+KM_STAND_IN km::uint64 __ballot(int predicate) { return km::amdgcn::ballot(predicate != 0); }
 KM_STAND_IN km::uint64 __activemask() { return __ballot(1); }
 KM_STAND_IN int __any(int predicate) { return __ballot(predicate) != 0; }
 KM_STAND_IN int __all(int predicate) { return __ballot(!predicate) == 0; }
