@@ -1,6 +1,5 @@
 """Whether a case that fails with 32 lanes in a wave passes with 64."""
 
-from collections.abc import Iterator
 from contextlib import suppress
 from copy import copy
 
@@ -12,39 +11,42 @@ from kernelmatrix._errors import KernelMatrixError
 from kernelmatrix._model.case import Case
 from kernelmatrix._model.operation import make_instance
 from kernelmatrix._model.results import EMULATOR, Status
-from kernelmatrix._model.targets import DEFAULT_TARGET, TARGETS, WAVE_FLAGS, has_two_wave_sizes
+from kernelmatrix._model.targets import TARGETS, WAVE_FLAGS, Target, has_two_wave_sizes
 from kernelmatrix._space.gate import reasons
-from kernelmatrix.operation import Instance
+
+#: On RDNA3, the shuffles of HIP's own headers stay within each half of a wave of 64. Here they span it.
+_WITH_WHOLE_SHUFFLES = TARGETS["gfx1201"]
 
 
 def passes_with_64_lanes(case: Case, device: Device, checker: Checker) -> str:
-    """How it was built to pass, as in "it passes ..."; empty if it did not."""
-    if case.instance.target.wave != 32 or not has_two_wave_sizes(case.instance.target):
+    """How it was built to pass, as in "it passes ..."; empty if it did not. Nothing but the flag may differ."""
+    operation, own, other = case.instance.operation, case.instance.target, _WITH_WHOLE_SHUFFLES
+    if not operation.source or own.wave != 32 or not has_two_wave_sizes(own):
         return ""
-    for how, instance in _rebuilds(case.instance, device):
-        with suppress(
-            KernelMatrixError
-        ):  # the operation need not know any target but the one that was asked for
-            if not reasons(instance) and _passes(case._replace(instance=instance), device, checker):
-                return how
+
+    def status(target: Target, wave: int) -> Status | None:
+        return _rebuilt_status(case, target, WAVE_FLAGS[wave], device, checker)
+
+    if status(own, 64) is Status.PASSED:
+        return f"when compiled with {WAVE_FLAGS[64]}"
+    may_move = operation.toolchain == "hip" and device.name == EMULATOR and own != other
+    if may_move and status(other, 64) is Status.PASSED and status(other, 32) is Status.FAILED:
+        return f"on {other.name}, but only when compiled with {WAVE_FLAGS[64]}"
     return ""
 
 
-def _rebuilds(instance: Instance, device: Device) -> Iterator[tuple[str, Instance]]:
-    """The first changes nothing else. It is not enough, as HIP's own shuffles span only 32 lanes on RDNA3."""
-    if instance.operation.source:
-        wide = copy(instance.operation)
-        wide.flags = (*wide.flags, WAVE_FLAGS[64])
-        yield f"when compiled with {WAVE_FLAGS[64]}", make_instance(wide, instance.target, instance.values)
-    if device.name == EMULATOR:
-        other = make_instance(instance.operation, TARGETS[DEFAULT_TARGET], instance.values)
-        if other.number_format == instance.number_format:
-            yield f"on {DEFAULT_TARGET}, whose waves have 64 lanes", other
-
-
-def _passes(case: Case, device: Device, checker: Checker) -> bool:
-    built = build(units_of([case.instance], lambda _: [case], checker.timeout), jobs=1).built
-    if case.instance not in built:
-        return False
-    outcome = checker.check(case, built[case.instance].code, device)
-    return outcome.status is Status.PASSED and outcome.launches > 0
+def _rebuilt_status(case: Case, target: Target, flag: str, device: Device, checker: Checker) -> Status | None:
+    """None if it does not run that way. The operation need not know anything but what was asked for."""
+    operation = copy(case.instance.operation)
+    operation.flags = (*operation.flags, flag)
+    with suppress(KernelMatrixError):
+        instance = make_instance(operation, target, case.instance.values)
+        if reasons(instance):
+            return None
+        again = case._replace(instance=instance)
+        if built := build(units_of([instance], lambda _: [again], checker.timeout), jobs=1).built.get(
+            instance
+        ):
+            outcome = checker.check(again, built.code, device)
+            return outcome.status if outcome.launches else None
+    return None

@@ -1,11 +1,14 @@
 """A kernel that takes 64 for the size of a wave fails on Radeon, and the report points to that."""
 
 import json
+import re
+from itertools import cycle
 
 import numpy as np
 import pytest
 
 import kernelmatrix
+from support.ck import ck_toolchain
 
 #: Each of 64 threads ends with the sum of their `v`, which is 0 or 1.
 KERNEL = """\
@@ -17,7 +20,7 @@ template <class Config> __global__ void scale(const float* x, float* y, int n) {
   y[t] = v;
 }}
 """
-LINE = "scale.hip:5"
+LINE, STORE = "scale.hip:5", "scale.hip:6"
 SUMS = """
 Scale.axes = (Axis("dtype", ["fp32"]), Axis("threads", [64], tile=True))
 Scale.problems = (Size(n=64),)
@@ -70,14 +73,23 @@ def summing(project):
     return with_code
 
 
-@pytest.mark.parametrize(("fault", "target"), zip(FAULTS, ["gfx1100", "gfx1201"] * 4, strict=False))
+@pytest.mark.parametrize(("fault", "target"), [*zip(FAULTS, cycle(["gfx1100", "gfx1201"]))])
 def test_a_run_on_radeon_alone_points_to_the_size_of_the_wave(summing, fault, target):
     code, check, is_seen = FAULTS[fault]
     project = summing(code)
     said = project.test("--target", target, expect=1)
     assert project.checks() == {check}
     assert REBUILT in said
-    assert (f"hint: the first case also has a warning: wave-size at {LINE}" in said) == is_seen
+    assert (f"hint: the first case also has a warning: wave-size at {STORE}" in said) == is_seen
+    assert bool(re.search(f"see also: .*{LINE}", said)) == is_seen
+
+
+def test_with_hips_own_shuffles_the_evidence_comes_from_gfx1201(summing):
+    ck_toolchain()
+    project = summing(FAULTS["xor from 32"][0])
+    project.edit("scale.py", '    name = "scale"', '    name, toolchain = "scale", "hip"')
+    said = project.test("--target", "gfx1100", expect=1)
+    assert "passes on gfx1201, but only when compiled with -mwavefrontsize64" in said
 
 
 def test_right_code_has_no_warning_with_either_size(summing):
