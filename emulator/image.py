@@ -30,10 +30,24 @@ class Image:
 
     def wave_at(self, offset: int) -> int:
         """The wave size of the kernel there. A function that is no kernel is taken to have the first kernel's."""
-        symbols = (self.symbols[name] for name in self.metadata if name in self.symbols)
-        names = (each.name for each in symbols if 0 <= offset - (each.address or 0) < each.size)
-        metadata = self.metadata.get(next(names, next(iter(self.metadata), "")), {})
-        return 32 if metadata.get(".wavefront_size") == 32 else 64
+        usual, others = self._waves
+        return next((wave for code, wave in others if offset in code), usual)
+
+    @cached_property
+    def _waves(self) -> tuple[int, list[tuple[range, int]]]:
+        """The first kernel's wave size, and the code of the kernels that have the other."""
+        waves = {
+            name: 32 if each.get(".wavefront_size") == 32 else 64 for name, each in self.metadata.items()
+        }
+        usual = next(iter(waves.values()), 64)
+        others = [
+            (self.symbols[name], wave)
+            for name, wave in waves.items()
+            if wave != usual and name in self.symbols
+        ]
+        return usual, [
+            (range(each.address or 0, (each.address or 0) + each.size), wave) for each, wave in others
+        ]
 
     def packed(self) -> bytes:
         """As km_load takes it. It points into this object."""
