@@ -9,10 +9,10 @@ from typing import NamedTuple
 
 import numpy as np
 from proofs.dialects import EVERY_TARGET, spelled
-from proofs.tools import RDNA, assembler, claimed, link, opcodes_in, region, wave_flags
+from proofs.tools import assembler, claimed, link, opcodes_in, region, wave_flags
 
 from kernelmatrix._emulator import Fault
-from support.cdna import emulator
+from support.cdna import RDNA, emulator
 
 LANES = np.arange(64)
 WORKSPACE = 4096

@@ -3,9 +3,9 @@
 import re
 from functools import cache
 
-from proofs.tools import RDNA, claimed
+from proofs.tools import claimed
 
-from support.cdna import TARGETS
+from support.cdna import RDNA, TARGETS
 
 EVERY_TARGET = (*TARGETS, *RDNA)
 RDNA3, RDNA4 = RDNA[:1], RDNA[1:]

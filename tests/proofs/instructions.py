@@ -27,9 +27,8 @@ from proofs.isa import (
     vector,
     wmma,
 )
-from proofs.tools import RDNA
 
-from support.cdna import TARGETS
+from support.cdna import RDNA, TARGETS
 
 FAMILIES = {
     "scalar": (scalar.cases, EVERY_TARGET),

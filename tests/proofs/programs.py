@@ -7,11 +7,11 @@ from pathlib import Path
 
 import numpy as np
 from proofs.generator import PHASES, TYPES, program
-from proofs.tools import RDNA, ZIG, installed, link, opcodes_in, output_of, region, wave_flags
+from proofs.tools import ZIG, installed, link, opcodes_in, output_of, region, wave_flags
 from proofs.values import mixed
 
 from kernelmatrix._emulator import Fault
-from support.cdna import emulator
+from support.cdna import RDNA, emulator
 
 QUICK, FULL = range(50), range(1000)
 _BATCH = 50
@@ -70,7 +70,7 @@ def _compile(target, source, *flags):
         *device,
         f"--offload-arch={target}",
         *_FLAGS,
-        *_NO_MIXED_FMA,
+        *(() if target in RDNA else _NO_MIXED_FMA),
         *flags,
         "-",
         "-o",

@@ -4,7 +4,9 @@ import numpy as np
 import pytest
 from proofs.bench import Case, Loose, run_cases
 from proofs.instructions import FAMILIES, run_family
-from proofs.tools import RDNA, report
+from proofs.tools import report
+
+from support.cdna import RDNA
 
 _ONES = np.ones((1, 64), np.float32)
 

@@ -4,9 +4,9 @@ from collections import defaultdict
 
 from proofs.instructions import FAMILIES, run_family
 from proofs.programs import QUICK, run_programs
-from proofs.tools import RDNA, claimed
+from proofs.tools import claimed
 
-from support.cdna import TARGETS, emulator
+from support.cdna import RDNA, TARGETS, emulator
 from support.shared import ROOT
 
 _PAGE = ROOT / "docs/opcodes.md"

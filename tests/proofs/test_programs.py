@@ -3,7 +3,9 @@
 import pytest
 from proofs.dialects import EVERY_TARGET, named
 from proofs.programs import FULL, QUICK, run_programs
-from proofs.tools import RDNA, report
+from proofs.tools import report
+
+from support.cdna import RDNA
 
 
 @pytest.mark.parametrize("target", EVERY_TARGET)

@@ -12,10 +12,9 @@ from pathlib import Path
 import pytest
 
 from kernelmatrix._emulator import Region
-from support.cdna import FIRST_ADDRESS, SPACING, emulator
+from support.cdna import FIRST_ADDRESS, RDNA, SPACING, emulator
 
 ZIG = Path(str(files("ziglang"))) / "zig"
-RDNA = ("gfx1100", "gfx1201")
 
 
 @cache

@@ -7,10 +7,9 @@ import numpy as np
 from proofs.bench import LANES, Case, in_both_waves, lane_bits
 from proofs.dialects import EVERY_TARGET, RDNA3, RDNA4
 from proofs.isa.operations import seeded
-from proofs.tools import RDNA
 from proofs.values import noise
 
-from support.cdna import TARGETS
+from support.cdna import RDNA, TARGETS
 
 _ROW, _IN_ROW, _NONE = LANES // 16 * 16, LANES % 16, -1
 

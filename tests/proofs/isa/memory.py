@@ -12,10 +12,9 @@ from proofs.dialects import EVERY_TARGET, having
 from proofs.isa.float_ops import flushed, largest, of_numbers, smallest
 from proofs.isa.operations import encode, on_integers, pack, seeded, written
 from proofs.isa.vector import span
-from proofs.tools import RDNA
 from proofs.values import dtype_of, noise, operands
 
-from support.cdna import TARGETS
+from support.cdna import RDNA, TARGETS
 
 ROUNDS, CELL = 4, 32
 _SIZES = {"byte": 1, "short": 2, "dword": 4, "dwordx2": 8, "dwordx3": 12, "dwordx4": 16}

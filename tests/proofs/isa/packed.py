@@ -9,10 +9,9 @@ from proofs.isa.float_ops import fma
 from proofs.isa.integer_ops import dot
 from proofs.isa.operations import OPERATIONS, encode, on_integers, pack, seeded, written
 from proofs.isa.vector import in_register, span
-from proofs.tools import RDNA
 from proofs.values import bits_of, dtype_of, noise, operands
 
-from support.cdna import TARGETS
+from support.cdna import RDNA, TARGETS
 
 _ROUNDS = 6
 _NAMES = """mad_i16 mul_lo_u16 add_i16 sub_i16 lshlrev_b16 lshrrev_b16 ashrrev_i16 max_i16 min_i16 mad_u16 add_u16

@@ -10,8 +10,9 @@ from proofs.isa.addressing import buffer_access
 from proofs.isa.memory import CELL, DESCRIPTOR, ROUNDS, Memory
 from proofs.isa.operations import seeded
 from proofs.isa.vector import span
-from proofs.tools import RDNA
 from proofs.values import noise
+
+from support.cdna import RDNA
 
 
 def _range_checks(rng):

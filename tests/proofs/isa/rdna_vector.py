@@ -10,8 +10,9 @@ from proofs.isa import vector
 from proofs.isa.cross_lane import RDNA_CONTROLS, dpp_read, gathered
 from proofs.isa.operations import OPERATIONS
 from proofs.isa.vector import Draft, in_register, span
-from proofs.tools import RDNA
 from proofs.values import bits_of, noise
+
+from support.cdna import RDNA
 
 _ROW_CONTROLS = [control for control in RDNA_CONTROLS if "row" in control]
 

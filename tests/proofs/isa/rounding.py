@@ -10,8 +10,9 @@ from proofs.bench import Case
 from proofs.dialects import RDNA4
 from proofs.isa.operations import seeded
 from proofs.isa.vector import span
-from proofs.tools import RDNA
 from proofs.values import bits_of, dtype_of, mixed
+
+from support.cdna import RDNA
 
 _ROUNDS = 3
 # By the value of MODE's field.

@@ -14,8 +14,9 @@ from proofs.dialects import EVERY_TARGET
 from proofs.isa.integer_ops import extract, highest_one, joined, lowest_one, parts, reverse, signed
 from proofs.isa.operations import seeded
 from proofs.isa.vector import span
-from proofs.tools import RDNA
 from proofs.values import dtype_of, noise, operands
+
+from support.cdna import RDNA
 
 _ROUNDS = 300
 _LOGIC = {
