@@ -8,6 +8,7 @@ from proofs.dialects import EVERY_TARGET, RDNA4
 from proofs.isa import (
     addressing,
     cross_lane,
+    division,
     dots,
     dual_issue,
     matrix,
@@ -33,6 +34,7 @@ from support.cdna import RDNA, TARGETS
 FAMILIES = {
     "scalar": (scalar.cases, EVERY_TARGET),
     "special": (special.cases, EVERY_TARGET),
+    "division": (division.cases, EVERY_TARGET),
     "packed": (packed.cases, EVERY_TARGET),
     "cross-lane": (cross_lane.cases, EVERY_TARGET),
     "memory": (memory.cases, EVERY_TARGET),

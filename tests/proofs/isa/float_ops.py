@@ -83,9 +83,16 @@ def _legacy_product(a, b):
 
 
 def _legacy_fma(a, b, c):
-    """Whether adding the zero product flushes or quiets the addend is left open."""
+    """With a zero product, an addend's zero may change its sign and its NaN may be quieted."""
     zero = (a == 0) | (b == 0)
     return masked_where(zero & ((c == 0) | np.isnan(c)), np.where(zero, c, fma(a, b, c)))
+
+
+def _for_lighting(a, b, c):
+    """Whether a product with 0 follows DX9's rule is left open."""
+    lowest = np.finfo(np.float32).min
+    lit = (b > lowest) & (c > 0)
+    return masked_where(lit & ((a == 0) | (b == 0)), np.where(lit, a * b, lowest))
 
 
 def _fraction(a):
@@ -156,6 +163,7 @@ FLOAT_OPS = {
     "v_mac_f16: f16 f16 f16 f16D": _unfused,
     "v_mad_legacy_f32: f32 f32 f32 f32": lambda *abc: _unfused(*abc, _legacy_product),
     "v_mul_legacy_f32: f32 f32 f32": _legacy_product,
+    "v_mullit_f32: f32 f32 f32 f32": _for_lighting,
     "v_fma_dx9_zero_f32: f32 f32 f32 f32": _legacy_fma,
     "v_fmac_dx9_zero_f32: f32 f32 f32 f32D": _legacy_fma,
     "v_cvt_pk_i16_f32: i16 f32 f32": lambda a, b: (a, b),

@@ -46,6 +46,9 @@ def _packed(operation, variant, rng):
             ("-4.0", np.full_like(sources[1], -4)) if floats else ("3", np.full_like(sources[1], 3))
         )
         choices["op_sel"][1] = choices["op_sel_hi"][1] = 0
+    if variant == "scalar":
+        n = rng.integers(count)
+        texts[n], values[n] = span("s", 4, size), np.broadcast_to(sources[n][:, :1], sources[n].shape)
     if variant == "literal":
         n = rng.integers(count)
         texts[n], values[n] = (
@@ -60,7 +63,10 @@ def _packed(operation, variant, rng):
         results.append(operation.bits(signed, clamp)[0])
     modifiers = " ".join(f"{key}:{bits}" for key, bits in choices.items()) + " clamp" * clamp
     code = f"v_pk_{operation.name[2:]} {span('v', 6, size)}, {', '.join(texts)} {modifiers}"
-    return _case(code, sources, pack(results, 4 * size), 8 * size, rng)
+    case = _case(code, sources, pack(results, 4 * size), 8 * size, rng)
+    if variant == "scalar":
+        case.given["s4"] = sources[n][:, 0]
+    return case
 
 
 def _moves(rng):
@@ -88,6 +94,16 @@ def _mixed(name, kind, low, rng):
     return _case(code + " clamp" * clamp, sources, encode(fma(*values), kind, clamp), int(kind[1:]), rng, low)
 
 
+def _mixed_with_literal(rng):
+    """RDNA: op_sel_hi makes the literal two halves, as it does a register."""
+    a, c = (each[..., 0] for each in _halves(["f32", "f32"], rng))
+    halves = np.uint16([0x5678, 0xC234])
+    for narrow, high in ((0, 0), (1, 0), (1, 1)):
+        b = np.full_like(a, halves.view(np.float16)[high] if narrow else halves.view(np.float32)[0])
+        code = f"v_fma_mix_f32 v6, v0, 0xc2345678, v2 op_sel:[0,{high},0] op_sel_hi:[0,{narrow},0]"
+        yield replace(_case(code, [a, c], encode(fma(a, b, c), "f32"), 32, rng), targets=RDNA)
+
+
 def _dots(rng):
     """On small integers, since the manual does not fix the rounding between the terms."""
     for kind in ("f16", "bf16"):
@@ -109,12 +125,13 @@ def _dots_of_either_sign(rng):
 
 def _cases(rng):
     for operation in _PACKED:
-        for variant in (None, "select", "select", "select", "constant", "clamp"):
+        for variant in (None, "select", "select", "select", "constant", "scalar", "clamp"):
             yield _packed(operation, variant, rng)
         yield replace(_packed(operation, "literal", rng), targets=RDNA)
     for form in (("v_fma_mix_f32", "f32", 0), ("v_fma_mixlo_f16", "f16", 0), ("v_fma_mixhi_f16", "f16", 16)):
         for _ in range(8):
             yield _mixed(*form, rng)
+    yield from _mixed_with_literal(rng)
     yield from _moves(rng)
     yield from (replace(case, targets=TARGETS) for case in _dots(rng))
     yield from _dots_of_either_sign(rng)

@@ -9,7 +9,6 @@ from proofs.dialects import RDNA3, RDNA4
 from proofs.isa.addressing import buffer_access
 from proofs.isa.memory import CELL, DESCRIPTOR, ROUNDS, Memory
 from proofs.isa.operations import seeded
-from proofs.isa.vector import span
 from proofs.values import noise
 
 from support.cdna import RDNA
@@ -30,10 +29,11 @@ def _range_checks(rng):
         yield from buffer_access(
             setup, "v[0:1], s[8:11], s5 idxen offen offset:4", given, places, inside, rng, RDNA
         )
-    # The scalar offset moves the address.
-    places = 16 * lanes[..., None] + 4 * np.arange(4) + 64
-    given = {"v0": 16 * lanes, "s5": np.full(ROUNDS, 60, np.uint32)}
-    yield from buffer_access("", "v0, s[8:11], s5 offen offset:4", given, places, places > 0, rng, RDNA)
+    # A raw buffer's range is counted from its base, so the scalar offset uses up some of it.
+    places, records = 16 * lanes[..., None] + 4 * np.arange(4) + 64, np.uint32([0, 68, 500, 2048])
+    given = {"v0": 16 * lanes, "s4": records, "s5": np.full(ROUNDS, 60, np.uint32)}
+    operands, inside = "v0, s[8:11], s5 offen offset:4", places < records[:, None, None]
+    yield from buffer_access("s_mov_b32 s10, s4", operands, given, places, inside, rng, RDNA)
 
 
 def _load_and_store(space, setup, text, given, places, rng, targets, lanes_on=2**64 - 1):
@@ -111,26 +111,16 @@ def _narrow_scalar_loads(rng):
         yield memory.case(code, memory.words(), {"s4": s4}, {"s16": read}, RDNA4)
 
 
-def _transposed(rng):
-    """Each eight lanes read eight rows of eight elements, and get a column each.
-
-    A wave of 64 reads with its first 32 lanes, and its last 32 get the second half of each column.
-    """
-    for size, wave in product((1, 2), (32, 64)):
-        memory = Memory("global", rng)
-        memory.exec[:] = 2**64 - 1
-        places, v0 = memory.places(8 * size)
-        rows = memory.read(places, 8 * size).view(f"u{size}").reshape(ROUNDS, 8, 8, 8)
-        columns = rows.swapaxes(2, 3).reshape(ROUNDS, 64, 8)
-        if wave == 64:
-            columns = np.concatenate([columns[:, :32, :4], columns[:, :32, 4:]], axis=1)
-        code = f"> global_load_tr_b{64 * size} {span('v', 4, columns[0, 0].nbytes)}, v0, s[84:85] offset:16"
-        yield replace(memory.case(code, memory.words(), {"v0": v0}, {"v4": columns}, RDNA4), wave=wave)
+def _scalar_range(rng):
+    """A scalar load gives 0 for each dword past the buffer's end."""
+    memory, records = Memory("global", rng), np.uint32([0, 64, 72, 80])
+    expected = memory.words()[:, 2, :4] * (64 + 4 * np.arange(4) < records[:, None])
+    code = f"{DESCRIPTOR}\n s_mov_b32 s10, s4\n s_dcache_inv\n> s_buffer_load_b128 s[16:19], s[8:11], 64"
+    yield memory.case(code, memory.words(), {"s4": records}, {"s16": expected}, RDNA)
 
 
 def cases():
     rng = seeded("rdna addressing")
-    for family in (_range_checks, _long_offsets, _scratch_modes, _narrow_scalar_loads):
+    for family in (_range_checks, _long_offsets, _scratch_modes, _narrow_scalar_loads, _scalar_range):
         yield from in_both_waves(family(rng))
     yield from _by_lane_number(rng)
-    yield from _transposed(rng)

@@ -79,7 +79,43 @@ def _denormal_modes():
         yield Case(code, given, {name: ones * bits for name, bits in results.items()})
 
 
+def _high_registers():
+    """Only VOP3 reaches the halves of the registers from 128 on, whose numbers are the short forms' high halves."""
+    given, (a, b), active = start("high", ["f16", "f16"])
+    given |= {"v128": given["v0"] << 16, "v130": given["v2"], "v134": given["v6"], "v0": ~given["v0"]}
+    expected = {"v134": written(encode(a - b, "f16"), 16, given["v6"], 16, True, active), "v6": given["v6"]}
+    yield Case("v_sub_f16_e64 v134.h, v128.h, v130.l", given, expected)
+
+
+def _hints():
+    """They change no register, and a prefetch may name any address."""
+    given, _, _ = start("hints", ["u32"])
+    given |= {"s8": given["s4"], "s10": given["s6"], "scc": np.uint32(given["s4"] % 2)}
+    for code in (
+        *(
+            "s_delay_alu instid0(VALU_DEP_1)",
+            "s_set_inst_prefetch_distance 1",
+            "s_sleep_var s4",
+            "v_pipeflush",
+        ),
+        *("s_prefetch_inst s[4:5], 0, s6, 1", "s_prefetch_inst_pc_rel 64, s6, 1"),
+        *("s_prefetch_data s[4:5], 0, s6, 1", "s_prefetch_data_pc_rel 64, s6, 1"),
+        "s_buffer_prefetch_data s[8:11], 0, s6, 1",
+    ):
+        yield Case(code, given, given)
+
+
+def _first_at_the_barrier():
+    """At each barrier one of the two waves gets SCC. They count those in LDS."""
+    arrive = """> s_barrier_signal_isfirst -1
+        s_cselect_b32 s4, 1, 0\n s_barrier_wait -1\n v_mov_b32 v1, s4\n ds_add_u32 v0, v1\n"""
+    code = f"ds_write_b32 v0, v0\n s_waitcnt 0\n {arrive * 3} s_waitcnt 0\n s_barrier\n ds_read_b32 v2, v0"
+    zeros = np.zeros((2, 64), np.uint32)
+    yield Case(code, {"v0": zeros}, {"v2": zeros + 3 * 32}, wave=32)
+
+
 def cases():
+    yield from _first_at_the_barrier()
     yield from _masks_in_odd_registers()
-    for family in (_null, _in_halves, _denormal_modes):
+    for family in (_null, _in_halves, _high_registers, _hints, _denormal_modes):
         yield from in_both_waves(family())

@@ -5,7 +5,7 @@ The plain form runs in both sizes of wave, and each other in one, drawn at rando
 
 import numpy as np
 from proofs.bench import LANES, in_both_waves
-from proofs.dialects import RDNA3
+from proofs.dialects import RDNA3, RDNA4
 from proofs.isa import vector
 from proofs.isa.cross_lane import RDNA_CONTROLS, dpp_read, gathered
 from proofs.isa.operations import OPERATIONS
@@ -47,6 +47,14 @@ class RdnaDraft(Draft):
         return text + (".h" if self.low else ".l") * self.narrow_result, expected
 
 
+class _Rdna3Draft(RdnaDraft):
+    TARGETS = RDNA3
+
+
+class _Rdna4Draft(RdnaDraft):
+    TARGETS = RDNA4
+
+
 def halves(draft):
     """The short encodings have the half in the register's top bit, and VOP3 has it in OP_SEL."""
     draft.low = 16 * int(draft.narrow_result and draft.rng.random() < 0.7)
@@ -65,6 +73,17 @@ def two_scalars(draft):
     for register, n in zip((4, 8), draft.rng.permutation(draft.free), strict=False):
         draft.given[f"s{register}"] = draft.given[f"v{2 * n}"][:, 0]
         draft.constant(n, span("s", register, draft.values[n].itemsize), draft.values[n][:, :1])
+
+
+def scalar_half(draft):
+    """OP_SEL picks a scalar register's high half too."""
+    if not (narrow := [n for n in draft.free if draft.values[n].itemsize == 2]):
+        return False
+    n = draft.rng.choice(narrow)
+    draft.given["s4"] = in_register(draft.values[n][:, 0], draft.rng, 16)
+    draft.constant(n, "s4", draft.values[n][:, :1])
+    draft.suffix, draft.modifiers = "_e64", [f"op_sel:{[int(k == n) for k in range(len(draft.values) + 1)]}"]
+    return True
 
 
 def long_literal(draft):
@@ -105,8 +124,8 @@ def _other_lane(read, suffix):
 
 
 _FORMS = (vector.long_form, vector.scalar_source, two_scalars, vector.inline_constant, vector.literal)
-_FORMS += (long_literal, vector.clamped, *[vector.denormal_mode] * 3, *[vector.output_modifier] * 3)
-_HALF_FORMS = (halves, long_halves)
+_FORMS += (long_literal, vector.clamped, *[vector.denormal_mode] * 3)
+_HALF_FORMS = (halves, long_halves, scalar_half)
 _DPP_FORMS = tuple(_other_lane(read, suffix) for read in (_dpp16, _dpp8) for suffix in ("_dpp", "_e64_dpp"))
 
 
@@ -118,7 +137,6 @@ def form_cases(repeats=1):
     for operation in OPERATIONS.values():
         kinds = " ".join([operation.result, *operation.sources])
         forms = _FORMS + _HALF_FORMS * ("16" in kinds) + _DPP_FORMS * ("64" not in kinds)
-        for case in vector.in_forms(operation, forms * repeats, RdnaDraft):
-            if case.mode.get("ieee_mode"):
-                case.targets = RDNA3
-            yield case
+        yield from vector.in_forms(operation, forms * repeats, RdnaDraft)
+        for kind in (_Rdna3Draft, _Rdna4Draft):
+            yield from vector.in_forms(operation, [vector.output_modifier] * 3 * repeats, kind)

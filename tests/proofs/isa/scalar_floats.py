@@ -12,7 +12,7 @@ from proofs.isa.vector import in_register
 from proofs.values import bits_of, noise, operands
 
 _ROUNDS = 400
-_CONSTANTS = {"inline": ("-2.0", -2), "literal": ("3.140625", 3.140625)}
+_CONSTANTS = {"inline": -2.0, "literal": 3.140625}
 
 
 def _start(kinds, rng, low=0):
@@ -34,8 +34,8 @@ def _arithmetic(name, operation, form, rng):
     if operation.accumulates:
         given["s8"] = given["s6"]
     if form in _CONSTANTS:
-        texts[0], value = _CONSTANTS[form]
-        values[0] = np.full_like(values[0], value)
+        values[0] = np.full_like(values[0], _CONSTANTS[form])
+        texts[0] = str(_CONSTANTS[form]) if form == "inline" else hex(bits_of(values[0])[0])
     if form == "modifiers":
         texts[0], values[0] = "-|s4| clamp", -abs(values[0])
     mode = {}

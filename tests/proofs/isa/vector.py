@@ -7,7 +7,7 @@ import re
 
 import numpy as np
 from proofs.bench import Case, Loose, lane_bits, lane_mask
-from proofs.dialects import having
+from proofs.dialects import RDNA4, having
 from proofs.isa.cross_lane import CDNA_CONTROLS, dpp_read
 from proofs.isa.float_ops import flushed
 from proofs.isa.operations import OPERATIONS, seeded, written
@@ -225,7 +225,10 @@ def denormal_mode(draft):
 
 
 def output_modifier(draft):
-    """6.2.2: it acts only with IEEE mode and denormal results off, and turns -0 into +0."""
+    """6.2.2: it acts only with IEEE mode and denormal results off, and turns -0 into +0.
+
+    On RDNA4 it always acts, as in AMD's rocjitsu.
+    """
     text, factor = [("mul:2", 2), ("mul:4", 4), ("div:2", 0.5)][draft.rng.integers(3)]
     draft.modifiers.append(text)
     operation, (ieee, denormals) = draft.operation, [(0, 1), (0, 1), (1, 3), (0, 3)][draft.rng.integers(4)]
@@ -237,7 +240,7 @@ def output_modifier(draft):
         ends = (flushed(result / 4) == 0) & (result != 0) | np.isinf(result)
         return np.ma.masked_where(ends, result * factor + 0)
 
-    if denormals == 1:
+    if denormals == 1 or draft.targets == RDNA4:
         draft.operation = operation._replace(function=scaled)
 
 
