@@ -55,7 +55,7 @@ _SIGNATURES: dict[str, tuple[Any, ...]] = {
 
 
 def open_hip() -> "Hip | None":
-    """None without a GPU. ROCm on a machine that only compiles is no fault, nor is a laptop's own GPU."""
+    """None without a GPU. ROCm on a machine that only compiles is no fault, nor is a Radeon without ROCm."""
     trouble = "libamdhip64.so does not load. Install ROCm, or set ROCM_PATH"
     for name in _libraries():
         try:
@@ -68,7 +68,7 @@ def open_hip() -> "Hip | None":
             return hip
         trouble = f"the HIP runtime finds none. Try rocminfo, and check that you may open {_KFD}"
         break
-    if (known := _cards_of_the_kernel()) and not any(name in os.environ for name in _HIDING):
+    if (known := _instincts_of_the_kernel()) and not any(name in os.environ for name in _HIDING):
         raise Missing(f"the amdgpu driver has a {known[0]} GPU, but {trouble}.")
     return None
 
@@ -82,14 +82,17 @@ def _libraries() -> Iterator[str]:
     yield from names
 
 
-def _cards_of_the_kernel() -> list[str]:
-    """The targets among the GPUs that Linux lists. A container sees the list even when it has no GPU."""
+def _instincts_of_the_kernel() -> list[str]:
+    """The Instinct targets among the GPUs that Linux lists. A Radeon may be there only to drive a screen.
+
+    A container sees the list even when it has no GPU.
+    """
     names = []
     for node in _TOPOLOGY.glob("*/properties") if _KFD.exists() else ():
         with suppress(OSError):
             for major, minor, step in re.findall(r"gfx_target_version (\d+)(\d\d)(\d\d)", node.read_text()):
                 names.append(f"gfx{major}{int(minor):x}{int(step):x}")
-    return [name for name in names if name in TARGETS]
+    return [name for name in names if name in TARGETS and name.startswith("gfx9")]
 
 
 class Hip:

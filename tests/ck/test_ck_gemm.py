@@ -73,6 +73,19 @@ def test_a_rejection_has_its_numbers(cli, old, new, reason):
     assert reason in cli("explain", "--operation", "gemm", PADDED.replace(old, new))
 
 
+@pytest.mark.parametrize(
+    ("target", "shape", "reason"),
+    [
+        ("gfx1100", "2x4x1_16x16x16", "gfx950, gfx1201, not for gfx1100"),
+        ("gfx1201", "2x2x1_16x16x16", "the warps are 2x2x1, not one of 1x8x1"),
+        ("gfx1201", "2x4x1_16x16x32", "bf16 on gfx1201 has no warp tile 16x16x32"),
+    ],
+)
+def test_a_radeon_has_rules_of_its_own(cli, target, shape, reason):
+    name = PADDED.replace("fp16", "bf16").replace("2x2x1_32x32x16", shape)
+    assert reason in cli("explain", "--operation", "gemm", "--target", target, name)
+
+
 def test_a_problem_prints_without_its_defaults():
     for text in (
         "m=1,n=2,k=3",

@@ -57,8 +57,9 @@ def test_a_card_without_its_runtime_is_missing_unless_the_user_hid_it(kernel_lis
     assert hip.open_hip() is None
 
 
-def test_a_laptops_own_gpu_leaves_the_emulator_usable(kernel_lists):
-    kernel_lists(110003)
+@pytest.mark.parametrize("version", [110003, 110000, 120001])
+def test_a_radeon_without_rocm_leaves_the_emulator_usable(kernel_lists, version):
+    kernel_lists(version)
     assert hip.open_hip() is None
 
 
