@@ -16,6 +16,25 @@ def test_workers_spread_over_the_matching_gpus(tmp_path):
     assert sorted(line.split()[1] for line in set(log.read_text().splitlines())) == ["1", "3"]
 
 
+def test_a_radeon_runs_its_own_target(tmp_path):
+    env = hip_cards.environment("gfx1036,gfx1201", HIP_CARDS_TARGET="gfx1201")
+    options = (
+        "--config",
+        SMOKE,
+        "--only",
+        MAX,
+        "--inputs",
+        "uniform",
+        "--no-derived",
+        "--out",
+        tmp_path,
+        "-j",
+        1,
+    )
+    kernelmatrix("test", "--target", "gfx1201", *options, cwd=tmp_path, env=env)
+    assert {(row["status"], row["device"]) for row in results(tmp_path)} == {("passed", hip_cards.CARD)}
+
+
 def test_every_fault_is_caught_and_the_run_goes_on_in_a_new_process(tmp_path):
     env = hip_cards.environment(KERNELMATRIX_GPU_TIMEOUT="0.05")
     assert check_every_fault_is_caught_and_the_run_goes_on(tmp_path, "gfx942", env) == hip_cards.CARD

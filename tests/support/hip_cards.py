@@ -1,7 +1,8 @@
 """The HIP device on our own HIP runtime, with what one emulated GPU lacks: more cards, little memory, hangs.
 
-Settings for another process: HIP_CARDS lists the cards' architectures; HIP_CARDS_BROKEN fails the runtime;
-HIP_CARDS_ABORT aborts on a memory fault, as ROCm does; HIP_CARDS_LOG names a file for a line a launch.
+Settings for another process: HIP_CARDS lists the cards' architectures; HIP_CARDS_TARGET is the one that
+runs their kernels; HIP_CARDS_BROKEN fails the runtime; HIP_CARDS_ABORT aborts on a memory fault, as ROCm does;
+HIP_CARDS_LOG names a file for a line a launch.
 """
 
 import ctypes
@@ -27,7 +28,7 @@ _SECONDS_FOR_A_LAUNCH = 3
 #: The sizes of the live allocations by address, and each launch's card, symbol and stream.
 memory = {}
 launches = []
-_record = Record("gfx942")
+_record = Record(os.environ.get("HIP_CARDS_TARGET", "gfx942"))
 
 
 @cache

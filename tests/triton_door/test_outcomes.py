@@ -56,6 +56,17 @@ def test_right_tests_pass_and_the_results_say_where(right):
         assert (folder / out / "report.html").exists()
 
 
+@pytest.mark.parametrize("target", ["gfx1100", "gfx1201"])
+def test_on_radeon_right_kernels_pass_and_faults_are_reported(target, tmp_path):
+    faults = {"test_past_the_end": "out-of-bounds", "test_race": "global-race", "test_assertion": "trap"}
+    tests = "waves.py", *(f"right.py::test_{name}" for name in ("the_card", "device_print"))
+    options = f"--km-target={target}", "--km-strict", "--km-out", tmp_path
+    said = run_pytest(*tests, *(f"faulty.py::{name}" for name in faults), *options, expect=1)
+    assert "3 failed, 5 passed" in said and f"on the emulator for {target}" in said
+    rows = by_case(tmp_path)
+    assert {name: rows[name]["findings"][0]["check"] for name in faults} == faults
+
+
 def test_merge_joins_targets(right, tmp_path):
     run_pytest("right.py", "-ktest_scale", "--km-target=gfx950", "--km-out", tmp_path / "gfx950", expect=0)
     said = kernelmatrix(
