@@ -24,7 +24,6 @@ struct LaneProducts {
 
   Floats left(int k) const { return peek<Floats>(a.values + k * kLanes + lane); }
   Floats right(int k) const { return peek<Floats>(b.values + k * kLanes + lane); }
-  Floats value(int k) const { return left(k) * right(k); }
   Integers exponent(int k) const {
     return peek<Integers>(a.exponents + k * kLanes + lane) + peek<Integers>(b.exponents + k * kLanes + lane);
   }

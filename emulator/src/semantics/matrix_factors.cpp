@@ -72,8 +72,11 @@ void Factors::read(const Row* rows, int items, Element element, bool ocp, Factor
   if (form.denormals != Denormals::Kept) {
     const f32 least = power_of_two(least_exponent(element, ocp));
     const u32 kept = form.denormals == Denormals::SignedZero ? Float<f32>::kSign : 0;
-    for (int i = 0; i < count; ++i)
-      values[i] = __builtin_fabsf(values[i]) < least ? from_bits<f32>(bits_of(values[i]) & kept) : values[i];
+    for (int i = 0; i < count; i += kStrip) {
+      const Floats strip = peek<Floats>(values + i);
+      const Integers normal = ~(__builtin_elementwise_abs(strip) < least);
+      poke(values + i, __builtin_bit_cast(Integers, strip) & (normal | i32(kept)));
+    }
   }
   if (form.aligned) split_exponents(*this, count, least_exponent(element, ocp));
   // A strip is wider than the smallest matrices.

@@ -14,7 +14,8 @@ constexpr int kGroup = 16, kHalfWave = kLanes / 2;
 
 template <Element Result>
 SumRule rule_for_halves(MatrixRounding rounding) {
-  return rounding == MatrixRounding::Rdna3 ? add_rdna3<Result, Products> : add_rdna4<Result, 2, 2, Products>;
+  return rounding == MatrixRounding::Rdna3 ? add_rdna3<Result, true, Products>
+                                           : add_rdna4<Result, 2, 2, Products>;
 }
 
 class Wmma : public Product<Wmma> {

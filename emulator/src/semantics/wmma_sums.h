@@ -20,11 +20,17 @@ constexpr i32 kFactorNan = Result == Element::F16    ? 0xffc7a000
 template <Element Result>
 constexpr i32 kLeastExponent = 1 - (Result == Element::F16 ? Float<f16>::kBias : Float<f32>::kBias);
 
-inline bool any_of(Integers truths) { return __builtin_reduce_or(truths) < 0; }
+inline bool any_of(Integers truths) {
+  return __builtin_bit_cast(u16, __builtin_convertvector(truths < 0, Vector<bool, kStrip>));
+}
 
-// The product itself, which has at most 22 bits.
+[[gnu::always_inline]] inline Floats product_in_units(const auto& terms, int k) {
+  return terms.left(k) * 0x1p24f * terms.right(k);
+}
+
+// No product has more than 22 bits.
 [[gnu::always_inline]] inline Aligned exact_product(const auto& terms, int k) {
-  return {__builtin_convertvector(terms.value(k) * 0x1p24f, Integers), terms.exponent(k)};
+  return {__builtin_convertvector(product_in_units(terms, k), Integers), terms.exponent(k)};
 }
 
 // Rounds down to the units of a larger exponent.
@@ -75,25 +81,33 @@ template <bool Flushes>
   }
   const Floats with_c = infinite + (exponent_field(c) == 255 ? c : 0);
   Integers result = with_c == 0 ? bits_in(sum) : with_c == with_c ? bits_in(with_c) : invalid_nan;
-  result = (c != c) & (infinite == infinite) ? bits_in(c) | i32(Float<f32>::kQuiet) : result;
+  result = ((c != c) & (infinite == infinite)) ? bits_in(c) | i32(Float<f32>::kQuiet) : result;
   return floats_of(any_nan ? factor_nan : result);
+}
+
+// Whether every term is finite, and so far below the largest f32 that no step can overflow it.
+inline bool is_ordinary(const auto& terms, Floats c) {
+  constexpr int kSafe = 112;
+  return terms.a.finite && terms.b.finite && terms.a.largest_exponent + terms.b.largest_exponent < kSafe &&
+         !any_of(exponent_field(c) > Float<f32>::kBias + kSafe);
 }
 
 // Ends a step of `Count` products. A bf16 is cut from the nearest f32.
 template <Element Result, int Count, bool Flushes>
 [[gnu::always_inline]] inline Floats finish_step(const auto& terms, int first, Floats c, const Aligned& sum,
-                                                 bool clamp, i32 invalid_nan = kInvalidNan) {
+                                                 bool ordinary, bool clamp, i32 invalid_nan = kInvalidNan) {
   Floats result;
-  Integers unusual = exponent_field(c) == 255;
   if constexpr (Result == Element::F16) {
     result = round_to_half(sum, clamp);
+    ordinary &= !any_of(exponent_field(c) == 255);
   } else {
     const Floats nearest = __builtin_convertvector(sum.units, Floats);
-    const Integers power = sum.units == 0 ? 0 : sum.exponent - 24, field = exponent_field(nearest) + power;
-    result = floats_of(bits_in(nearest) + (power << 23));
-    unusual |= (sum.units != 0) & ((field < 1) | (field > 254));
+    const Integers power = (sum.exponent - 24) << 23, zero = sum.units == 0;
+    const Integers tiny = exponent_field(nearest) + sum.exponent <= 24;
+    result = floats_of((bits_in(nearest) + power) & ~(zero | tiny));
+    if (!Flushes) ordinary &= !any_of(tiny & ~zero);
   }
-  if (!terms.a.finite || !terms.b.finite || any_of(unusual)) [[unlikely]] {
+  if (!ordinary) [[unlikely]] {
     if (Result != Element::F16) result = round_at_limits(sum, Flushes);
     result = with_specials(terms, first, Count, c, result, kFactorNan<Result>, invalid_nan);
   }
@@ -103,20 +117,22 @@ template <Element Result, int Count, bool Flushes>
 // RDNA3 adds two products and C. It cuts their magnitudes, and a product whose sign is not C's, be it a zero,
 // counts as its ones' complement. So does every negative term here, and a negative C takes that back for all
 // three.
-template <Element Result>
+template <Element Result, bool Ordinary = true>
 void add_rdna3(const auto& terms, Floats& result, bool clamp) {
+  // The loop keeps its values in the host's registers only if it has no calls.
+  if (Ordinary && !is_ordinary(terms, result)) return add_rdna3<Result, false>(terms, result, clamp);
   Floats c = result;
   for (int k = 0; k < terms.count; k += 2) {
     Aligned low = exact_product(terms, k), high = exact_product(terms, k + 1);
-    low.units += bits_in(terms.value(k)) >> 31;
-    high.units += bits_in(terms.value(k + 1)) >> 31;
+    low.units += bits_in(product_in_units(terms, k)) >> 31;
+    high.units += bits_in(product_in_units(terms, k + 1)) >> 31;
     const Aligned size = magnitude_of<true>(c);
     const Integers negative = bits_in(c) >> 31;
     Integers top = at_least(at_least(low.exponent, high.exponent), size.exponent);
     if (Result == Element::F16) top = at_least(top, kLeastExponent<Result> - 2);
     const Integers units =
         units_at(low, top) + units_at(high, top) + (units_at(size, top) ^ negative) + (negative & 3);
-    c = finish_step<Result, 2, true>(terms, k, c, {units, top}, clamp);
+    c = finish_step<Result, 2, true>(terms, k, c, {units, top}, Ordinary, clamp);
   }
   result = c;
 }
@@ -126,6 +142,7 @@ template <Element Result, int Groups, int Size>
 void add_rdna4(const auto& terms, Floats& result, bool clamp) {
   constexpr bool kBytes = Size == 4;
   Floats c = result;
+  const bool ordinary = is_ordinary(terms, c);
   for (int first = 0; first < terms.count; first += Groups * Size) {
     Aligned groups[Groups];
     const Aligned size = magnitude_of<false>(c);
@@ -146,7 +163,7 @@ void add_rdna4(const auto& terms, Floats& result, bool clamp) {
     Integers units = dropped ? 0 : units_at({bits_in(c) < 0 ? -size.units : size.units, size.exponent}, top);
 #pragma unroll
     for (const Aligned& group : groups) units += units_at(group, top);
-    c = finish_step<Result, Groups * Size, false>(terms, first, c, {units, top}, clamp,
+    c = finish_step<Result, Groups * Size, false>(terms, first, c, {units, top}, ordinary, clamp,
                                                   kBytes ? kFactorNan<Result> : kInvalidNan);
   }
   result = c;
