@@ -66,11 +66,11 @@ class Registry:
     ) -> int:
         """Add what `kernelmatrix list` shows under the options of these names. Returns how many were taken."""
         request = Request(
-            config=os.fspath(config or ""),
+            config=os.fspath(config) if config else None,
             operation=[os.fspath(operation)] if operation else [],
-            ck_include=os.fspath(ck_include or ""),
+            ck_include=os.fspath(ck_include) if ck_include else None,
             dtype=[dtype] if isinstance(dtype, str) else dtype,
-            kernel=os.fspath(kernel or ""),
+            kernel=os.fspath(kernel) if kernel else None,
             target=[target] if isinstance(target, str) else target,
             only=[only] if isinstance(only, str) else only,
         )

@@ -1,6 +1,7 @@
 import json
 import os
 import shutil
+from collections import Counter
 import subprocess
 import sys
 import sysconfig
@@ -67,7 +68,11 @@ def test_the_workflows_commands_shard_run_and_report(cli, tmp_path):
         step("Test", COMMAND=f"{job['command']} -j 1")
     step("Merge")
     step("Summarise", GITHUB_STEP_SUMMARY="summary")
-    assert [row["status"] for row in results(tmp_path / "kernelmatrix-report")] == ["passed"] * 48
+    rows = results(tmp_path / "kernelmatrix-report")
+    # Only a Radeon takes the workgroups of 32 threads.
+    expected = {"gfx942": 24, "gfx950": 24, "gfx1100": 36, "gfx1201": 36}
+    assert Counter(row["target"] for row in rows if row["status"] == "passed") == expected
+    assert len(rows) == 120
     assert "emulator" in (tmp_path / "summary").read_text()
 
 

@@ -21,7 +21,7 @@ def test_the_card_has_32_lanes_and_a_kernel_has_its_own(target):
     program = hip_program("waves", targets=TARGETS)
     done = run(program, target, in_waves_of_64(), options=["--target", target])
     assert done.stdout == "3 workgroups\n"
-    assert done.stderr == f"kernelmatrix: Passed: 3 launches of 3 kernels ran on the emulator for {target}\n"
+    assert done.stderr == f"kernelmatrix: Passed: 3 launches of 2 kernels ran on the emulator for {target}\n"
 
 
 @pytest.mark.parametrize(("target", "family"), [("gfx1100", "gfx11-generic"), ("gfx1201", "gfx12-generic")])

@@ -79,7 +79,8 @@ def llvm_listing(path, target, *options):
     """The bytes and text of each instruction."""
     listing = output_of(installed("llvm-objdump-22", "llvm-22"), "-dz", *processor(target), *options, path)
     for text, words in _LINE.findall(listing.decode()):
-        yield b"".join(int(word, 16).to_bytes(4, "little") for word in words.split()), text
+        if text != "v_illegal":  # the zeros that the linker puts between functions
+            yield b"".join(int(word, 16).to_bytes(4, "little") for word in words.split()), text
 
 
 def llvm_mc(target, wave, *options):
@@ -98,6 +99,9 @@ def llvm_reading(words, target, wave):
     source = "".join(f"[0x{block.hex(',').replace(',', ',0x')}]\n" for block in blocks)
     command = llvm_mc(target, wave, "-disassemble", "-show-encoding")
     done = subprocess.run(command, input=source, capture_output=True, text=True)
+    if done.returncode < 0:  # a few words of gfx1201 crash LLVM 22
+        parts = (words[n : n + len(words) // 16 + 1] for n in range(0, len(words), len(words) // 16 + 1))
+        return {} if not words[1:] else {k: v for p in parts for k, v in llvm_reading(p, target, wave).items()}
     reading = {}
     for word, output in zip(words, done.stdout.split("s_endpgm 54321")[1:], strict=True):
         if (found := re.match(r".*\n\t(.*?) *; encoding: (.*)", output)) and "/*" not in found[1]:
@@ -192,7 +196,7 @@ def explore(target, wave, generations, copies):
 def test_every_claimed_opcode_and_modifier(target, wave, full):
     """The emulator may refuse an operand or a modifier, but whatever it accepts it must read as LLVM does."""
     agreed, differing = [], []
-    generations = 2 if (target in RDNA and wave == 64) else 3 if target in RDNA else 4
+    generations = 3 if target in RDNA else 4
     for code, text in explore(target, wave, *((12, 3) if full else (generations, 1))).items():
         size, ours = our_reading(code, target, wave)
         if (size, ours) == (len(code), text):

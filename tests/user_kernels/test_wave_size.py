@@ -81,7 +81,7 @@ def test_a_run_on_radeon_alone_points_to_the_size_of_the_wave(summing, fault, ta
     assert project.checks() == {check}
     assert REBUILT in said
     assert (f"hint: the first case also has a warning: wave-size at {STORE}" in said) == is_seen
-    assert bool(re.search(f"see also: .*{LINE}", said)) == is_seen
+    assert bool(re.search(f"the shuffle: .*{LINE}", said)) == is_seen
 
 
 def test_with_hips_own_shuffles_the_evidence_comes_from_gfx1201(summing):

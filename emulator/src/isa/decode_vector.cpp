@@ -193,6 +193,7 @@ void BaseDecoder::packed_operands(int source0) {
       parts[0].neg = neg_low;
       parts[0].abs = takes_abs && neg_high;
       refuse_if(low || (halves ? !high || neg_low != neg_high : neg_high && !takes_abs));
+      refuse_if(architecture.is_rdna() && i < 2 && !high);  // the cards would pick other halves
     }
     refuse_if((neg_low || neg_high) && !is_float(meaning.src[i]));
   }

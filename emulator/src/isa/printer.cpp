@@ -26,10 +26,12 @@ void BasePrinter::next() {
 
 // The inline constant that has the same value as the operand's literal, or kLiteral.
 int BasePrinter::inline_code(const Operand& operand) const {
-  const Type type = inst.has(kPacked) && is_float(operand.type) ? Type::F16x2 : operand.type;
-  const bool half = is_short(type) && is_float(type);
+  const Type type = inst.has(kMixed)                              ? Type::F16
+                    : inst.has(kPacked) && is_float(operand.type) ? Type::F16x2
+                                                                  : operand.type;
+  const bool half = is_short(type) && (is_float(type) || (architecture.is_rdna() && inst.has(kSourceSelect)));
   // LLVM takes these for literals, whatever their values.
-  if (architecture.is_rdna() && inst.has(kAccumulates) && inst.has(kPacked) && operand.constant > 64)
+  if (architecture.is_rdna() && inst.has(kAccumulates) && inst.has(kPacked) && i32(operand.constant) > 64)
     return kLiteral;
   const u64 value = operand.constant & ones(half ? 16 : type == Type::F64 ? 64 : 32);
   const i64 integer = half && !inst.has(kUniform) ? i16(value) : operand.count > 1 ? i64(value) : i32(value);
@@ -44,8 +46,8 @@ void BasePrinter::constant(const Operand& operand) {
   constexpr const char* apertures[] = {"shared_base", "shared_limit", "private_base", "private_limit"};
   const int code = operand.reg == kLiteral ? inline_code(operand) : operand.reg;
   if (code == kNull || code == kDiscard) return put("null");
-  if (code == kLiteral)
-    return put("0x%x", is_short(operand.type) && !inst.has(kPacked) ? u16(literal()) : literal());
+  const bool whole = inst.has(kPacked) || (inst.has(kSourceSelect) && !architecture.is_rdna());
+  if (code == kLiteral) return put("0x%x", is_short(operand.type) && !whole ? u16(literal()) : literal());
   if (code != operand.reg && operand.type != Type::F64 && encoding != SOPK)
     return put("lit(0x%x)", literal());
   if (code <= 208) return put("%d", code <= 192 ? code - 128 : 192 - code);
@@ -77,8 +79,8 @@ void BasePrinter::bare(const Operand& operand) {
     put("%s%d", file, number);
   else
     put("%s[%d:%d]", file, number, number + operand.count - 1);
-  if (architecture.is_rdna() && operand.is_vector() && is_short(operand.type) && !inst.has(kPacked | kMixed))
-    put(operand.part[0].shift ? ".h" : ".l");
+  const bool is_half = is_short(operand.type) && !inst.has(kPacked | kMixed | kMatrix);
+  if (architecture.is_rdna() && operand.is_vector() && is_half) put(operand.part[0].shift ? ".h" : ".l");
 }
 
 void BasePrinter::operand(const Operand& operand, const char* if_absent) {

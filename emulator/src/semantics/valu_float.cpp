@@ -138,6 +138,8 @@ T divide_fused(T a, T b, T c, Env env) {
   const T sum = fused(a, b, c);
   if (!bit(env.vcc, env.lane)) return sum;
   const int power = exponent(c) > Float<T>::kBias ? kRescale<T> : -kRescale<T>;
+  // The product may fit once it is scaled. Then `c` is so far below it that only its sign counts.
+  if (power < 0 && is_infinite(sum)) return fused(scale(a, power), b, c);
   const T scaled = scale(sum, power), lost = sum - scale(scaled, -power);
   // If the sum fell midway between two denormals, what its own rounding dropped decides.
   const T half_step = scale(from_bits<T>(1), -power - 1), dropped = fused(a, b, T(c - sum));

@@ -1,5 +1,4 @@
 // `waves TARGET MODULE` checks what a Radeon tells a program. MODULE is made of wide.hip.
-// of 64.
 #include <hip/hip_runtime.h>
 // It needs the other first.
 #include <hip/hip_cooperative_groups.h>

@@ -95,12 +95,12 @@ def _mixed(name, kind, low, rng):
 
 
 def _mixed_with_literal(rng):
-    """RDNA: op_sel_hi makes the literal two halves, as it does a register."""
+    """RDNA: op_sel_hi makes the literal two halves, as it does a register. LLVM assembles only 16 bits of it."""
     a, c = (each[..., 0] for each in _halves(["f32", "f32"], rng))
-    halves = np.uint16([0x5678, 0xC234])
+    halves = np.uint16([0x5678, 0])
     for narrow, high in ((0, 0), (1, 0), (1, 1)):
         b = np.full_like(a, halves.view(np.float16)[high] if narrow else halves.view(np.float32)[0])
-        code = f"v_fma_mix_f32 v6, v0, 0xc2345678, v2 op_sel:[0,{high},0] op_sel_hi:[0,{narrow},0]"
+        code = f"v_fma_mix_f32 v6, v0, 0x5678, v2 op_sel:[0,{high},0] op_sel_hi:[0,{narrow},0]"
         yield replace(_case(code, [a, c], encode(fma(a, b, c), "f32"), 32, rng), targets=RDNA)
 
 

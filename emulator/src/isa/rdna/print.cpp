@@ -154,6 +154,7 @@ struct Printer : BasePrinter {
       put_nonzero("index_key", fields.op_sel);
     else
       list("op_sel", fields.op_sel, 3);
+    if (inst.matrix.repeated && is_short(inst.dst.type)) list("op_sel_hi", fields.op_sel_hi(), 3, 7);
     list("neg_lo", fields.neg, 3);
     list("neg_hi", fields.neg_hi, 3);
     put_if(fields.clamp, "clamp");
