@@ -71,7 +71,7 @@ class Workload:
 
     def run(self, sanitize: bool) -> int:
         arguments = (self.code.symbol, self.grid, self.block, self.kernarg, self.regions)
-        return self.loaded.launch(*arguments, dynamic_lds=self.launch.lds, sanitize=sanitize).instructions
+        return self.loaded.launch(*arguments, dynamic_lds=self.launch.lds, sanitize=sanitize)
 
     def take_verdict(self) -> bool:
         """Whether the outputs are right. They are poisoned again for the next run."""

@@ -33,7 +33,10 @@ def time_launch(emulator: Emulator, launch: dict) -> dict[str, float]:
         times.append(time.thread_time() - started)
     if "product" in launch:
         np.testing.assert_allclose(regions[-1].data.view(np.float32), launch["product"], atol=1e-3)
-    return {"seconds": min(times), "instructions": counts.instructions}
+    return {
+        "seconds": min(times),
+        "instructions": getattr(counts, "instructions", counts),
+    }  # as in the first release
 
 
 if __name__ == "__main__":

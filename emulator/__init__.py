@@ -1,9 +1,9 @@
 """An AMD GPU (CDNA or RDNA) that runs linked code objects and watches every access."""
 
-from kernelmatrix._emulator.device import Device
+from kernelmatrix._emulator.device import Device, LaunchProfile
 from kernelmatrix._emulator.elf import KernelInfo, read_kernels
 from kernelmatrix._emulator.errors import BadCodeObject, BuildError, Fault
-from kernelmatrix._emulator.machine import CodeObject, Counts, Emulator, Region, bitmap
+from kernelmatrix._emulator.machine import CodeObject, Emulator, Region, bitmap
 from kernelmatrix._emulator.native import Card
 
 __all__ = [
@@ -11,11 +11,11 @@ __all__ = [
     "BuildError",
     "Card",
     "CodeObject",
-    "Counts",
     "Device",
     "Emulator",
     "Fault",
     "KernelInfo",
+    "LaunchProfile",
     "Region",
     "bitmap",
     "read_kernels",

@@ -4,13 +4,28 @@ import ctypes
 import threading
 import weakref
 from collections.abc import Iterator, Mapping
+from enum import IntEnum
 from itertools import count
+from typing import NamedTuple
 
 from kernelmatrix._emulator import native
 from kernelmatrix._emulator.errors import Fault
 from kernelmatrix._emulator.image import Image
 
 LONGEST_INSTRUCTION = 16
+
+
+class Purpose(IntEnum):
+    """As km_purpose."""
+
+    WORK, FILLER, BRANCH, MASK, SKIP, JUMP, END = range(7)
+
+
+class LaunchProfile(NamedTuple):
+    #: A km_step for each instruction that was reached.
+    steps: bytes
+    #: In waves a SIMD, in the order of native.LIMITS.
+    limits: tuple[int, ...]
 
 
 class Device:
@@ -69,6 +84,18 @@ class Device:
             size = self.library.km_disassemble(self.handle, window, len(window), wave, text, len(text))
             yield offset, size, text.value.decode()
             offset += size
+
+    def outline(self, image: Image, start: int, size: int) -> list[tuple[int, int, int, int]]:
+        """A km_outline_entry for each instruction of a function."""
+        code = image.memory[start : start + size]
+        entries = ctypes.create_string_buffer(native.OUTLINE_ENTRY.size * (len(code) // 4))
+        found = self.library.km_outline(self.handle, code, len(code), start, image.wave_at(start), entries)
+        return list(native.OUTLINE_ENTRY.iter_unpack(entries.raw[: native.OUTLINE_ENTRY.size * found]))
+
+    def last_profile(self) -> LaunchProfile:
+        profile = self.library.km_last_profile(self.handle).contents
+        size = 8 * len(native.STEP) * profile.step_count
+        return LaunchProfile(ctypes.string_at(profile.steps, size), tuple(profile.limits))
 
     def opcodes(self) -> Iterator[tuple[str, int, str]]:
         opcode = native.Opcode()

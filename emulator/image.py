@@ -14,7 +14,7 @@ if TYPE_CHECKING:
 
 class Image:
     def __init__(self, elf: Elf, address: int) -> None:
-        self._elf = elf
+        self.elf = elf
         self.metadata = elf.kernels()
         self.symbols = {symbol.name: symbol for symbol in elf.symbols() if symbol.address is not None}
         self.memory = bytes(elf.load(address))
@@ -57,8 +57,8 @@ class Image:
             self._text.address,
             self._text.address + min(self._text.size, self._text.file_size),
             native.address_of(self.segments),
-            len(self._elf.segments),
-            self._elf.sram_ecc,
+            len(self.elf.segments),
+            self.elf.sram_ecc,
         )
 
     def kernel(self, name: str, module: int) -> Kernel:
@@ -74,4 +74,4 @@ class Image:
         # pyelftools takes longer to import than most launches take to run.
         from kernelmatrix._emulator.source import SourceLines
 
-        return SourceLines(self._elf.image)
+        return SourceLines(self.elf.image)

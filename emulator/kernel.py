@@ -20,6 +20,7 @@ class Kernel:
             max_threads = min(
                 max(int(metadata.get(".max_flat_workgroup_size", _MAX_THREADS)), 0), _MAX_THREADS
             )
+            scalars = int(metadata.get(".sgpr_count", 0)) % 2**32
             total = int(metadata[".kernarg_segment_size"])
             places = [
                 (str(argument[".value_kind"]), int(argument[".offset"]), int(argument[".size"]))
@@ -39,7 +40,7 @@ class Kernel:
         hidden = {kind: (at, size) for kind, at, size in places}
         fields = [number for kind in native.HIDDEN for number in hidden.get(kind, (0, 0))]
         #: As the library takes it.
-        self.packed = native.KERNEL.pack(module, descriptor, total, max_threads, *fields)
+        self.packed = native.KERNEL.pack(module, descriptor, total, max_threads, scalars, *fields)
 
     def check_arguments(self, kernarg: bytes) -> None:
         if len(kernarg) in self._accepted:

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Literal, NamedTuple
 
 from kernelmatrix._emulator import native
 from kernelmatrix._emulator.build import find_library
-from kernelmatrix._emulator.device import Device
+from kernelmatrix._emulator.device import Device, LaunchProfile
 from kernelmatrix._emulator.elf import Elf
 from kernelmatrix._emulator.errors import BadCodeObject, Fault
 from kernelmatrix._emulator.image import Image
@@ -48,17 +48,6 @@ def bitmap(size: int, flags: "NDArray[np.bool_] | None" = None) -> "NDArray[np.u
     if flags is not None:
         bits[: -(-size // 8)] = np.packbits(flags, bitorder="little")
     return bits
-
-
-class Counts(NamedTuple):
-    """Instructions of whole waves. A transaction is a 64-byte line that a vector load or store touches."""
-
-    instructions: int
-    loads: int
-    stores: int
-    load_transactions: int
-    store_transactions: int
-    lds_accesses: int
 
 
 class Emulator:
@@ -118,9 +107,11 @@ class CodeObject:
         spare_reads: bool = False,
         time_limit: float = math.inf,
         warn: Callable[[Fault], object] = lambda warning: None,
-    ) -> Counts:
+        profile: Callable[[LaunchProfile], object] | None = None,
+    ) -> int:
         """Runs `grid` workgroups of `block` threads, changing the regions in place, or raises Fault.
 
+        It returns how many instructions of whole waves ran. `profile` is told what each did, after a fault too.
         `kernarg` holds the explicit arguments. With `go_on` a sanitizer's report does not end the launch.
         With `reordered` the last workgroup starts first, and only 8 are resident. After `time_limit` seconds
         the Fault is `timeout`. With `more_follow` outputs may stay unwritten. `warn` gets each warning.
@@ -130,7 +121,7 @@ class CodeObject:
         prepared.check_arguments(kernarg)
         _check_regions(regions)
         packed = b"".join([_pack(region, device.tag(region.name)) for region in regions])
-        flags = native.COUNT
+        flags = native.PROFILE if profile else 0
         flags |= native.SANITIZE if sanitize else 0
         flags |= native.GO_ON if go_on else 0
         flags |= native.COOPERATIVE if cooperative else 0
@@ -148,17 +139,20 @@ class CodeObject:
             len(regions),
             flags,
         )
-        counts = native.Counts()
         with device.lock:
-            status = device.library.km_run(device.handle, prepared.packed, launch, counts)
+            started = device.library.km_clock(device.handle)
+            status = device.library.km_run(device.handle, prepared.packed, launch)
+            instructions: int = device.library.km_clock(device.handle) - started
+            if profile and (found := device.last_profile()).steps:
+                profile(found)
             if status == native.OK:
-                return Counts(*counts)
+                return instructions
             reports = [device.fault(report, kernel, self._image) for report in device.reports()]
         for report in reports:
             if report.is_warning:
                 warn(report)
         if all(report.is_warning for report in reports) and status == native.REPORTED:
-            return Counts(*counts)
+            return instructions
         first, *later = (report for report in reports if not report.is_warning)
         first.later, first.finished = tuple(later), status == native.REPORTED
         raise first

@@ -19,7 +19,7 @@ OWN_TAGS = {
     -7: "the code object",
 }
 OK, REPORTED = 0, 1
-SANITIZE, GO_ON, COUNT, COOPERATIVE, REVERSED, FEW_RESIDENT, MORE_FOLLOW = 1, 2, 4, 8, 16, 32, 64
+SANITIZE, GO_ON, PROFILE, COOPERATIVE, REVERSED, FEW_RESIDENT, MORE_FOLLOW = 1, 2, 4, 8, 16, 32, 64
 SPARE_READS = 128
 HIDDEN = (
     *(f"hidden_{what}_{axis}" for what in ("block_count", "group_size", "remainder") for axis in "xyz"),
@@ -31,10 +31,20 @@ HIDDEN = (
 REGION = struct.Struct("=QQQqI??2x3Q")
 SEGMENT = struct.Struct("=QQ?7x")
 IMAGE = struct.Struct("=5QI?3x")
-KERNEL = struct.Struct(f"=QQII{2 * len(HIDDEN)}I")
+KERNEL = struct.Struct(f"=QQ3I{2 * len(HIDDEN)}I4x")
 LAUNCH = struct.Struct("=7Qd2Q3I4x")
 
-Counts = c_uint64 * 6
+#: The words of a km_step, and of km_wave_limits.
+STEP = (
+    *("offset", "runs", "busy_runs", "lanes", "went_on", "left"),
+    *("load_transactions", "store_transactions", "ideal_transactions", "bank_conflicts", "scratch_accesses"),
+)
+LIMITS = ("wave slots", "registers", "scalar registers", "LDS", "workgroup size")
+OUTLINE_ENTRY = struct.Struct("=IIii")
+
+
+class Profile(ctypes.Structure):
+    _fields_ = (("steps", c_void_p), ("step_count", c_uint64), ("limits", c_uint32 * len(LIMITS)))
 
 
 class Span(ctypes.Structure):
@@ -92,7 +102,10 @@ _FUNCTIONS = {
     "km_unload": (None, (c_void_p, c_void_p)),
     "km_next_executed": (c_int64, (c_void_p, c_uint64)),
     "km_occupancy": (c_uint32, (c_void_p, c_char_p, c_uint32, c_uint64)),
-    "km_run": (c_int, (c_void_p, c_char_p, c_char_p, c_void_p)),
+    "km_run": (c_int, (c_void_p, c_char_p, c_char_p)),
+    "km_clock": (c_uint64, (c_void_p,)),
+    "km_last_profile": (POINTER(Profile), (c_void_p,)),
+    "km_outline": (c_uint64, (c_void_p, c_char_p, c_uint64, c_uint64, c_uint32, c_char_p)),
     "km_disassemble": (c_int, (c_void_p, c_char_p, c_uint64, c_uint32, c_char_p, c_int)),
     "km_opcode_at": (c_bool, (c_void_p, c_uint32, POINTER(Opcode))),
 }

@@ -1,18 +1,41 @@
 """Finds an instruction's source line in a code object's DWARF tables."""
 
 import io
+import os
 import posixpath
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
-from functools import cached_property
+from functools import cache, cached_property
 from itertools import count, pairwise
-from typing import Any
+from typing import Any, NamedTuple
 
 from elftools.elf.elffile import ELFFile
 
 # Far more than sound tables need. Damaged ones can ask pyelftools for 2**64 entries of no bytes each.
 _CALLS_PER_BYTE = 100
+
+
+class Place(NamedTuple):
+    """Those of one function sort as they stand in it."""
+
+    line: int
+    column: int
+    file: str
+    #: Where the compiler ran.
+    folder: str
+
+
+#: The calls that an instruction was inlined into, outermost first, and then its own place. That is left out
+#: where the compiler has moved the instruction, or merged it from several lines.
+Stack = tuple[Place, ...]
+
+
+class Located(NamedTuple):
+    """By address / 4."""
+
+    calls: dict[int, Stack]
+    places: dict[int, Place]
 
 
 class SourceLines:
@@ -35,9 +58,27 @@ class SourceLines:
                 self._found[address] = next(filter(None, (unit.places(address) for unit in self._units)), [])
         return self._found[address]
 
+    def locate_all(self, end: int) -> Located:
+        """Of the addresses before `end`. It stops at damaged tables."""
+        found = Located({}, {})
+        with suppress(Exception):
+            for unit in self._units:
+                unit.locate_all(found, end)
+        return found
+
+    def functions(self) -> dict[str, tuple[int, int]]:
+        """The address and size of each, by symbol."""
+        tables = (self._elf.get_section_by_name(name) for name in (".dynsym", ".symtab"))
+        symbols = (symbol for table in tables if table for symbol in table.iter_symbols())
+        return {s.name: (s["st_value"], s["st_size"]) for s in symbols if s["st_info"]["type"] == "STT_FUNC"}
+
+    @cached_property
+    def _elf(self) -> Any:
+        return ELFFile(io.BytesIO(self._image))
+
     @cached_property
     def _units(self) -> list["_Unit"]:
-        elf: Any = ELFFile(io.BytesIO(self._image))
+        elf = self._elf
         sections = (section for section in elf.iter_sections() if "debug" in section.name)
         if any(section.data_size > len(self._image) or section.name[1] == "z" for section in sections):
             return []
@@ -77,12 +118,40 @@ class _Unit:
                 return calls[::-1]
         return []
 
+    def locate_all(self, found: Located, most: int) -> None:
+        top = self._unit.get_top_DIE()
+        home = (
+            os.fsdecode(top.attributes["DW_AT_comp_dir"].value) if "DW_AT_comp_dir" in top.attributes else ""
+        )
+        name = cache(self._file_name)
+        states = (entry.state for entry in self._program.get_entries() if entry.state)
+        for state, following in pairwise(states):
+            if state.line and not state.end_sequence:
+                place = Place(state.line, state.column, name(state.file), home)
+                words = range(state.address // 4, min(following.address, most) // 4)
+                found.places.update(dict.fromkeys(words, place))
+        waiting: list[tuple[Any, Stack]] = [(top, ())]
+        while waiting:
+            entry, calls = waiting.pop()
+            if "DW_AT_call_line" in entry.attributes:
+                line, column, file = (
+                    getattr(entry.attributes.get(f"DW_AT_call_{key}"), "value", 0)
+                    for key in Place._fields[:3]
+                )
+                calls = (*calls, Place(line, column, name(file), home))
+                for start, end in self._ranges(entry):
+                    found.calls.update(dict.fromkeys(range(start // 4, min(end, most) // 4), calls))
+            waiting += [(child, calls) for child in entry.iter_children()]
+
     def _place(self, file: int, line: int) -> str:
+        return f"{self._file_name(file)}:{line}"
+
+    def _file_name(self, file: int) -> str:
         first = 0 if self._program["version"] >= 5 else 1
         entry = self._program["file_entry"][file - first]
         # Directory 0 is where the compiler ran, which for a cached object no longer exists.
         folder = self._program["include_directory"][entry.dir_index - first] if entry.dir_index else b""
-        return f"{posixpath.normpath(posixpath.join(folder, entry.name)).decode(errors='replace')}:{line}"
+        return str(posixpath.normpath(posixpath.join(folder, entry.name)).decode(errors="replace"))
 
     def _calls(self, parent: Any, address: int) -> Iterator[str]:
         """The inlined calls around the address, outermost first."""

@@ -9,6 +9,8 @@ import platformdirs
 
 CONFIGS = Path(str(files("kernelmatrix._configs")))
 KERNELS = Path(str(files("kernelmatrix._kernels")))
+#: For results.
+DEFAULT_FOLDER = "kernelmatrix-results"
 
 
 def cache_root() -> Path:

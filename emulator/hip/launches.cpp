@@ -169,11 +169,18 @@ Error run_kernel(const Work& work) {
   Function* function;
   if (const Error error = find_function(work.kernel.function, function)) return error;
   const km_launch request = request_for(work);
-  km_counts counts;
-  const km_status status = km_run(runtime.device, &function->kernel, &request, &counts);
+  const u64 started = km_clock(runtime.device);
+  const km_status status = km_run(runtime.device, &function->kernel, &request);
   launched = true;
-  runtime.nanoseconds += counts.instructions;
-  Message().put(function->facts.number).tell(Topic::Launched);
+  runtime.nanoseconds += km_clock(runtime.device) - started;
+  Message launch;
+  launch.put(function->facts.number);
+  if (request.flags & KM_PROFILE) {
+    const km_profile& profile = *km_last_profile(runtime.device);
+    launch.put(profile.limits);
+    for (u64 i = 0; i < profile.step_count; ++i) launch.put(profile.steps[i]);
+  }
+  launch.tell(Topic::Launched);
   send_reports(function->facts.number);
   if (status == KM_OK || status == KM_REPORTED) return kSuccess;
   runtime.fault = kLaunchFailure;

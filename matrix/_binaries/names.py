@@ -1,5 +1,6 @@
 """Kernels' names as C++ spells them, and the symbols that they stand for."""
 
+import hashlib
 import re
 from collections.abc import Iterable
 from contextlib import suppress
@@ -9,6 +10,8 @@ from typing import NamedTuple
 from kernelmatrix._errors import suggest
 
 _SHOWN_KERNELS, _SHOWN_LENGTH = 30, 300
+#: A kernel of Composable Kernel can have a name of 50,000 characters.
+_MAX_KERNEL_NAME = 400
 #: What a demangler writes and a person does not: anonymous namespaces, the suffixes of numbers, and spaces.
 _NOISE = re.compile(r"\(anonymous namespace\)::|(?<![\w.])(\d+)[ul]+\b|\s+|^::")
 _SIGNED = {"int8_t": "signed char", "int16_t": "short", "int32_t": "int", "int64_t": "long"}
@@ -36,6 +39,13 @@ def demangled(symbol: str) -> str:
         with suppress(ValueError):
             return pycxxfilt.demangle(symbol) or symbol
     return symbol
+
+
+def short_name(symbol: str, most: int = _MAX_KERNEL_NAME) -> str:
+    """One that is cut ends in a digest, so that two stay apart."""
+    if len(name := demangled(symbol)) <= most:
+        return name
+    return f"{name[:most]}... #{hashlib.sha256(symbol.encode()).hexdigest()[:8]}"
 
 
 def signature_of(text: str) -> Signature:

@@ -15,7 +15,7 @@ from kernelmatrix._build.units import MARKER, Unit, unit_text
 from kernelmatrix._model.parts import part_of
 from kernelmatrix._model.targets import WAVE_FLAGS, has_two_wave_sizes
 from kernelmatrix._paths import KERNELS
-from kernelmatrix.operation import Operation, Sizes, Target
+from kernelmatrix.operation import Instance, Operation, Sizes, Target
 
 _OWN, _STAND_INS = "kernelmatrix/device.hpp", "hip/hip_runtime.h"
 #: By its whole path, since our folder of headers would hide HIP's behind the stand-ins.
@@ -61,8 +61,7 @@ class Recipe:
         if amd:
             arguments += ["-fhip-kernel-arg-name"]  # for the message on a wrong argument
             # Line tables name files from these folders, so a cached object reads the same in any checkout.
-            included = (flag[2:] for flag in self.flags if flag.startswith("-I/"))
-            arguments += [f"-fdebug-prefix-map={f}/=" for f in (*included, self.source.parent, KERNELS)]
+            arguments += [f"-fdebug-prefix-map={folder}/=" for folder in _mapped(self.source, self.flags)]
         return arguments
 
     @property
@@ -104,6 +103,20 @@ class Recipe:
     def assembly(self, units: Iterable[Unit]) -> str:
         """For NVIDIA, PTX."""
         return self.run_compiler(units, "-S" if self.target.vendor == "amd" else "-ptx", "-o", "-").stdout
+
+
+def _mapped(source: Path, flags: Sequence[str]) -> list[str]:
+    return [*(flag[2:] for flag in flags if flag.startswith("-I/")), str(source.parent), str(KERNELS)]
+
+
+def source_folders(instance: Instance) -> list[Path]:
+    """Those from which its line tables name files, the likeliest first."""
+    operation = instance.operation
+    if not operation.source:
+        return []
+    flags = *operation.instance_flags(instance), *operation.flags
+    *included, own, shipped = map(Path, _mapped(Path(operation.source).absolute(), flags))
+    return [own, *included, shipped]
 
 
 def recipe_for(operation: Operation[Any], target: Target, instance_flags: Sequence[str] = ()) -> Recipe:

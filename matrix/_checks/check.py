@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 
+from kernelmatrix._checks.arrays import failure_as_npz
 from kernelmatrix._checks.references import Reference, References
 from kernelmatrix._devices.base import Device, KernelFault, Tensor
 from kernelmatrix._devices.emulator import EmulatorDevice
@@ -20,6 +21,8 @@ from kernelmatrix.operation import CodeObject, Instance, Naming, Pointer
 from kernelmatrix.reference._compare import Mismatch, find_mismatch, find_wrong_number
 
 _MAX_HANGS = 2
+#: Of the arrays of failures, for each worker.
+_MAX_SAVED_BYTES = 1 << 30
 _NOTHING_CHECKED = (
     "no element of any output can fail, since each one's tolerance takes in every number. "
     "Did a tolerance overflow to infinity?"
@@ -77,7 +80,11 @@ class Checker:
         timeout: float | None = None,
         known_faults: Sequence[KnownFault] = (),
         strict: bool = False,
+        save_failures: bool = False,
     ) -> None:
+        self._room_to_save = _MAX_SAVED_BYTES if save_failures else 0
+        #: Of the case under way: the arrays of its first failure that is not known.
+        self._npz: bytes | None = None
         self._references = References(seed)
         self._known_faults = known_faults
         self._strict = strict
@@ -92,7 +99,7 @@ class Checker:
     def check(
         self, case: Case, code: CodeObject, device: Device, bounded: CodeObject | None = None
     ) -> Outcome:
-        started = time.monotonic()
+        started, self._npz = time.monotonic(), None
         if len(hangs := self._hangs.get(case.instance, [])) >= _MAX_HANGS:
             reason = f"not run, after the instance hung on {len(hangs)} other cases: {hangs[0].reason}"
             return Outcome(
@@ -148,6 +155,7 @@ class Checker:
             launches=launches,
             seconds=round(time.monotonic() - started, 5),
             untried=case.inputs[max(tried, 1) :],
+            npz=self._npz,
         )
 
     def _ends_case(self, case: Case, found: Sequence[Finding]) -> bool:
@@ -196,6 +204,15 @@ class Checker:
 
     def _launch_and_compare(self, trial: _Trial, name: str, reference: Reference) -> list[Finding]:
         tensors = reference.fresh_tensors(trial.strided)
+        found = self._findings_with(tensors, trial, name, reference)
+        if self._room_to_save > 0 and not self._npz and not all(self._is_known(trial.case, f) for f in found):
+            self._npz = failure_as_npz(reference, tensors)
+            self._room_to_save -= len(self._npz)
+        return found
+
+    def _findings_with(
+        self, tensors: Mapping[str, Tensor], trial: _Trial, name: str, reference: Reference
+    ) -> list[Finding]:
         try:
             self._launch(trial, trial.device, tensors)
         except KernelFault as fault:

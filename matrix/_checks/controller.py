@@ -6,6 +6,7 @@ import sys
 import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
+from dataclasses import replace
 from itertools import count
 from typing import Any
 
@@ -14,6 +15,7 @@ import pytest
 from kernelmatrix._checks.check import out_of_time
 from kernelmatrix._checks.order import Order, pack, set_environment
 from kernelmatrix._devices.base import DEFAULT_TIMEOUT
+from kernelmatrix._emulator import LaunchProfile
 from kernelmatrix._errors import KernelMatrixError, Missing, UsageError
 from kernelmatrix._model.case import Case
 from kernelmatrix._model.checks import TIMEOUT
@@ -118,8 +120,12 @@ class _Controller:
         # A worker that lost its GPU reports the case and then exits, which xdist reports again as a crash.
         if not (case := self.pending.pop(report.nodeid, None)):
             return
-        if result := getattr(report, "case_outcome", None):
-            outcome = Outcome.from_json(json.loads(result))
+        if packed := getattr(report, "case_outcome", None):
+            text, sums, npz = packed
+            outcome = Outcome.from_json(json.loads(text))
+            if sums or npz:
+                profiles = [(b"", symbol, LaunchProfile(*launch)) for symbol, *launch in sums]
+                outcome = replace(outcome, profiles=profiles, npz=npz)
         else:
             outcome = self._lost(case, str(report.longrepr), silence)
         try:

@@ -28,6 +28,8 @@ class Settings:
     device: str
     sanitize: bool
     strict: bool = False
+    coverage: bool = False
+    save_failures: bool = False
     timeout: float | None
     known_faults: Sequence[KnownFault]
 

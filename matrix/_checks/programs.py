@@ -136,6 +136,7 @@ class _Schedule:
                 test,
                 self._target,
                 sanitize=settings.sanitize,
+                coverage=settings.coverage,
                 strict=settings.strict,
                 default_seconds=seconds,
             )
@@ -149,6 +150,7 @@ class _Schedule:
         for each in waiting:
             if all(cleanup in self._outcomes for cleanup in self._fixtures.cleanups(each)):
                 self._go_on &= self._receive(self._cases[each], self._final(each))
+                self._outcomes[each] = replace(self._outcomes[each], profiles=())
             else:
                 self._held.append(each)
 

@@ -3,14 +3,17 @@
 import json
 import os
 import signal
+from dataclasses import replace
 from typing import Any
 
 import pytest
 
 from kernelmatrix._checks.check import Checker
 from kernelmatrix._checks.order import Order, set_environment, unpack
+from kernelmatrix._coverage.profile import Profile
 from kernelmatrix._devices import open_device
 from kernelmatrix._devices.base import Device
+from kernelmatrix._devices.emulator import EmulatorDevice
 from kernelmatrix._errors import KernelMatrixError
 from kernelmatrix._model.case import Case
 from kernelmatrix._model.results import Outcome, Status
@@ -26,6 +29,7 @@ class Worker:
             timeout=order.settings.timeout,
             known_faults=order.settings.known_faults,
             strict=order.settings.strict,
+            save_failures=order.settings.save_failures,
         )
         self._devices: dict[str, Device] = {}
         for target in dict.fromkeys(instance.target for instance in order.code):
@@ -37,12 +41,16 @@ class Worker:
 
     def check(self, case: Case) -> Outcome:
         code, device = self._order.code[case.instance], self._devices[case.instance.target.name]
+        profile = Profile()
+        if self._order.settings.coverage and isinstance(device, EmulatorDevice):
+            device.on_profile = lambda kernel, launch: profile.add(b"", kernel.symbol, launch)
         # A device keeps to the time limit by itself. For the operation's own code, SIGALRM ends this process.
         signal.setitimer(signal.ITIMER_REAL, self.checker.time_limit(device) + _GRACE_SECONDS)
         try:
-            return self.checker.check(case, code, device, self._order.bounded.get(case.instance))
+            outcome = self.checker.check(case, code, device, self._order.bounded.get(case.instance))
         finally:
             signal.setitimer(signal.ITIMER_REAL, 0)
+        return replace(outcome, profiles=list(profile.sums())) if profile.kernels else outcome
 
 
 class CaseTest(pytest.Item):
@@ -54,6 +62,12 @@ class CaseTest(pytest.Item):
         self.outcome = self.worker.check(self.case)
         if self.outcome.status in (Status.FAILED, Status.ERROR):
             pytest.fail(self.outcome.findings[0].reason, pytrace=False)
+
+
+def _packed(outcome: Outcome) -> tuple[object, ...]:
+    """xdist sends only the plainest values."""
+    profiles = [(symbol, *launch) for _, symbol, launch in outcome.profiles]
+    return json.dumps(outcome.to_json()), profiles, outcome.npz
 
 
 def pytest_collection(session: pytest.Session) -> bool | None:
@@ -88,7 +102,7 @@ def pytest_runtest_protocol(item: pytest.Item) -> bool:
         outcome="failed" if call.excinfo else "passed",
         longrepr=str(call.excinfo.value) if call.excinfo else None,
         when="call",
-        case_outcome=item.outcome and json.dumps(item.outcome.to_json()),
+        case_outcome=item.outcome and _packed(item.outcome),
     )
     item.config.hook.pytest_runtest_logreport(report=report)
     item.outcome = None

@@ -1,6 +1,6 @@
 """Verify the selected instances, then time those that passed against a device copy of the same bytes.
 
-On the emulator it counts instructions and memory transactions instead.
+On the emulator it counts instructions, memory transactions and bank conflicts instead, and ranks by their sum.
 
 examples:
   kernelmatrix bench --config my.json --target gfx942
@@ -14,13 +14,16 @@ from pathlib import Path
 
 from kernelmatrix._build.launched import units_for
 from kernelmatrix._cli import options as shared
+from kernelmatrix._coverage.files import require_room_for_coverage, write_coverage
+from kernelmatrix._coverage.lines import Coverage
+from kernelmatrix._coverage.words import coverage_in_words
 from kernelmatrix._devices import open_device
 from kernelmatrix._devices.base import DEVICE_CHOICES, Device
 from kernelmatrix._dispatch import charts
 from kernelmatrix._dispatch.profiler import Measurement, measure, plan_cases
-from kernelmatrix._errors import Exit
+from kernelmatrix._errors import Exit, UsageError
 from kernelmatrix._model.case import DEFAULT_SEED
-from kernelmatrix._model.results import Status
+from kernelmatrix._model.results import EMULATOR, Status
 from kernelmatrix._ops import select
 from kernelmatrix._report import terminal
 from kernelmatrix._report.claim import claim
@@ -39,6 +42,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         default="auto",
         help="auto: a matching GPU, else the emulator",
     )
+    add("--coverage", action="store_true", help="take the emulator, and write lcov.info and lines.json too")
     add("--candidates", action="store_true", help="add the built-in heuristic's instances for each problem")
     add(
         "--out",
@@ -52,10 +56,22 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(options: argparse.Namespace) -> Exit:
     selection = select(shared.request_of(options))
     targets = dict.fromkeys(instance.target for instance in selection.instances)
-    devices = {target.name: open_device(target, options.device) for target in targets}
+    if options.coverage and options.device == "gpu":
+        raise UsageError("--coverage is counted on the emulator: leave out --device gpu.")
+    choice = EMULATOR if options.coverage else options.device
+    devices = {target.name: open_device(target, choice) for target in targets}
     with claim(options.out, charts.FILES):
+        if options.coverage:
+            require_room_for_coverage(options.out)
         measurements = profile(selection, devices, jobs=options.jobs, with_rivals=options.candidates)
         charts.write_files(measurements, options.out)
+        coverage = Coverage()
+        for lines in filter(None, (each.lines for each in measurements)):
+            coverage.add(lines)
+        if options.coverage:
+            write_coverage(options.out, coverage)
+    if coverage.files:
+        print("", *coverage_in_words(coverage), sep="\n")
     return conclude(measurements, f"bench.json, bench.csv and bench.svg are in {options.out}")
 
 

@@ -18,7 +18,7 @@ from kernelmatrix._run.earlier import last_failures
 from kernelmatrix._run.job import Job
 
 #: These say how a run goes, not what it is. `--resume` takes them from the noxfile, and the rest from the folders.
-_NOT_STORED = ("out", "jobs", "tx", "fail_fast", "resume", "failed")
+_NOT_STORED = ("out", "jobs", "tx", "fail_fast", "pdb", "resume", "failed")
 
 
 @dataclass(frozen=True, kw_only=True)

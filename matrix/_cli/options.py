@@ -86,6 +86,8 @@ def add_checking(parser: argparse.ArgumentParser, title: str = "checking") -> No
         action="store_true",
         help="fail on warnings, and add the checks that cost a second run or build",
     )
+    add("--coverage", action="store_true", help="count which lines run and what they cost, on the emulator")
+    add("--save-failures", action="store_true", help="keep the arrays of each failing case, as .npz")
     add("--no-sanitize", action="store_true", help="switch the emulator's sanitizers off")
     add("--known-faults", metavar="FILE", help="failures to expect")
     add(

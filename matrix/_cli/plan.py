@@ -93,6 +93,8 @@ def _check_paths(options: argparse.Namespace) -> None:
             )
     if options.ctest and options.device == "gpu":
         raise UsageError("--ctest runs on the emulator: leave out --device gpu.")
+    if options.coverage and options.device == "gpu":
+        raise UsageError("--coverage is counted on the emulator: leave out --device gpu.")
     if options.known_faults:
         load_known_faults(Path(options.known_faults))
 
@@ -112,10 +114,8 @@ def _jobs(options: argparse.Namespace, selection: Selection) -> list[dict[str, A
         "--timeout": options.timeout,
     }
     passed_on = [word for flag, value in given.items() if value is not None for word in _option(flag, value)]
-    if options.no_sanitize:
-        passed_on.append("--no-sanitize")
-    if options.strict:
-        passed_on.append("--strict")
+    switches = ("--no-sanitize", "--strict", "--coverage", "--save-failures")
+    passed_on += [flag for flag in switches if getattr(options, flag[2:].replace("-", "_"))]
     suffix = f"-{request.sample}-sample" if request.sample else ""
     jobs = []
     for index, shard in enumerate(shards, 1):

@@ -18,6 +18,7 @@ from pathlib import Path
 
 from kernelmatrix._errors import Exit, Missing, UsageError
 from kernelmatrix._model.targets import DEFAULT_TARGET, find_target
+from kernelmatrix._paths import DEFAULT_FOLDER
 from kernelmatrix._programs.foreground import become, end_by_signal, run_in_foreground
 from kernelmatrix._programs.outcome import OwnVerdict, describe_ending, outcome_of, why_nothing_ran
 from kernelmatrix._programs.record import Record
@@ -39,6 +40,11 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--strict", action="store_true", help="fail on warnings, and run workgroups in reverse order"
     )
+    parser.add_argument(
+        "--coverage",
+        action="store_true",
+        help=f"count which lines of the kernels run; --out defaults to {DEFAULT_FOLDER}",
+    )
     parser.add_argument("command", nargs=argparse.REMAINDER, metavar="-- PROGRAM ARGS...")
 
 
@@ -53,17 +59,22 @@ def run(options: argparse.Namespace) -> int:
         become(command)  # the launcher of a test in `kernelmatrix test --ctest`, which judges it
     only_lists = any(word.partition("=")[0] in _LISTING for word in command[1:])
     record = Record(target.name, _say, strict=options.strict)
+    if options.coverage:
+        options.out = options.out or Path(DEFAULT_FOLDER)
     with ExitStack() as stack:
         if options.out and not only_lists:
             from kernelmatrix._run.program import results_folder  # slow to import
 
-            store = stack.enter_context(results_folder(options.out, command, target, strict=options.strict))
+            store = stack.enter_context(
+                results_folder(options.out, command, record, coverage=options.coverage)
+            )
         with Server(record) as server:
             started = time.monotonic()
             status = run_in_foreground(command, server)
         if options.out and not only_lists:
             own = OwnVerdict(failure=describe_ending(status) if status else None)
-            store(outcome_of(record, own, time.monotonic() - started), record.notes)
+            for line in store(outcome_of(record, own, time.monotonic() - started)):
+                _say(line)
     if only_lists and not (record.findings or record.launches):
         verdict = Exit.PASSED
     else:

@@ -5,6 +5,7 @@ import json
 from dataclasses import replace
 from pathlib import Path
 
+from kernelmatrix._cli.debugger import debug_first_failure
 from kernelmatrix._cli.nox_call import TargetCall, parse_call, stored_runs, target_call
 from kernelmatrix._errors import Exit, NothingSelected
 from kernelmatrix._model.manifest import Invocation
@@ -41,6 +42,8 @@ def run(given: argparse.Namespace) -> Exit:
         "verdict": conclusion.text,
     }
     given.exchange.write_text(json.dumps(answer), encoding="utf-8")
+    if options.pdb:
+        debug_first_failure(conclusion.report)
     return conclusion.report.verdict.exit
 
 

@@ -20,11 +20,15 @@ from kernelmatrix._model.case import DEFAULT_SEED
 from kernelmatrix._model.known import load_known_faults
 from kernelmatrix._model.request import Request
 from kernelmatrix._model.results import EMULATOR
+from kernelmatrix._paths import DEFAULT_FOLDER
 from kernelmatrix._report.folder import RUN, read_manifest
 from kernelmatrix._run.job import REPRO_FOLDER, Job
 
 #: The options that say what is run and how it is judged, beside the selection. run.json keeps them.
-_KEPT = ("shard", "durations", "cell", "device", "seed", "no_sanitize", "strict", "known_faults", "timeout")
+_KEPT = (
+    *("shard", "durations", "cell", "device", "seed", "no_sanitize", "strict", "known_faults", "timeout"),
+    *("coverage", "save_failures"),
+)
 _REQUEST = tuple(Request.__dataclass_fields__)
 #: With `--failed` these choose among the failures. The plan stays that of the earlier run.
 _NARROWING = (
@@ -53,17 +57,20 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         help="run on xdist's workers, such as 4*ssh=host//python=python3",
     )
     add("-x", "--fail-fast", action="store_true", help="stop at the first failure")
+    add("--pdb", action="store_true", help="stop at the first failure, and debug it with its arrays loaded")
     again = parser.add_mutually_exclusive_group().add_argument
     again("--resume", action="store_true", help="run only the cases that --out has no result for")
     again("--failed", action="store_true", help="run the failures in --out again")
 
 
 def out_folder(options: argparse.Namespace) -> Path:
-    return Path(options.out or (REPRO_FOLDER if options.problem else "kernelmatrix-results"))
+    return Path(options.out or (REPRO_FOLDER if options.problem else DEFAULT_FOLDER))
 
 
 def run(options: argparse.Namespace) -> Exit:
-    from kernelmatrix._run.flow import run_tests  # pytest is slow to import, and `nox -l` loads this module
+    # These are slow to import, and `nox -l` loads this module.
+    from kernelmatrix._cli.debugger import debug_first_failure
+    from kernelmatrix._run.flow import run_tests
 
     out = out_folder(options)
     goes_on = options.failed or (options.resume and (out / RUN).exists())
@@ -71,6 +78,8 @@ def run(options: argparse.Namespace) -> Exit:
         print(f"--resume: {out} holds no run, so a new one starts")
     conclusion = run_tests(job_of(options, read_manifest(out).options if goes_on else None))
     print(conclusion.text)
+    if options.pdb:
+        debug_first_failure(conclusion.report)
     return conclusion.report.verdict.exit
 
 
@@ -101,21 +110,27 @@ def job_of(options: argparse.Namespace, earlier: Mapping[str, Any] | None) -> Jo
         raise UsageError(
             "--strict needs the emulator's sanitizers: leave out --no-sanitize and --device gpu."
         )
+    if options.coverage and options.device == "gpu":
+        raise UsageError("--coverage is counted on the emulator: leave out --device gpu.")
+    if request.ctest and (options.save_failures or options.pdb):
+        raise UsageError("a test of ctest keeps its arrays to itself: leave out --save-failures and --pdb.")
     return Job(
         request=request,
         slice=shared.slice_of(options),
         out=out,
         jobs=options.jobs,
         seed=DEFAULT_SEED if options.seed is None else options.seed,
-        device=EMULATOR if request.ctest or options.strict else options.device or "auto",
+        device=EMULATOR if request.ctest or options.strict or options.coverage else options.device or "auto",
         sanitize=not options.no_sanitize,
         strict=bool(options.strict),
+        coverage=bool(options.coverage),
+        save_failures=bool(options.save_failures or options.pdb),
         known_faults=load_known_faults(Path(options.known_faults)) if options.known_faults else [],
         timeout=options.timeout,
         remotes=options.tx or [],
         resume=options.resume,
         failed=options.failed,
         rerun_only=rerun_only,
-        fail_fast=options.fail_fast,
+        fail_fast=options.fail_fast or options.pdb,
         options=asdict(request) | {name: getattr(options, name) for name in (*_KEPT, "failed")},
     )

@@ -64,5 +64,5 @@ class Device(Protocol):
         launches: Launches,
         tensors: Mapping[str, Tensor],
         time_limit: float | None = None,
-    ) -> object:
+    ) -> None:
         """Execute each launch in turn, or raise KernelFault. Without `time_limit`, the device's own limit holds."""

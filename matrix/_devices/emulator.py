@@ -1,14 +1,14 @@
 """The emulator as a device."""
 
 import time
-from collections.abc import Mapping
-from functools import lru_cache
+from collections.abc import Callable, Mapping
+from functools import lru_cache, partial
 
 from kernelmatrix import _emulator
 from kernelmatrix._devices.base import DEFAULT_TIMEOUT, KernelFault, Tensor
 from kernelmatrix._devices.steps import Step, labelled, steps_of, with_workspaces
-from kernelmatrix._emulator import Counts, Region, bitmap
-from kernelmatrix._model.launch import CodeObject, Launches, pointers, three_axes
+from kernelmatrix._emulator import LaunchProfile, Region, bitmap
+from kernelmatrix._model.launch import CodeObject, Kernel, Launches, pointers, three_axes
 from kernelmatrix._model.results import EMULATOR
 from kernelmatrix._model.strides import bytes_of, gaps_of, memory_of
 from kernelmatrix._native import emulator
@@ -44,6 +44,8 @@ class EmulatorDevice:
         self._sanitize, self._go_on, self._reordered = sanitize, go_on, reordered
         #: Those of the last run.
         self.warnings: list[_emulator.Fault] = []
+        #: If it is set, it is told what each launch's instructions did.
+        self.on_profile: Callable[[Kernel, LaunchProfile], object] | None = None
         self._last: _Prepared | None = None
 
     def prepare(self) -> None:
@@ -62,7 +64,7 @@ class EmulatorDevice:
         launches: Launches,
         tensors: Mapping[str, Tensor],
         time_limit: float | None = None,
-    ) -> Counts:
+    ) -> None:
         self.warnings = []
         prepared = self._last
         if not prepared or prepared.launches is not launches or prepared.code is not code:
@@ -75,11 +77,11 @@ class EmulatorDevice:
                 start = _FIRST_ADDRESS + len(regions) * _SPACING
                 addresses[name] = start + prepared.misaligned.get(name, 0) * tensor.array.itemsize
                 regions.append(_region(name, addresses[name], tensor, lasting=len(steps) > 1))
-        counts, faults = [], []
+        faults = []
         for step in steps:
             try:
                 with labelled(step.label):
-                    counts.append(self._launch(step, addresses, regions, deadline, is_last=step is steps[-1]))
+                    self._launch(step, addresses, regions, deadline, is_last=step is steps[-1])
             except KernelFault as fault:
                 faults += [fault, *fault.later]
                 faults[0].later, faults[0].finished = faults[1:], fault.finished
@@ -87,11 +89,6 @@ class EmulatorDevice:
                     break
         if faults:
             raise faults[0]
-        return (
-            counts[0]
-            if len(counts) == 1
-            else Counts(*map(sum, zip([0] * len(Counts._fields), *counts, strict=True)))
-        )
 
     def _launch(
         self,
@@ -101,9 +98,9 @@ class EmulatorDevice:
         deadline: float,
         *,
         is_last: bool,
-    ) -> Counts:
+    ) -> None:
         try:
-            return _load(step.kernel.image).launch(
+            _load(step.kernel.image).launch(
                 step.kernel.symbol,
                 three_axes(step.launch.grid),
                 three_axes(step.launch.block),
@@ -115,6 +112,7 @@ class EmulatorDevice:
                 reordered=self._reordered,
                 more_follow=not is_last,
                 warn=lambda warning: self.warnings.append(_named(warning, step)),
+                profile=self.on_profile and partial(self.on_profile, step.kernel),
                 time_limit=max(deadline - time.monotonic(), 1e-3),
             )
         except _emulator.Fault as fault:

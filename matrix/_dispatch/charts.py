@@ -8,6 +8,7 @@ from html import escape
 from pathlib import Path
 from typing import Any
 
+from kernelmatrix._coverage.words import waste_in_words
 from kernelmatrix._dispatch.profiler import Measurement, race_of
 from kernelmatrix._dispatch.tuning import traits
 from kernelmatrix._model.results import Status
@@ -23,6 +24,15 @@ _FIGURES = {
     "instruction_count": ("instructions", ","),
     "load_transaction_count": ("load transactions", ","),
     "store_transaction_count": ("store transactions", ","),
+}
+#: These come last in a file, after the columns that the first release had.
+_COUNTS = {
+    "ideal_transaction_count": ("ideal transactions", ","),
+    "bank_conflict_count": ("bank conflicts", ","),
+    "scratch_access_count": ("scratch", ","),
+    "lanes_in_use": ("lanes in use", ".0%"),
+    "waves_per_simd": ("waves a SIMD", "d"),
+    "occupancy_limit": ("limited by", "s"),
 }
 _PLOTTED = 12  # of each race
 _LINE, _BAR, _CHARACTER = 18, 360, 7.3  # pixels
@@ -46,6 +56,7 @@ def _row(each: Measurement) -> dict[str, Any]:
         "bytes": each.nbytes,
         **dict.fromkeys(_FIGURES),
         "reason": each.reason,
+        **dict.fromkeys(_COUNTS),
     }
     if each.seconds and each.floor:
         row["microseconds"], row["floor_microseconds"] = (
@@ -57,6 +68,12 @@ def _row(each: Measurement) -> dict[str, Any]:
         row["instruction_count"] = each.counts.instructions
         row["load_transaction_count"] = each.counts.load_transactions
         row["store_transaction_count"] = each.counts.store_transactions
+        row["ideal_transaction_count"] = each.counts.ideal_transactions
+        row["bank_conflict_count"] = each.counts.bank_conflicts
+        row["scratch_access_count"] = each.counts.scratch_accesses
+        row["lanes_in_use"] = round(each.counts.lanes / each.counts.wave_lanes, 4)
+    if each.lines:
+        row["waves_per_simd"], _, row["occupancy_limit"] = min(each.lines.occupancy.values())
     return row
 
 
@@ -71,15 +88,23 @@ def print_table(measurements: Sequence[Measurement]) -> None:
     for race in races(measurements):
         print(f"\n{_title(race)}")
         rows = [_row(each) for each in race]
-        columns = {key: style for key, style in _FIGURES.items() if rows[0][key] is not None}
+        columns = {key: style for key, style in (_FIGURES | _COUNTS).items() if rows[0][key] is not None}
+        widths = {
+            key: max(len(heading), *(len(format(row[key], style)) for row in rows if row[key] is not None))
+            for key, (heading, style) in columns.items()
+        }
         if columns:
-            print(*(f"  {heading:>12}" for heading, _ in columns.values()), "  instance", sep="")
-        for row in rows:
+            print(
+                *(f"  {heading:>{widths[key]}}" for key, (heading, _) in columns.items()),
+                "  instance",
+                sep="",
+            )
+        for each, row in zip(race, rows, strict=True):
             if row["status"] == Status.PASSED:
-                cells = (
-                    f"  {row[key]:>{max(len(head), 12)}{style}}" for key, (head, style) in columns.items()
-                )
+                cells = (f"  {row[key]:>{widths[key]}{style}}" for key, (_, style) in columns.items())
                 print(*cells, f"  {row['instance']}", sep="")
+                for line in waste_in_words(each.lines) if each.lines else ():
+                    print(f"      {line}")
             else:
                 print(f"  {row['status'].upper()} {row['instance']}: {row['reason']}")
 
@@ -113,7 +138,7 @@ def _plot(measurements: Sequence[Measurement]) -> str:
     """Bars by race, each on its own scale. A line marks the copy floor."""
     shown = [race[:_PLOTTED] for race in races(m for m in measurements if m.status is Status.PASSED)]
     left = 20 + _CHARACTER * max((len(each.case.instance.name) for race in shown for each in race), default=0)
-    width = max([left + _BAR + 230, *(20 + _CHARACTER * len(_title(race)) for race in shown)])
+    width = max([left + _BAR + 380, *(20 + _CHARACTER * len(_title(race)) for race in shown)])
     parts, y = [], 0
     for race in shown:
         y += 2 * _LINE
@@ -125,7 +150,7 @@ def _plot(measurements: Sequence[Measurement]) -> str:
             label = (
                 f"{1e6 * each.cost:,.1f} µs, {each.cost / floor:.2f} x floor"
                 if floor
-                else f"{each.cost:,} instructions"
+                else f"{each.cost:,} steps, of which {each.counts.instructions if each.counts else 0:,} instructions"
             )
             parts += [
                 f'<text x="8" y="{y}">{escape(each.case.instance.name)}</text>',

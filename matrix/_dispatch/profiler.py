@@ -6,14 +6,19 @@ from dataclasses import dataclass, field, replace
 from functools import cache, partial
 
 from kernelmatrix._build.builder import Build
+from kernelmatrix._build.recipe import source_folders
 from kernelmatrix._checks.check import Checker
+from kernelmatrix._coverage.lines import Costs, Coverage
+from kernelmatrix._coverage.profile import Profile
+from kernelmatrix._coverage.sources import costs_of, coverage_of
 from kernelmatrix._devices.base import Device, Tensor
+from kernelmatrix._devices.emulator import EmulatorDevice
 from kernelmatrix._devices.gpu import BoundKernel, Gpu
 from kernelmatrix._dispatch.timer import open_timer
 from kernelmatrix._dispatch.tuning import rivals, traits
-from kernelmatrix._emulator import Counts
+from kernelmatrix._emulator import LaunchProfile
 from kernelmatrix._model.case import Case
-from kernelmatrix._model.launch import Launches
+from kernelmatrix._model.launch import Kernel, Launches
 from kernelmatrix._model.results import Status
 from kernelmatrix._model.strides import blank_like, copy_with_strides
 from kernelmatrix._progress import stage
@@ -35,7 +40,9 @@ class Measurement:
     nbytes: int = 0
     seconds: float | None = None
     floor: float | None = None
-    counts: Counts | None = None
+    counts: Costs | None = None
+    #: With `counts`: the same by source line, and the occupancy.
+    lines: Coverage | None = None
 
     @property
     def failed(self) -> bool:
@@ -43,7 +50,7 @@ class Measurement:
 
     @property
     def cost(self) -> float:
-        return self.counts.instructions if self.counts else self.seconds or float("inf")
+        return self.counts.steps if self.counts else self.seconds or float("inf")
 
 
 @dataclass
@@ -54,7 +61,7 @@ class _ObservedDevice:
     name: str
     default_timeout: float
     tensors: dict[str, Tensor] = field(default_factory=dict)
-    counts: object = None
+    profile: Profile = field(default_factory=Profile)
 
     def prepare(self) -> None:
         self.device.prepare()
@@ -69,11 +76,15 @@ class _ObservedDevice:
         tensors: Mapping[str, Tensor],
         time_limit: float | None = None,
     ) -> None:
-        counts = self.device.run(code, launches, tensors, time_limit)
+        if isinstance(self.device, EmulatorDevice):
+            self.device.on_profile = None if self.tensors else self._count
+        self.device.run(code, launches, tensors, time_limit)
         if not self.tensors:
-            self.counts = counts
             for name, tensor in tensors.items():
                 self.tensors[name] = Tensor(blank_like(tensor.array), tensor.access)
+
+    def _count(self, kernel: Kernel, launch: LaunchProfile) -> None:
+        self.profile.add(kernel.image, kernel.symbol, launch)
 
 
 def race_of(case: Case) -> tuple[str, str, str, str]:
@@ -116,11 +127,20 @@ def measure(
                 result = replace(result, status=Status.UNSUPPORTED, reason="it launches nothing")
             elif isinstance(observed.device, Gpu):
                 result = stopwatch.time(result, observed.device, observed.tensors)
-            elif isinstance(observed.counts, Counts):
-                result = replace(result, counts=observed.counts)
+            else:
+                result = _with_counts(result, observed.profile)
             results.append(result)
             progress.advance()
     return results
+
+
+def _with_counts(result: Measurement, profile: Profile) -> Measurement:
+    instance, counts = result.case.instance, Costs()
+    for kernels in profile.kernels.values():
+        for kernel in kernels.values():
+            counts.add(costs_of(kernel.steps(), instance.target.wave))
+    lines = coverage_of(profile, dict.fromkeys(profile.kernels, source_folders(instance)))
+    return replace(result, counts=counts, lines=lines)
 
 
 def _verify(
@@ -137,6 +157,8 @@ def _verify(
                 status = outcome.status
                 reason = next((f"on {f.input}: {f.reason}" for f in outcome.findings), outcome.reason or "")
             nbytes = sum(t.array.nbytes * (1 + (t.access == "readwrite")) for t in observed.tensors.values())
+            if case.derived:
+                observed.profile = Profile()
             yield (
                 Measurement(case=case, device=device.name, status=status, reason=reason, nbytes=nbytes),
                 observed,

@@ -46,6 +46,9 @@ class GateSummary:
     selected: Mapping[str, Mapping[str, int]]
     #: Lanes, as the operation's flags set them. 0 in a folder from a release that did not store them.
     wave: int = 0
+    #: By cell and tile, why: for each rule that rejects some of them, the place of its reason in `sentences`.
+    reasons: Mapping[str, Mapping[str, Sequence[int]]] = field(default_factory=dict)
+    sentences: Sequence[str] = ()
 
 
 @dataclass(frozen=True, kw_only=True)

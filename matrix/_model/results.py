@@ -81,11 +81,14 @@ class Outcome:
     #: What is often a fault, and fails nothing.
     warnings: Sequence[Finding] = ()
     kernels: Sequence[KernelUse] = ()
+    #: These two are stored apart. The first has a code object, a symbol and a LaunchProfile for each kernel. The code
+    #: object is empty where it is the instance's own.
+    profiles: Sequence[tuple[bytes, str, Any]] = ()
+    npz: bytes | None = None
 
     def to_json(self) -> dict[str, Any]:
-        record = {
-            name: value for name in self.__dataclass_fields__ if (value := getattr(self, name)) not in _ABSENT
-        }
+        names = (name for name in self.__dataclass_fields__ if name not in _STORED_APART)
+        record = {name: value for name in names if (value := getattr(self, name)) not in _ABSENT}
         for name in _LISTS.keys() & record.keys():
             record[name] = [item.to_json() for item in record[name]]
         return record
@@ -115,6 +118,8 @@ class Result(Outcome):
     repro: str | None = None
     #: What is unusual about a case that failed, for grouping.
     facts: Sequence[str] = ()
+    #: With --save-failures, the .npz file.
+    arrays: str | None = None
 
     @property
     def identifier(self) -> str:
@@ -130,7 +135,7 @@ def result_of(outcome: Outcome, case: Mapping[str, Any], repro: Callable[[str], 
     result = Result(
         id="{instance}@{target}:{problem}".format_map(case),
         **case,
-        **{name: getattr(outcome, name) for name in Outcome.__dataclass_fields__},
+        **{name: getattr(outcome, name) for name in Outcome.__dataclass_fields__.keys() - _STORED_APART},
     )
     if outcome.status is Status.PASSED:
         return result
@@ -142,4 +147,5 @@ def result_of(outcome: Outcome, case: Mapping[str, Any], repro: Callable[[str], 
 
 
 _LISTS: Mapping[str, Any] = {"findings": Finding, "warnings": Finding, "kernels": KernelUse}
+_STORED_APART = {"profiles", "npz"}
 _ABSENT: tuple[object, ...] = (None, (), [])

@@ -12,12 +12,12 @@ from kernelmatrix._binaries.files import images_in
 from kernelmatrix._binaries.names import demangled, signature_of, symbols_named
 from kernelmatrix._build.builder import build, take_fingerprints
 from kernelmatrix._build.flags import anchored
-from kernelmatrix._build.recipe import CompileError
+from kernelmatrix._build.recipe import CompileError, source_folders
 from kernelmatrix._build.units import Unit
 from kernelmatrix._devices import open_device
 from kernelmatrix._devices.base import DEVICE_CHOICES, Device, KernelFault
 from kernelmatrix._devices.emulator import EmulatorDevice
-from kernelmatrix._emulator import Fault, read_kernels
+from kernelmatrix._emulator import Fault, LaunchProfile, read_kernels
 from kernelmatrix._errors import UsageError, not_one_of
 from kernelmatrix._model.checks import NO_VERDICT
 from kernelmatrix._model.launch import CodeObject, Kernel, Kernels, Launch, is_empty, kernels_in
@@ -81,7 +81,7 @@ class Module:
         watch = Watch.active
         self._watch = watch if watch and watch.target == self._instance.target.name else None
         if self._watch and device != "gpu":
-            self._device: Device = EmulatorDevice(reordered=self._watch.strict)
+            self._device: Device = _watched_device(self._watch, source_folders(self._instance))
         else:
             self._device, self._watch = open_device(self._instance.target, device), None
         self.target, self.device = self._instance.target.name, self._device.name
@@ -121,6 +121,17 @@ class Module:
         if result.failed:
             raise CompileError(result.failed[self._instance])
         return result.built[self._instance].code
+
+
+def _watched_device(watch: Watch, folders: Sequence[Path]) -> EmulatorDevice:
+    def count(kernel: Kernel, launch: LaunchProfile) -> None:
+        assert watch.profile
+        watch.profile.add(kernel.image, kernel.symbol, launch)
+        watch.batches[kernel.image] = folders
+
+    device = EmulatorDevice(reordered=watch.strict)
+    device.on_profile = count if watch.profile else None
+    return device
 
 
 class ModuleKernel:

@@ -10,6 +10,7 @@ from contextlib import suppress
 from dataclasses import replace
 from typing import IO
 
+from kernelmatrix._coverage.profile import Profile
 from kernelmatrix._model.checks import TIMEOUT
 from kernelmatrix._model.results import Outcome
 from kernelmatrix._programs.ctest import Test
@@ -26,9 +27,10 @@ class TestRun:
     """`default_seconds` is the limit of a test that has no TIMEOUT of its own."""
 
     def __init__(
-        self, test: Test, target: str, *, sanitize: bool, strict: bool, default_seconds: float
+        self, test: Test, target: str, *, sanitize: bool, strict: bool, coverage: bool, default_seconds: float
     ) -> None:
-        self._test, self._record, self._sanitize = test, Record(target, strict=strict), sanitize
+        self._test, self._sanitize = test, sanitize
+        self._record = Record(target, strict=strict, profile=Profile() if coverage else None)
         self._seconds: float = test.properties.get("TIMEOUT", default_seconds)
         self._process: subprocess.Popen[bytes] | None = None
         self._stopped = False
@@ -47,7 +49,8 @@ class TestRun:
         own = self._out_of_time() if status is None else self._test.judge(status, output)
         if own.failure:
             own = replace(own, failure=self._with_output(own.failure, output))
-        return outcome_of(self._record, own, time.monotonic() - started)
+        outcome, profile = outcome_of(self._record, own, time.monotonic() - started), self._record.profile
+        return replace(outcome, profiles=list(profile.sums())) if profile else outcome
 
     def stop(self) -> None:
         """From any thread. It ends the test's own children too."""

@@ -1,6 +1,5 @@
 """Kernels and the host's calls, as a person would name them."""
 
-import hashlib
 import os
 import re
 import struct
@@ -10,8 +9,9 @@ from pathlib import Path
 from typing import Any
 from urllib.parse import quote
 
-#: A kernel of Composable Kernel can have a name of 50,000 characters.
-_MAX_KERNEL_NAME, _MAX_FUNCTION_NAME = 400, 120
+from kernelmatrix._binaries.names import short_name
+
+_MAX_FUNCTION_NAME = 120
 _SHOWN_FRAMES = 4
 #: Reading more debug information than this takes pyelftools minutes.
 _MAX_DEBUG_BYTES = 16 << 20
@@ -19,18 +19,6 @@ _MAX_DEBUG_BYTES = 16 << 20
 _WRAPPER = re.compile(r"__device_stub__|^(hipError_t |void )?hip[A-Z]\w+[<(]")
 _IN_HIP_HEADER = re.compile(r"(^|/)hip/[\w/]+\.h:\d+$")
 _STT_FUNC = 2
-
-
-def short_name(symbol: str, most: int = _MAX_KERNEL_NAME) -> str:
-    """One that is cut ends in a digest, so that two stay apart."""
-    import pycxxfilt  # only here, as most runs name no kernel
-
-    name = symbol
-    with suppress(ValueError):
-        name = pycxxfilt.demangle(symbol) or symbol
-    if len(name) <= most:
-        return name
-    return f"{name[:most]}... #{hashlib.sha256(symbol.encode()).hexdigest()[:8]}"
 
 
 def instance_name(name: str) -> str:

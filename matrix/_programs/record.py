@@ -2,12 +2,17 @@
 
 from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING
 
+from kernelmatrix._binaries.names import short_name
 from kernelmatrix._emulator import Fault, KernelInfo, native
 from kernelmatrix._emulator.image import Image
 from kernelmatrix._model.results import Finding, KernelUse
 from kernelmatrix._native import emulator
-from kernelmatrix._programs.names import CallSites, short_name
+from kernelmatrix._programs.names import CallSites
+
+if TYPE_CHECKING:  # it needs NumPy, which `kernelmatrix run` starts without
+    from kernelmatrix._coverage.profile import Profile
 
 #: A program brings its own sizes and data. These stand where a case has its problem and its input.
 PROGRAM_PROBLEM, PROGRAM_INPUT = "whole", "program"
@@ -27,8 +32,15 @@ class Record:
     """`tell` gets the text of each report and note as it comes. With `strict`, a warning is a finding."""
 
     def __init__(
-        self, target: str, tell: Callable[[str], object] = lambda text: None, *, strict: bool = False
+        self,
+        target: str,
+        tell: Callable[[str], object] = lambda text: None,
+        *,
+        strict: bool = False,
+        profile: "Profile | None" = None,
     ) -> None:
+        #: With --coverage.
+        self.profile = profile
         self.target, self._tell, self.strict = target, tell, strict
         self.notes: list[str] = []
         #: What may have kept the program from launching anything.

@@ -16,7 +16,7 @@ from enum import IntEnum
 from pathlib import Path
 from typing import BinaryIO, Self
 
-from kernelmatrix._emulator import BadCodeObject, native
+from kernelmatrix._emulator import BadCodeObject, LaunchProfile, native
 from kernelmatrix._emulator.bundles import NoCodeForTarget, Reader, code_object_for
 from kernelmatrix._emulator.elf import kernel_info
 from kernelmatrix._emulator.image import Image
@@ -29,6 +29,7 @@ ADDRESS_VARIABLE = "_KERNELMATRIX_SERVER"
 
 _HEADER = struct.Struct("=II")
 _ANSWER = struct.Struct("=QQ")
+_LIMITS = struct.Struct(f"={len(native.LIMITS)}I")
 #: Of hipError_t.
 _INVALID_IMAGE, _NO_BINARY_FOR_GPU = 200, 209
 
@@ -45,7 +46,7 @@ class _Topic(IntEnum):
     SYMBOL = 3
     #: Takes a module and a name. Gives its km_kernel, Function::Facts and parameters, or nothing.
     KERNEL = 4
-    #: Takes a kernel's number. It gets no answer.
+    #: Takes a kernel's number, and with --coverage its km_wave_limits and each km_step. It gets no answer.
     LAUNCHED = 5
     #: Takes a km_report, a kernel's number or -1, and three calls: this, the allocation's and the free's.
     REPORT = 6
@@ -61,6 +62,7 @@ class Server:
         self._flags = (
             native.GO_ON | (native.SANITIZE if sanitize else 0) | (native.REVERSED if record.strict else 0)
         )
+        self._flags |= native.PROFILE if record.profile else 0
         self._libraries = hip_runtime()
         self._name = f"kernelmatrix-{os.urandom(16).hex()}"
         self._listener = socket.socket(socket.AF_UNIX)
@@ -171,8 +173,11 @@ class Server:
             case _Topic.KERNEL:
                 return self._describe(*self._image_and_name(question))
             case _Topic.LAUNCHED:
-                kernel = self._kernels[struct.unpack("=i", question)[0]]
+                kernel = self._kernels[struct.unpack_from("=i", question)[0]]
                 record.add_launch(kernel.symbol, kernel.info)
+                if record.profile and question[4 + _LIMITS.size :]:
+                    launch = LaunchProfile(question[4 + _LIMITS.size :], _LIMITS.unpack_from(question, 4))
+                    record.profile.add(kernel.image.elf.image, kernel.symbol, launch)
                 return None
             case _Topic.REPORT:
                 report, rest = (

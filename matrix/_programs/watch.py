@@ -3,8 +3,10 @@
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
+from pathlib import Path
 from typing import ClassVar
 
+from kernelmatrix._coverage.profile import Profile
 from kernelmatrix._model.results import Outcome
 from kernelmatrix._programs.record import Record
 
@@ -22,6 +24,10 @@ class Watch:
     sample: int | None
     #: Globs for the kernels whose configs may give different results.
     uncompared: Sequence[str]
+    #: With --km-coverage, that of all tests in this process.
+    profile: Profile | None = None
+    #: The code objects of `kernelmatrix.compile`, with the folders of their source files.
+    batches: dict[bytes, Sequence[Path]] = field(default_factory=dict)
 
     record: Record = field(init=False)
     #: By name, what became of each autotuned config in this test.

@@ -12,6 +12,10 @@ from typing import Any
 
 import pytest
 
+from kernelmatrix._coverage.files import require_room_for_coverage, write_coverage
+from kernelmatrix._coverage.lines import Coverage
+from kernelmatrix._coverage.sources import coverage_of
+from kernelmatrix._coverage.words import coverage_in_words
 from kernelmatrix._digests import digest_of, digest_of_files
 from kernelmatrix._errors import Exit, KernelMatrixError
 from kernelmatrix._model.manifest import InstanceEntry, Manifest, Selected, Tested
@@ -19,6 +23,7 @@ from kernelmatrix._model.results import Finding, Outcome, Result, Status
 from kernelmatrix._programs.names import instance_name
 from kernelmatrix._programs.record import PROGRAM_INPUT, PROGRAM_PROBLEM
 from kernelmatrix._programs.watch import Watch
+from kernelmatrix._pytest.judge import COVERAGE
 from kernelmatrix._report.claim import claim_for_run
 from kernelmatrix._report.folder import PAGE, append_result, remove_reports, start_folder
 from kernelmatrix._report.warnings import Warnings
@@ -49,6 +54,7 @@ class Collector:
         self._launched: set[str] = set()
         self._notes: dict[str, None] = {}
         self._summary: list[str] = []
+        self._coverage = Coverage()
 
     @pytest.hookimpl(tryfirst=True)
     def pytest_sessionstart(self, session: pytest.Session) -> None:
@@ -61,6 +67,8 @@ class Collector:
         if self._out:
             try:
                 self._held.enter_context(claim_for_run(self._out))
+                if self._watch.profile:
+                    require_room_for_coverage(self._out)
             except KernelMatrixError as error:
                 raise pytest.UsageError(str(error).replace("--out", "--km-out", 1)) from None
             remove_reports(self._out)
@@ -75,6 +83,13 @@ class Collector:
     @pytest.hookimpl(optionalhook=True)
     def pytest_xdist_node_collection_finished(self, ids: Sequence[str]) -> None:
         self._plan(ids)
+
+    @pytest.hookimpl(optionalhook=True)
+    def pytest_testnodedown(self, node: Any) -> None:
+        if text := getattr(node, "workeroutput", {}).get(COVERAGE):
+            self._coverage.add(Coverage.from_json(json.loads(text)))
+        else:
+            self._coverage.notes["a worker was lost, and its tests are not counted"] = None
 
     def _plan(self, tests: Sequence[str]) -> None:
         if not self._tests:
@@ -161,6 +176,10 @@ class Collector:
         self._summary = list(self._sentences())
         if manifest := self._write_plan():
             assert self._out
+            if self._watch.profile:
+                self._coverage.add(coverage_of(self._watch.profile, self._watch.batches))
+                write_coverage(self._out, self._coverage)
+                self._summary += coverage_in_words(self._coverage)
             conclude(self._out, replace(manifest, notes=[self._launches_in_words(), *manifest.notes]))
             self._summary.append(f"report in {self._out / PAGE}")
 

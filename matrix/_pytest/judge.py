@@ -8,6 +8,7 @@ from typing import Any
 
 import pytest
 
+from kernelmatrix._coverage.sources import coverage_of
 from kernelmatrix._devices.base import KernelFault
 from kernelmatrix._model.checks import NO_VERDICT
 from kernelmatrix._model.results import Finding, Outcome, status_of
@@ -17,6 +18,8 @@ from kernelmatrix._triton.autotune import forget_choices
 from kernelmatrix._triton.launcher import NoVerdict
 
 TEST_FAILED = "test-failed"
+#: The key under which a worker of xdist sends its coverage.
+COVERAGE = "kernelmatrix_coverage"
 _SHOWN_FINDINGS, _SHOWN_CHARACTERS = 5, 3000
 
 
@@ -50,6 +53,11 @@ class Judge:
     @pytest.hookimpl(wrapper=True)
     def pytest_runtest_teardown(self) -> Generator[None, None, None]:
         return (yield from self._phase())
+
+    @pytest.hookimpl(tryfirst=True)
+    def pytest_sessionfinish(self, session: pytest.Session) -> None:
+        if self._watch.profile and (output := getattr(session.config, "workeroutput", None)) is not None:
+            output[COVERAGE] = json.dumps(coverage_of(self._watch.profile, self._watch.batches).to_json())
 
     def _phase(self) -> Generator[None, None, None]:
         """A fault fails the test even if the test catches it, or goes on to skip itself."""

@@ -16,6 +16,11 @@ def pytest_addoption(parser: pytest.Parser) -> None:
         action="store_true",
         help="fail on warnings, and hold a kernel to the bounds of each view",
     )
+    add(
+        "--km-coverage",
+        action="store_true",
+        help="count which lines of the kernels run; --km-out defaults to kernelmatrix-results",
+    )
     add("--km-timeout", type=float, metavar="SECONDS", help="the time that one launch may take; default: 600")
     add(
         "--km-configs", type=int, metavar="N", help="run a sample of N of an autotuner's configs, and not all"

@@ -9,11 +9,13 @@ from typing import Any
 
 import pytest
 
+from kernelmatrix._coverage.profile import Profile
 from kernelmatrix._devices.base import DEFAULT_TIMEOUT
 from kernelmatrix._emulator import BuildError
 from kernelmatrix._errors import KernelMatrixError, Missing, UsageError
 from kernelmatrix._model.targets import find_target
 from kernelmatrix._native import emulator
+from kernelmatrix._paths import DEFAULT_FOLDER
 from kernelmatrix._programs.watch import Watch
 
 #: By module: its name, and the oldest and the newest release that are tested.
@@ -42,7 +44,7 @@ def start(config: pytest.Config) -> None:
         raise pytest.UsageError(f"this process already emulates {Watch.active.target}. Start another.")
     Watch.active = watch
     config.pluginmanager.register(Judge(watch), "kernelmatrix-judge")
-    out = Path(options.km_out).absolute() if options.km_out else None
+    out = Path(options.km_out or DEFAULT_FOLDER).absolute() if options.km_out or watch.profile else None
     config.pluginmanager.register(Collector(watch, out), "kernelmatrix-collector")
 
 
@@ -63,6 +65,7 @@ def _watch(options: Any) -> Watch:
         timeout=options.km_timeout or DEFAULT_TIMEOUT,
         sample=options.km_configs,
         uncompared=options.km_uncompared or (),
+        profile=Profile() if options.km_coverage else None,
     )
 
 

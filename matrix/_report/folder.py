@@ -6,6 +6,7 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
+from kernelmatrix._coverage.files import remove_coverage
 from kernelmatrix._errors import UsageError
 from kernelmatrix._model.manifest import Manifest
 from kernelmatrix._model.results import Result
@@ -92,6 +93,7 @@ def remove_reports(folder: Path) -> None:
     """So that an earlier verdict never stands beside newer results."""
     for name in (JUNIT, SUMMARY, PAGE):
         (folder / name).unlink(missing_ok=True)
+    remove_coverage(folder)
 
 
 def find_folders(root: Path) -> list[Path]:

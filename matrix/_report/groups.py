@@ -7,6 +7,7 @@ from dataclasses import dataclass
 
 from kernelmatrix._model.axes import Value
 from kernelmatrix._model.results import Finding, Result
+from kernelmatrix._programs.record import PROGRAM_INPUT
 from kernelmatrix._words import count
 
 
@@ -24,12 +25,20 @@ class Group:
     @property
     def headline(self) -> str:
         cases, instances = len(self.members), len({result.identifier for result, _ in self.members})
-        head = f"{count(cases, 'case')} of {count(instances, 'instance')}: {self.check} on {', '.join(self.inputs)}"
+        head = f"{size_in_words(cases, instances, self.inputs[0])}: {self.check}"
+        if self.inputs[0] != PROGRAM_INPUT:
+            head += f" on {', '.join(self.inputs)}"
         if not self.shared:
             return head
         *most, last = self.shared
         shared = f"{', '.join(most)} and {last}" if most else last
         return f"{head}; all {cases:,} have {shared}" if cases > 1 else f"{head}; it has {shared}"
+
+
+def size_in_words(cases: int, instances: int, input_name: str) -> str:
+    return (
+        f"{count(cases, 'case')} of {count(instances, 'test' if input_name == PROGRAM_INPUT else 'instance')}"
+    )
 
 
 def group_failures(results: Iterable[Result], values: Mapping[str, Mapping[str, Value]]) -> list[Group]:

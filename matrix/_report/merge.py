@@ -5,6 +5,7 @@ from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
+from kernelmatrix._coverage.files import read_coverage, require_room_for_coverage, write_coverage
 from kernelmatrix._errors import UsageError
 from kernelmatrix._model.manifest import Manifest
 from kernelmatrix._report.baseline import read_baseline
@@ -46,13 +47,18 @@ def merge(
         raise UsageError(
             f"--out {out}: holds the results of a run, which would be lost. Give another folder."
         )
+    coverage = read_coverage([run.folder for run in runs])
     with claim_for_run(out):
+        if coverage:
+            require_room_for_coverage(out)
         remove_reports(out)
         # Until the end, the folder reads as a merge of nothing, which the next merge may write over.
         start_folder(out, replace(joined, parts=[], gate=[], instances={}, exit=None), [], [])
         with (out / RESULTS).open("wb") as results:
             verdict = judge(runs, Scope.SELECTION, unread=unread, copy=results.write)
         write_planned(out, verdict.ledger.planned())
+        if coverage:
+            write_coverage(out, coverage)
         report = report_of(verdict, [out], earlier)
         write_reports(report, out)
         write_manifest(out, replace(verdict.manifest, exit=verdict.exit))

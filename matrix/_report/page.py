@@ -1,20 +1,19 @@
-"""The report as one HTML page that needs no other file. Its script draws the map and the table."""
+"""The report as one HTML page that needs no other file. Its script draws the map, the table and the source."""
 
-from collections import Counter, defaultdict
-from collections.abc import Hashable
-from itertools import count as numbers
+from collections import Counter
+from collections.abc import Iterator
 from pathlib import Path
-from typing import Any
 
 import jinja2
 
-from kernelmatrix._model.results import EMULATOR
-from kernelmatrix._report.ledger import NOT_RUN, STATES, Row
+from kernelmatrix._coverage.words import totals_in_words
+from kernelmatrix._programs.record import PROGRAM_PROBLEM
+from kernelmatrix._report.page_data import SHOWN_GROUPS, is_program, page_data
 from kernelmatrix._report.report import COLUMNS, RESOURCES, Report
+from kernelmatrix._words import count
 
 _TEMPLATES = Path(__file__).with_name("templates")
-_SHOWN_GROUPS = 100
-_DIGITS = {None if state == NOT_RUN else state: str(at) for at, state in enumerate(STATES)}
+_SCRIPTS = ("view.js", "map.js", "table.js", "source.js", "page.js")
 
 
 def html_page(report: Report) -> str:
@@ -27,52 +26,55 @@ def html_page(report: Report) -> str:
     )
     environment.filters["number"] = "{:,}".format
     environment.policies["json.dumps_kwargs"] = {"separators": (",", ":")}
+    data, coverage, warnings, kernels = page_data(report), report.coverage, report.warnings, report.kernels
+    sections = {
+        "groups": (count(len(report.groups), "failure group"), report.groups),
+        "warnings": (count(len(warnings), "warning"), warnings),
+        "instances": (f"{data['noun']}s", True),
+        "coverage": ("Coverage and costs", coverage),
+        "kernels": ("Kernels", kernels),
+        "unsupported": ("Unsupported", report.tally.unsupported),
+        "rejections": ("Rejections", any(gate.rejected for gate in report.manifest.gate)),
+    }
     return environment.get_template("page.html").render(
         report=report,
         verdict=report.verdict,
         run=report.manifest,
+        facts=list(_facts(report)),
+        sections=sections,
         columns=COLUMNS,
         totals=sum(report.cases_by_target().values(), Counter[str]()),
-        groups=report.groups[:_SHOWN_GROUPS],
-        warnings=report.warnings,
-        kernels=report.kernels,
+        groups=report.groups[:SHOWN_GROUPS],
+        warnings=warnings[:SHOWN_GROUPS],
+        kernels=kernels,
         resources=RESOURCES,
-        data=_data(report),
-        assets={name: (_TEMPLATES / f"page.{name}").read_text(encoding="utf-8") for name in ("css", "js")},
+        coverage_totals=coverage and totals_in_words(coverage),
+        occupancy=coverage
+        and sorted(coverage.occupancy.items(), key=lambda entry: (entry[1].waves, entry[0])),
+        whole_program=PROGRAM_PROBLEM,
+        data=data,
+        css=(_TEMPLATES / "page.css").read_text(encoding="utf-8"),
+        script="\n".join((_TEMPLATES / name).read_text(encoding="utf-8") for name in _SCRIPTS),
     )
 
 
-def _data(report: Report) -> dict[str, Any]:
-    """What repeats, such as a list of problems or a compiler's message, is stored once, in `shared`."""
-    shared: dict[Hashable, int] = defaultdict(numbers().__next__)
-    place = {identifier: at for at, identifier in enumerate(report.rows)}
-    subsets = [
-        *({result.identifier for result, _ in group.members} for group in report.groups[:_SHOWN_GROUPS]),
-        *(change.instances for change in report.changes or ()),
-    ]
-    return {
-        "states": STATES,
-        "emulator": EMULATOR,
-        "maps": [
-            vars(gate) | {"device": report.manifest.devices.get(gate.target)} for gate in report.manifest.gate
-        ],
-        "instances": [_instance(identifier, row, shared) for identifier, row in report.rows.items()],
-        "subsets": [sorted(place[identifier] for identifier in subset) for subset in subsets],
-        "shared": list(shared),
+def _facts(report: Report) -> Iterator[str]:
+    """What was tested, where and how."""
+    run = report.manifest
+    yield from (f"{target} on {report.place(target)}" for target in run.selection)
+    for name, tested in run.operations.items():
+        if not is_program(run):
+            yield f"{name} ({tested.origin}), with {tested.kernel}"
+        else:
+            yield f"ctest in {tested.origin}" if run.options.get("ctest") else tested.origin
+    for name in ["config"] if run.operations else ["config", "operation", "kernel"]:
+        if run.options.get(name):
+            yield f"{name} {run.options[name]}"
+    switches = {
+        "narrowed by options": not run.whole and not run.sample,
+        "sanitizers off": not run.sanitize,
+        "strict": run.strict,
+        f"seed {run.seed}": not is_program(run),
+        f"{len(run.parts or ()):,} runs merged": len(run.parts or ()) > 1,
     }
-
-
-def _instance(identifier: str, row: Row, shared: dict[Hashable, int]) -> list[Any]:
-    """In the order in which page.js names them."""
-    resources, worst = row.entry.resources, row.worst
-    return [
-        identifier,
-        shared[row.entry.cell],
-        shared[row.entry.tile],
-        STATES.index(row.state),
-        shared[" and ".join(sorted(row.devices))],
-        shared[tuple(row.cases)],
-        "".join(map(_DIGITS.__getitem__, row.cases.values())),
-        worst and [shared[text] for text in (worst.problem, worst.input, worst.reason, worst.repro)],
-        *(resources.get(name) for name in RESOURCES),
-    ]
+    yield from (words for words, holds in switches.items() if holds)

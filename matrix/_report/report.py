@@ -6,6 +6,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from kernelmatrix._coverage.files import read_coverage
+from kernelmatrix._coverage.lines import Coverage
 from kernelmatrix._model.manifest import Manifest
 from kernelmatrix._model.results import EMULATOR, KernelUse, Status
 from kernelmatrix._report.baseline import Baseline, Change, compare
@@ -35,6 +37,7 @@ class Report:
     groups: Sequence[Group]
     #: None without a baseline.
     changes: Sequence[Change] | None
+    coverage: Coverage | None = None
 
     @property
     def manifest(self) -> Manifest:
@@ -95,6 +98,7 @@ class Report:
             "reason": finding.reason,
             "window": finding.window,
             "repro": finding.repro,
+            "arrays": result.arrays,
             "shrunk": finding.repro in shrunk,
             **(vars(shrunk[finding.repro]) if finding.repro in shrunk else {}),
         }
@@ -109,4 +113,5 @@ def report_of(verdict: Verdict, folders: Sequence[Path], baseline: Baseline | No
             verdict.ledger.failures, {name: row.entry.values for name, row in rows.items()}
         ),
         changes=compare(rows, baseline) if baseline else None,
+        coverage=read_coverage(folders),
     )

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterable, Iterator, Sequence
 
+from kernelmatrix._coverage.words import coverage_in_words
 from kernelmatrix._report.groups import Group
 from kernelmatrix._report.report import COLUMNS, RESOURCES, Report
 from kernelmatrix._words import count
@@ -42,6 +43,9 @@ def _blocks(report: Report) -> Iterator[str]:
     if warnings := report.warnings:
         yield "### Warnings"
         yield _list([group.headline for group in warnings])
+    if report.coverage:
+        yield "### Coverage"
+        yield _list([line.removeprefix("coverage: ") for line in coverage_in_words(report.coverage)])
     if kernels := report.kernels:
         yield f"<details><summary>{count(len(kernels), 'kernel')} launched</summary>"
         rows = (

@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from textwrap import indent
 
+from kernelmatrix._coverage.words import coverage_in_words, waste_in_words
 from kernelmatrix._model.manifest import Shrunk
 from kernelmatrix._model.results import Status
 from kernelmatrix._report.groups import Group
@@ -30,7 +31,14 @@ def print_gate(selection: Selection) -> None:
 
 def report_text(report: Report, where: str) -> str:
     """The failure groups, and last the verdict. `where` says where to find more."""
-    lines = [*_warnings(report), *_groups(report), *_changes(report), "", *_counts(report)]
+    lines = [
+        *_warnings(report),
+        *_groups(report),
+        *_changes(report),
+        *_coverage(report),
+        "",
+        *_counts(report),
+    ]
     return "\n".join([*lines, f"{report.verdict.title}{report.verdict.label}; {where}"])
 
 
@@ -62,6 +70,8 @@ def _group(group: Group, shrunk: Mapping[str, Shrunk]) -> Iterator[str]:
         yield f"  known: {group.known}"
     yield f"  first: {result.id} on {finding.input}\n{indent(finding.reason, '    ')}"
     yield f"    repeat: {finding.repro}"
+    if result.arrays:
+        yield f"    arrays: {result.arrays}"
     window = finding.window
     if smallest := shrunk.get(finding.repro):
         heading = "smallest when the time for shrinking ran out" if smallest.out_of_time else "smallest"
@@ -82,6 +92,12 @@ def _changes(report: Report) -> Iterator[str]:
     for change in report.changes or ():
         yield f"\n{change.title}: {change.size}"
         yield from (f"  {line}" for line in change.lines[:_SHOWN_CHANGES])
+
+
+def _coverage(report: Report) -> Iterator[str]:
+    if report.coverage:
+        yield from ("", *coverage_in_words(report.coverage))
+        yield from (f"  costly: {line}" for line in waste_in_words(report.coverage))
 
 
 def _counts(report: Report) -> Iterator[str]:

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 
 from kernelmatrix._model.results import Finding, Result
-from kernelmatrix._words import count
+from kernelmatrix._report.groups import size_in_words
 
 
 @dataclass(kw_only=True)
@@ -18,7 +18,9 @@ class WarningGroup:
     @property
     def headline(self) -> str:
         where = f" at {self.first.place.partition(', inlined at')[0]}" if self.first.place else ""
-        return f"{count(self.cases, 'case')} of {count(len(self.instances), 'instance')}: {self.first.check}{where}"
+        return (
+            f"{size_in_words(self.cases, len(self.instances), self.first.input)}: {self.first.check}{where}"
+        )
 
 
 class Warnings:

@@ -11,6 +11,7 @@ from kernelmatrix._model.results import Finding, Outcome, Status
 from kernelmatrix._progress import stage
 from kernelmatrix._run.building import build_with_bounds_checks, reason_to_skip
 from kernelmatrix._run.earlier import Start
+from kernelmatrix._run.evidence import Evidence
 from kernelmatrix._run.job import Job
 from kernelmatrix._run.plan import Plan
 from kernelmatrix._run.recorder import Recorder
@@ -18,15 +19,17 @@ from kernelmatrix._run.recorder import Recorder
 _SHOWN_UNBUILT = 50
 
 
-def check_cases(job: Job, plan: Plan, starts: Sequence[Start], built: Build) -> bool:
+def check_cases(job: Job, plan: Plan, starts: Sequence[Start], built: Build, evidence: Evidence) -> bool:
     """Returns whether each case to do has its result."""
-    recorder = Recorder(job, starts)
+    recorder = Recorder(job, starts, evidence)
     cases = _runnable(plan, [case for start in starts for case in start.to_do], built, recorder)
     settings = Settings(
         seed=job.seed,
         device=job.device,
         sanitize=job.sanitize,
         strict=job.strict,
+        coverage=job.coverage,
+        save_failures=job.save_failures,
         timeout=job.timeout,
         known_faults=job.known_faults,
     )

@@ -17,7 +17,7 @@ from kernelmatrix._model.results import EMULATOR
 from kernelmatrix._ops.identity import operation_digest
 from kernelmatrix._paths import KERNELS
 from kernelmatrix._run.job import Job
-from kernelmatrix._space.gate import Gated
+from kernelmatrix._space.gate import Gated, verdicts
 from kernelmatrix._space.select import Selection
 from kernelmatrix.operation import Instance, Operation
 
@@ -121,16 +121,35 @@ def _describe_selection(selection: Selection) -> dict[str, Selected]:
 
 def _describe_gate(space: Gated, selected: Iterable[Instance]) -> GateSummary:
     own = (i for i in selected if i.operation is space.operation and i.target is space.target)
+    mapped = list(space.rejected()) if space.rejected_count <= _MAX_MAPPED else []
+    reasons, sentences = _reasons(mapped)
     return GateSummary(
         operation=space.operation.name,
         target=space.target.name,
         combinations=space.combinations,
         rejected=space.rejected_count,
         rejections=space.rejections,
-        gated=_by_cell_and_tile(space.rejected() if space.rejected_count <= _MAX_MAPPED else ()),
+        gated=_by_cell_and_tile(mapped),
         selected=_by_cell_and_tile(own),
         wave=space.target.wave,
+        reasons=reasons,
+        sentences=sentences,
     )
+
+
+def _reasons(rejected: Sequence[Instance]) -> tuple[dict[str, dict[str, list[int]]], list[str]]:
+    """As GateSummary has them. A rule's reason is the one for the first combination that it rejects."""
+    numbers: dict[str, int] = {}
+    by_square: dict[tuple[str, str], dict[str, int]] = defaultdict(dict)
+    for instance in rejected:
+        by_rule = by_square[cell_and_tile(instance)]
+        for rule, reason in verdicts(instance):
+            if reason and rule.name not in by_rule:
+                by_rule[rule.name] = numbers.setdefault(f"{rule.name}: {reason}", len(numbers))
+    reasons: dict[str, dict[str, list[int]]] = defaultdict(dict)
+    for (cell, tile), by_rule in by_square.items():
+        reasons[cell][tile] = list(by_rule.values())
+    return reasons, list(numbers)
 
 
 def _by_cell_and_tile(instances: Iterable[Instance]) -> dict[str, Counter[str]]:

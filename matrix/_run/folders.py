@@ -7,6 +7,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from kernelmatrix._build.builder import Build
+from kernelmatrix._coverage.files import require_room_for_coverage
 from kernelmatrix._errors import Exit
 from kernelmatrix._model.manifest import Manifest
 from kernelmatrix._report.claim import REPORTS, Busy, claim, claim_for_run
@@ -49,6 +50,8 @@ def claim_folders(job: Job, plan: Plan) -> Iterator[Path | None]:
             claims.enter_context(claim_for_run(portion.folder))
         home = job.out
         if job.nox:
+            if job.coverage:
+                require_room_for_coverage(home)
             try:
                 claims.enter_context(claim(home, REPORTS))
             except Busy:

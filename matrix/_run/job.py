@@ -67,6 +67,8 @@ class Job:
     device: str
     sanitize: bool
     strict: bool = False
+    coverage: bool = False
+    save_failures: bool = False
     known_faults: Sequence[KnownFault]
     timeout: float | None = None
     remotes: Sequence[str] = ()

@@ -8,13 +8,15 @@ from dataclasses import replace
 from importlib.metadata import version
 from pathlib import Path
 
+from kernelmatrix._coverage.files import require_room_for_coverage, write_coverage
+from kernelmatrix._coverage.words import coverage_in_words
 from kernelmatrix._digests import digest_of, digest_of_file
 from kernelmatrix._model.case import DEFAULT_SEED
 from kernelmatrix._model.manifest import InstanceEntry, Manifest, Selected, Tested
 from kernelmatrix._model.results import EMULATOR, Outcome, Result, result_of
-from kernelmatrix._model.targets import Target
+from kernelmatrix._model.targets import TARGETS
 from kernelmatrix._programs.names import instance_name
-from kernelmatrix._programs.record import PROGRAM_INPUT, PROGRAM_PROBLEM
+from kernelmatrix._programs.record import PROGRAM_INPUT, PROGRAM_PROBLEM, Record
 from kernelmatrix._report.claim import claim_for_run
 from kernelmatrix._report.files import write_reports
 from kernelmatrix._report.folder import StoredRun, append_result, remove_reports, start_folder, write_manifest
@@ -26,9 +28,13 @@ _OPERATION = "program"
 
 @contextmanager
 def results_folder(
-    folder: Path, command: Sequence[str], target: Target, *, strict: bool
-) -> Iterator[Callable[[Outcome, Sequence[str]], None]]:
-    """For `kernelmatrix run`: plans its one case, and gives the function that stores the outcome and notes."""
+    folder: Path, command: Sequence[str], record: Record, *, coverage: bool
+) -> Iterator[Callable[[Outcome], list[str]]]:
+    """For `kernelmatrix run`: plans its one case, and gives the function that stores the outcome.
+
+    That returns what there is to say about the coverage.
+    """
+    target, strict = TARGETS[record.target], record.strict
     name, path = instance_name(Path(command[0]).name), shutil.which(command[0])
     tested = Tested(
         digest=digest_of_file(Path(path)) if path else "",
@@ -47,11 +53,23 @@ def results_folder(
         ["kernelmatrix", "run", "--target", target.name, *["--strict"] * strict, "--", *command]
     )
 
-    def store(outcome: Outcome, notes: Sequence[str]) -> None:
+    def store(outcome: Outcome) -> list[str]:
         append_result(folder, program_result(outcome, name, target.name, PROGRAM_PROBLEM, repro))
-        conclude(folder, replace(manifest, notes=notes))
+        said = []
+        if record.profile:
+            from kernelmatrix._coverage.sources import coverage_of  # pyelftools is slow to import
+
+            write_coverage(folder, found := coverage_of(record.profile))
+            said = list(coverage_in_words(found))
+        conclude(folder, replace(manifest, notes=record.notes))
+        return said
 
     with claim_for_run(folder):
+        if coverage:
+            from kernelmatrix._coverage.profile import Profile  # and so is NumPy
+
+            require_room_for_coverage(folder)
+            record.profile = Profile()
         remove_reports(folder)
         start_folder(folder, manifest, [f"{name}@{target.name}:{PROGRAM_PROBLEM}"], [])
         yield store

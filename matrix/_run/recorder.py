@@ -9,12 +9,13 @@ from kernelmatrix._model.known import known_reason
 from kernelmatrix._model.results import Finding, Outcome, Result, Status, result_of, status_of
 from kernelmatrix._report.folder import append_result
 from kernelmatrix._run.earlier import Start
+from kernelmatrix._run.evidence import Evidence
 from kernelmatrix._run.job import Job
 
 
 class Recorder:
-    def __init__(self, job: Job, starts: Sequence[Start]) -> None:
-        self._job = job
+    def __init__(self, job: Job, starts: Sequence[Start], evidence: Evidence) -> None:
+        self._job, self._evidence = job, evidence
         self._folders = {
             instance: start.portion.folder for start in starts for instance in start.portion.instances
         }
@@ -34,6 +35,7 @@ class Recorder:
 
     def record(self, case: Case, outcome: Outcome) -> bool:
         """Returns whether that is the case's result."""
+        arrays = self._evidence.keep(case, outcome)
         findings = [self._label(case, finding, outcome) for finding in outcome.findings]
         if so_far := self._unfinished.pop(case.id, None):
             case, before = so_far
@@ -52,7 +54,7 @@ class Recorder:
             self._unfinished[case.id] = case, outcome
             return False
         result = self._result(case, outcome)
-        append_result(self._folders[case.instance], result)
+        append_result(self._folders[case.instance], replace(result, arrays=arrays) if arrays else result)
         self._failed |= result.bad
         self.left -= 1
         return True

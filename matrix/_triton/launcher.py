@@ -2,7 +2,7 @@
 
 import linecache
 from collections.abc import Mapping
-from functools import cached_property
+from functools import cached_property, partial
 from importlib import import_module
 from typing import Any
 
@@ -27,7 +27,8 @@ class Function:
     """A loaded kernel."""
 
     def __init__(self, name: str, image: bytes) -> None:
-        self.name, self.code, self.info = name, emulator().load(image), read_kernels(image)[name]
+        self.name, self.image = name, image
+        self.code, self.info = emulator().load(image), read_kernels(image)[name]
 
     @cached_property
     def swaps_words(self) -> bool:
@@ -108,6 +109,7 @@ class Launcher:
                 spare_reads=True,  # where a block is smaller than the workgroup, every wave loads and one stores
                 time_limit=watch.timeout,
                 warn=reports.append,
+                profile=partial(watch.profile.add, function.image, function.name) if watch.profile else None,
             )
         except Fault as fault:
             reports.append(fault)

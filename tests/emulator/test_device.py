@@ -180,7 +180,7 @@ def test_what_hip_refuses(code, grid, block, options, message):
 
 
 def test_a_kernel_without_listed_arguments_takes_none(code):
-    assert code.launch("nothing", ONE, WAVE, b"").instructions == 1
+    assert code.launch("nothing", ONE, WAVE, b"") == 1
     unlisted = assemble("").replace(b"\xa5.args", b"\xa5.argz")
     with pytest.raises(Fault, match=r"takes 0, since its metadata lists no \.args"):
         launch(unlisted, 1, 2, 3, 4)

@@ -216,12 +216,6 @@ def test_a_d16_load_keeps_the_other_half_only_without_ecc(target, expected):
     assert transform(assemble(body, target), x, ints(1), threads=1)[0] == expected
 
 
-def test_counts():
-    body = "v_lshlrev_b32 v3, 1, v1\n" + COPY.format("").replace("v2, v1, s[4:5]", "v2, v3, s[4:5]")
-    counts = launch(assemble(body), (ints(256), "read"), (ints(128), "write"), threads=128)
-    assert counts[:5] == (16, 2, 2, 16, 8)
-
-
 def test_executed_lists_only_what_was_reached():
     code = emulator().load(assemble("s_branch 1\n s_sleep 1"))
     code.launch("k", (1, 1, 1), (1, 1, 1), bytes(16), [])

@@ -1,25 +1,15 @@
 """The JUnit file, the Markdown summary, and the page in a real browser."""
 
-import shutil
-
 import pytest
 from junitparser import JUnitXml
 from markdown_it import MarkdownIt
+from playwright.sync_api import expect
 
 from kernelmatrix._report import junit
 from support.cli import MAX
 from support.fanout import STORED, edit_results, edit_run, read_run, stored_shards
 
 HOSTILE = "</script><img src=x onerror=\"document.title='pwned'\"> ]]> & | **b** [a](x) {{ 7*7 }}\n```\n# h \x1b[31m"
-
-
-@pytest.fixture
-def report(cli, tmp_path):
-    def merge(*arguments, expect=1):
-        cli("merge", *arguments, "--out", tmp_path / "out", expect=expect)
-        return tmp_path / "out"
-
-    return merge
 
 
 @pytest.fixture
@@ -39,32 +29,6 @@ def hostile(tmp_path):
         edit_run(shard, gate=run["gate"], shrunk={}, options=run["options"] | {"config": HOSTILE})
         edit_results(shard, poison)
     return tmp_path / "in"
-
-
-@pytest.fixture(scope="module")
-def browser():
-    api = pytest.importorskip("playwright.sync_api", reason="playwright is absent")
-    if not (chromium := shutil.which("chromium") or shutil.which("google-chrome")):
-        pytest.skip("Chromium is not on PATH")
-    with api.sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=chromium)
-
-
-@pytest.fixture
-def open_page(browser):
-    context = browser.new_context(offline=True, permissions=["clipboard-read", "clipboard-write"])
-    page, trouble = context.new_page(), []
-    page.on("pageerror", lambda error: trouble.append(error))
-    page.on("console", lambda message: trouble.append(message.text))
-    page.on("request", lambda request: request.url.endswith("/report.html") or trouble.append(request.url))
-
-    def go(folder):
-        page.goto((folder / "report.html").as_uri())
-        return page
-
-    yield go
-    context.close()
-    assert not trouble
 
 
 def junit_tests(folder):
@@ -149,15 +113,15 @@ def test_the_page_maps_filters_and_copies(report, open_page, tmp_path):
     ]
     page.check("#spilling")
     assert rows.count() == 0
-    page.evaluate("document.forms[0].reset()")
+    page.evaluate("location.hash = ''")
 
     for control, shown in [
         ("#maps [data-state=failed]", 2),
-        ("#changes button", 2),
-        ("#groups [data-subset]", 2),
+        ("#changes article > a", 2),
+        ("#groups .story > a", 2),
     ]:
         page.locator(control).first.click()
-        assert rows.count() == shown
+        expect(rows).to_have_count(shown)
     page.click("#picked")
     page.get_by_role("button", name="LDS bytes").click()
     lds = [int(text.replace(",", "")) for text in rows.locator("td:nth-child(7)").all_inner_texts()]

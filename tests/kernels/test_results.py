@@ -7,7 +7,9 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
+from kernelmatrix._coverage.profile import KernelProfile
 from kernelmatrix._devices.emulator import EmulatorDevice
+from kernelmatrix._emulator.native import STEP
 from kernelmatrix._model.targets import TARGETS
 from kernelmatrix._ops.pool.inputs import make_input
 from kernelmatrix._ops.pool.problem import PoolProblem
@@ -117,8 +119,13 @@ def test_aligned_data_moves_in_vectors_and_other_data_is_still_right():
     aligned = PoolProblem.parse("n1_c64_i16x16_k2_s2")
 
     def accesses(instance, problem):
-        counts = check(instance, codes[instance], problem, make_input("uniform", problem, "fp16", 0))
-        return counts.loads, counts.stores
+        device, profile = EmulatorDevice(), KernelProfile()
+        device.on_profile = lambda _, launch: profile.add(launch)
+        check(instance, codes[instance], problem, make_input("uniform", problem, "fp16", 0), device)
+        steps = dict(zip(STEP, profile.steps().T, strict=True))
+        return tuple(
+            steps["busy_runs"][steps[f"{kind}_transactions"] > 0].sum() for kind in ("load", "store")
+        )
 
     waves = 8 * 8 * 64 // 64
     assert accesses(narrow, aligned) == (4 * waves, waves)

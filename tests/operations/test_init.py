@@ -1,11 +1,11 @@
 import json
 import os
 import shutil
-from collections import Counter
 import subprocess
 import sys
 import sysconfig
 import venv
+from collections import Counter
 from importlib.util import find_spec
 from pathlib import Path
 

@@ -12,7 +12,7 @@ LAYERS = [
     "_errors _words _digests _progress _configs _kernels _softmax _emulator reference",
     "_paths _documents _binaries _memory",
     "_model _native",
-    "operation",
+    "operation _coverage",
     "_programs",
     "_space _build _devices",
     "_ops",

@@ -1,5 +1,6 @@
 """Runs random programs on the host and on the emulator."""
 
+import re
 import struct
 import tempfile
 from functools import cache
@@ -18,7 +19,12 @@ _BATCH = 50
 _THREADS, _GROUPS, _COLUMN = 128, 2, 256  # as in prelude.h
 _FLAGS = ("-w", "-ffp-contract=off", f"-I{Path(__file__).parent}")
 # LLVM 22 turns `(f16)(a * b)` into v_fma_mixlo_f16 with an addend of +0, which makes a product of -0 positive.
+# CDNA is compiled without that instruction. RDNA cannot be, so there the addend is made -0 in the assembly.
 _NO_MIXED_FMA = ("-Xclang", "-target-feature", "-Xclang", "-fma-mix-insts")
+_ZERO_ADDEND = re.compile(r"(v_fma_mix(?:lo|hi)_f16 [^,]+, [^,]+, [^,]+, )0\b(?![.x])")
+# In this program LLVM 22 takes the magnitude of an f16 copysign from the thread's number, unless it is kept
+# from using the halves of registers.
+_MISCOMPILED = {(942, "gfx1100"): ("-Xclang", "-target-feature", "-Xclang", "-real-true16")}
 
 
 def run_programs(seeds, target, *flags):
@@ -26,16 +32,17 @@ def run_programs(seeds, target, *flags):
     problems, opcodes = [], set()
     for batch in (seeds[n : n + _BATCH] for n in range(0, len(seeds), _BATCH)):
         results = dict(zip(batch, _on_host(batch), strict=True))
-        for wave in sorted({_wave(seed, target) for seed in batch}):
-            expected = {seed: hashes for seed, hashes in results.items() if _wave(seed, target) == wave}
-            lines, ran = _on_emulator(expected, target, wave, *flags)
+        for build in sorted({_build_of(seed, target) for seed in batch}):
+            expected = {seed: hashes for seed, hashes in results.items() if _build_of(seed, target) == build}
+            lines, ran = _on_emulator(expected, target, *build, *flags)
             problems += lines
             opcodes |= ran
     return problems, opcodes
 
 
-def _wave(seed, target):
-    return 32 if target in RDNA and seed % 4 else 64
+def _build_of(seed, target):
+    """The size of its waves, and its own flags."""
+    return 32 if target in RDNA and seed % 4 else 64, *_MISCOMPILED.get((seed, target), ())
 
 
 def _source(seeds):
@@ -76,7 +83,7 @@ def _compile(target, source, *flags):
         "-o",
         "-",
     )
-    return output_of(*command, stdin=source.encode()).decode()
+    return _ZERO_ADDEND.sub(r"\1neg(0)", output_of(*command, stdin=source.encode()).decode())
 
 
 def _on_emulator(hashes_by_seed, target, wave, *flags):

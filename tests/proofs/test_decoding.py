@@ -101,7 +101,9 @@ def llvm_reading(words, target, wave):
     done = subprocess.run(command, input=source, capture_output=True, text=True)
     if done.returncode < 0:  # a few words of gfx1201 crash LLVM 22
         parts = (words[n : n + len(words) // 16 + 1] for n in range(0, len(words), len(words) // 16 + 1))
-        return {} if not words[1:] else {k: v for p in parts for k, v in llvm_reading(p, target, wave).items()}
+        return (
+            {} if not words[1:] else {k: v for p in parts for k, v in llvm_reading(p, target, wave).items()}
+        )
     reading = {}
     for word, output in zip(words, done.stdout.split("s_endpgm 54321")[1:], strict=True):
         if (found := re.match(r".*\n\t(.*?) *; encoding: (.*)", output)) and "/*" not in found[1]:

@@ -52,16 +52,15 @@ def execute(instance, code, problem, x, outputs, device=None):
     assert POOL.applies(instance, problem)
     launch = POOL.launch(instance, problem)
     if is_empty(launch):
-        return None
+        return
     tensors = {"x": Tensor(x, "read")} | {name: Tensor(array, "write") for name, array in outputs.items()}
-    return (device or device_for(instance.target.name)).run(code, launch, tensors)
+    (device or device_for(instance.target.name)).run(code, launch, tensors)
 
 
-def check(instance, code, problem, x):
-    """Compares with the reference, and returns what the device counted."""
+def check(instance, code, problem, x, device=None):
+    """Compares with the reference."""
     expected = POOL.reference(instance, problem, {"x": x})
     outputs = {name: poison(values) for name, values in expected.items()}
-    counts = execute(instance, code, problem, np.ascontiguousarray(x), outputs)
+    execute(instance, code, problem, np.ascontiguousarray(x), outputs, device)
     for name, got in outputs.items():
         assert find_mismatch(got, expected[name]) is None, (instance.identifier, str(problem), name)
-    return counts

@@ -1,29 +1,11 @@
 """`pytest --km-target` on the suites in suite/, as their authors would run it."""
 
 import json
-import os
-import subprocess
-import sys
-from pathlib import Path
 
 import pytest
+from triton_door.running import run_pytest
 
 from support.cli import kernelmatrix, results
-
-SUITE = Path(__file__).with_name("suite")
-
-
-def run_pytest(*arguments, cwd=SUITE, expect, env=None):
-    command = [sys.executable, "-B", "-m", "pytest", "-c", os.devnull, "--rootdir", cwd, "-pno:cacheprovider"]
-    done = subprocess.run(
-        [*command, *map(str, arguments)],
-        cwd=cwd,
-        env=os.environ | (env or {}),
-        capture_output=True,
-        text=True,
-    )
-    assert done.returncode == expect, done.stdout + done.stderr
-    return done.stdout + done.stderr
 
 
 def by_case(folder):

@@ -2,6 +2,7 @@
 #include "api/kernelmatrix.h"
 #include "isa/opcodes.h"
 #include "machine/launch.h"
+#include "observe/profile.h"
 
 const km_report* km_report_at(const km_device* device, uint32_t index) {
   return index < device->reports.size ? &device->reports[index] : nullptr;
@@ -26,6 +27,7 @@ void km_close(km_device* device) {
   device->parked.release();
   device->free_slots.release();
   device->arguments.release();
+  device->steps.release();
   free(device);
 }
 
@@ -66,16 +68,29 @@ km_status km_check_launch(km_device* device, const km_kernel* kernel, const km_l
   return check_shape(launch, *kernel);
 }
 
-km_status km_run(km_device* device, const km_kernel* kernel, const km_launch* launch, km_counts* counts) {
-  device->reports.size = 0;
-  *counts = {};
-  return run_launch(*device, *kernel, *launch, *counts);
+km_status km_run(km_device* device, const km_kernel* kernel, const km_launch* launch) {
+  device->reports.size = device->steps.size = 0;
+  const km_status status = run_launch(*device, *kernel, *launch);
+  device->profile.steps = device->steps.items;
+  device->profile.step_count = device->steps.size;
+  return status;
+}
+
+uint64_t km_clock(const km_device* device) { return device->clock; }
+const km_profile* km_last_profile(const km_device* device) { return &device->profile; }
+
+static Architecture with_waves(const km_device* device, u32 wave_lanes) {
+  return device->architecture.with_waves_of(wave_lanes == 64 ? 64 : device->architecture.wave_lanes);
+}
+
+uint64_t km_outline(const km_device* device, const uint8_t* code, uint64_t size, uint64_t offset,
+                    uint32_t wave_lanes, km_outline_entry* entries) {
+  return outline(with_waves(device, wave_lanes), code, size, offset, entries);
 }
 
 int km_disassemble(const km_device* device, const uint8_t* code, uint64_t available, uint32_t wave_lanes,
                    char* text, int capacity) {
-  const Architecture& card = device->architecture;
-  const Architecture architecture = card.with_waves_of(wave_lanes == 64 ? 64 : card.wave_lanes);
+  const Architecture architecture = with_waves(device, wave_lanes);
   Inst inst;
   if (!architecture.instructions->decode(inst, architecture, code, available)) {
     architecture.instructions->print(inst, architecture, code, text, capacity);

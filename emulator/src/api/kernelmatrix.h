@@ -158,7 +158,7 @@ enum {
 typedef struct {
   km_module* module;
   uint64_t descriptor; /* its offset in the image */
-  uint32_t argument_size, max_threads;
+  uint32_t argument_size, max_threads, scalar_registers;
   struct {
     uint32_t offset, size;
   } hidden[KM_HIDDEN_COUNT];
@@ -167,12 +167,17 @@ typedef struct {
 /* How many workgroups a compute unit can hold. */
 uint32_t km_occupancy(const km_device*, const km_kernel*, uint32_t threads, uint64_t dynamic_lds);
 
+/* How many waves a SIMD could hold if each of these were the only limit. */
+typedef struct {
+  uint32_t slots, registers, scalar_registers, lds, workgroups;
+} km_wave_limits;
+
 /* Launches */
 
 enum {
   KM_SANITIZE = 1,
   KM_GO_ON = 2,         /* after a sanitizer's report; each cause is reported once */
-  KM_COUNT = 4,         /* memory accesses; instructions are always counted */
+  KM_PROFILE = 4,       /* keep a km_step for each instruction that is reached */
   KM_COOPERATIVE = 8,   /* every workgroup must be resident at once */
   KM_REVERSED = 16,     /* the last workgroup starts first */
   KM_FEW_RESIDENT = 32, /* only 8 workgroups are resident at once, unless the launch is cooperative */
@@ -190,15 +195,60 @@ typedef struct {
   uint32_t argument_size, region_count, flags;
 } km_launch;
 
-/* Instructions of whole waves. A transaction is a 64-byte line that a vector load or store touches. */
-typedef struct {
-  uint64_t instructions, loads, stores, load_transactions, store_transactions, lds_accesses;
-} km_counts;
-
 /* KM_OK, or the refusal that km_run would give. */
 km_status km_check_launch(km_device*, const km_kernel*, const km_launch*);
 /* What the kernel prints goes to the process's standard output and error. */
-km_status km_run(km_device*, const km_kernel*, const km_launch*, km_counts*);
+km_status km_run(km_device*, const km_kernel*, const km_launch*);
+/* How many instructions of whole waves the device has run. */
+uint64_t km_clock(const km_device*);
+
+/* Profiles */
+
+/* What one instruction did in a launch. */
+typedef struct {
+  uint64_t offset;
+  uint64_t runs, busy_runs; /* by whole waves, and by those with a lane enabled */
+  uint64_t lanes;           /* that were enabled, over all runs */
+  uint64_t went_on, left;   /* of a KM_BRANCH or KM_MASK: the runs in which some lane did that */
+  /* The 64-byte lines of global memory that a vector access touched, and the fewest that could hold as much.
+   */
+  uint64_t load_transactions, store_transactions, ideal_transactions;
+  uint64_t bank_conflicts; /* the extra passes over LDS */
+  uint64_t scratch_accesses;
+} km_step;
+
+/* Of the last launch, if it had KM_PROFILE. */
+typedef struct {
+  const km_step* steps;
+  uint64_t step_count;
+  km_wave_limits limits;
+} km_profile;
+
+const km_profile* km_last_profile(const km_device*);
+
+/* What an instruction says about the source line that it belongs to. */
+typedef enum {
+  KM_WORK,   /* if it ran, so did the line */
+  KM_FILLER, /* nothing: the compiler adds moves, waits and the upkeep of masks where it needs them */
+  KM_BRANCH, /* the whole wave goes on, or leaves for the target */
+  KM_MASK,   /* each lane goes on, or is disabled */
+  KM_SKIP,   /* it goes to the target or on, by whether any lane is enabled */
+  KM_JUMP,
+  KM_END, /* of a function, or of what can be decoded */
+} km_purpose;
+
+typedef struct {
+  uint32_t offset, purpose;
+  int32_t target;
+  /* Of a KM_BRANCH or KM_MASK: the offset of the one comparison that decides it. It is -1 where there is
+   * none, as in the branches that the compiler adds to bring lanes together. */
+  int32_t comparison;
+} km_outline_entry;
+
+/* Describes each instruction of the code, which lies at `offset`. There must be room for size / 4 entries.
+ * Returns their count. */
+uint64_t km_outline(const km_device*, const uint8_t* code, uint64_t size, uint64_t offset,
+                    uint32_t wave_lanes, km_outline_entry*);
 
 /* The instruction set */
 

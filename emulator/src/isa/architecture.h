@@ -40,6 +40,9 @@ struct Cures {
   const char *release, *acquire, *acquire_in_workgroup = nullptr;
 };
 
+// Which lanes LDS serves together in a read of 16 bytes each. observe/costs.cpp has the groups.
+enum class WideReads : u8 { InOrder, Crossed, CrossedPairs };
+
 struct Architecture {
   const char* name;
   u8 version[3];
@@ -55,6 +58,8 @@ struct Architecture {
   u32 registers_per_simd, register_granule;  // for waves of that size
   u32 lds_bytes, lds_per_unit, lds_granule;  // the first is the most for a workgroup
   u32 l2_bytes, memory_gib;
+  u32 banks_for_reads = 32;  // of LDS. Writes always have 32
+  WideReads wide_reads = WideReads::Crossed;
 
   // The largest values of the counters.
   u32 max_vmem_loads, max_lds_loads;

@@ -146,9 +146,10 @@ struct alignas(64) Inst {
   mutable u64 warned;  // the number of the last launch that warned about it
   // Of a store to an output: the launch and workgroup that last made it, and where that one's first went.
   mutable u64 writer, share;
-  u32 offset;  // in the loaded image
-  i32 imm;     // also a comparison's relations, or a truth table
-  u32 keep;    // the destination's bits that stay
+  mutable u32 step;  // its place in the launch's profile, unless that has another offset there
+  u32 offset;        // in the loaded image
+  i32 imm;           // also a comparison's relations, or a truth table
+  u32 keep;          // the destination's bits that stay
   u8 size, sources;
   u8 floats;  // the FloatKinds whose modes matter
   u8 omod;
@@ -158,6 +159,7 @@ struct alignas(64) Inst {
   bool modified;  // some operand or result has a modifier
   bool clamp;
   bool computes;  // it does arithmetic, where others only move, select or pack bits
+  bool decides;   // it is a branch of the source, for a wave or for each lane
   LanePattern dpp;
   union {
     DualFields dual = {};

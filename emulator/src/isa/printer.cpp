@@ -24,17 +24,24 @@ void BasePrinter::next() {
   separator = ", ";
 }
 
+// What LLVM takes an operand's literal for.
+Type BasePrinter::literal_type(const Operand& operand) const {
+  if (inst.has(kMixed)) return Type::F16;
+  if (inst.has(kPacked) && is_float(operand.type)) return Type::F16x2;
+  if (!is_short(operand.type)) return operand.type;
+  if (inst.has(kSourceSelect)) return architecture.is_rdna() ? Type::F16 : Type::I32;
+  return encoding == SOP1 ? Type::I32 : encoding == SOPC ? Type::I16 : operand.type;
+}
+
 // The inline constant that has the same value as the operand's literal, or kLiteral.
 int BasePrinter::inline_code(const Operand& operand) const {
-  const Type type = inst.has(kMixed)                              ? Type::F16
-                    : inst.has(kPacked) && is_float(operand.type) ? Type::F16x2
-                                                                  : operand.type;
-  const bool half = is_short(type) && (is_float(type) || (architecture.is_rdna() && inst.has(kSourceSelect)));
+  const Type type = literal_type(operand);
+  const bool half = is_short(type) && is_float(type);
   // LLVM takes these for literals, whatever their values.
   if (architecture.is_rdna() && inst.has(kAccumulates) && inst.has(kPacked) && i32(operand.constant) > 64)
     return kLiteral;
   const u64 value = operand.constant & ones(half ? 16 : type == Type::F64 ? 64 : 32);
-  const i64 integer = half && !inst.has(kUniform) ? i16(value) : operand.count > 1 ? i64(value) : i32(value);
+  const i64 integer = half ? i16(value) : operand.count > 1 ? i64(value) : i32(value);
   if (integer >= -16 && integer <= 64) return integer < 0 ? 192 - integer : 128 + integer;
   for (int code = 240; code <= 248; ++code)
     if (inline_float(code, type) == value) return code;
@@ -46,7 +53,7 @@ void BasePrinter::constant(const Operand& operand) {
   constexpr const char* apertures[] = {"shared_base", "shared_limit", "private_base", "private_limit"};
   const int code = operand.reg == kLiteral ? inline_code(operand) : operand.reg;
   if (code == kNull || code == kDiscard) return put("null");
-  const bool whole = inst.has(kPacked) || (inst.has(kSourceSelect) && !architecture.is_rdna());
+  const bool whole = inst.has(kPacked) || !is_short(literal_type(operand));
   if (code == kLiteral) return put("0x%x", is_short(operand.type) && !whole ? u16(literal()) : literal());
   if (code != operand.reg && operand.type != Type::F64 && encoding != SOPK)
     return put("lit(0x%x)", literal());

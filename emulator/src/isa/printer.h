@@ -43,6 +43,7 @@ struct BasePrinter : Words {
   void buffer_operands();
 
  private:
+  Type literal_type(const Operand&) const;
   int inline_code(const Operand&) const;
   void constant(const Operand&);
   void hardware_register();

@@ -21,6 +21,8 @@ struct km_device {
   List<Workgroup*> parked = {};
   List<u32> free_slots = {};
   List<u8> arguments = {};
+  List<km_step> steps = {};
+  km_profile profile = {};
 
   u64 launches = 0;
   u64 clock = 0;  // it counts instructions, so that a run repeats exactly

@@ -5,17 +5,6 @@
 
 #include "machine/progress.h"
 
-u32 occupancy(const Architecture& card, const KernelDescriptor& kernel, u32 threads, u64 dynamic_lds) {
-  const Architecture architecture = card.with_waves_of(kernel.wave_lanes(card));
-  const u32 registers = round_up(kernel.registers(architecture), architecture.register_granule);
-  const u32 waves_per_simd = min(architecture.waves_per_simd, architecture.registers_per_simd / registers);
-  const u32 by_waves =
-      architecture.simds * waves_per_simd / divide_up(max(threads, 1u), architecture.wave_lanes);
-  const u64 lds = round_up(kernel.lds_size + dynamic_lds, architecture.lds_granule);
-  if (dynamic_lds > architecture.lds_bytes || lds > architecture.lds_bytes) return 0;
-  return lds ? min<u64>(by_waves, architecture.lds_per_unit / lds) : by_waves;
-}
-
 namespace {
 
 // The stack that each lane gets for recursion and indirect calls, whose depth the compiler cannot know.
@@ -191,11 +180,13 @@ void map_for_launch(Launch& launch, km_region region, List<Buffer*>& mapped) {
 
 }  // namespace
 
-km_status run_launch(Device& device, const km_kernel& kernel, const km_launch& request, km_counts& counts) {
+km_status run_launch(Device& device, const km_kernel& kernel, const km_launch& request) {
   Launch launch(device, kernel, request);
   if (const km_status refusal = check_shape(launch, kernel)) return refusal;
   launch.lds_size = launch.kernel.lds_size + request.dynamic_lds;
   launch.scratch_size = launch.kernel.scratch_size + (launch.kernel.dynamic_stack ? kDynamicStack : 0);
+  if (launch.has(KM_PROFILE))
+    device.profile.limits = wave_limits(launch, threads_in_block(request), kernel.scalar_registers);
   ++device.launches;
   device.held_back.size = 0;
   launch.deadline = seconds_now() + request.time_limit;
@@ -215,7 +206,6 @@ km_status run_launch(Device& device, const km_kernel& kernel, const km_launch& r
   for (Buffer* buffer : mapped) device.memory.free(buffer);
   mapped.release();
   release_workgroups(device, 1);
-  counts = launch.counts;
-  device.clock += counts.instructions;
+  device.clock += launch.instructions;
   return !finished ? KM_STOPPED : device.reports.size ? KM_REPORTED : KM_OK;
 }

@@ -44,7 +44,7 @@ struct Launch {
 
   Observer* observers[kMaxObservers + 1] = {};  // ended by null
   Observer* watching[kSpaces][kMaxObservers + 1] = {};
-  km_counts counts = {};
+  u64 instructions = 0;
   Buffer* recent[kRecentBuffers] = {};  // the allocations that instructions last used
 
   Wave* running = nullptr;
@@ -108,8 +108,10 @@ void prefer_races(Launch&);
 
 // Works out the grid, unless HIP would refuse it.
 km_status check_shape(Launch&, const km_kernel&);
-km_status run_launch(Device&, const km_kernel&, const km_launch&, km_counts&);
+km_status run_launch(Device&, const km_kernel&, const km_launch&);
+// How many workgroups a compute unit can hold, as HIP reckons it.
 u32 occupancy(const Architecture&, const KernelDescriptor&, u32 threads, u64 dynamic_lds);
+km_wave_limits wave_limits(const Launch&, u32 threads, u32 scalar_registers);
 void set_user_registers(Launch&);
 Workgroup& start_workgroup(Launch&, u32 slot, const u32 (&id)[3]);
 // Gives each lane's scratch its first contents, up to `end`.

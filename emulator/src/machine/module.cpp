@@ -1,5 +1,6 @@
 #include "machine/module.h"
 
+#include "observe/profile.h"
 #include "observe/wait_states.h"
 #include "semantics/valu.h"
 
@@ -133,6 +134,8 @@ static void prepare_operations(Launch& launch, Inst& dual) {
     prepare(*inst);
     if (inst->has(kDual)) prepare_operations(launch, *inst);
     find_hazard(launch, *inst);
+    const km_purpose purpose = purpose_of(*inst);
+    inst->decides = purpose == KM_BRANCH || purpose == KM_MASK;
   } else {
     *inst = {};
     inst->run = refuse;

@@ -9,15 +9,15 @@ f64 seconds_now() {
 }
 
 void check_time(Launch& launch) {
-  if (launch.counts.instructions < launch.next_time_check) return;
-  launch.next_time_check = launch.counts.instructions + (1 << 13);
+  if (launch.instructions < launch.next_time_check) return;
+  launch.next_time_check = launch.instructions + (1 << 13);
   if (seconds_now() > launch.deadline) fault(launch, "timeout", {}, "the kernel was still running");
 }
 
 u64 read_clock(Wave& wave) {
   const Launch& launch = *wave.launch;
   wave.workgroup->progress.forget();
-  return launch.device.clock + launch.counts.instructions + wave.steps;
+  return launch.device.clock + launch.instructions + wave.steps;
 }
 
 void note_waiting(Wave& wave) {

@@ -1,5 +1,6 @@
 // Runs one workgroup: its waves take turns, and meet at barriers.
 #include "machine/progress.h"
+#include "observe/profile.h"
 #include "observe/wait_states.h"
 #include "observe/waits.h"
 #include "semantics/valu.h"
@@ -21,7 +22,8 @@ constexpr u64 kTurn = 1 << 12;
   (shared & kWatchModes && inst.lanes ? run_in_mode : inst.run)(wave, inst);
 }
 
-void run_turn(Wave& wave) {
+template <bool Profiles>
+static void take_turn(Wave& wave) {
   Launch& launch = *wave.launch;
   launch.running = &wave;
   wave.paused = wave.waiting = false;
@@ -36,10 +38,12 @@ void run_turn(Wave& wave) {
     wave.next = inst->next;
     ++wave.steps;
     if (~(allocated - inst->needs) & kTops) too_many_registers(launch);
+    const u64 lanes = Profiles ? start_step(wave, *inst) : 0;
     if (inst->watched & wave.watched) [[unlikely]]
       run_watched(wave, *inst);
     else
       inst->run(wave, *inst);
+    if (Profiles && inst->decides && lanes) note_decision(wave, *inst, lanes);
     if (wave.next) [[likely]]
       inst = wave.next;
     else if (wave.paused)
@@ -47,9 +51,11 @@ void run_turn(Wave& wave) {
     else
       inst = inst->next = fetch(wave, inst->offset + inst->size);
   }
-  launch.counts.instructions += wave.steps;
+  launch.instructions += wave.steps;
   wave.workgroup->progress.steps += wave.steps;
 }
+
+void run_turn(Wave& wave) { wave.launch->has(KM_PROFILE) ? take_turn<true>(wave) : take_turn<false>(wave); }
 
 // A wave that has signalled a split barrier may run on without holding the others up.
 static bool release_barrier(Launch& launch, Workgroup& workgroup) {

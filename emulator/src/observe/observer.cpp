@@ -10,7 +10,7 @@ void attach_observers(Launch& launch) {
   } kinds[kMaxObservers] = {
       {new_lds_waits, KM_SANITIZE}, {new_lds_races, KM_SANITIZE}, {new_global_races, KM_SANITIZE},
       {new_undefined_memory, 0},    {new_outputs, KM_SANITIZE},   {new_barriers, KM_SANITIZE},
-      {new_counts, KM_COUNT},
+      {new_costs, KM_PROFILE},
   };
   int count = 0, watchers[kSpaces] = {};
   for (int i = 0; i < kMaxObservers; ++i) {

@@ -34,7 +34,7 @@ Observer* new_global_races();
 Observer* new_undefined_memory();
 Observer* new_outputs();
 Observer* new_barriers();
-Observer* new_counts();
+Observer* new_costs();
 
 constexpr int kMaxObservers = 7;
 

@@ -1,0 +1,52 @@
+"""What each instruction did, summed over any number of launches."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+
+import numpy as np
+from numpy.typing import NDArray
+
+from kernelmatrix._emulator import LaunchProfile, native
+
+#: So many launches are summed at a time.
+_BATCH = 16
+
+
+@dataclass
+class KernelProfile:
+    _launches: list[bytes] = field(default_factory=list)
+    #: Of its launch with the fewest waves.
+    limits: tuple[int, ...] = ()
+
+    def add(self, launch: LaunchProfile) -> None:
+        self._launches.append(launch.steps)
+        if not self.limits or min(launch.limits) < min(self.limits):
+            self.limits = tuple(launch.limits)
+        if len(self._launches) > _BATCH:
+            self._launches = [self.steps().tobytes()]
+
+    def steps(self) -> NDArray[np.uint64]:
+        """A row for each instruction, with the columns of native.STEP."""
+        rows = np.frombuffer(b"".join(self._launches), np.uint64).reshape(-1, len(native.STEP))
+        if len(self._launches) < 2:
+            return rows
+        rows = rows[rows[:, 0].argsort()]
+        offsets, starts = np.unique(rows[:, 0], return_index=True)
+        sums: NDArray[np.uint64] = np.add.reduceat(rows, starts)
+        sums[:, 0] = offsets
+        return sums
+
+
+class Profile:
+    def __init__(self) -> None:
+        #: By code object and symbol.
+        self.kernels: dict[bytes, dict[str, KernelProfile]] = {}
+
+    def add(self, image: bytes, symbol: str, launch: LaunchProfile) -> None:
+        self.kernels.setdefault(image, {}).setdefault(symbol, KernelProfile()).add(launch)
+
+    def sums(self) -> Iterator[tuple[bytes, str, LaunchProfile]]:
+        """As `add` takes them."""
+        for image, kernels in self.kernels.items():
+            for symbol, kernel in kernels.items():
+                yield image, symbol, LaunchProfile(kernel.steps().tobytes(), kernel.limits)
