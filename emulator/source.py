@@ -7,10 +7,12 @@ import sys
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from functools import cache, cached_property
-from itertools import count, pairwise
+from itertools import count
 from typing import Any, NamedTuple
 
 from elftools.elf.elffile import ELFFile
+
+from kernelmatrix._emulator.line_program import stretches
 
 # Far more than sound tables need. Damaged ones can ask pyelftools for 2**64 entries of no bytes each.
 _CALLS_PER_BYTE = 100
@@ -105,16 +107,19 @@ class _Unit:
         self._dwarf, self._unit = dwarf, unit
         self._program = dwarf.line_program_for_CU(unit)
 
+    @cached_property
+    def _stretches(self) -> list[tuple[int, int, int, int, int]]:
+        return list(stretches(self._program))
+
     def places(self, address: int) -> list[str]:
-        states = (entry.state for entry in self._program.get_entries() if entry.state)
         last = None
-        for state, following in pairwise(states):
+        for start, end, file, line, _ in self._stretches:
             # Line 0 marks code merged from several lines. Its call sites, or the line before, are the best guess.
-            last = state if state.line else last
-            if not state.end_sequence and state.address <= address < following.address:
+            last = (file, line) if line else last
+            if start <= address < end:
                 calls = list(self._calls(self._unit.get_top_DIE(), address))
-                if last and (state.line or not calls):
-                    calls.append(self._place(last.file, last.line))
+                if last and (line or not calls):
+                    calls.append(self._place(*last))
                 return calls[::-1]
         return []
 
@@ -124,12 +129,11 @@ class _Unit:
             os.fsdecode(top.attributes["DW_AT_comp_dir"].value) if "DW_AT_comp_dir" in top.attributes else ""
         )
         name = cache(self._file_name)
-        states = (entry.state for entry in self._program.get_entries() if entry.state)
-        for state, following in pairwise(states):
-            if state.line and not state.end_sequence:
-                place = Place(state.line, state.column, name(state.file), home)
-                words = range(state.address // 4, min(following.address, most) // 4)
-                found.places.update(dict.fromkeys(words, place))
+        place_of = cache(lambda file, line, column: Place(line, column, name(file), home))
+        for start, end, file, line, column in stretches(self._program):
+            if line:
+                words = range(start // 4, min(end, most) // 4)
+                found.places.update(dict.fromkeys(words, place_of(file, line, column)))
         waiting: list[tuple[Any, Stack]] = [(top, ())]
         while waiting:
             entry, calls = waiting.pop()

@@ -30,9 +30,16 @@ class KernelProfile:
         rows = np.frombuffer(b"".join(self._launches), np.uint64).reshape(-1, len(native.STEP))
         if len(self._launches) < 2:
             return rows
-        rows = rows[rows[:, 0].argsort()]
-        offsets, starts = np.unique(rows[:, 0], return_index=True)
-        sums: NDArray[np.uint64] = np.add.reduceat(rows, starts)
+        sums: NDArray[np.uint64]
+        offsets = rows[: len(rows) // len(self._launches), 0]
+        if rows[:, 0].tobytes() == offsets.tobytes() * len(
+            self._launches
+        ):  # as the inputs of a case mostly give
+            sums = rows.reshape(len(self._launches), len(offsets), -1).sum(axis=0)
+        else:
+            rows = rows.take(rows[:, 0].argsort(kind="stable"), axis=0)
+            starts = np.flatnonzero(np.diff(rows[:, 0], prepend=~rows[:1, 0]))
+            offsets, sums = rows[starts, 0], np.add.reduceat(rows, starts)
         sums[:, 0] = offsets
         return sums
 

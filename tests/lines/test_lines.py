@@ -1,14 +1,19 @@
 """Coverage names what never ran, and nothing else, whatever the optimiser has done."""
 
+import io
 import json
 import re
 import shutil
 import subprocess
 from collections import Counter
+from itertools import pairwise
 
 import pytest
+from elftools.elf.elffile import ELFFile
 from lines.random_kernels import lines_of, source_of, truth_of
 
+from kernelmatrix._emulator.line_program import stretches
+from support.cdna import compile_hip
 from support.lcov import Lcov, marked
 
 #: A comment says what coverage must say of its line. The inputs lie between -5 and 5.
@@ -145,3 +150,17 @@ def test_random_kernels(target, tmp_path):
             found[line in truth.ran] += 1
         assert not [line for line in file.one_way_lines if all(truth.ways.get(line, [False]))]
     assert min(found[True], found[False]) > 20
+
+
+@pytest.mark.parametrize("version", [4, 5])
+def test_line_programs_read_as_pyelftools_reads_them(version):
+    image = compile_hip(
+        f"#define RAN\n#define IS(c) c\n#line 70000\n{source_of(4)}", "gfx942", f"-gdwarf-{version}"
+    )
+    dwarf = ELFFile(io.BytesIO(image)).get_dwarf_info()
+    program = dwarf.line_program_for_CU(next(dwarf.iter_CUs()))
+    rows = [entry.state for entry in program.get_entries() if entry.state]
+    theirs = [
+        (a.address, b.address, a.file, a.line, a.column) for a, b in pairwise(rows) if not a.end_sequence
+    ]
+    assert list(stretches(program)) == theirs and len(theirs) > 50
