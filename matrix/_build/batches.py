@@ -21,7 +21,9 @@ def into_batches(units: Sequence[Unit], fingerprint: Fingerprint, jobs: int) -> 
     if fingerprint.blind_spot:
         count = ceil(len(ordered) / _UNCACHED_BATCH)  # whole images are compared, so -j must not change them
     else:
-        count = ceil(costs[-1] / fingerprint.recipe.batch_size / jobs) * jobs  # which keeps every compiler busy
+        count = (
+            ceil(costs[-1] / fingerprint.recipe.batch_size / jobs) * jobs
+        )  # which keeps every compiler busy
     batches: dict[str, list[Unit]] = {}
     for unit, cost in zip(ordered, costs, strict=True):
         batches.setdefault(f"batch_{(cost - 1) * count // costs[-1]}", []).append(unit)
@@ -47,5 +49,3 @@ def parts_of_failed(units: Sequence[Unit], log: str) -> list[Sequence[Unit]]:
         return [[unit] for unit in units]
     halves = rest[: len(rest) // 2], rest[len(rest) // 2 :]
     return [*([unit] for unit in units if unit.instance.name in words), *filter(None, halves)]
-
-

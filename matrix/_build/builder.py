@@ -3,42 +3,35 @@
 import hashlib
 import inspect
 import os
-import re
 import sys
 import tempfile
 from collections import Counter
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from itertools import accumulate
-from math import ceil
 from pathlib import Path
 from typing import Any
 
-from kernelmatrix._build.batches import into_batches, parts_of_failed
-from kernelmatrix._build.messages import is_about_an_overload, no_kernel, with_cure, wrong_name
-from kernelmatrix._build.cache import Built, KernelCache, built_from
-from kernelmatrix._binaries.names import list_kernels, signature_of
 from kernelmatrix._binaries.tables import symbols_in
+from kernelmatrix._build.batches import into_batches, parts_of_failed
+from kernelmatrix._build.cache import Built, KernelCache, built_from
 from kernelmatrix._build.declared import Declared, declared_kernels
-from kernelmatrix._build.prebuilt import Prebuilt
-from kernelmatrix._build.units import NAME_FILE, Compiled, RecipeKey, Unit, by_recipe, recipe_key, spelled
-from kernelmatrix._model.launch import DEFAULT_KERNEL, Kernels, kernels_in
 from kernelmatrix._build.fingerprint import Fingerprint, take_fingerprint
 from kernelmatrix._build.machine_code import image_digest, kernel_digests
+from kernelmatrix._build.messages import is_about_an_overload, no_kernel, with_cure, wrong_name
+from kernelmatrix._build.prebuilt import Prebuilt
 from kernelmatrix._build.recipe import CompileError, recipe_for
 from kernelmatrix._build.resources import read_resources
 from kernelmatrix._build.tree import Batches, compile_batches, configure
-from kernelmatrix._digests import digest_of, digest_of_files
+from kernelmatrix._build.units import Compiled, RecipeKey, Unit, by_recipe, recipe_key, spelled
+from kernelmatrix._digests import digest_of_files
 from kernelmatrix._errors import KernelMatrixError, UsageError, describe_exception
-from kernelmatrix._model.operation import by_operation_and_target
-from kernelmatrix._model.parts import part_of
+from kernelmatrix._model.launch import DEFAULT_KERNEL, Kernels, kernels_in
 from kernelmatrix._paths import cache_root
 from kernelmatrix._progress import Stage, stage
-from kernelmatrix.operation import CodeObject, Instance, Operation, Sizes, Target
+from kernelmatrix.operation import Instance, Operation, Target
 
 Fingerprints = Mapping[RecipeKey, Fingerprint | CompileError]
-
 
 
 @dataclass
@@ -91,7 +84,9 @@ def build_one(instance: Instance, kernels: Sequence[str] = (DEFAULT_KERNEL,)) ->
     return result.built[instance]
 
 
-def build(units: Iterable[Unit], *, jobs: int | None = None, fingerprints: Fingerprints | None = None) -> Build:
+def build(
+    units: Iterable[Unit], *, jobs: int | None = None, fingerprints: Fingerprints | None = None
+) -> Build:
     """`fingerprints` are those that the caller has already taken."""
     result, groups = Build(), by_recipe(units)
     with stage("compiling", sum(map(len, groups.values()))) as progress:
@@ -133,7 +128,9 @@ class _Compiler:
         if self._recipe.toolchain.note:
             result.notes.append(self._recipe.toolchain.note)
         if fingerprint.blind_spot:
-            result.notes.append(f"{fingerprint.blind_spot}, which the cache cannot follow. It is compiled on every run.")
+            result.notes.append(
+                f"{fingerprint.blind_spot}, which the cache cannot follow. It is compiled on every run."
+            )
 
     def build(self, units: Sequence[Unit]) -> None:
         cached = {unit.instance: built for unit in units if self._cache and (built := self._cache.get(unit))}
@@ -203,7 +200,9 @@ class _Compiler:
                 self._result.failed[unit.instance] = no_kernel(self._recipe, self._declared, lacking[0], why)
             else:
                 own = [kernel.symbol for kernel in kernels]
-                members[unit] = built_from(Kernels.of(kernels, image), [resources[s] for s in own], [digests[s] for s in own])
+                members[unit] = built_from(
+                    Kernels.of(kernels, image), [resources[s] for s in own], [digests[s] for s in own]
+                )
         self._keep(image, members)
         self._result.built |= {unit.instance: built for unit, built in members.items()}
         self._result.compiled += len(members)
@@ -224,5 +223,3 @@ class _Compiler:
 def _log(tree: Path, batch: str) -> str:
     log = tree / f"{batch}.log"
     return log.read_text(encoding="utf-8", errors="replace") if log.exists() else ""
-
-

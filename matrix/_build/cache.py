@@ -10,9 +10,9 @@ from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 
+from kernelmatrix._build.resources import Resources
 from kernelmatrix._build.units import Unit, unit_text
 from kernelmatrix._digests import digest_of
-from kernelmatrix._build.resources import Resources
 from kernelmatrix._model.launch import CodeObject, Kernel, Kernels, kernels_in
 from kernelmatrix._paths import cache_root, write_atomically
 
@@ -68,7 +68,9 @@ class KernelCache:
         write_atomically(self._folder / f"{name}.co", image)
         for unit, built in members.items():
             kernels = [(kernel.name, kernel.symbol, kernel.types) for kernel in kernels_in(built.code)]
-            body = json.dumps({"object": name, "kernels": kernels, "resources": built.resources, "digest": built.digest})
+            body = json.dumps(
+                {"object": name, "kernels": kernels, "resources": built.resources, "digest": built.digest}
+            )
             write_atomically(self._folder / self._entry_name(unit), f"{_sha(body.encode())}\n{body}".encode())
 
     @staticmethod

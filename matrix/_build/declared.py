@@ -26,7 +26,9 @@ def declared_kernels(preprocessed: str) -> Iterator[Declared]:
     for token in _TOKEN.finditer(preprocessed):
         if token["kernel"]:
             declaration = _without_attributes(preprocessed[start : token.end() + _LONGEST_DECLARATION])
-            if found := re.search(r"(?:template\s*(<[^;{]*?>)[\w\s]*?)?\bvoid\s+([\w:]+)\s*[(<]", declaration):
+            if found := re.search(
+                r"(?:template\s*(<[^;{]*?>)[\w\s]*?)?\bvoid\s+([\w:]+)\s*[(<]", declaration
+            ):
                 name = "::".join([*filter(None, scopes), found[2]]) + " ".join((found[1] or "").split())
                 parameters = re.match(r"\([^;{]*\)", declaration[found.end() - 1 :])
                 yield Declared(name, " ".join(parameters[0].split()) if parameters else "")

@@ -23,7 +23,9 @@ _ADJACENT_LITERALS = re.compile(r'"\s*"')
 #: The assembler's directives and clang's modules read files that the preprocessor does not show.
 _HIDDEN_READ = re.compile(r"\.(?:include|incbin)\b(?!\s*[(=;,)])|#pragma clang module import", re.IGNORECASE)
 #: Words of a compiler's sub-commands that say where things lie, or that differ from one call to the next.
-_PLACE = re.compile(r".*/.*|-I|-internal-.*|-(c-|cxx-)?i(system|quote|dirafter)|-cuid=.*|tmpxft_.*", re.DOTALL)
+_PLACE = re.compile(
+    r".*/.*|-I|-internal-.*|-(c-|cxx-)?i(system|quote|dirafter)|-cuid=.*|tmpxft_.*", re.DOTALL
+)
 #: A compiler under this size may be a script around the real one, and counts by its content.
 _SMALL_PROGRAM = 1 << 20
 

@@ -12,7 +12,9 @@ from kernelmatrix._errors import UsageError
 
 _MAX_RESPONSE_DEPTH = 16
 #: Each takes a folder that is searched for headers, joined to it or as the next word.
-_FOLDER_FLAG = re.compile(r"(-I|-isystem|-iquote|-idirafter|--include-directory|--include-path)=?(.*)", re.DOTALL)
+_FOLDER_FLAG = re.compile(
+    r"(-I|-isystem|-iquote|-idirafter|--include-directory|--include-path)=?(.*)", re.DOTALL
+)
 #: Each takes a header that is read before the source.
 _HEADER_FLAG = re.compile(r"(-include|-imacros|--include|--pre-include)=?((?!-).*)", re.DOTALL)
 _SEARCH_PATHS = ("CPATH", "CPLUS_INCLUDE_PATH", "C_INCLUDE_PATH")
@@ -80,8 +82,12 @@ def own_macros(flags: Sequence[str]) -> list[str]:
     """The macros that anchored flags define, but for the standard ones."""
     names = [found[1] for flag in flags if (found := re.match(r"-D(\w+)", flag, re.ASCII))]
     for header in forced_headers(flags):
-        for path in [path for folder in (Path("/"), *header_folders(flags)) if (path := folder / header).is_file()][:1]:
-            names += map(bytes.decode, re.findall(rb"^\s*#\s*define\s+(\w+)", path.read_bytes(), re.MULTILINE))
+        for path in [
+            path for folder in (Path("/"), *header_folders(flags)) if (path := folder / header).is_file()
+        ][:1]:
+            names += map(
+                bytes.decode, re.findall(rb"^\s*#\s*define\s+(\w+)", path.read_bytes(), re.MULTILINE)
+            )
     return [name for name in dict.fromkeys(names) if not _STANDARD_MACROS.fullmatch(name)]
 
 
@@ -93,5 +99,3 @@ def compiler_environment() -> dict[str, str]:
 def _search_path(variable: str) -> list[str]:
     value = os.environ.get(variable)
     return [str(Path(entry).absolute()) for entry in value.split(os.pathsep)] if value else []
-
-

@@ -8,7 +8,9 @@ from pathlib import Path
 from kernelmatrix._build.flags import forced_headers, header_folders
 
 #: #include, #embed and __has_include name files in a directive, and so does the macro of `#include MACRO`.
-_DIRECTIVE = re.compile(rb"^(?:\xef\xbb\xbf)?[ \t]*#[ \t]*(?:include|embed|if|elif|define)(?:.*\\\r?\n)*.*", re.MULTILINE)
+_DIRECTIVE = re.compile(
+    rb"^(?:\xef\xbb\xbf)?[ \t]*#[ \t]*(?:include|embed|if|elif|define)(?:.*\\\r?\n)*.*", re.MULTILINE
+)
 _NAME = re.compile(rb'"([^"\n]+)"|<([\w./+-]+)>')
 _ASSEMBLER = re.compile(rb'\.(?:include|incbin)\s*\\?"([^"\\\n]+)', re.IGNORECASE)
 

@@ -32,7 +32,9 @@ def units_of(
         answers = _ask_apart(asked, seconds or _SECONDS_EACH) if operation._file else map(_ask, asked)
         for case, launched in zip(asked, answers, strict=False):
             names.setdefault(keys[case.instance], set()).update(launched)
-    return [Unit(instance, tuple(sorted(names.get(key) or [DEFAULT_KERNEL]))) for instance, key in keys.items()]
+    return [
+        Unit(instance, tuple(sorted(names.get(key) or [DEFAULT_KERNEL]))) for instance, key in keys.items()
+    ]
 
 
 def units_for(cases: Iterable[Case]) -> list[Unit]:

@@ -21,7 +21,9 @@ def shortened(log: str) -> str:
 def with_cure(log: str, recipe: Recipe) -> str:
     message = shortened(log) or "the compiler ended with no message"
     if recipe.has_stand_ins and recipe.target.vendor == "amd" and _NEEDS_HIP.search(message):
-        return f'{message}\nOur stand-in headers serve device code alone. toolchain="hip" takes the real ones.'
+        return (
+            f'{message}\nOur stand-in headers serve device code alone. toolchain="hip" takes the real ones.'
+        )
     return message
 
 

@@ -10,8 +10,8 @@ from typing import Any
 
 from kernelmatrix._build.flags import compiler_environment, header_folders, own_macros
 from kernelmatrix._build.toolchains import CODE_OBJECT_VERSION, Toolchain, find_hip_toolchain, find_toolchain
-from kernelmatrix._errors import KernelMatrixError, UsageError
 from kernelmatrix._build.units import MARKER, Unit, unit_text
+from kernelmatrix._errors import KernelMatrixError, UsageError
 from kernelmatrix._model.parts import part_of
 from kernelmatrix._model.targets import WAVE_FLAGS, has_two_wave_sizes
 from kernelmatrix._paths import KERNELS

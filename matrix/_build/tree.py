@@ -11,10 +11,10 @@ from pathlib import Path
 from kernelmatrix._build.fingerprint import take_fingerprint
 from kernelmatrix._build.flags import compiler_environment
 from kernelmatrix._build.recipe import Recipe, recipe_for
+from kernelmatrix._build.units import Unit, by_recipe
 from kernelmatrix._digests import digest_of
 from kernelmatrix._errors import Missing, UsageError
 from kernelmatrix._paths import KERNELS
-from kernelmatrix._build.units import Unit, by_recipe
 
 Batches = Mapping[str, Sequence[Unit]]
 
@@ -30,7 +30,9 @@ def configure(tree: Path, recipe: Recipe, digest: str, batches: Batches, *, targ
         )
     tree.mkdir(parents=True, exist_ok=True)
     shutil.copyfile(KERNELS / "CMakeLists.txt", tree / "CMakeLists.txt")
-    listing = (" ".join([name, *(unit.instance.name for unit in batches[name] if targets)]) for name in batches)
+    listing = (
+        " ".join([name, *(unit.instance.name for unit in batches[name] if targets)]) for name in batches
+    )
     files = {
         "compile.args": _response_file(recipe.arguments),
         "assemble.args": _response_file(recipe.assembler_arguments),
@@ -40,7 +42,11 @@ def configure(tree: Path, recipe: Recipe, digest: str, batches: Batches, *, targ
     }
     for name, text in files.items():
         (tree / name).write_text(text, encoding="utf-8")
-    settings = {"CMAKE_MAKE_PROGRAM": _tool("ninja"), "KM_VENDOR": recipe.target.vendor, "KM_ARCH": recipe.target.arch}
+    settings = {
+        "CMAKE_MAKE_PROGRAM": _tool("ninja"),
+        "KM_VENDOR": recipe.target.vendor,
+        "KM_ARCH": recipe.target.arch,
+    }
     for role, command in (("COMPILER", recipe.toolchain.compiler), ("LINKER", recipe.toolchain.linker)):
         settings |= zip((f"KM_{role}", f"KM_{role}_VERB"), (*command, "", ""), strict=False)
     defines = [f"-D{name}={value}" for name, value in settings.items()]
@@ -61,7 +67,9 @@ def export_trees(units: Sequence[Unit], folder: Path) -> None:
         if operation.source:
             recipe = recipe_for(operation, target, flags)
             batches = {f"{unit.instance.name}-{target.name}": [unit] for unit in group}
-            tree = folder / "-".join([operation.name, target.name, *([digest_of(*flags)[:8]] if flags else [])])
+            tree = folder / "-".join(
+                [operation.name, target.name, *([digest_of(*flags)[:8]] if flags else [])]
+            )
             _require_own_tree(tree)
             configure(tree, recipe, take_fingerprint(recipe).digest, batches, targets=True)
 
@@ -77,7 +85,13 @@ def compile_batches(tree: Path, jobs: int) -> Iterator[str]:
     """The names of the batches that compiled, each as soon as it has."""
     command = [_tool("ninja"), "-C", "build", "-j", str(jobs), "-k", "0"]
     with subprocess.Popen(
-        command, cwd=tree, env=compiler_environment(), stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True, errors="replace"
+        command,
+        cwd=tree,
+        env=compiler_environment(),
+        stdout=subprocess.PIPE,
+        stderr=subprocess.STDOUT,
+        text=True,
+        errors="replace",
     ) as ninja:
         assert ninja.stdout
         try:
