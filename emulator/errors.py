@@ -19,15 +19,21 @@ _ROLES = {
     "wave-size": "the shuffle",
     "barrier": "the other barrier",
 }
-_INLINED = ", inlined at "
+#: Between a source line and each call that it was inlined into.
+INLINED = ", inlined at "
 _MAX_LINE, _SHOWN_CALLS = 200, 5
+
+
+def innermost(place: str) -> str:
+    """The line without the calls around it. Warnings of one check at one such line count as one."""
+    return place.partition(INLINED)[0]
 
 
 def _folded(source: str) -> str:
     """In a template library a line may have dozens of calls around it. The innermost and outermost matter."""
     if len(source) <= _MAX_LINE:
         return source
-    first, *calls = source.split(_INLINED)
+    first, *calls = source.split(INLINED)
     calls = list(dict.fromkeys(calls))
     if len(calls) > 2 * _SHOWN_CALLS:
         calls[_SHOWN_CALLS:-_SHOWN_CALLS] = ["..."]

@@ -28,6 +28,9 @@ class Image:
     def text(self) -> bytes:
         return self.memory[self._text.address : self._text.address + self._text.size]
 
+    def wave_of(self, kernel: str) -> int:
+        return 32 if self.metadata[kernel].get(".wavefront_size") == 32 else 64
+
     def wave_at(self, offset: int) -> int:
         """The wave size of the kernel there. A function that is no kernel is taken to have the first kernel's."""
         usual, others = self._waves
@@ -36,9 +39,7 @@ class Image:
     @cached_property
     def _waves(self) -> tuple[int, list[tuple[range, int]]]:
         """The first kernel's wave size, and the code of the kernels that have the other."""
-        waves = {
-            name: 32 if each.get(".wavefront_size") == 32 else 64 for name, each in self.metadata.items()
-        }
+        waves = {name: self.wave_of(name) for name in self.metadata}
         usual = next(iter(waves.values()), 64)
         others = [
             (self.symbols[name], wave)

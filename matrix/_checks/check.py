@@ -216,7 +216,7 @@ class Checker:
         try:
             self._launch(trial, trial.device, tensors)
         except KernelFault as fault:
-            self.device_lost |= fault.fatal
+            self.device_lost |= fault._fatal
             finding = self._finding(trial, name, fault)
             if finding.check in SANITIZERS and self._is_known(trial.case, finding):
                 return [finding, *self._look_past(finding, trial, reference)]
@@ -230,8 +230,8 @@ class Checker:
         try:
             self._launch(trial, EmulatorDevice(go_on=True), tensors)
         except KernelFault as first:
-            finished = first.finished
-            for fault in (first, *first.later):
+            finished = first._finished
+            for fault in (first, *first._later):
                 if fault.check != known.check:
                     others.setdefault(fault.check, self._finding(trial, known.input, fault))
         wrong = _wrong_outputs(trial.case, known.input, reference, tensors, find_wrong_number)

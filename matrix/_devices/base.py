@@ -26,24 +26,17 @@ class Tensor(NamedTuple):
 
 
 class KernelFault(KernelMatrixError):
-    """The kernel misbehaved. `check` names what caught it; after a `fatal` one this process has no device.
+    """The kernel misbehaved. `check` names what caught it."""
 
-    A launch that went on has its other faults in `later`, and is `finished` if it ran to its end.
-    """
+    #: This process has no device any more.
+    _fatal = False
+    #: Of a launch that went on: its other faults, and whether it ran to its end.
+    _later: Sequence["KernelFault"] = ()
+    _finished = False
 
-    def __init__(
-        self,
-        check: str,
-        reason: str,
-        *,
-        fatal: bool = False,
-        later: Sequence["KernelFault"] = (),
-        finished: bool = False,
-    ) -> None:
+    def __init__(self, check: str, reason: str) -> None:
         super().__init__(reason)
         self.check = check
-        self.fatal = fatal
-        self.later, self.finished = later, finished
 
 
 class Device(Protocol):

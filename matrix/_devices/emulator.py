@@ -83,9 +83,9 @@ class EmulatorDevice:
                 with labelled(step.label):
                     self._launch(step, addresses, regions, deadline, is_last=step is steps[-1])
             except KernelFault as fault:
-                faults += [fault, *fault.later]
-                faults[0].later, faults[0].finished = faults[1:], fault.finished
-                if not (self._go_on and fault.finished):
+                faults += [fault, *fault._later]
+                faults[0]._later, faults[0]._finished = faults[1:], fault._finished
+                if not (self._go_on and fault._finished):
                     break
         if faults:
             raise faults[0]
@@ -116,10 +116,11 @@ class EmulatorDevice:
                 time_limit=max(deadline - time.monotonic(), 1e-3),
             )
         except _emulator.Fault as fault:
-            later = [KernelFault(other.kind, str(_named(other, step))) for other in fault.later]
-            raise KernelFault(
-                fault.kind, str(_named(fault, step)), later=later, finished=fault.finished
-            ) from None
+            first, *later = (
+                KernelFault(each.kind, str(_named(each, step))) for each in (fault, *fault.later)
+            )
+            first._later, first._finished = later, fault.finished
+            raise first from None
         except _emulator.BadCodeObject as error:
             raise KernelFault("bad-code-object", str(error)) from None
 

@@ -96,6 +96,12 @@ def _cannot_launch(error: DriverError) -> KernelFault:
     return KernelFault("bad-launch", f"the kernel cannot be launched: {error}")
 
 
+def _fatal_fault(check: str, reason: str) -> KernelFault:
+    fault = KernelFault(check, reason)
+    fault._fatal = True
+    return fault
+
+
 class Gpu:
     def __init__(self, driver: Driver, card: Card) -> None:
         self.driver, self.card, self.name = driver, card, card.name
@@ -166,7 +172,7 @@ class Gpu:
 
     def _require_alive(self) -> None:
         if self._lost:
-            raise KernelFault(self._lost.check, f"this process has lost its GPU: {self._lost}", fatal=True)
+            raise _fatal_fault(self._lost.check, f"this process has lost its GPU: {self._lost}")
 
     @contextmanager
     def holding(self, launches: Launches, tensors: Mapping[str, Tensor]) -> Iterator[Mapping[str, int]]:
@@ -184,7 +190,7 @@ class Gpu:
             try:
                 yield {name: base + offset for name, offset in arena.offsets.items()}
             except KernelFault as fault:
-                if not fault.fatal:
+                if not fault._fatal:
                     self.wait()  # the staging buffer is still being read
                 raise
             for start, window in self.read(base, arena.size):
@@ -260,7 +266,7 @@ class Gpu:
             raise self._lose("gpu-fault", f"the kernel faulted on the {self.name}: {error}") from None
 
     def _lose(self, check: str, reason: str) -> KernelFault:
-        self._lost = KernelFault(check, reason, fatal=True)
+        self._lost = _fatal_fault(check, reason)
         return self._lost
 
     @cached_property

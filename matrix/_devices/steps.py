@@ -56,7 +56,7 @@ def labelled(label: str) -> Iterator[None]:
     try:
         yield
     except KernelFault as first:
-        for fault in (first, *first.later) if label else ():
+        for fault in (first, *first._later) if label else ():
             fault.args = (f"{label}: {fault}",)
         raise
 

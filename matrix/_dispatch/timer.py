@@ -1,20 +1,16 @@
 """Timing on a GPU: device events, warm-up and a cold L2, the same for our kernels and for anyone's."""
 
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from functools import partial
 from pathlib import Path
 from statistics import median
-from typing import Any
-
-from numpy.typing import NDArray
 
 from kernelmatrix._build.builder import build_one
 from kernelmatrix._devices.gpu import BoundKernel, Gpu
-from kernelmatrix._model.operation import make_instance
+from kernelmatrix._model.operation import Unchecked, make_instance
 from kernelmatrix._model.targets import find_target
-from kernelmatrix.operation import Axis, Instance, Launch, Operation, Pointer, Problem
-from kernelmatrix.reference import Expected
+from kernelmatrix.operation import Axis, Launch, Pointer, Problem
 
 #: Twice the largest cache of any target. Reading it also takes so long that the host stays ahead of the GPU,
 #: so that no time of the host's falls between two events.
@@ -25,21 +21,10 @@ _WARM_UPS, _MOST_REPEATS = 3, 25
 _SECONDS_EACH = 0.5
 
 
-class _Evict(Operation[Problem]):
-    """An operation only so that it is compiled and cached like one."""
-
+class _Evict(Unchecked[Problem]):
     name = "evict"
     axes = (Axis("dtype", ("fp32",)), Axis("threads", (_THREADS,)), Axis("loads", (_LOADS,)))
     source = Path(__file__).with_name("evict.hip")
-
-    def make_inputs(self, *_: Any, **__: Any) -> Mapping[str, NDArray[Any]]:
-        raise NotImplementedError
-
-    def launch(self, instance: Instance, problem: Problem) -> Launch:
-        raise NotImplementedError
-
-    def reference(self, *_: Any, **__: Any) -> Mapping[str, Expected]:
-        raise NotImplementedError
 
 
 class Timer:

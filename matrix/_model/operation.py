@@ -4,7 +4,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Generic, TypeVar
+from typing import TYPE_CHECKING, Any, Generic, NoReturn, TypeVar
 
 from numpy.typing import NDArray
 
@@ -119,7 +119,16 @@ class Operation(ABC, Generic[_P]):
         return type(self.problems[0]).parse(text)
 
 
-class Suite(Operation[_P]):
+class Unchecked(Operation[_P]):
+    """An operation only so that it is built or selected like one. The generic check never gets it."""
+
+    def make_inputs(self, *_: Any, **__: Any) -> NoReturn:
+        raise TypeError(f"{self.name} has no inputs, launch or reference of its own")
+
+    launch = reference = make_inputs
+
+
+class Suite(Unchecked[_P]):
     """Whole programs, built elsewhere, in the place of an operation's instances."""
 
     #: What a run should say about what it leaves out, in sentences.

@@ -21,7 +21,7 @@ from kernelmatrix._emulator import Fault, LaunchProfile, read_kernels
 from kernelmatrix._errors import UsageError, not_one_of
 from kernelmatrix._model.checks import NO_VERDICT
 from kernelmatrix._model.launch import CodeObject, Kernel, Kernels, Launch, is_empty, kernels_in
-from kernelmatrix._model.operation import make_instance
+from kernelmatrix._model.operation import Unchecked, make_instance
 from kernelmatrix._model.targets import DEFAULT_TARGET, find_target
 from kernelmatrix._module.arrays import check_element_types, place_arrays
 from kernelmatrix._ops.mistakes import launch_mistakes
@@ -35,16 +35,9 @@ class KernelWarning(UserWarning):
     """What `kernelmatrix test` reports as a warning. The launch ran to its end."""
 
 
-class _Source(Operation[Problem]):
-    """An operation only so that it is compiled and cached like one."""
-
+class _Source(Unchecked[Problem]):
     name = "source"
     axes = ()
-
-    def make_inputs(self, *_: Any, **__: Any) -> NoReturn:
-        raise NotImplementedError
-
-    launch = reference = make_inputs
 
 
 def compile(

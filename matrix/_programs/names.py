@@ -10,6 +10,7 @@ from typing import Any
 from urllib.parse import quote
 
 from kernelmatrix._binaries.names import short_name
+from kernelmatrix._emulator.errors import INLINED
 
 _MAX_FUNCTION_NAME = 120
 _SHOWN_FRAMES = 4
@@ -86,4 +87,4 @@ class _HostFile:
             if self._lines
             else []
         )
-        return name, ", inlined at ".join(places) or f"{self._name}+{address:#x}"
+        return name, INLINED.join(places) or f"{self._name}+{address:#x}"

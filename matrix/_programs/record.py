@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING
 
 from kernelmatrix._binaries.names import short_name
 from kernelmatrix._emulator import Fault, KernelInfo, native
+from kernelmatrix._emulator.errors import innermost
 from kernelmatrix._emulator.image import Image
 from kernelmatrix._model.results import Finding, KernelUse
 from kernelmatrix._native import emulator
@@ -94,7 +95,7 @@ class Record:
 
     def add_fault(self, fault: Fault) -> None:
         """Of a launch in this process."""
-        key = fault.kind, fault.location.partition(", inlined at")[0]
+        key = fault.kind, innermost(fault.location)
         self._count(self._keep(key, fault, fault.location), key)
 
     def _keep(self, key: Hashable, fault: Fault, place: str) -> dict[Hashable, Finding]:
@@ -130,7 +131,7 @@ class Record:
             if report.is_warning and kernel:
                 # Unrolled loops and templates repeat one source line. Without lines, the kernel stands for it.
                 place = fault.source or fault.kernel
-                self._causes[cause] = check, place.partition(", inlined at")[0]
+                self._causes[cause] = check, innermost(place)
             self._keep(self._causes[cause], fault, place)
         self._count(found, self._causes[cause])
 

@@ -233,7 +233,7 @@ class Server:
             return b""
         self._kernels.append(LoadedKernel(symbol=name, image=image, info=info))
         whole = bool(image.metadata[name].get(".uniform_work_group_size"))
-        lanes = 32 if image.metadata[name].get(".wavefront_size") == 32 else 64
+        lanes = image.wave_of(name)
         facts = struct.pack("=i5I", len(self._kernels) - 1, info.vgprs, info.lds, info.scratch, lanes, whole)
         return b"".join([kernel.packed, facts, *(struct.pack("=2I", *each) for each in kernel.parameters)])
 

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 
+from kernelmatrix._emulator.errors import innermost
 from kernelmatrix._model.results import Finding, Result
 from kernelmatrix._report.groups import size_in_words
 
@@ -17,7 +18,7 @@ class WarningGroup:
 
     @property
     def headline(self) -> str:
-        where = f" at {self.first.place.partition(', inlined at')[0]}" if self.first.place else ""
+        where = f" at {innermost(self.first.place)}" if self.first.place else ""
         return (
             f"{size_in_words(self.cases, len(self.instances), self.first.input)}: {self.first.check}{where}"
         )
@@ -28,9 +29,7 @@ class Warnings:
         self._groups: dict[tuple[str, str], WarningGroup] = {}
 
     def add(self, result: Result) -> None:
-        firsts = {
-            (each.check, each.place.partition(", inlined at")[0]): each for each in reversed(result.warnings)
-        }
+        firsts = {(each.check, innermost(each.place)): each for each in reversed(result.warnings)}
         for key, warning in firsts.items():
             group = self._groups.setdefault(key, WarningGroup(first=warning, case=result.id))
             group.cases += 1

@@ -8,6 +8,7 @@ from typing import Any
 
 from kernelmatrix._devices.base import KernelFault
 from kernelmatrix._emulator import Fault, read_kernels
+from kernelmatrix._emulator.errors import INLINED
 from kernelmatrix._errors import KernelMatrixError
 from kernelmatrix._model.checks import NO_VERDICT, TIMEOUT
 from kernelmatrix._native import emulator
@@ -130,6 +131,6 @@ class Launcher:
 
 def _text_of(source: str) -> str:
     """The innermost line that is not Triton's own."""
-    places = [place.rpartition(":") for place in source.split(", inlined at ") if place]
+    places = [place.rpartition(":") for place in source.split(INLINED) if place]
     users = [place for place in places if "/triton/language/" not in place[0]] or places
     return linecache.getline(users[0][0], int(users[0][2])).strip() if users else ""

@@ -57,7 +57,7 @@ def test_pointers_are_misaligned_as_asked(gpu, off):
 def test_a_stray_write_fails_its_launch_and_not_the_next(gpu, fault, check, n):
     with pytest.raises(KernelFault) as caught:
         run(gpu, fault, n)
-    assert (caught.value.check, caught.value.fatal) == (check, False)
+    assert (caught.value.check, caught.value._fatal) == (check, False)
     np.testing.assert_array_equal(*run(gpu, "none", n))
 
 
@@ -65,7 +65,7 @@ def test_after_a_fault_nothing_more_is_launched(gpu):
     for fault in ("wild", "none"):
         with pytest.raises(KernelFault, match="hipErrorIllegalAddress") as caught:
             run(gpu, fault, 9)
-        assert (caught.value.check, caught.value.fatal) == ("gpu-fault", True)
+        assert (caught.value.check, caught.value._fatal) == ("gpu-fault", True)
     assert len(hip_cards.launches) == 1
 
 
@@ -82,7 +82,7 @@ def test_after_a_fault_nothing_more_is_launched(gpu):
 def test_what_the_runtime_refuses_is_not_fatal(gpu, changes, check):
     with pytest.raises(KernelFault) as caught:
         run(gpu, "none", 9, **changes)
-    assert (caught.value.check, caught.value.fatal) == (check, False)
+    assert (caught.value.check, caught.value._fatal) == (check, False)
 
 
 def test_a_module_is_loaded_once_and_the_callers_card_stays_current(gpu):

@@ -6,6 +6,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, replace
 
 from kernelmatrix._ops.pool.launch import launch
+from kernelmatrix._ops.pool.problem import span_of
 
 #: Named slices of the default matrix.
 SLICES = {
@@ -73,7 +74,7 @@ def with_output_size(rounding):
 
     def mutated(instance, problem):
         wrong = replace(problem)
-        axes = zip(problem.size, problem.pads, problem.span, problem.stride, strict=True)
+        axes = zip(problem.size, problem.pads, span_of(problem), problem.stride, strict=True)
         if problem.ceil_mode:
             vars(wrong)["out"] = tuple(
                 rounding((n + sum(pads) - span) / step) + 1 for n, pads, span, step in axes

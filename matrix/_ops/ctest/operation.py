@@ -6,7 +6,6 @@ from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from functools import cache, cached_property
 from pathlib import Path
-from typing import Any, NoReturn
 
 from kernelmatrix._digests import digest_of, digest_of_file
 from kernelmatrix._model.operation import Suite
@@ -52,11 +51,6 @@ class CTest(Naming, Sizes, Suite[WholeTest]):
         ]
         self.axes = (Axis("test", own),)
         self._digest_of_file = cache(digest_of_file)
-
-    def make_inputs(self, *_: Any, **__: Any) -> NoReturn:
-        raise TypeError("a test of ctest runs as a program")
-
-    launch = reference = make_inputs
 
     def instance_name(self, values: Mapping[str, Value]) -> str:
         return str(values["test"])

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from kernelmatrix._errors import UsageError, not_one_of
-from kernelmatrix._ops.pool.problem import PoolProblem
+from kernelmatrix._ops.pool.problem import PoolProblem, span_of
 from kernelmatrix.reference import fill_uniform, numpy_dtype
 from kernelmatrix.reference._formats import Array, Format, format_of
 
@@ -164,7 +164,7 @@ def _cells(problem: PoolProblem, positions: Array) -> tuple[int, Array, Array]:
     cells, cell, tap = 1, np.zeros_like(positions), np.zeros_like(positions)
     on_grid = np.ones(positions.size, bool)
     for i, coordinate in enumerate(np.unravel_index(positions, problem.size)):
-        left, step = problem.pads[i][0], -(-problem.span[i] // problem.stride[i])
+        left, step = problem.pads[i][0], -(-span_of(problem)[i] // problem.stride[i])
         period = step * problem.stride[i]
         # Cells wholly in the padding are not counted, and the last takes the tail that no window starts in.
         last = min((problem.out[i] - 1) // step, (left + problem.size[i] - 1) // period)

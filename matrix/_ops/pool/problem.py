@@ -66,7 +66,7 @@ class PoolProblem(Problem):
             _check(f"the left pad on {axis}", self.pads[i][0], 0)
             _check(f"the right pad on {axis}", self.pads[i][1], -MAX_VALUE)
         for axis, out, span, size, pads in zip(
-            "DHW"[-dims:], self.out, self.span, self.size, self.pads, strict=True
+            "DHW"[-dims:], self.out, span_of(self), self.size, self.pads, strict=True
         ):
             if out < 1:
                 raise ValueError(
@@ -75,15 +75,10 @@ class PoolProblem(Problem):
                 )
 
     @cached_property
-    def span(self) -> tuple[int, ...]:
-        """How far a window reaches on each axis."""
-        return tuple((k - 1) * d + 1 for k, d in zip(self.window, self.dilation, strict=True))
-
-    @cached_property
     def out(self) -> tuple[int, ...]:
         counts = []
         for size, span, stride, (left, right) in zip(
-            self.size, self.span, self.stride, self.pads, strict=True
+            self.size, span_of(self), self.stride, self.pads, strict=True
         ):
             steps, rest = divmod(size + left + right - span, stride)
             if self.ceil_mode:
@@ -180,7 +175,7 @@ class PoolProblem(Problem):
         yield from ({"n": min(self.n, 1)}, {"c": 1}, {"ceil_mode": False}, {"count_include_pad": True})
         yield from ({"misalign": pair} for pair in ((0, 0), (self.misalign[0], 0), (0, self.misalign[1])))
         for i in axes:
-            yield on_axis(i, size=min(self.size[i], self.span[i]))
+            yield on_axis(i, size=min(self.size[i], span_of(self)[i]))
             yield from (on_axis(i, pads=(0, 0)), on_axis(i, dilation=1), on_axis(i, stride=1))
         # Halve, then step down. Steps of 2 to 16 keep what C leaves over a vector width.
         for divisor, step in ((2, 0), (1, 16), (1, 8), (1, 4), (1, 2), (1, 1)):
@@ -194,6 +189,11 @@ class PoolProblem(Problem):
                 yield on_axis(i, pads=(left // divisor - step, right))
                 if (less := right // divisor - step) >= 0:
                     yield on_axis(i, pads=(left, less))
+
+
+def span_of(problem: PoolProblem) -> tuple[int, ...]:
+    """How far a window reaches on each axis."""
+    return tuple((k - 1) * d + 1 for k, d in zip(problem.window, problem.dilation, strict=True))
 
 
 def _check(name: str, value: int, least: int, most: int = MAX_VALUE) -> None:

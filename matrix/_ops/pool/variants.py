@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from functools import cache
 from typing import Any
 
-from kernelmatrix._ops.pool.problem import PoolProblem
+from kernelmatrix._ops.pool.problem import PoolProblem, span_of
 from kernelmatrix._ops.pool.tile import ELEMENT_BYTES
 from kernelmatrix.operation import Axis, Instance, Rule, Target, rule
 
@@ -255,14 +255,14 @@ def _patch_supports(patch: Patch, width: int, problem: PoolProblem) -> bool:
 
 
 def is_global(problem: PoolProblem) -> bool:
-    return problem.window == problem.span == problem.size and not any(map(any, problem.pads))
+    return problem.window == span_of(problem) == problem.size and not any(map(any, problem.pads))
 
 
 def _no_empty_window(problem: PoolProblem, axis: int) -> bool:
     left, right = problem.pads[axis]
     end = problem.size[axis] + min(right, 0)
     last_start = (problem.out[axis] - 1) * problem.stride[axis] - left
-    return left < problem.span[axis] and last_start < end and problem.dilation[axis] <= end
+    return left < span_of(problem)[axis] and last_start < end and problem.dilation[axis] <= end
 
 
 def variant_problems(instance: Instance) -> tuple[PoolProblem, ...]:
