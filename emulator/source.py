@@ -12,6 +12,7 @@ from typing import Any, NamedTuple
 
 from elftools.elf.elffile import ELFFile
 
+from kernelmatrix._emulator.errors import INLINED
 from kernelmatrix._emulator.line_program import stretches
 
 # Far more than sound tables need. Damaged ones can ask pyelftools for 2**64 entries of no bytes each.
@@ -49,7 +50,7 @@ class SourceLines:
 
     def at(self, address: int) -> str | None:
         """None without line tables."""
-        return ", inlined at ".join(self.places(address)) or None
+        return INLINED.join(self.places(address)) or None
 
     def places(self, address: int) -> list[str]:
         """The instruction's "file:line", then each call that it was inlined into."""
