@@ -23,6 +23,11 @@ CHECKS = (
 )
 
 
+def pytest_collection_finish() -> None:
+    """This file is a plugin of the run too. Programs that the tests start can take 100 times as long with ASan."""
+    os.environ.pop("LD_PRELOAD", None)
+
+
 def main() -> int:
     if not shutil.which(COMPILER):
         sys.exit(f"{COMPILER} is absent: install clang-22 and libclang-rt-22-dev")
@@ -38,12 +43,13 @@ def main() -> int:
             **os.environ,
             build._GIVEN_LIBRARY: str(library),
             "LD_PRELOAD": runtime.strip(),
+            "PYTHONPATH": str(Path(__file__).parent),
             # Python itself never frees some things.
             "ASAN_OPTIONS": "detect_leaks=0:allocator_may_return_null=1",
         }
         arguments = sys.argv[1:] or [*TESTS, "--ignore=tests/emulator/test_build.py", "-n", "auto"]
         # A report ends the process, so it must not be held in pytest's capture.
-        pytest = [sys.executable, "-m", "pytest", "--capture=sys", *arguments]
+        pytest = [sys.executable, "-m", "pytest", "--capture=sys", "-p", "asan", *arguments]
         return subprocess.run(pytest, env=environment).returncode
 
 

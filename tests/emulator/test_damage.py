@@ -27,11 +27,11 @@ KERNEL k(const int* x, int* y) {
 """
 
 
-def outcome(image, **options):
+def outcome(image, time_limit=0.002, **options):
     x = np.zeros(128, np.int32)
     try:
         read_kernels(image)
-        launch(image, (x, "read"), (x.copy(), "write"), threads=128, time_limit=0.002, **options)
+        launch(image, (x, "read"), (x.copy(), "write"), threads=128, time_limit=time_limit, **options)
     except BadCodeObject:
         return "refused"
     except Fault as fault:
@@ -43,7 +43,7 @@ def outcome(image, **options):
 @pytest.mark.parametrize("target", TARGETS + RDNA)
 def test_changed_bytes(target):
     image, rng, seen = compile_hip(SOURCE, target), random.Random(target), Counter()
-    assert outcome(image) == "ran"
+    assert outcome(image, time_limit=60) == "ran"
     for _ in range(ROUNDS):
         damaged = bytearray(image)
         for _ in range(rng.choice([1, 2, 8])):
