@@ -69,3 +69,11 @@ def install(watch: Watch, card: Card) -> None:
     drivers = triton.runtime.driver
     drivers._default = Driver(watch.target, card)
     drivers.reset_active()
+    _cache_by_file()
+
+
+def _cache_by_file() -> None:
+    """Triton's key ignores the file, so a kernel that was moved or copied would report the lines of the old one."""
+    function = triton.runtime.jit.JITCallable
+    usual = function.cache_key.fget
+    function.cache_key = property(lambda self: f"{usual(self)}-{self.fn.__code__.co_filename!a}")

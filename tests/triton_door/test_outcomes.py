@@ -1,9 +1,10 @@
 """`pytest --km-target` on the suites in suite/, as their authors would run it."""
 
 import json
+import shutil
 
 import pytest
-from triton_door.running import run_pytest
+from triton_door.running import SUITE, run_pytest
 
 from support.cli import kernelmatrix, results
 
@@ -168,3 +169,11 @@ def test_what_is_wrong_with_the_set_up_takes_one_sentence(tmp_path, options, mod
         (tmp_path / f"{name}.py").write_text(module)
     [sentence] = run_pytest(*options, cwd=tmp_path, expect=4).strip().splitlines()
     assert words in sentence
+
+
+def test_a_copy_of_a_cached_kernel_is_reported_in_its_own_file(tmp_path):
+    for name in ("first.py", "second.py"):
+        shutil.copy(SUITE / "faulty.py", tmp_path / name)
+        options = f"{name}::test_past_the_end", "--km-target=gfx942"
+        said = run_pytest(*options, cwd=tmp_path, env={"TRITON_CACHE_DIR": str(tmp_path / "cache")}, expect=1)
+        assert f"source: {tmp_path / name}:" in said
