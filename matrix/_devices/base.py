@@ -28,6 +28,7 @@ class Tensor(NamedTuple):
 class KernelFault(KernelMatrixError):
     """The kernel misbehaved. `check` names what caught it."""
 
+    __module__ = "kernelmatrix"  # as a failing test shows it
     #: This process has no device any more.
     _fatal = False
     #: Of a launch that went on: its other faults, and whether it ran to its end.
