@@ -7,8 +7,13 @@ from pathlib import Path
 from typing import ClassVar
 
 from kernelmatrix._coverage.profile import Profile
+from kernelmatrix._errors import KernelMatrixError
 from kernelmatrix._model.results import Outcome
 from kernelmatrix._programs.record import Record
+
+
+class NoVerdict(KernelMatrixError):
+    """The launch did not end, for a reason that says nothing about the kernel."""
 
 
 @dataclass(kw_only=True)

@@ -13,9 +13,7 @@ from kernelmatrix._devices.base import KernelFault
 from kernelmatrix._model.checks import NO_VERDICT
 from kernelmatrix._model.results import Finding, Outcome, status_of
 from kernelmatrix._programs.outcome import OwnVerdict, outcome_of
-from kernelmatrix._programs.watch import Watch
-from kernelmatrix._triton.autotune import forget_choices
-from kernelmatrix._triton.launcher import NoVerdict
+from kernelmatrix._programs.watch import NoVerdict, Watch
 
 TEST_FAILED = "test-failed"
 #: The key under which a worker of xdist sends its coverage.
@@ -43,7 +41,6 @@ class Judge:
     def pytest_runtest_setup(self) -> Generator[None, None, None]:
         self._reports, self._started = [], time.monotonic()
         self._watch.start_test()
-        forget_choices()
         return (yield from self._phase())
 
     @pytest.hookimpl(wrapper=True)

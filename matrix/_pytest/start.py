@@ -11,12 +11,15 @@ import pytest
 
 from kernelmatrix._coverage.profile import Profile
 from kernelmatrix._devices.base import DEFAULT_TIMEOUT
-from kernelmatrix._emulator import BuildError
+from kernelmatrix._emulator import BuildError, Card
 from kernelmatrix._errors import KernelMatrixError, Missing, UsageError
 from kernelmatrix._model.targets import find_target
 from kernelmatrix._native import emulator
 from kernelmatrix._paths import DEFAULT_FOLDER
 from kernelmatrix._programs.watch import Watch
+from kernelmatrix._pytest.absent import Absent
+from kernelmatrix._pytest.collector import Collector
+from kernelmatrix._pytest.judge import Judge
 
 #: By module: its name, and the oldest and the newest release that are tested.
 SUPPORTED = {"torch": ("PyTorch", (2, 8), (2, 14)), "triton": ("Triton", (3, 6), (3, 9))}
@@ -26,13 +29,26 @@ def start(config: pytest.Config) -> None:
     options = config.known_args_namespace
     try:
         watch = _watch(options)
-        _require_versions(watch)
+        advice = _what_to_install(watch)
+        if advice and any(map(find_spec, SUPPORTED)):
+            raise Missing(advice)
         card = emulator().device(watch.target).card()
     except (KernelMatrixError, BuildError) as error:
         raise pytest.UsageError(str(error)) from None
+    if Watch.active and Watch.active.target != watch.target:
+        raise pytest.UsageError(f"this process already emulates {Watch.active.target}. Start another.")
 
-    from kernelmatrix._pytest.collector import Collector
-    from kernelmatrix._pytest.judge import Judge
+    if advice:
+        config.pluginmanager.register(Absent(config, SUPPORTED, advice), "kernelmatrix-absent")
+    else:
+        _open_to_triton(config, watch, card)
+    Watch.active = watch
+    config.pluginmanager.register(Judge(watch), "kernelmatrix-judge")
+    out = Path(options.km_out or DEFAULT_FOLDER).absolute() if options.km_out or watch.profile else None
+    config.pluginmanager.register(Collector(watch, out), "kernelmatrix-collector")
+
+
+def _open_to_triton(config: pytest.Config, watch: Watch, card: Card) -> None:
     from kernelmatrix._torch_cuda import runtime
     from kernelmatrix._triton import autotune, driver
 
@@ -40,12 +56,7 @@ def start(config: pytest.Config) -> None:
         runtime.install(watch.target, card)
         driver.install(watch, card)
         autotune.install()
-    elif Watch.active.target != watch.target:
-        raise pytest.UsageError(f"this process already emulates {Watch.active.target}. Start another.")
-    Watch.active = watch
-    config.pluginmanager.register(Judge(watch), "kernelmatrix-judge")
-    out = Path(options.km_out or DEFAULT_FOLDER).absolute() if options.km_out or watch.profile else None
-    config.pluginmanager.register(Collector(watch, out), "kernelmatrix-collector")
+    config.pluginmanager.register(autotune, "kernelmatrix-autotune")
 
 
 def _watch(options: Any) -> Watch:
@@ -69,7 +80,7 @@ def _watch(options: Any) -> Watch:
     )
 
 
-def _require_versions(watch: Watch) -> None:
+def _what_to_install(watch: Watch) -> str | None:
     lacks, wanted = [], []
     for module, (name, oldest, newest) in SUPPORTED.items():
         release, found = _installed(module)
@@ -80,8 +91,7 @@ def _require_versions(watch: Watch) -> None:
         elif not oldest <= release <= newest:
             lacks.append(f"{tested} ({found})")
             wanted.append(f"'{module}>={_dotted(oldest)},<{newest[0]}.{newest[1] + 1}'")
-    if lacks:
-        raise Missing(f"--km-target needs {' and '.join(lacks)}: pip install {' '.join(wanted)}")
+    return f"--km-target needs {' and '.join(lacks)}: pip install {' '.join(wanted)}" if lacks else None
 
 
 def _installed(module: str) -> tuple[tuple[int, ...], str]:

@@ -21,11 +21,10 @@ from kernelmatrix._devices.base import KernelFault
 from kernelmatrix._model.case import DEFAULT_SEED
 from kernelmatrix._programs.outcome import OwnVerdict, outcome_of
 from kernelmatrix._programs.record import Record
-from kernelmatrix._programs.watch import Watch
+from kernelmatrix._programs.watch import NoVerdict, Watch
 from kernelmatrix._torch_cuda.storages import state_of, torch
 from kernelmatrix._triton.agreement import difference, tolerance_of
 from kernelmatrix._triton.arguments import tensor_behind
-from kernelmatrix._triton.launcher import NoVerdict
 from kernelmatrix._triton.memory import reachable_storages
 
 Autotuner: Any = import_module("triton.runtime.autotuner").Autotuner
@@ -58,8 +57,8 @@ def install() -> None:
     Autotuner.check_disk_cache = lambda tuner, key, configs, tune: tune()
 
 
-def forget_choices() -> None:
-    """Each test then runs every config, whichever tests came before it."""
+def pytest_runtest_logstart() -> None:
+    """A hook of pytest. Each test runs every config, whichever tests came before it."""
     for tuner in _tuners:
         tuner.cache.clear()
 

@@ -9,19 +9,14 @@ from typing import Any
 from kernelmatrix._devices.base import KernelFault
 from kernelmatrix._emulator import Fault, read_kernels
 from kernelmatrix._emulator.errors import INLINED
-from kernelmatrix._errors import KernelMatrixError
 from kernelmatrix._model.checks import NO_VERDICT, TIMEOUT
 from kernelmatrix._native import emulator
-from kernelmatrix._programs.watch import Watch
+from kernelmatrix._programs.watch import NoVerdict, Watch
 from kernelmatrix._torch_cuda.storages import torch
 from kernelmatrix._triton.arguments import Argument, flattened, pack
 from kernelmatrix._triton.memory import element_in_words, regions_of
 
 _allocation: Any = import_module("triton.runtime._allocation")
-
-
-class NoVerdict(KernelMatrixError):
-    """The launch did not end, for a reason that says nothing about the kernel."""
 
 
 class Function:

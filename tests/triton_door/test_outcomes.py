@@ -2,6 +2,7 @@
 
 import json
 import shutil
+from pathlib import Path
 
 import pytest
 from triton_door.running import SUITE, run_pytest
@@ -177,3 +178,52 @@ def test_a_copy_of_a_cached_kernel_is_reported_in_its_own_file(tmp_path):
         options = f"{name}::test_past_the_end", "--km-target=gfx942"
         said = run_pytest(*options, cwd=tmp_path, env={"TRITON_CACHE_DIR": str(tmp_path / "cache")}, expect=1)
         assert f"source: {tmp_path / name}:" in said
+
+
+@pytest.fixture
+def without_torch_and_triton(tmp_path):
+    """Runs pytest on a test's text, with every installed package but those two."""
+    (site := tmp_path / "site").mkdir()
+    installed = Path(pytest.__file__).parents[1]
+    for path in installed.iterdir():
+        if not path.name.startswith(("torch", "triton")):
+            (site / path.name).symlink_to(path)
+    (site / "sitecustomize.py").write_text(f"import sys\nsys.path.remove({str(installed)!r})")
+
+    def run(text, *options, expect):
+        (tmp_path / "test_it.py").write_text(text)
+        options = "test_it.py", "--km-target=gfx1201", *options
+        return run_pytest(*options, cwd=tmp_path, env={"PYTHONPATH": str(site)}, expect=expect)
+
+    return run
+
+
+def test_compile_needs_neither_pytorch_nor_triton(without_torch_and_triton, tmp_path):
+    (tmp_path / "k.hip").write_text(
+        "#include <hip/hip_runtime.h>\n__global__ void k(int* y) { *y = warpSize; }"
+    )
+    test = """
+import importlib.metadata, kernelmatrix, numpy
+def test_it():
+    assert "torch" not in {each.name for each in importlib.metadata.distributions()}
+    kernelmatrix.compile("k.hip")["k"][1, 1](y := numpy.zeros(1, numpy.int32))
+    assert y == 32
+"""
+    said = without_torch_and_triton(test, "--km-coverage", expect=0)
+    assert "1 of 1 test launched a kernel" in said and "1 of 1 line ran" in said and "pip install" not in said
+
+
+@pytest.mark.parametrize(
+    ("test", "options", "status"),
+    [
+        ("import torch", [], 4),
+        ("import pytest\npytest.importorskip('triton')", [], 4),
+        ("import triton", ["-n1"], 1),
+        ("def test_it(): import torch", [], 1),
+        ("def test_it(): pass", [], 3),
+    ],
+)
+def test_other_tests_are_told_to_install_them(without_torch_and_triton, test, options, status):
+    assert "(it is not installed): pip install 'torch>=" in without_torch_and_triton(
+        test, *options, expect=status
+    )
