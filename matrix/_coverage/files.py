@@ -1,6 +1,7 @@
 """Coverage in a results folder: lines.json has all of it, and lcov.info what other tools read."""
 
 import json
+import re
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
@@ -10,19 +11,17 @@ from kernelmatrix._paths import write_atomically
 
 LINES, LCOV = "lines.json", "lcov.info"
 _FORMAT_VERSION = 1
-#: How each starts. The user may keep files of these names there too, which are not to be touched.
-_STARTS = {LINES: b'{"kernelmatrix_lines": ', LCOV: b"TN:kernelmatrix\n"}
+_LCOV_START = "TN:kernelmatrix"
+#: What tells each from a user's own file of that name, which is not to be touched.
+_MARKS = {LINES: re.compile(rb'"kernelmatrix_lines"\s*:'), LCOV: re.compile(rf"\A{_LCOV_START}\n".encode())}
 
 
 def _is_ours(path: Path) -> bool:
-    if not path.is_file():
-        return False
-    with path.open("rb") as file:
-        return file.read(len(_STARTS[path.name])) == _STARTS[path.name]
+    return path.is_file() and bool(_MARKS[path.name].search(path.read_bytes()))
 
 
 def require_room_for_coverage(folder: Path) -> None:
-    for path in (folder / name for name in _STARTS):
+    for path in (folder / name for name in _MARKS):
         if path.exists() and not _is_ours(path):
             raise UsageError(
                 f"--out {folder}: its {path.name} is not one that kernelmatrix wrote, and would be lost. "
@@ -31,7 +30,7 @@ def require_room_for_coverage(folder: Path) -> None:
 
 
 def remove_coverage(folder: Path) -> None:
-    for path in filter(_is_ours, (folder / name for name in _STARTS)):
+    for path in filter(_is_ours, (folder / name for name in _MARKS)):
         path.unlink()
 
 
@@ -70,7 +69,7 @@ def read_coverage(folders: Sequence[Path]) -> Coverage | None:
 
 def _lcov(coverage: Coverage) -> Iterator[str]:
     """The format is in the manual of geninfo. A line with no machine code of its own has no DA."""
-    yield _STARTS[LCOV].decode().strip()
+    yield _LCOV_START
     for path, file in sorted(coverage.files.items()):
         if not file.runs:
             continue

@@ -81,11 +81,12 @@ def test_shards_add_up_to_the_whole_run_wherever_their_checkouts_lie(dead):
     for job in json.JSONDecoder().raw_decode(plan)[0]["jobs"]:
         dead.run(*job["command"].split()[1:])
     last = dead.folder / job["out"] / "lines.json"
-    last.write_text(last.read_text().replace(str(dead.folder), "/another/checkout"))
+    moved = last.read_text().replace(str(dead.folder), "/another/checkout")
+    last.write_text(json.dumps(json.loads(moved), indent=2, sort_keys=True))  # as a formatter leaves it
     dead.run("merge", "kernelmatrix-shards", "--out", "all")
     merged, whole = (json.loads(dead.read(f"{out}/lines.json")) for out in ("all", "out"))
     assert list(merged["files"].values()) == list(whole["files"].values())
-    last.write_text(last.read_text()[:50])
+    last.write_text(moved[:50])
     assert "lines.json is damaged, and is left out" in dead.run(
         "merge", "kernelmatrix-shards", "--out", "all"
     )
