@@ -1,4 +1,4 @@
-"""The main job's figures: whole runs from an empty and a warm cache, compiling, listing and the gate."""
+"""The main job's figures: the default matrix on three targets, compiling, listing and the gate."""
 
 import argparse
 import json
@@ -37,11 +37,16 @@ def measure(command: list[str], cache: Path, root: Path = ROOT) -> tuple[float, 
 
 
 def whole_run(
-    label: str, options: list[str], cache: Path, python: str = sys.executable, root: Path = ROOT
+    label: str,
+    options: list[str],
+    cache: Path,
+    python: str = sys.executable,
+    root: Path = ROOT,
+    target: str = "gfx942",
 ) -> None:
     with tempfile.TemporaryDirectory() as out:
         wall, cpu, mib = measure(
-            [python, "-m", "nox", "-s", "test-gfx942", "--", *options, "--out", out], cache, root
+            [python, "-m", "nox", "-s", f"test-{target}", "--", *options, "--out", out], cache, root
         )
         rows = (json.loads(line) for path in Path(out).glob("*/results.jsonl") for line in path.open())
         passed = Counter(row["derived"] for row in rows if row["status"] == "passed")
@@ -101,11 +106,8 @@ def main() -> None:
             peer = ["--kernel", "ck", "--ck-include", options.ck_include, "--only", "pool_fp16_*_128x1_1x1_*"]
             compiling("CK's kernel", [*config, *peer], folder / "peer")
         if not options.skip_runs:
-            whole_run("comprehensive config, empty cache", config, folder / "ck")
-            whole_run("comprehensive config, warm cache", config, folder / "ck")
-            plain = [*config, "--no-derived", "--inputs", "uniform"]
-            whole_run("the same, warm, its own cases on uniform noise only", plain, folder / "ck")
-            whole_run("default matrix, empty cache", [], folder / "default")
+            for target in ("gfx942", "gfx1100", "gfx1201"):
+                whole_run(f"the default matrix on {target}, empty cache", [], folder / target, target=target)
 
 
 if __name__ == "__main__":
