@@ -38,8 +38,11 @@ def timed(*options: str) -> tuple[float, float]:
 
 def slowdown(options: list[str]) -> None:
     subprocess.run([sys.executable, "-P", "-m", "kernelmatrix", "build", *options], stdout=subprocess.DEVNULL)
-    plain, covered = timed(*options), timed(*options, "--coverage")
-    for name, without, with_it in zip(("wall", "CPU"), plain, covered, strict=True):
+    # In turns, and the best of each, since a shared machine's speed drifts.
+    rounds = [(*timed(*options), *timed(*options, "--coverage")) for _ in range(3)]
+    print("wall seconds, without and with:", [f"{each[0]:.1f}, {each[2]:.1f}" for each in rounds])
+    best = [min(column) for column in zip(*rounds, strict=True)]
+    for name, without, with_it in zip(("wall", "CPU"), best[:2], best[2:], strict=True):
         print(f"{name}: {without:.1f} s without, {with_it:.1f} s with: {with_it / without - 1:+.0%}")
 
 

@@ -95,7 +95,7 @@ class Device:
     def last_profile(self) -> LaunchProfile:
         profile = self.library.km_last_profile(self.handle).contents
         size = 8 * len(native.STEP) * profile.step_count
-        return LaunchProfile(ctypes.string_at(profile.steps, size), tuple(profile.limits))
+        return LaunchProfile(ctypes.string_at(profile.steps, size), tuple(profile.limits[:]))
 
     def opcodes(self) -> Iterator[tuple[str, int, str]]:
         opcode = native.Opcode()

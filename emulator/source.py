@@ -3,6 +3,7 @@
 import io
 import os
 import posixpath
+import struct
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
@@ -17,6 +18,7 @@ from kernelmatrix._emulator.line_program import stretches
 
 # Far more than sound tables need. Damaged ones can ask pyelftools for 2**64 entries of no bytes each.
 _CALLS_PER_BYTE = 100
+_SYMBOL, _STT_FUNC = struct.Struct("<IBBHQQ"), 2
 
 
 class Place(NamedTuple):
@@ -72,8 +74,12 @@ class SourceLines:
     def functions(self) -> dict[str, tuple[int, int]]:
         """The address and size of each, by symbol."""
         tables = (self._elf.get_section_by_name(name) for name in (".dynsym", ".symtab"))
-        symbols = (symbol for table in tables if table for symbol in table.iter_symbols())
-        return {s.name: (s["st_value"], s["st_size"]) for s in symbols if s["st_info"]["type"] == "STT_FUNC"}
+        return {
+            table.stringtable.get_string(name): (address, size)
+            for table in filter(None, tables)
+            for name, info, _, _, address, size in _SYMBOL.iter_unpack(table.data())
+            if info & 15 == _STT_FUNC
+        }
 
     @cached_property
     def _elf(self) -> Any:

@@ -1,8 +1,10 @@
 """From a profile of instructions to counts by source line, through the code objects' line tables."""
 
+import gc
 import os
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from functools import lru_cache
 from pathlib import Path
 from typing import NamedTuple
@@ -37,6 +39,19 @@ class _Code(NamedTuple):
     functions: Mapping[str, tuple[int, int]]
 
 
+@contextmanager
+def _no_garbage_collection() -> Iterator[None]:
+    """Line tables become millions of objects that stay in use, and searching them takes a tenth of the time."""
+    was_on = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_on:
+            gc.enable()
+
+
+@_no_garbage_collection()
 def coverage_of(profile: Profile, folders: Mapping[bytes, Sequence[Path]] | None = None) -> Coverage:
     """Each kernel of a code object counts, launched or not.
 
