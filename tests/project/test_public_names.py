@@ -5,6 +5,7 @@ import inspect
 import pkgutil
 import re
 import sys
+import textwrap
 from importlib import import_module
 from pathlib import Path
 
@@ -29,16 +30,22 @@ def signature(thing):
     return text.replace(repr(sys.executable), "sys.executable")
 
 
+def attributes_set_by(method):
+    for node in ast.walk(ast.parse(textwrap.dedent(inspect.getsource(method)))):
+        match node:
+            case ast.Attribute(value=ast.Name(id="self"), ctx=ast.Store()):
+                yield node.attr
+
+
 def members(kind):
     """With inherited ones, and the attributes that its methods set."""
     names = set()
     for base in kind.__mro__:
         if base.__module__.startswith("kernelmatrix"):
             names |= {*vars(base), *inspect.get_annotations(base)}
-            for node in ast.walk(ast.parse(inspect.getsource(base))):
-                match node:
-                    case ast.Attribute(value=ast.Name(id="self"), ctx=ast.Store()):
-                        names.add(node.attr)
+            for method in map(inspect.unwrap, filter(inspect.isfunction, vars(base).values())):
+                if inspect.getfile(method).endswith(".py"):  # those that a dataclass generates have no source
+                    names.update(attributes_set_by(method))
     for name in sorted(name for name in names if not name.startswith("_")):
         member = getattr(kind, name, None)
         required = " abstract" if getattr(member, "__isabstractmethod__", False) else ""
