@@ -6,11 +6,11 @@ import weakref
 from collections.abc import Iterator, Mapping
 from enum import IntEnum
 from itertools import count
-from typing import NamedTuple
 
 from kernelmatrix._emulator import native
 from kernelmatrix._emulator.errors import Fault
 from kernelmatrix._emulator.image import Image
+from kernelmatrix._emulator.profiles import Profiles
 
 LONGEST_INSTRUCTION = 16
 
@@ -19,13 +19,6 @@ class Purpose(IntEnum):
     """As km_purpose."""
 
     WORK, FILLER, BRANCH, MASK, SKIP, JUMP, END = range(7)
-
-
-class LaunchProfile(NamedTuple):
-    #: A km_step for each instruction that was reached.
-    steps: bytes
-    #: In waves a SIMD, in the order of native.LIMITS.
-    limits: tuple[int, ...]
 
 
 class Device:
@@ -37,6 +30,7 @@ class Device:
         if not self.handle:
             raise ValueError(f"the emulator has no target {target}")
         self.lock = threading.RLock()
+        self.profiles = Profiles(library, self.handle, self.lock)
         #: Modules that nothing refers to any more. A finalizer may run at any time, so it only lists them.
         self.unused_modules: list[int] = []
         self._tags: dict[str, int] = {}
@@ -91,11 +85,6 @@ class Device:
         entries = ctypes.create_string_buffer(native.OUTLINE_ENTRY.size * (len(code) // 4))
         found = self.library.km_outline(self.handle, code, len(code), start, image.wave_at(start), entries)
         return list(native.OUTLINE_ENTRY.iter_unpack(entries.raw[: native.OUTLINE_ENTRY.size * found]))
-
-    def last_profile(self) -> LaunchProfile:
-        profile = self.library.km_last_profile(self.handle).contents
-        size = 8 * len(native.STEP) * profile.step_count
-        return LaunchProfile(ctypes.string_at(profile.steps, size), tuple(profile.limits[:]))
 
     def opcodes(self) -> Iterator[tuple[str, int, str]]:
         opcode = native.Opcode()

@@ -8,11 +8,12 @@ from typing import TYPE_CHECKING, Literal, NamedTuple
 
 from kernelmatrix._emulator import native
 from kernelmatrix._emulator.build import find_library
-from kernelmatrix._emulator.device import Device, LaunchProfile
+from kernelmatrix._emulator.device import Device
 from kernelmatrix._emulator.elf import Elf
 from kernelmatrix._emulator.errors import BadCodeObject, Fault
 from kernelmatrix._emulator.image import Image
 from kernelmatrix._emulator.kernel import Kernel
+from kernelmatrix._emulator.profiles import Receiver
 
 if TYPE_CHECKING:
     import numpy as np
@@ -107,7 +108,7 @@ class CodeObject:
         spare_reads: bool = False,
         time_limit: float = math.inf,
         warn: Callable[[Fault], object] = lambda warning: None,
-        profile: Callable[[LaunchProfile], object] | None = None,
+        profile: Receiver | None = None,
     ) -> int:
         """Runs `grid` workgroups of `block` threads, changing the regions in place, or raises Fault.
 
@@ -140,11 +141,13 @@ class CodeObject:
             flags,
         )
         with device.lock:
+            if profile:
+                device.profiles.before_launch((self, kernel, block, dynamic_lds), profile)
             started = device.library.km_clock(device.handle)
             status = device.library.km_run(device.handle, prepared.packed, launch)
             instructions: int = device.library.km_clock(device.handle) - started
-            if profile and (found := device.last_profile()).steps:
-                profile(found)
+            if profile:
+                device.profiles.after_launch()
             if status == native.OK:
                 return instructions
             reports = [device.fault(report, kernel, self._image) for report in device.reports()]

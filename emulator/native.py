@@ -104,7 +104,7 @@ _FUNCTIONS = {
     "km_occupancy": (c_uint32, (c_void_p, c_char_p, c_uint32, c_uint64)),
     "km_run": (c_int, (c_void_p, c_char_p, c_char_p)),
     "km_clock": (c_uint64, (c_void_p,)),
-    "km_last_profile": (POINTER(Profile), (c_void_p,)),
+    "km_take_profile": (POINTER(Profile), (c_void_p,)),
     "km_outline": (c_uint64, (c_void_p, c_char_p, c_uint64, c_uint64, c_uint32, c_char_p)),
     "km_disassemble": (c_int, (c_void_p, c_char_p, c_uint64, c_uint32, c_char_p, c_int)),
     "km_opcode_at": (c_bool, (c_void_p, c_uint32, POINTER(Opcode))),

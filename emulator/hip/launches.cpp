@@ -176,7 +176,7 @@ Error run_kernel(const Work& work) {
   Message launch;
   launch.put(function->facts.number);
   if (request.flags & KM_PROFILE) {
-    const km_profile& profile = *km_last_profile(runtime.device);
+    const km_profile& profile = *km_take_profile(runtime.device);
     launch.put(profile.limits);
     for (u64 i = 0; i < profile.step_count; ++i) launch.put(profile.steps[i]);
   }

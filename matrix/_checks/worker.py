@@ -17,6 +17,7 @@ from kernelmatrix._devices.emulator import EmulatorDevice
 from kernelmatrix._errors import KernelMatrixError
 from kernelmatrix._model.case import Case
 from kernelmatrix._model.results import Outcome, Status
+from kernelmatrix._native import emulator
 
 _GRACE_SECONDS = 2
 
@@ -40,17 +41,23 @@ class Worker:
             self._devices[target.name] = device
 
     def check(self, case: Case) -> Outcome:
-        code, device = self._order.code[case.instance], self._devices[case.instance.target.name]
+        device = self._devices[case.instance.target.name]
+        if not (self._order.settings.coverage and isinstance(device, EmulatorDevice)):
+            return self._check_in_time(case, device)
         profile = Profile()
-        if self._order.settings.coverage and isinstance(device, EmulatorDevice):
-            device.on_profile = lambda kernel, launch: profile.add(b"", kernel.symbol, launch)
+        device.on_profile = lambda kernel, launch: profile.add(b"", kernel.symbol, launch)
+        with emulator().device(case.instance.target.name).profiles.summed():
+            outcome = self._check_in_time(case, device)
+        return replace(outcome, profiles=list(profile.sums()))
+
+    def _check_in_time(self, case: Case, device: Device) -> Outcome:
+        code = self._order.code[case.instance]
         # A device keeps to the time limit by itself. For the operation's own code, SIGALRM ends this process.
         signal.setitimer(signal.ITIMER_REAL, self.checker.time_limit(device) + _GRACE_SECONDS)
         try:
-            outcome = self.checker.check(case, code, device, self._order.bounded.get(case.instance))
+            return self.checker.check(case, code, device, self._order.bounded.get(case.instance))
         finally:
             signal.setitimer(signal.ITIMER_REAL, 0)
-        return replace(outcome, profiles=list(profile.sums())) if profile.kernels else outcome
 
 
 class CaseTest(pytest.Item):

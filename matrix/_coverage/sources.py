@@ -29,6 +29,8 @@ _NOT_THE_USERS = re.compile(
     + re.escape(f"{KERNELS}/include/")
 )
 _NO_LINES = "some kernels have no line tables, and are left out: compile them with -gline-tables-only"
+#: So many code objects stay read.
+_KEPT = 64
 _RUNS = [native.STEP.index(name) for name in ("busy_runs", "went_on", "left")]
 
 
@@ -80,7 +82,14 @@ def occupancy_of(limits: Sequence[int]) -> Occupancy:
     return Occupancy(min(limits), limits[0], native.LIMITS[limits.index(min(limits))])
 
 
-@lru_cache(maxsize=64)
+def read_ahead(data: bytes) -> None:
+    """Does the slow half of `coverage_of` for a code object, for a process that waits for its workers anyway."""
+    if _read.cache_info().currsize < _KEPT:
+        _read(data)
+
+
+@lru_cache(maxsize=_KEPT)
+@_no_garbage_collection()
 def _read(data: bytes) -> _Code:
     """The nox cells of a run share their code objects, and so do the instances of `bench`."""
     image = Image(Elf(data), 0)

@@ -64,7 +64,7 @@ class Evidence:
                 code = self._built.built[case.instance].code
                 image = next(kernel.image for kernel in kernels_in(code) if kernel.symbol == symbol)
                 if image not in self._batches:
-                    self._batches[image] = source_folders(case.instance)
+                    self._add_batch(image, case)
             self._profiles[folder].add(image, symbol, launch)
         if not outcome.npz:
             return ""
@@ -73,8 +73,14 @@ class Evidence:
         write_atomically(path, outcome.npz)
         return str(path)
 
+    def _add_batch(self, image: bytes, case: Case) -> None:
+        from kernelmatrix._coverage.sources import read_ahead  # pyelftools is slow to import
+
+        self._batches[image] = source_folders(case.instance)
+        read_ahead(image)
+
     def _write_coverage(self) -> None:
-        from kernelmatrix._coverage.sources import coverage_of  # pyelftools is slow to import
+        from kernelmatrix._coverage.sources import coverage_of
 
         with stage("counting lines", len(self._profiles)) as progress:
             for folder, profile in self._profiles.items():

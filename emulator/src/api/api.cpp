@@ -69,15 +69,18 @@ km_status km_check_launch(km_device* device, const km_kernel* kernel, const km_l
 }
 
 km_status km_run(km_device* device, const km_kernel* kernel, const km_launch* launch) {
-  device->reports.size = device->steps.size = 0;
-  const km_status status = run_launch(*device, *kernel, *launch);
-  device->profile.steps = device->steps.items;
-  device->profile.step_count = device->steps.size;
-  return status;
+  device->reports.size = 0;
+  return run_launch(*device, *kernel, *launch);
 }
 
 uint64_t km_clock(const km_device* device) { return device->clock; }
-const km_profile* km_last_profile(const km_device* device) { return &device->profile; }
+
+const km_profile* km_take_profile(km_device* device) {
+  device->profile.steps = device->steps.items;
+  device->profile.step_count = device->steps.size;
+  device->steps.size = 0;
+  return &device->profile;
+}
 
 static Architecture with_waves(const km_device* device, u32 wave_lanes) {
   return device->architecture.with_waves_of(wave_lanes == 64 ? 64 : device->architecture.wave_lanes);

@@ -217,14 +217,15 @@ typedef struct {
   uint64_t scratch_accesses;
 } km_step;
 
-/* Of the last launch, if it had KM_PROFILE. */
 typedef struct {
   const km_step* steps;
   uint64_t step_count;
-  km_wave_limits limits;
+  km_wave_limits limits; /* of the last launch */
 } km_profile;
 
-const km_profile* km_last_profile(const km_device*);
+/* The sum of the launches with KM_PROFILE since the last call. They must all be of one kernel. It is valid
+   until the next launch. */
+const km_profile* km_take_profile(km_device*);
 
 /* What an instruction says about the source line that it belongs to. */
 typedef enum {
