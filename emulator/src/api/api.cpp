@@ -27,6 +27,7 @@ void km_close(km_device* device) {
   device->parked.release();
   device->free_slots.release();
   device->arguments.release();
+  device->counted.release();
   device->steps.release();
   free(device);
 }
@@ -70,7 +71,9 @@ km_status km_check_launch(km_device* device, const km_kernel* kernel, const km_l
 
 km_status km_run(km_device* device, const km_kernel* kernel, const km_launch* launch) {
   device->reports.size = 0;
-  return run_launch(*device, *kernel, *launch);
+  const km_status status = run_launch(*device, *kernel, *launch);
+  finish_counting(*device);
+  return status;
 }
 
 uint64_t km_clock(const km_device* device) { return device->clock; }

@@ -146,6 +146,9 @@ struct alignas(64) Inst {
   mutable u64 warned;  // the number of the last launch that warned about it
   // Of a store to an output: the launch and workgroup that last made it, and where that one's first went.
   mutable u64 writer, share;
+  // In a launch with a profile: how often it has run, and with how many lanes. Counting in its km_step would
+  // touch more cache lines.
+  mutable u64 runs, lanes_run;
   mutable u32 step;  // its place in the launch's profile, unless that has another offset there
   u32 offset;        // in the loaded image
   i32 imm;           // also a comparison's relations, or a truth table

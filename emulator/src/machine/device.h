@@ -21,7 +21,9 @@ struct km_device {
   List<Workgroup*> parked = {};
   List<u32> free_slots = {};
   List<u8> arguments = {};
-  List<km_step> steps = {};
+  List<const Inst*> counted = {};
+
+  List<km_step> steps = {};  // since the last km_take_profile
   km_profile profile = {};
 
   u64 launches = 0;

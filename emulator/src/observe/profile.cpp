@@ -2,6 +2,26 @@
 
 #include "isa/hazards.h"
 
+void start_counting(Device& device, const Inst& inst) {
+  device.counted.add(&inst);
+  if (inst.step < device.steps.size && device.steps[inst.step].offset == inst.offset) return;
+  inst.step = device.steps.size;
+  km_step first = {};
+  first.offset = inst.offset;
+  device.steps.add(first);
+}
+
+void finish_counting(Device& device) {
+  for (const Inst* inst : device.counted) {
+    km_step& step = device.steps[inst->step];
+    step.runs += inst->runs;
+    step.busy_runs += inst->runs;
+    step.lanes += inst->lanes_run;
+    inst->runs = inst->lanes_run = 0;
+  }
+  device.counted.size = 0;
+}
+
 static bool has_any_name(const Inst& inst, auto... starts) { return (is_named(inst, starts) || ...); }
 
 // The compiler keeps track of which lanes take which way with these.

@@ -9,20 +9,19 @@ u64 outline(const Architecture&, const u8* code, u64 size, u64 offset, km_outlin
 
 inline km_step& step_of(const Wave& wave, const Inst& inst) { return wave.launch->device.steps[inst.step]; }
 
+// Gives an instruction its step, as a launch first reaches it.
+void start_counting(Device&, const Inst&);
+// Moves the counts from the instructions to their steps, as a launch ends.
+void finish_counting(Device&);
+
 // Returns the lanes that are enabled.
 inline u64 start_step(Wave& wave, const Inst& inst) {
-  List<km_step>& steps = wave.launch->device.steps;
-  if (inst.step >= steps.size || steps[inst.step].offset != inst.offset) [[unlikely]] {
-    inst.step = steps.size;
-    km_step first = {};
-    first.offset = inst.offset;
-    steps.add(first);
-  }
-  km_step& step = steps[inst.step];
+  if (!inst.runs++) [[unlikely]]
+    start_counting(wave.launch->device, inst);
   const u64 lanes = wave.exec();
-  ++step.runs;
-  step.busy_runs += lanes != 0;
-  step.lanes += __builtin_popcountll(lanes);
+  inst.lanes_run += __builtin_popcountll(lanes);
+  if (!lanes) [[unlikely]]
+    --step_of(wave, inst).busy_runs;  // finish_counting adds every run
   return lanes;
 }
 
