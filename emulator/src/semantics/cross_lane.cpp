@@ -22,18 +22,21 @@ void permute(Row& to, const Row& original, const i8* from) {
 #endif
 }
 
-// The lane that `lane` reads under a pattern, or -1 if there is none.
-static int dpp_source(const LanePattern& pattern, int lane) {
-  const int row = lane & 48, place = lane & 15, amount = pattern.amount;
+using SignedRow = Vector<i32, kLanes>;
+
+// The lane that each lane reads under a pattern, or -1 if there is none.
+[[gnu::always_inline]] static inline SignedRow source_lanes(const LanePattern& pattern) {
+  const SignedRow lane = SignedRow(kLaneNumbers), row = lane & 48, place = lane & 15,
+                  amount = i32(pattern.amount);
   switch (pattern.kind) {
     case LanePattern::kNone:
       return lane;
     case LanePattern::kRowXor:
       return lane ^ amount;
     case LanePattern::kEights:
-      return (lane & 56) | bits(amount, 3 * (lane & 7), 3);
+      return (lane & 56) | (amount >> 3 * (lane & 7) & 7);
     case LanePattern::kQuads:
-      return (lane & 60) | bits(amount, 2 * (lane & 3), 2);
+      return (lane & 60) | (amount >> 2 * (lane & 3) & 3);
     case LanePattern::kRowLeft:
       return place + amount < 16 ? lane + amount : -1;
     case LanePattern::kRowRight:
@@ -57,20 +60,21 @@ static int dpp_source(const LanePattern& pattern, int lane) {
     case LanePattern::kBroadcast15:
       return row - 1;
     case LanePattern::kBroadcast31:
-      return lane >= 32 ? 31 : -1;
+      return lane >= 32 ? SignedRow(31) : -1;
   }
 }
 
 u64 dpp_sources(const LanePattern& pattern, u64 exec, i8* from) {
-  u64 written = 0;
-  for (int lane = 0; lane < kLanes; ++lane) {
-    const int source = dpp_source(pattern, lane);
-    const bool valid = source >= 0 && (pattern.reads_inactive || bit(exec, source));
-    const bool enabled = bit(pattern.rows, lane / 16) && bit(pattern.banks, lane / 4 % 4);
-    from[lane] = valid ? source : -1;
-    written |= u64{enabled && (valid || pattern.reads_zero)} << lane;
+  SignedRow source = source_lanes(pattern);
+  if (!pattern.reads_inactive) {
+    const SignedRow half = source < 32 ? SignedRow(i32(exec)) : i32(exec >> 32);
+    source = (half >> (source & 31) & 1) != 0 ? source : -1;
   }
-  return written & exec;
+  const auto narrow = __builtin_convertvector(source, Vector<i8, kLanes>);
+  memcpy(from, &narrow, kLanes);
+  const Row rows = pattern.rows, banks = pattern.banks;
+  const u64 enabled = nonzero(rows >> kLaneNumbers / 16 & banks >> kLaneNumbers / 4 % 4 & 1);
+  return exec & enabled & (pattern.reads_zero ? kAllLanes : lanes_where(source >= 0));
 }
 
 namespace {
