@@ -18,6 +18,7 @@ from kernelmatrix._emulator.line_program import stretches
 
 # Far more than sound tables need. Damaged ones can ask pyelftools for 2**64 entries of no bytes each.
 _CALLS_PER_BYTE = 100
+_EVERYWHERE = 0, 1 << 64
 _SYMBOL, _STT_FUNC = struct.Struct("<IBBHQQ"), 2
 
 
@@ -113,6 +114,8 @@ class _Unit:
     def __init__(self, dwarf: Any, unit: Any) -> None:
         self._dwarf, self._unit = dwarf, unit
         self._program = dwarf.line_program_for_CU(unit)
+        #: By an entry's offset. An unrolled kernel may have a report at hundreds of addresses.
+        self._scopes: dict[int, list[tuple[int, int, Any]]] = {}
 
     @cached_property
     def _stretches(self) -> list[tuple[int, int, int, int, int]]:
@@ -166,14 +169,24 @@ class _Unit:
 
     def _calls(self, parent: Any, address: int) -> Iterator[str]:
         """The inlined calls around the address, outermost first."""
-        for entry in parent.iter_children():
-            if entry.tag == "DW_TAG_namespace" or any(a <= address < b for a, b in self._ranges(entry)):
+        for start, end, entry in self._scopes_in(parent):
+            if start <= address < end:
                 attributes = entry.attributes
                 if "DW_AT_call_line" in attributes and attributes["DW_AT_call_line"].value:
                     yield self._place(
                         attributes["DW_AT_call_file"].value, attributes["DW_AT_call_line"].value
                     )
                 yield from self._calls(entry, address)
+
+    def _scopes_in(self, parent: Any) -> list[tuple[int, int, Any]]:
+        """Each range of addresses of each of its children."""
+        if parent.offset not in self._scopes:
+            self._scopes[parent.offset] = [
+                (start, end, entry)
+                for entry in parent.iter_children()
+                for start, end in ([_EVERYWHERE] if entry.tag == "DW_TAG_namespace" else self._ranges(entry))
+            ]
+        return self._scopes[parent.offset]
 
     def _ranges(self, entry: Any) -> Iterator[tuple[int, int]]:
         attributes = entry.attributes
