@@ -19,7 +19,7 @@ from kernelmatrix._emulator.line_program import stretches
 # Far more than sound tables need. Damaged ones can ask pyelftools for 2**64 entries of no bytes each.
 _CALLS_PER_BYTE = 100
 _EVERYWHERE = 0, 1 << 64
-_SYMBOL, _STT_FUNC = struct.Struct("<IBBHQQ"), 2
+_STT_FUNC = 2
 
 
 class Place(NamedTuple):
@@ -42,6 +42,12 @@ class Located(NamedTuple):
 
     calls: dict[int, Stack]
     places: dict[int, Place]
+
+
+def function_symbols(table: Any) -> Iterator[tuple[int, int, int]]:
+    """The address, size and name's offset of each function in a symbol table. pyelftools' own way is slow."""
+    rows = struct.iter_unpack("<IB3xQQ", table.data())
+    return ((address, size, name) for name, kind, address, size in rows if kind & 15 == _STT_FUNC)
 
 
 class SourceLines:
@@ -78,8 +84,7 @@ class SourceLines:
         return {
             table.stringtable.get_string(name): (address, size)
             for table in filter(None, tables)
-            for name, info, _, _, address, size in _SYMBOL.iter_unpack(table.data())
-            if info & 15 == _STT_FUNC
+            for address, size, name in function_symbols(table)
         }
 
     @cached_property

@@ -32,9 +32,8 @@ class KernelProfile:
             return rows
         sums: NDArray[np.uint64]
         offsets = rows[: len(rows) // len(self._launches), 0]
-        if rows[:, 0].tobytes() == offsets.tobytes() * len(
-            self._launches
-        ):  # as the inputs of a case mostly give
+        # Launches of one kernel often reach the same instructions in the same order.
+        if rows[:, 0].tobytes() == offsets.tobytes() * len(self._launches):
             sums = rows.reshape(len(self._launches), len(offsets), -1).sum(axis=0)
         else:
             rows = rows.take(rows[:, 0].argsort(kind="stable"), axis=0)

@@ -2,7 +2,6 @@
 
 import os
 import re
-import struct
 from bisect import bisect_right
 from contextlib import suppress
 from pathlib import Path
@@ -19,7 +18,6 @@ _MAX_DEBUG_BYTES = 16 << 20
 #: What HIP's headers and the compiler put between the program's own code and the runtime.
 _WRAPPER = re.compile(r"__device_stub__|^(hipError_t |void )?hip[A-Z]\w+[<(]")
 _IN_HIP_HEADER = re.compile(r"(^|/)hip/[\w/]+\.h:\d+$")
-_STT_FUNC = 2
 
 
 def instance_name(name: str) -> str:
@@ -57,7 +55,7 @@ class _HostFile:
     def __init__(self, path: Path) -> None:
         from elftools.elf.elffile import ELFFile
 
-        from kernelmatrix._emulator.source import SourceLines
+        from kernelmatrix._emulator.source import SourceLines, function_symbols
 
         self._name = path.name
         self._functions: list[tuple[int, int, int]] = []
@@ -67,10 +65,7 @@ class _HostFile:
             elf: Any = ELFFile(file)
             table = elf.get_section_by_name(".symtab") or elf.get_section_by_name(".dynsym")
             self._strings: bytes = table.stringtable.data()
-            rows = struct.iter_unpack("<IB3xQQ", table.data())
-            self._functions = sorted(
-                (at, size, name) for name, kind, at, size in rows if kind & 15 == _STT_FUNC
-            )
+            self._functions = sorted(function_symbols(table))
             if elf.get_section_by_name(".debug_info").data_size <= _MAX_DEBUG_BYTES:
                 self._lines = SourceLines(path.read_bytes())
 
