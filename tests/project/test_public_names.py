@@ -30,6 +30,14 @@ def signature(thing):
     return text.replace(repr(sys.executable), "sys.executable")
 
 
+def methods_of(kind):
+    """With those behind its properties. Those that a dataclass generates have no source, and are left out."""
+    for member in vars(kind).values():
+        for each in (member, *(getattr(member, part, None) for part in ("fget", "fset", "func", "__func__"))):
+            if inspect.isfunction(each) and inspect.getfile(inspect.unwrap(each)).endswith(".py"):
+                yield each
+
+
 def attributes_set_by(method):
     for node in ast.walk(ast.parse(textwrap.dedent(inspect.getsource(method)))):
         match node:
@@ -43,9 +51,8 @@ def members(kind):
     for base in kind.__mro__:
         if base.__module__.startswith("kernelmatrix"):
             names |= {*vars(base), *inspect.get_annotations(base)}
-            for method in map(inspect.unwrap, filter(inspect.isfunction, vars(base).values())):
-                if inspect.getfile(method).endswith(".py"):  # those that a dataclass generates have no source
-                    names.update(attributes_set_by(method))
+            for method in methods_of(base):
+                names.update(attributes_set_by(method))
     for name in sorted(name for name in names if not name.startswith("_")):
         member = getattr(kind, name, None)
         required = " abstract" if getattr(member, "__isabstractmethod__", False) else ""
