@@ -44,7 +44,7 @@ def triton(session: nox.Session, end: str) -> None:
     torch, triton = {"oldest": ("2.8.*", "3.6.*"), "newest": ("2.14.*", "3.9.*")}[end]
     session.install(f"torch=={torch}", "--editable", ".")
     session.install(f"triton=={triton}")  # by itself, as PyTorch pins another
-    session.run("pytest", "tests/triton_door")
+    session.run("pytest", "tests/pytest_plugin")
 
 
 @nox.session(venv_backend="none", default=False)

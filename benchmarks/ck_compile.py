@@ -12,7 +12,7 @@ import tempfile
 from pathlib import Path
 
 from kernelmatrix._build.builder import build
-from kernelmatrix._build.launched import units_of
+from kernelmatrix._build.launched import launched_by
 from kernelmatrix._build.toolchains import find_hip_toolchain
 from kernelmatrix._model.request import Request
 from kernelmatrix._ops import select
@@ -75,7 +75,7 @@ def main() -> None:
     with tempfile.TemporaryDirectory() as folder:
         os.environ["KERNELMATRIX_CACHE"] = folder
         start = cpu_seconds()
-        if failed := build(units_of(instances, selection.cases), jobs=1).failed:
+        if failed := build(launched_by(instances, selection.cases), jobs=1).failed:
             raise SystemExit(next(iter(failed.values())))
         middle, peak = cpu_seconds(), resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss / 2**20
         print(f"batches:     {(middle - start) / len(instances):5.2f} s an instance, over {len(instances)}")

@@ -19,16 +19,13 @@ from pathlib import Path
 import numpy as np
 
 from kernelmatrix._build.builder import build
-from kernelmatrix._build.units import Unit
-from kernelmatrix._devices.steps import steps_of
-from kernelmatrix._emulator import Emulator, Region
-from kernelmatrix._emulator.elf import Elf
-from kernelmatrix._model.launch import three_axes
+from kernelmatrix._device.emulator.module import Module, Packet, Region
+from kernelmatrix._device.steps import steps_of
+from kernelmatrix._model.launch import DEFAULT_KERNEL, Kernel, three_axes
 from kernelmatrix._model.request import Request
 from kernelmatrix._ops import select
 from kernelmatrix._ops.pool.problem import PoolProblem
-from kernelmatrix._paths import cache_root
-from kernelmatrix.operation import CodeObject, Instance
+from kernelmatrix.operation import Instance
 from kernelmatrix.reference._compare import find_mismatch, poison
 
 KERNELS = (
@@ -44,9 +41,8 @@ PROBLEM, TINY_PROBLEM = "n1_c64_i32x32_k3_s2_p1", "n1_c8_i2x2_k2"
 
 @dataclass
 class Workload:
-    emulator: Emulator
     instance: Instance
-    code: CodeObject
+    code: Kernel
     problem: str
 
     def __post_init__(self) -> None:
@@ -65,13 +61,17 @@ class Workload:
             )
             for n, (name, array) in enumerate(self.arrays.items())
         ]
-        self.arguments = steps_of(self.code, self.launch)[0].arguments
+        self.arguments = steps_of([self.code], self.launch)[0].arguments
         self.kernarg = self.arguments.at({region.name: region.address for region in self.regions})
-        self.loaded = self.emulator.load(self.code.image)
+        self.loaded = Module(self.code.image)
 
     def run(self, sanitize: bool) -> int:
-        arguments = (self.code.symbol, self.grid, self.block, self.kernarg, self.regions)
-        return self.loaded.launch(*arguments, dynamic_lds=self.launch.lds, sanitize=sanitize)
+        """Returns how many instructions of whole waves ran."""
+        packet = Packet(self.code.symbol, self.grid, self.block, self.kernarg, self.regions, self.launch.lds)
+        lib, handle = self.loaded.emulator.lib, self.loaded.emulator.handle
+        started = lib.km_clock(handle)
+        assert not self.loaded.launch(packet, lib.KM_SANITIZE * sanitize).findings
+        return lib.km_clock(handle) - started
 
     def take_verdict(self) -> bool:
         """Whether the outputs are right. They are poisoned again for the next run."""
@@ -96,10 +96,8 @@ def cpu_seconds(run: Callable[[], object], budget: float) -> float:
 def tinygrad_runner(work: Workload) -> Callable[[], object]:
     """tinygrad's emulator takes host addresses, and of the descriptor only rsrc2."""
     emu = importlib.import_module("test.mockgpu.amd.emu")
-    elf = Elf(work.code.image)
-    memory = elf.load(0)
-    descriptor = next(each.address for each in elf.symbols() if each.name == f"{work.code.symbol}.kd")
-    assert descriptor is not None
+    memory = bytearray(work.loaded.image.in_memory(0))
+    descriptor = work.loaded.image.exported[f"{work.code.symbol}.kd"].address
     entry, rsrc2 = struct.unpack_from("<16xq28xI", memory, descriptor)
     rsrc2 |= (64 << 10) // 512 << 15  # LDS, which the runtime fills in
     image = (ctypes.c_char * len(memory)).from_buffer(memory)
@@ -133,13 +131,12 @@ def main() -> None:
     if options.tinygrad:
         sys.path.insert(0, os.fspath(options.tinygrad))
 
-    emulator = Emulator(cache_root() / "emulator")
     instances = select(Request(target=["gfx942"], only=KERNELS)).instances
-    built = build(map(Unit, instances), jobs=1).built
+    built = build(dict.fromkeys(instances, (DEFAULT_KERNEL,)), jobs=1).built
     print(f"million wave-instructions a CPU-second, on {PROBLEM}\n{'':50} plain  sanitized  tinygrad")
     total, seconds = 0, np.zeros(2)
     for instance in instances:
-        work = Workload(emulator, instance, built[instance].code, PROBLEM)
+        work = Workload(instance, built[instance].kernels[0], PROBLEM)
         count = work.run(sanitize=True)
         assert work.take_verdict(), instance.name
         peer = peer_rate(work, count, options.seconds) if options.tinygrad else "not run"
@@ -148,11 +145,11 @@ def main() -> None:
         total, seconds = total + count, seconds + times
     print(f"{'all':50} {total / seconds[0] / 1e6:5.1f} {total / seconds[1] / 1e6:10.1f}")
 
-    tiny = Workload(emulator, instances[0], built[instances[0]].code, TINY_PROBLEM)
+    tiny = Workload(instances[0], built[instances[0]].kernels[0], TINY_PROBLEM)
     launch = cpu_seconds(partial(tiny.run, True), options.seconds)
     print(f"a sanitized launch of {tiny.run(True)} instructions: {launch * 1e6:.0f} microseconds")
-    load = cpu_seconds(partial(emulator.load, tiny.code.image), options.seconds)
-    print(f"loading a code object of {len(tiny.loaded.kernels)} kernels: {load * 1e6:.0f} microseconds")
+    load = cpu_seconds(partial(Module, tiny.code.image), options.seconds)
+    print(f"loading a code object of {len(tiny.loaded.image.kernels)} kernels: {load * 1e6:.0f} microseconds")
 
 
 if __name__ == "__main__":

@@ -22,18 +22,19 @@ from typing import Any
 
 import kernelmatrix
 from kernelmatrix._build.builder import build
-from kernelmatrix._build.launched import units_for
-from kernelmatrix._devices.gpu import BoundKernel, Gpu, find_gpu
+from kernelmatrix._build.launched import launched_in
+from kernelmatrix._device.gpus.gpu import BoundKernel, Gpu, find_gpu
+from kernelmatrix._device.steps import steps_of
 from kernelmatrix._dispatch.timer import open_timer
 from kernelmatrix._model.case import Case
-from kernelmatrix._model.launch import workspaces
+from kernelmatrix._model.launch import Kernel, workspaces
 from kernelmatrix._model.operation import make_instance
 from kernelmatrix._model.targets import TARGETS
 from kernelmatrix._ops.pool.heuristic import candidates
 from kernelmatrix._ops.pool.operation import Pool
 from kernelmatrix._ops.pool.problem import PoolProblem
 from kernelmatrix._ops.pool.variants import is_global
-from kernelmatrix.operation import CodeObject, Instance
+from kernelmatrix.operation import Instance
 
 torch: Any = import_module("torch")
 Call = Callable[[], Any]
@@ -213,7 +214,7 @@ def host_time(call: Call) -> float:
 
 
 def contenders(
-    job: Job, gpu: Gpu, codes: dict[Instance, CodeObject], *, with_peers: bool
+    job: Job, gpu: Gpu, codes: dict[Instance, tuple[Kernel, ...]], *, with_peers: bool
 ) -> tuple[dict[str, Call], dict[str, Call], int]:
     """Checked calls of kernelmatrix.pool and the peers; those of the candidates; and the bytes to move."""
     p, x, has_index = job.problem, job.make_input(), job.kind == "index"
@@ -229,7 +230,9 @@ def contenders(
         launches = POOL.launch(instance, p)
         tensors = {"x": x, "y": outputs[0], "index": outputs[-1]}
         tensors |= {name: x.new_empty(size, dtype=torch.uint8) for name, size in workspaces(launches).items()}
-        rivals[instance.name] = partial(launch, BoundKernel(gpu, codes[instance], launches), tensors)
+        rivals[instance.name] = partial(
+            launch, BoundKernel(gpu, steps_of(codes[instance], launches)), tensors
+        )
         for output in outputs:
             output.fill_(-77)
         rivals[instance.name]()
@@ -290,10 +293,12 @@ def report_host_times(jobs: Sequence[Job]) -> None:
 
 
 def run(jobs: Sequence[Job], gpu: Gpu, *, with_peers: bool) -> None:
-    built = build(units_for(Case(instance, job.problem, ()) for job in jobs for instance in job.instances()))
+    built = build(
+        launched_in(Case(instance, job.problem, ()) for job in jobs for instance in job.instances())
+    )
     if built.failed:
         raise SystemExit(next(iter(built.failed.values())))
-    codes = {instance: each.code for instance, each in built.built.items()}
+    codes = {instance: each.kernels for instance, each in built.built.items()}
     source = torch.randn(1 << 28, device="cuda")
     rate = 2 * source.nbytes / back_to_back(partial(torch.empty_like(source).copy_, source))
     print(f"{gpu.name}, PyTorch {torch.__version__}, cuDNN {torch.backends.cudnn.version()}")

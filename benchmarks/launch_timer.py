@@ -1,45 +1,34 @@
-"""Times pickled launches on whichever kernelmatrix this Python has. beside_release.py runs it.
+"""Times two launches through `kernelmatrix.compile`, on whichever release this Python has.
 
-It prints each launch's CPU seconds and instructions as JSON.
+beside_release.py runs it, and reads the least CPU seconds of each as JSON.
 """
 
 import json
-import pickle
-import sys
 import time
+from collections.abc import Callable
 from pathlib import Path
 
 import numpy as np
 
-from kernelmatrix._emulator import Emulator, Region
-from kernelmatrix._paths import cache_root
+import kernelmatrix
+
+M, N, K = 256, 256, 1024
 
 
-def time_launch(emulator: Emulator, launch: dict) -> dict[str, float]:
-    code = emulator.load(launch["image"])
-    regions = [Region(*region) for region in launch["regions"]]
-    for n in range(launch.get("allocations", 0)):
-        # A release without lasting memory is handed every allocation in each launch.
-        if hasattr(code, "device"):
-            code.device.allocate(256, f"allocation {n}")
-        else:
-            regions.append(
-                Region(f"allocation {n}", (0x70 << 40) + (n << 20), np.zeros(256, np.uint8), "read")
-            )
+def least_seconds(launch: Callable[[], object]) -> float:
     times: list[float] = []
     while len(times) < 5 or sum(times) < 0.5:
         started = time.thread_time()
-        counts = code.launch(*launch["arguments"], regions, dynamic_lds=launch.get("lds", 0), sanitize=True)
+        launch()
         times.append(time.thread_time() - started)
-    if "product" in launch:
-        np.testing.assert_allclose(regions[-1].data.view(np.float32), launch["product"], atol=1e-3)
-    return {
-        "seconds": min(times),
-        "instructions": getattr(counts, "instructions", counts),
-    }  # as in the first release
+    return min(times)
 
 
 if __name__ == "__main__":
-    emulator = Emulator(cache_root() / "emulator")
-    launches = pickle.loads(Path(sys.argv[1]).read_bytes())
-    print(json.dumps({name: time_launch(emulator, launch) for name, launch in launches.items()}))
+    module = kernelmatrix.compile(Path(__file__).with_name("gemm.hip"), device="emulator")
+    rng, c = np.random.default_rng(1), np.zeros((M, N), np.float32)
+    a, b = (rng.uniform(-1, 1, (lines, K)).astype(np.float16) for lines in (M, N))
+    gemm, empty = module["gemm"][(N // 128, M // 128), 256], module["empty"][1, 64]
+    seconds = {"gemm": least_seconds(lambda: gemm(a, b, c, N, K)), "empty": least_seconds(empty)}
+    np.testing.assert_allclose(c, a.astype(np.float64) @ b.astype(np.float64).T, atol=1e-3)
+    print(json.dumps(seconds))

@@ -10,7 +10,7 @@ from collections import Counter
 from pathlib import Path
 
 sys.path.insert(0, str(Path(__file__).resolve().parents[1] / "tests"))
-from lines.random_kernels import lines_of, source_of, truth_of
+from line_coverage.random_kernels import lines_of, source_of, truth_of
 
 #: The rules were worked out on the first 100.
 SEEDS = range(1000, 1200)

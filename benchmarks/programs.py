@@ -6,7 +6,7 @@ import sys
 import tempfile
 from pathlib import Path
 
-from kernelmatrix._paths import cache_root
+from kernelmatrix._base.paths import cache_root
 from matrix import ROOT, measure
 
 RUN = [str(Path(sys.executable).with_name("kernelmatrix")), "run", "--"]

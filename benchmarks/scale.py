@@ -21,12 +21,14 @@ from dataclasses import replace
 from itertools import count
 from pathlib import Path
 
-from kernelmatrix._model.case import Case
+from kernelmatrix._model.checks import Checks
+from kernelmatrix._model.findings import Finding
+from kernelmatrix._model.job import Job, Slice
 from kernelmatrix._model.request import Request
-from kernelmatrix._model.results import Finding, Result, Status
-from kernelmatrix._report.folder import start_folder
-from kernelmatrix._run.job import Job, Slice
-from kernelmatrix._run.plan import make_plan
+from kernelmatrix._model.results import Outcome, Planned, Result, Status
+from kernelmatrix._results.writer import Results, result_of
+from kernelmatrix._run.flow import plan_folders
+from kernelmatrix._suites.base import Suite, open_suite
 
 SHARDS = 8
 FAILS_EVERY = 50
@@ -62,27 +64,15 @@ def write_config(path: Path, block_m: list[int], block_n: list[int], dtypes: lis
     return path
 
 
-def made_up(job: Job, case: Case, number: int) -> Result:
-    instance = case.instance
-    result = Result(
-        id=case.id, instance=instance.name, target=instance.target.name, problem=str(case.problem),
-        status=Status.PASSED, device="emulator", launches=len(case.inputs), seconds=0.00321,
-        inputs=case.inputs, derived=case.derived,
-    )  # fmt: skip
-    if number % FAILS_EVERY:
-        return result
-    name, reason = (
-        case.inputs[0],
-        f"{number % 997} of 4,096 elements of y differ; the first: got 1.5, expected 2.5",
-    )
-    repro = job.repro(case, name, "emulator")
-    finding = Finding(
-        input=name, check="wrong-y", reason=reason, window=[["1.5", "pad", "2.5"]] * 3, repro=repro
-    )
-    facts = list(instance.operation.facts(instance, case.problem))
-    return replace(
-        result, status=Status.FAILED, findings=[finding], input=name, reason=reason, repro=repro, facts=facts
-    )
+def made_up(suite: Suite, case: Planned, number: int) -> Result:
+    outcome = Outcome(status=Status.PASSED, device="emulator", launches=len(case.inputs), seconds=0.00321)
+    if not number % FAILS_EVERY:
+        message = f"{number % 997} of 4,096 elements of y differ; the first: got 1.5, expected 2.5"
+        finding = Finding(
+            input=case.inputs[0], check="wrong-y", message=message, window=[["1.5", "pad", "2.5"]] * 3
+        )
+        outcome = replace(outcome, status=Status.FAILED, findings=[finding], facts=["a stride over 1"])
+    return result_of(case, outcome, lambda name: suite.repeat(case, name, "emulator"))
 
 
 def write_shards(config: Path, root: Path) -> int:
@@ -96,14 +86,15 @@ def _write_shards(config: Path, root: Path) -> int:
     for index in range(1, SHARDS + 1):
         job = Job(
             request=Request(config=str(config)), slice=Slice(shard=(index, SHARDS)), out=root / str(index), jobs=1,
-            seed=42, device="emulator", sanitize=True, known_faults=[], options={},
+            seed=42, device="emulator", checks=Checks(), options={},
         )  # fmt: skip
         with redirect_stdout(io.StringIO()):
-            (portion,) = make_plan(job).portions
-        entries = {name: replace(e, resources=RESOURCES) for name, e in portion.manifest.instances.items()}
-        results = (made_up(job, case, next(numbers)) for case in portion.cases)
-        manifest = replace(portion.manifest, instances=entries, exit=1)
-        start_folder(job.out, manifest, (case.id for case in portion.cases), results)
+            (start,) = plan_folders(job, suite := open_suite(job.request))
+        entries = {name: replace(e, resources=RESOURCES) for name, e in start.manifest.instances.items()}
+        kept = {case.id: made_up(suite, case, next(numbers)) for case in start.planned}
+        with Results([job.out], None, coverage=False) as results:
+            results.begin([replace(start, manifest=replace(start.manifest, instances=entries), kept=kept)])
+            results.conclude()
     return next(numbers)
 
 

@@ -9,11 +9,11 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from kernelmatrix import reference
     from kernelmatrix._build.recipe import CompileError
-    from kernelmatrix._devices.base import KernelFault
     from kernelmatrix._dispatch.dispatcher import Dispatcher
+    from kernelmatrix._dispatch.module import KernelWarning, compile
     from kernelmatrix._dispatch.pool import pool
     from kernelmatrix._dispatch.registry import Registry
-    from kernelmatrix._module.module import KernelWarning, compile
+    from kernelmatrix._model.findings import KernelFault
 
     __version__: str
 
@@ -33,9 +33,9 @@ _HOMES = {
     "Dispatcher": "_dispatch.dispatcher",
     "Registry": "_dispatch.registry",
     "pool": "_dispatch.pool",
-    "compile": "_module.module",
-    "KernelWarning": "_module.module",
-    "KernelFault": "_devices.base",
+    "compile": "_dispatch.module",
+    "KernelWarning": "_dispatch.module",
+    "KernelFault": "_model.findings",
     "CompileError": "_build.recipe",
 }
 

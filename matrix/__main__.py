@@ -13,11 +13,32 @@ def main() -> int:
         sys.stdout = os.fdopen(
             ours, "w", 1 if os.environ.get("PYTHONUNBUFFERED") else -1, sys.stdout.encoding
         )
+    import signal
+
     from kernelmatrix import _cli
 
-    status = _cli.main()
+    def interrupt(number: int, _: object) -> None:
+        raise KeyboardInterrupt(number)  # so that these too end what the command has started
+
+    for number in signal.SIGTERM, signal.SIGHUP:
+        if signal.getsignal(number) is signal.SIG_DFL:
+            signal.signal(number, interrupt)
+    if (status := _cli.main()) < 0:
+        _end_by_signal(-status)
     sys.stdout = sys.stderr  # for what an operation prints as Python exits
     return status
+
+
+def _end_by_signal(number: int) -> None:
+    """So that a shell or ctest says what it would of the program. Only that leaves a core file."""
+    import resource
+    import signal
+
+    resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
+    if number != signal.SIGKILL:
+        signal.signal(number, signal.SIG_DFL)
+    signal.pthread_sigmask(signal.SIG_UNBLOCK, [number])
+    signal.raise_signal(number)
 
 
 def _put_the_standard_library_first() -> None:

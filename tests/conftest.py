@@ -30,5 +30,5 @@ def cli(capsys):
 def project(tmp_path, monkeypatch):
     """A user's folder with a right kernel and its operation, as the current folder."""
     monkeypatch.chdir(tmp_path)
-    monkeypatch.setattr("kernelmatrix._run.checking.run_order", check_in_this_process)
+    monkeypatch.setattr("kernelmatrix._suites.operations.controller.run_on_workers", check_in_this_process)
     return Project(tmp_path)

@@ -21,19 +21,20 @@ from pathlib import Path
 
 import numpy as np
 
+from kernelmatrix._base.errors import UsageError
+from kernelmatrix._base.paths import CONFIGS
 from kernelmatrix._build.builder import build_one
-from kernelmatrix._devices.base import KernelFault, Tensor
-from kernelmatrix._devices.emulator import EmulatorDevice
-from kernelmatrix._emulator import BadCodeObject, read_kernels
-from kernelmatrix._errors import UsageError
+from kernelmatrix._code.elf import BadCodeObject
+from kernelmatrix._device.context import Context
 from kernelmatrix._model import targets as _targets
+from kernelmatrix._model.findings import KernelFault
+from kernelmatrix._model.launch import Kernel, Tensor
 from kernelmatrix._model.operation import make_instance
 from kernelmatrix._ops.pool.operation import Pool
 from kernelmatrix._ops.pool.problem import PoolProblem
 from kernelmatrix._ops.pool.readers import read_problems
-from kernelmatrix._paths import CONFIGS
 from kernelmatrix._space.config import load_config
-from kernelmatrix.operation import CodeObject, Instance
+from kernelmatrix.operation import Instance
 from support.sample_files import CONFIG, ONNX_MODEL, PROBLEM_FILES, onnx_bytes
 
 HANG_SECONDS = 60  # the emulator takes seconds to call a loop endless
@@ -119,24 +120,23 @@ def damage_code_object(rng: random.Random, data: bytes) -> bytes:
 
 
 @cache
-def built_kernel() -> tuple[Instance, CodeObject]:
+def built_kernel() -> tuple[Instance, Kernel]:
     """One that uses LDS, barriers and cross-lane operations."""
     values = Pool().parse_name("pool_fp16_2d_max_idx_nan_64x32_2x2_32x16_4x2")
     instance = make_instance(Pool(), _targets.TARGETS["gfx942"], values)
-    EmulatorDevice().prepare()
-    return instance, build_one(instance).code
+    Context("gfx942").prepare()
+    return instance, build_one(instance).kernels[0]
 
 
 def load_and_launch(path: Path) -> None:
     instance, code = built_kernel()
     image, problem = path.read_bytes(), PoolProblem.parse("n1_c4_i3x3_k2")
-    read_kernels(image)
     tensors = {
         "x": Tensor(np.ones(problem.input_shape, np.float16), "read"),
         "y": Tensor(np.zeros(problem.output_shape, np.float16), "write"),
         "index": Tensor(np.zeros(problem.output_shape, np.int32), "write"),
     }
-    EmulatorDevice().run(CodeObject(image, code.symbol), Pool().launch(instance, problem), tensors)
+    Context("gfx942").run([code._replace(image=image)], Pool().launch(instance, problem), tensors)
 
 
 TARGETS = {

@@ -10,7 +10,7 @@ import sys
 import tempfile
 from pathlib import Path
 
-from kernelmatrix._emulator import build
+from kernelmatrix._device.emulator import build
 
 COMPILER = "clang++-22"
 TESTS = ("tests/emulator", "tests/proofs/test_instructions.py", "tests/proofs/test_mfma_captures.py")

@@ -2,6 +2,7 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <poll.h>
 #include <stddef.h>
 #include <sys/socket.h>
 #include <sys/stat.h>
@@ -10,7 +11,7 @@
 
 namespace {
 
-constexpr char kAddressVariable[] = "_KERNELMATRIX_SERVER";
+constexpr char kAddressVariable[] = "_KERNELMATRIX_SERVER", kCaseVariable[] = "_KERNELMATRIX_CASE";
 // Out of the way of the numbers that shells and programs count on.
 constexpr int kLeastDescriptor = 200;
 
@@ -19,8 +20,9 @@ ino_t channel_inode;
 
 // Going on would let the program pass unchecked.
 [[noreturn]] void lose_contact() {
-  fputs("kernelmatrix: this process cannot reach the `kernelmatrix run` that its HIP runtime needs\n",
-        stderr);
+  fprintf(stderr,
+          "kernelmatrix: this process cannot reach the `kernelmatrix run` that its HIP runtime needs%s\n",
+          errno == EMFILE ? ", as it has all the open files that `ulimit -n` allows" : "");
   _exit(1);
 }
 
@@ -31,12 +33,16 @@ bool is_connected() {
 }
 
 void connect_to_server() {
-  const char* const name = getenv(kAddressVariable);
-  static sockaddr_un address;  // kept, since the program may clear its environment
-  if (name) snprintf(address.sun_path + 1, sizeof address.sun_path - 1, "%s", name);
+  // Both are kept, since the program may clear its environment.
+  static sockaddr_un address;
+  static const char* own_case = "";
+  if (const char* const name = getenv(kAddressVariable))
+    snprintf(address.sun_path + 1, sizeof address.sun_path - 1, "%s", name);
+  if (const char* const id = getenv(kCaseVariable); id && !*own_case) own_case = strdup(id);
   address.sun_family = AF_UNIX;
   const socklen_t size = offsetof(sockaddr_un, sun_path) + 1 + strlen(address.sun_path + 1);
   channel = socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0);
+  if (channel < 0) lose_contact();
   while (connect(channel, reinterpret_cast<sockaddr*>(&address), size))
     if (errno != EINTR) lose_contact();
   if (const int moved = fcntl(channel, F_DUPFD_CLOEXEC, kLeastDescriptor); moved >= 0) {
@@ -46,6 +52,7 @@ void connect_to_server() {
   struct stat made;
   fstat(channel, &made);
   channel_inode = made.st_ino;
+  Message().print(own_case).ask(KM_JOIN);
 }
 
 // Memory that cannot be read goes out as zeros: a damaged code object may claim any size.
@@ -76,28 +83,32 @@ void receive_all(void* data, u64 size) {
 
 }  // namespace
 
-void forget_channel() {
+void reconnect() {
   if (is_connected()) close(channel);
-  channel = -1;
+  connect_to_server();
 }
 
-void Message::tell(Topic topic) {
+bool exit_if_abandoned() {
+  pollfd server = {channel, POLLRDHUP, 0};
+  if (is_connected() && poll(&server, 1, 0) > 0) lose_contact();
+  return false;
+}
+
+void Message::tell(km_topic topic) {
   if (!is_connected()) connect_to_server();
-  const u32 header[] = {u32(topic), u32(bytes_.size)};
+  const km_question header = {topic, u32(bytes_.size)};
   bytes_.extend(sizeof header);
-  memmove(bytes_.items + sizeof header, bytes_.items, header[1]);
-  memcpy(bytes_.items, header, sizeof header);
+  memmove(bytes_.items + sizeof header, bytes_.items, header.size);
+  memcpy(bytes_.items, &header, sizeof header);
   send_all(bytes_.items, bytes_.size);
   bytes_.size = 0;
 }
 
 // Before it answers, the server may ask for parts of this process's memory.
-void Message::ask(Topic topic) {
+void Message::ask(km_topic topic) {
   tell(topic);
   while (true) {
-    struct {
-      u64 address, size;
-    } header;
+    km_answer header;
     receive_all(&header, sizeof header);
     if (!header.address) return receive_all(bytes_.extend(header.size), header.size);
     send_all(reinterpret_cast<const void*>(header.address), header.size);

@@ -1,10 +1,9 @@
 // The socket to the `kernelmatrix` process, which reads code objects and judges reports.
-// matrix/_programs/server.py is the other end, and lists the messages.
+// matrix/_device/hip/server.py is the other end.
 #pragma once
 
 #include "base/containers.h"
-
-enum class Topic : u32 { Hello, Load, Survey, Symbol, Kernel, Launched, Report, Timed };
+#include "messages.h"
 
 // What goes out, or what has come back.
 class Message {
@@ -24,9 +23,9 @@ class Message {
     return *this;
   }
 
-  void tell(Topic);
+  void tell(km_topic);
   // The answer takes the place of the question.
-  void ask(Topic);
+  void ask(km_topic);
 
   bool has_more() const { return taken_ < bytes_.size; }
   const u8* take(u64 size) { return bytes_.items + (taken_ += size) - size; }
@@ -41,5 +40,7 @@ class Message {
   u64 taken_ = 0;
 };
 
-// A forked child needs a socket of its own.
-void forget_channel();
+// A forked child needs a socket of its own. While that is open, the run waits for the child.
+void reconnect();
+// Ends the process if the server has gone, and else returns false.
+bool exit_if_abandoned();

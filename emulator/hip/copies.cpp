@@ -151,7 +151,7 @@ Error run_copy(const Copy& copy) {
         send_reports();
         return kInvalidValue;
       }
-      if (runtime.launch_flags & KM_SANITIZE && !is_on_device(to))
+      if (runtime.settings.launch_flags & KM_SANITIZE && !is_on_device(to))
         missing += km_count_uninitialised(runtime.device, u64(from), width);
     }
   }

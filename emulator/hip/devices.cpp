@@ -17,8 +17,8 @@ template <class Properties>
 Properties common_properties() {
   const km_card& card = runtime.card;
   Properties all = {};
-  snprintf(all.name, sizeof all.name, "kernelmatrix emulator for %s", runtime.target);
-  snprintf(all.gcnArchName, sizeof all.gcnArchName, "%s%s", runtime.target,
+  snprintf(all.name, sizeof all.name, "kernelmatrix emulator for %s", runtime.settings.target);
+  snprintf(all.gcnArchName, sizeof all.gcnArchName, "%s%s", runtime.settings.target,
            is_cdna() ? ":sramecc+:xnack-" : "");
   all.major = card.major;
   all.minor = card.minor;

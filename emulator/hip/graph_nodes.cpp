@@ -22,7 +22,7 @@ struct Made {
 Made kernel_node(const KernelParameters* given) {
   if (!given) return {kInvalidValue};
   Work work = launch_of(given->func, given->gridDim, given->blockDim, given->sharedMemBytes);
-  const Error error = check_launch(work, given->kernelParams, given->extra);
+  const Error error = note_refusal(check_launch(work, given->kernelParams, given->extra));
   return {error, work};
 }
 
@@ -183,7 +183,7 @@ HIP_API Error hipGraphKernelNodeGetParams(Node* node, KernelParameters* result) 
         find_function(node->work.kernel.function, function))
       return kInvalidValue;
     node->parameters.size = 0;
-    for (const Parameter& parameter : function->parameters)
+    for (const km_parameter& parameter : function->parameters)
       node->parameters.add(node->work.arguments.items + parameter.offset);
     const auto& [handle, threads, block, lds, cooperative] = node->work.kernel;
     const Dim3 grid = {u32(threads[0] / block[0]), u32(threads[1] / block[1]), u32(threads[2] / block[2])};

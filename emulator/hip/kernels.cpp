@@ -18,7 +18,7 @@ Attributes attributes_of(const Function& function) {
           .constSizeBytes = 0,
           .localSizeBytes = function.facts.scratch,
           .maxDynamicSharedSizeBytes = int(runtime.card.lds_bytes - function.facts.lds),
-          .maxThreadsPerBlock = int(function.kernel.max_threads),
+          .maxThreadsPerBlock = int(function.facts.kernel.max_threads),
           .numRegs = int(function.facts.registers),
           .preferredShmemCarveout = 0,
           .ptxVersion = version,
@@ -34,7 +34,7 @@ Error about(const char* name, const void* handle, auto body) {
 }
 
 u32 workgroups_per_unit(const Function& function, u32 threads, u64 dynamic_lds) {
-  return threads > 1024 ? 0 : km_occupancy(runtime.device, &function.kernel, threads, dynamic_lds);
+  return threads > 1024 ? 0 : km_occupancy(runtime.device, &function.facts.kernel, threads, dynamic_lds);
 }
 
 }  // namespace
@@ -94,7 +94,7 @@ HIP_API Error hipOccupancyMaxPotentialBlockSize(int* grid, int* block, const voi
                                                 int limit) {
   return about(__func__, handle, [&](const Function& function) {
     if (!grid || !block) return kInvalidValue;
-    const u32 wave = function.facts.wave_lanes, most = function.kernel.max_threads;
+    const u32 wave = function.facts.wave_lanes, most = function.facts.kernel.max_threads;
     u32 threads = limit > 0 ? min<u32>(round_up(limit, wave), most) : most;
     while (threads > wave && !workgroups_per_unit(function, threads, 0)) threads -= wave;
     *block = threads;

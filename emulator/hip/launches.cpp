@@ -3,9 +3,14 @@
 #include "reports.h"
 #include "work.h"
 
+HIP_API const char* hipGetErrorString(Error);
+
 namespace {
 
 bool launched;
+// The kernel that was last checked, and what the emulator said against its launch.
+i32 current_kernel = kNoKernel;
+char objection[sizeof km_report::message];
 
 // `f<<<...>>>(...)` pushes this, and then evaluates arguments that may launch kernels themselves.
 struct Configuration {
@@ -17,6 +22,8 @@ struct Configuration {
 constexpr int kMaxNesting = 16;
 thread_local Configuration configurations[kMaxNesting];
 thread_local int nesting;
+// The launch that comes next is that of a `<<<...>>>`, whose result nothing reads.
+thread_local bool is_from_chevrons;
 
 km_launch request_for(const Work& work) {
   const KernelLaunch& kernel = work.kernel;
@@ -29,7 +36,12 @@ km_launch request_for(const Work& work) {
   request.time_limit = __builtin_inf();
   request.arguments = work.arguments.items;
   request.argument_size = work.arguments.size;
-  request.flags = runtime.launch_flags | (kernel.cooperative ? KM_COOPERATIVE : 0);
+  request.flags = runtime.settings.launch_flags | (kernel.cooperative ? KM_COOPERATIVE : 0);
+  request.should_stop = exit_if_abandoned;
+  if (runtime.settings.has_known_faults)
+    request.accepts = [](const km_report* report) -> bool {
+      return ask_about(KM_ACCEPTS, {*report, current_kernel, false}).number;
+    };
   return request;
 }
 
@@ -50,7 +62,7 @@ Error pack_arguments(Work& work, const Function& function, void** parameters, vo
   if (!parameters &&
       (!extra || u64(extra[0]) != kPointerFollows || u64(extra[2]) != kSizeFollows || u64(extra[4]) != kEnd))
     return kInvalidValue;
-  const u32 size = function.kernel.argument_size;
+  const u32 size = function.facts.kernel.argument_size;
   u8* const packed = static_cast<u8*>(memset(work.arguments.extend(size), 0, size));
   for (u64 i = 0; i < function.parameters.size; ++i) {
     const auto [offset, bytes] = function.parameters[i];
@@ -69,6 +81,10 @@ Error launch(Work work, void** parameters, void** extra, Stream* stream, Event* 
   }
   error = submit(stream, work);
   return !error && stop && !runtime.fault ? record_event(stop, stream) : error;
+}
+
+Error launch_call(const char* function, auto body) {
+  return call(function, [&] { return note_refusal(body()); });
 }
 
 Work cooperating(Work work) {
@@ -148,13 +164,10 @@ Error check_launch(Work& work, void** parameters, void** extra) {
   KernelLaunch& kernel = work.kernel;
   Function* function;
   if (const Error error = find_function(kernel.function, function)) return error;
+  current_kernel = function->facts.number;
   const km_launch request = request_for(work);
-  if (const km_status refusal = km_check_launch(runtime.device, &function->kernel, &request)) {
-    // A test may do this on purpose, so it is only a warning.
-    km_report report = *km_report_at(runtime.device, 0);
-    snprintf(report.kind, sizeof report.kind, "refused-launch");
-    report.is_warning = true;
-    send_report(report, function->facts.number);
+  if (const km_status refusal = km_check_launch(runtime.device, &function->facts.kernel, &request)) {
+    strcpy(objection, km_report_at(runtime.device, 0)->message);
     return error_for(refusal, kernel);
   }
   for (int axis = 0; axis < 3; ++axis) {
@@ -164,24 +177,41 @@ Error check_launch(Work& work, void** parameters, void** extra) {
   return pack_arguments(work, *function, parameters, extra);
 }
 
+Error note_refusal(Error error) {
+  const bool is_told = runtime.fault || error == kNoBinaryForGpu || error == kInvalidImage;
+  if (error && !is_told) {
+    km_told told = {blank_report("refused-launch"), current_kernel, !is_from_chevrons};
+    told.report.is_warning = true;
+    snprintf(told.report.message, sizeof told.report.message, "%s",
+             *objection ? objection : hipGetErrorString(error));
+    await_reading(ask_about(KM_REFUSED, told));
+  }
+  current_kernel = kNoKernel;
+  *objection = is_from_chevrons = 0;
+  return error;
+}
+
 // As on a GPU, the launch itself succeeds, and a fault shows in the calls that follow.
 Error run_kernel(const Work& work) {
   Function* function;
   if (const Error error = find_function(work.kernel.function, function)) return error;
   const km_launch request = request_for(work);
   const u64 started = km_clock(runtime.device);
-  const km_status status = km_run(runtime.device, &function->kernel, &request);
+  current_kernel = function->facts.number;
+  Message().put(km_subject{current_kernel}).tell(KM_LAUNCHING);
+  const km_status status = km_run(runtime.device, &function->facts.kernel, &request);
   launched = true;
   runtime.nanoseconds += km_clock(runtime.device) - started;
+  send_reports(current_kernel);
   Message launch;
-  launch.put(function->facts.number);
+  launch.put(km_subject{current_kernel});
   if (request.flags & KM_PROFILE) {
     const km_profile& profile = *km_take_profile(runtime.device);
     launch.put(profile.limits);
     for (u64 i = 0; i < profile.step_count; ++i) launch.put(profile.steps[i]);
   }
-  launch.tell(Topic::Launched);
-  send_reports(function->facts.number);
+  launch.tell(KM_LAUNCHED);
+  current_kernel = kNoKernel;
   if (status == KM_OK || status == KM_REPORTED) return kSuccess;
   runtime.fault = kLaunchFailure;
   for (u32 i = 0; const km_report* report = km_report_at(runtime.device, i); ++i)
@@ -203,6 +233,7 @@ HIP_API Error __hipPopCallConfiguration(Dim3* grid, Dim3* block, u64* dynamic_ld
   *block = top.block;
   *dynamic_lds = top.dynamic_lds;
   *stream = top.stream;
+  is_from_chevrons = true;
   return kSuccess;
 }
 
@@ -215,7 +246,7 @@ HIP_API Error hipSetupArgument(const void* argument, u64 size, u64 offset) {
 }
 
 HIP_API Error hipLaunchByPtr(const void* function) {
-  return call(__func__, [&] {
+  return launch_call(__func__, [&] {
     if (!nesting) return kMissingConfiguration;
     Configuration top = configurations[--nesting];
     const u64 extra[] = {1, u64(top.arguments.items), 2, u64(&top.arguments.size), 3};
@@ -228,33 +259,33 @@ HIP_API Error hipLaunchByPtr(const void* function) {
 
 HIP_API Error hipLaunchKernel(const void* function, Dim3 grid, Dim3 block, void** parameters, u64 lds,
                               Stream* stream) {
-  return call(__func__,
-              [&] { return launch(launch_of(function, grid, block, lds), parameters, nullptr, stream); });
+  return launch_call(
+      __func__, [&] { return launch(launch_of(function, grid, block, lds), parameters, nullptr, stream); });
 }
 
 HIP_API Error hipExtLaunchKernel(const void* function, Dim3 grid, Dim3 block, void** parameters, u64 lds,
                                  Stream* stream, Event* start, Event* stop) {
-  return call(__func__, [&] {
+  return launch_call(__func__, [&] {
     return launch(launch_of(function, grid, block, lds), parameters, nullptr, stream, start, stop);
   });
 }
 
 HIP_API Error hipLaunchCooperativeKernel(const void* function, Dim3 grid, Dim3 block, void** parameters,
                                          u32 lds, Stream* stream) {
-  return call(__func__, [&] {
+  return launch_call(__func__, [&] {
     return launch(cooperating(launch_of(function, grid, block, lds)), parameters, nullptr, stream);
   });
 }
 
 HIP_API Error hipLaunchKernelExC(const LaunchConfiguration* given, const void* function, void** parameters) {
-  return call(__func__, [&] {
+  return launch_call(__func__, [&] {
     return given ? launch(launch_of(function, *given), parameters, nullptr, given->stream) : kInvalidValue;
   });
 }
 
 HIP_API Error hipDrvLaunchKernelEx(const LaunchConfiguration* given, const void* function, void** parameters,
                                    void** extra) {
-  return call(__func__, [&] {
+  return launch_call(__func__, [&] {
     if (!given) return kInvalidValue;
     LaunchConfiguration narrowed = *given;  // HIP_LAUNCH_CONFIG has only 32 bits for the LDS
     narrowed.dynamicSmemBytes = u32(narrowed.dynamicSmemBytes);
@@ -263,17 +294,17 @@ HIP_API Error hipDrvLaunchKernelEx(const LaunchConfiguration* given, const void*
 }
 
 HIP_API Error hipExtLaunchMultiKernelMultiDevice(const DeviceLaunch* each, int devices) {
-  return call(__func__, [&] { return launch_on_each(each, devices, false); });
+  return launch_call(__func__, [&] { return launch_on_each(each, devices, false); });
 }
 
 HIP_API Error hipLaunchCooperativeKernelMultiDevice(const DeviceLaunch* each, int devices) {
-  return call(__func__, [&] { return launch_on_each(each, devices, true); });
+  return launch_call(__func__, [&] { return launch_on_each(each, devices, true); });
 }
 
 HIP_API Error hipModuleLaunchKernel(const void* function, u32 grid_x, u32 grid_y, u32 grid_z, u32 block_x,
                                     u32 block_y, u32 block_z, u32 lds, Stream* stream, void** parameters,
                                     void** extra) {
-  return call(__func__, [&] {
+  return launch_call(__func__, [&] {
     const Work work = launch_of(function, {grid_x, grid_y, grid_z}, {block_x, block_y, block_z}, lds);
     return launch_from_module(work, parameters, extra, stream);
   });
@@ -282,7 +313,7 @@ HIP_API Error hipModuleLaunchKernel(const void* function, u32 grid_x, u32 grid_y
 HIP_API Error hipModuleLaunchCooperativeKernel(const void* function, u32 grid_x, u32 grid_y, u32 grid_z,
                                                u32 block_x, u32 block_y, u32 block_z, u32 lds, Stream* stream,
                                                void** parameters) {
-  return call(__func__, [&] {
+  return launch_call(__func__, [&] {
     const Work work = launch_of(function, {grid_x, grid_y, grid_z}, {block_x, block_y, block_z}, lds);
     return launch_from_module(cooperating(work), parameters, nullptr, stream);
   });
@@ -291,7 +322,7 @@ HIP_API Error hipModuleLaunchCooperativeKernel(const void* function, u32 grid_x,
 HIP_API Error hipExtModuleLaunchKernel(const void* function, u32 threads_x, u32 threads_y, u32 threads_z,
                                        u32 block_x, u32 block_y, u32 block_z, u64 lds, Stream* stream,
                                        void** parameters, void** extra, Event* start, Event* stop) {
-  return call(__func__, [&] {
+  return launch_call(__func__, [&] {
     return launch_by_threads(function, {threads_x, threads_y, threads_z}, {block_x, block_y, block_z}, lds,
                              stream, parameters, extra, start, stop);
   });

@@ -79,7 +79,12 @@ Error allocate(void** result, u64 size, MemoryKind kind, u32 flags) {
   const i64 tag = note_site(kind, flags);
   *result = reinterpret_cast<void*>(on_device ? km_allocate(runtime.device, size, tag)
                                               : km_allocate_shared(runtime.device, size, tag));
-  if (!*result) return kOutOfMemory;
+  if (!*result) {
+    // The card would have had room, so no kernel may run and be blamed for the null pointer.
+    report_call("host-memory", "the host has no room for these %llu bytes%s", (unsigned long long)size,
+                host_limit().text);
+    return runtime.fault = kOutOfMemory;
+  }
   if (!(flags & kLastingVariable)) live.put(*result, true);
   if (on_device) device_bytes += size;
   return kSuccess;
@@ -147,7 +152,9 @@ HIP_API Error hipHostRegister(void* address, u64 size, u32 flags) {
   return call(__func__, [&] {
     if (!address || !size || flags > 15) return kInvalidValue;
     const i64 tag = note_site(MemoryKind::Registered, flags);
-    const km_region region = {u64(address), size, static_cast<u8*>(address), tag, KM_SHARED, true};
+    km_region region = {};
+    region.address = u64(address), region.size = size, region.data = static_cast<u8*>(address);
+    region.tag = tag, region.access = KM_SHARED, region.initialised = true;
     if (km_map(runtime.device, &region)) return kHostMemoryAlreadyRegistered;
     live.put(address, true);
     return kSuccess;

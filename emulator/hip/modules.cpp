@@ -27,10 +27,11 @@ Table<Variable*> variables;  // by shadow
 
 bool find_symbol(const Module& module, const char* name, u64& offset, u64& size) {
   Message message;
-  message.put(module.number).print(name).ask(Topic::Symbol);
+  message.put(module.number).print(name).ask(KM_SYMBOL);
   if (!message.has_more()) return false;
-  offset = message.take<u64>();
-  size = message.take<u64>();
+  const auto found = message.take<km_segment>();
+  offset = found.offset;
+  size = found.size;
   return true;
 }
 
@@ -39,10 +40,10 @@ Error load(Module& module, u64 size = ~u64{0}) {
   if (module.loaded || module.error) return module.error;
   module.address = km_module_address(runtime.device);
   Message message;
-  message.put(module.image).put(size).put(module.address).ask(Topic::Load);
-  if ((module.error = message.take<Error>())) return module.error;
-  module.number = message.take<u32>();
-  auto image = message.take<km_image>();
+  message.put(km_bundle{u64(module.image), size, module.address}).ask(KM_LOAD);
+  auto [error, number, image] = message.take<km_loaded>();
+  if ((module.error = Error(error))) return module.error;
+  module.number = {number};
   image.segments =
       reinterpret_cast<const km_segment*>(message.take(image.segment_count * sizeof(km_segment)));
   image.bytes = message.take(image.size);
@@ -87,13 +88,12 @@ Error describe(Function& function) {
   if (function.described) return kSuccess;
   if (const Error error = load(*function.module)) return error;
   Message message;
-  message.put(function.module->number).print(function.name).ask(Topic::Kernel);
+  message.put(function.module->number).print(function.name).ask(KM_KERNEL);
   if (!message.has_more()) return kInvalidDeviceFunction;
-  function.kernel = message.take<km_kernel>();
-  function.kernel.module = function.module->loaded;
-  function.facts = message.take<Function::Facts>();
+  function.facts = message.take<km_function>();
+  function.facts.kernel.module = function.module->loaded;
   function.parameters.size = 0;
-  while (message.has_more()) function.parameters.add(message.take<Parameter>());
+  while (message.has_more()) function.parameters.add(message.take<km_parameter>());
   function.described = true;
   return kSuccess;
 }
@@ -191,7 +191,7 @@ HIP_API void __hipUnregisterFatBinary(Module* module) {
   static bool surveyed;
   const Lock lock;
   if (!modules.has(module)) return;
-  if (!surveyed && !has_launched()) Message().put(module->image).ask(Topic::Survey);
+  if (!surveyed && !has_launched()) Message().put(km_bundle{u64(module->image), ~u64{0}, 0}).ask(KM_SURVEY);
   surveyed = true;
   registered.keep_if([&](Module* other) { return other != module; });
   destroy(module);

@@ -11,13 +11,9 @@ struct Module {
   km_module* loaded = nullptr;
   Error error = kSuccess;  // why it cannot be loaded
   u64 address = 0;
-  u32 number = 0;  // the server's
+  km_subject number = {};  // the server's
   List<Function*> functions = {};
   List<Variable*> variables = {};
-};
-
-struct Parameter {
-  u32 offset, size;
 };
 
 struct Function {
@@ -27,13 +23,8 @@ struct Function {
   bool described = false;
 
   // As the server gives them.
-  km_kernel kernel = {};
-  struct Facts {
-    i32 number;
-    u32 registers, lds, scratch, wave_lanes;
-    u32 whole_workgroups;  // it was compiled for grids that its workgroup divides
-  } facts = {};
-  List<Parameter> parameters = {};
+  km_function facts = {};
+  List<km_parameter> parameters = {};
 };
 
 // Each takes the host's stub, or a hipFunction_t.

@@ -58,15 +58,19 @@ const Site& site_of(i64 tag) {
   return tag < 0 ? kOwn : sites[tag];
 }
 
-void send_report(const km_report& report, i32 kernel) {
+km_subject ask_about(km_topic topic, const km_told& told) {
+  const km_report& report = told.report;
   Message message;
-  message.put(report).put(kernel);
+  message.put(told);
   for (const Site& site : (Site[]){current_site(), site_of(report.near.tag), site_of(report.near.freed_by)}) {
     print_site(message, site);
     message.put('\0');
   }
-  message.ask(Topic::Report);
+  message.ask(topic);
+  return message.has_more() ? message.take<km_subject>() : km_subject{};
 }
+
+void send_report(const km_report& report, i32 kernel) { ask_about(KM_REPORT, {report, kernel, false}); }
 
 void send_reports(i32 kernel) {
   for (u32 i = 0; const km_report* report = km_report_at(runtime.device, i); ++i)

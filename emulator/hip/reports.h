@@ -24,6 +24,8 @@ constexpr i32 kNoKernel = -1;
 // Hands over the reports of the device's last call. The program waits until they are printed.
 void send_reports(i32 kernel = kNoKernel);
 void send_report(const km_report&, i32 kernel = kNoKernel);
+// The same for a topic that gets a km_subject as its answer.
+km_subject ask_about(km_topic, const km_told&);
 km_report blank_report(const char* kind);
 // A report of the runtime's own.
 [[gnu::format(printf, 2, 3)]] void report_call(const char* kind, const char* format, ...);

@@ -15,6 +15,8 @@ namespace {
 pthread_mutex_t mutex = PTHREAD_MUTEX_INITIALIZER;
 thread_local const char* function_name;
 thread_local Error last_error, last_result;
+// The refusals that this call's result and the last error stand for. 0 is none.
+thread_local km_subject this_refusal, unread_refusal;
 
 // Notes the N of a libamdhip64.so.N that a loaded object needs.
 int find_version(dl_phdr_info* object, size_t, void* version) {
@@ -37,10 +39,9 @@ int find_version(dl_phdr_info* object, size_t, void* version) {
 
 void open_device() {
   Message hello;
-  hello.ask(Topic::Hello);
-  runtime.launch_flags = hello.take<u32>();
-  memcpy(runtime.target, hello.take(sizeof runtime.target), sizeof runtime.target);
-  runtime.device = km_open(runtime.target);
+  hello.ask(KM_HELLO);
+  runtime.settings = hello.take<km_hello>();
+  runtime.device = km_open(runtime.settings.target);
   km_describe(runtime.device, &runtime.card);
   runtime.version = 6;
   dl_iterate_phdr(find_version, &runtime.version);
@@ -48,7 +49,7 @@ void open_device() {
   pthread_atfork([] { pthread_mutex_lock(&mutex); }, [] { pthread_mutex_unlock(&mutex); },
                  [] {
                    pthread_mutex_unlock(&mutex);
-                   forget_channel();
+                   reconnect();
                  });
 }
 
@@ -72,6 +73,8 @@ const ErrorWords* words_for(Error error) {
 Error take(Error& kept) {
   const Lock lock;
   const Error error = runtime.fault ? runtime.fault : kept;
+  if (kept && unread_refusal.number) Message().put(unread_refusal).tell(KM_ERROR_READ);
+  if (kept) unread_refusal = {};
   kept = kSuccess;
   return error;
 }
@@ -92,9 +95,15 @@ Call::~Call() { pthread_mutex_unlock(&mutex); }
 // Up to HIP 6 each call's result replaces the last error. From 7 on, an error stays until it is read.
 Error Call::finish(Error error) {
   last_result = error;
-  if (error || runtime.version < 7) last_error = error;
+  if (error || runtime.version < 7) {
+    last_error = error;
+    unread_refusal = this_refusal;
+  }
+  this_refusal = {};
   return error;
 }
+
+void await_reading(km_subject refusal) { this_refusal = refusal; }
 
 const char* current_function() { return function_name; }
 

@@ -5,14 +5,13 @@
 #pragma once
 
 #include "abi.h"
-#include "api/kernelmatrix.h"
+#include "messages.h"
 #include "table.h"
 
 struct Runtime {
   km_device* device;
   km_card card;
-  char target[32];
-  u32 launch_flags;
+  km_hello settings;
   int version;      // the major one that the program is linked against
   Error fault;      // of a kernel that did not reach its end. It stays until hipDeviceReset
   u64 nanoseconds;  // for events. It counts an instruction as one, so that a run repeats exactly
@@ -47,6 +46,8 @@ struct Lock {
   Lock();
   ~Lock();
 };
+// The error that this call is about to return stands for that refusal, which the program may yet read.
+void await_reading(km_subject refusal);
 // The HIP function that this thread is in.
 const char* current_function();
 

@@ -247,7 +247,7 @@ HIP_API Error hipEventElapsedTime(f32* milliseconds, Event* start, Event* stop) 
     for (const Event* event : (Event*[]){start, stop})
       if (!is_event(event) || !event->time || event->flags & kDisableTiming) return kInvalidHandle;
     static bool told;
-    if (!told) Message().tell(Topic::Timed);
+    if (!told) Message().tell(KM_TIMED);
     told = true;
     *milliseconds = i64(stop->time - start->time) / 1e6;
     return kSuccess;

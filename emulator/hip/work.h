@@ -35,6 +35,8 @@ Error perform(const Work&);
 
 // Each `check` gives the error that HIP gives before it queues anything.
 Error check_launch(Work&, void** parameters, void** extra);
+// Tells of a launch that gets this error, if it is one, and returns it.
+Error note_refusal(Error);
 Error run_kernel(const Work&);
 Work launch_of(const void* function, Dim3 grid, Dim3 block, u64 dynamic_lds);
 bool has_launched();

@@ -16,7 +16,9 @@ _UNCACHED_BATCH = 16
 
 def into_batches(units: Sequence[Unit], fingerprint: Fingerprint, jobs: int) -> Batches:
     # Instances of one tile share template instantiations.
-    ordered = sorted(units, key=lambda unit: list(map(str, unit.instance.values.values())))
+    ordered = sorted(
+        units, key=lambda unit: list(map(str, unit.instance.values.values() if unit.instance else ()))
+    )
     costs = list(accumulate(_costs(ordered)))
     if fingerprint.blind_spot:
         count = ceil(len(ordered) / _UNCACHED_BATCH)  # whole images are compared, so -j must not change them
@@ -32,11 +34,15 @@ def into_batches(units: Sequence[Unit], fingerprint: Fingerprint, jobs: int) -> 
 
 def _costs(units: Sequence[Unit]) -> Iterator[int]:
     """Of each in kernels, after the one before it."""
-    operation, last = units[0].instance.operation, None
-    shared = max((n for n, axis in enumerate(operation.axes, 1) if axis.tile), default=0)
-    for_a_tile = part_of(operation, Sizes).kernels_per_tile
+    last = None
     for instance, kernels in units:
-        tile = list(instance.values.values())[:shared]
+        tile, for_a_tile = None, 0
+        if instance:
+            shared = max((n for n, axis in enumerate(instance.operation.axes, 1) if axis.tile), default=0)
+            tile, for_a_tile = (
+                list(instance.values.values())[:shared],
+                part_of(instance.operation, Sizes).kernels_per_tile,
+            )
         yield (len(kernels) or 1) + (for_a_tile if tile != last else 0)
         last = tile
 
@@ -44,8 +50,8 @@ def _costs(units: Sequence[Unit]) -> Iterator[int]:
 def parts_of_failed(units: Sequence[Unit], log: str) -> list[Sequence[Unit]]:
     """One bad instance fails its batch. Those that the compiler names are tried alone, and the rest in halves."""
     words = set(re.findall(r"\w+", log))
-    rest = [unit for unit in units if unit.instance.name not in words]
+    rest = [unit for unit in units if unit.name not in words]
     if len(rest) == len(units):
         return [[unit] for unit in units]
     halves = rest[: len(rest) // 2], rest[len(rest) // 2 :]
-    return [*([unit] for unit in units if unit.instance.name in words), *filter(None, halves)]
+    return [*([unit] for unit in units if unit.name in words), *filter(None, halves)]

@@ -12,23 +12,22 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
-from kernelmatrix._binaries.tables import symbols_in
+from kernelmatrix._base.digests import digest_of_files
+from kernelmatrix._base.errors import KernelMatrixError, UsageError, describe_exception
+from kernelmatrix._base.paths import cache_root
+from kernelmatrix._base.progress import Stage, stage
 from kernelmatrix._build.batches import into_batches, parts_of_failed
 from kernelmatrix._build.cache import Built, KernelCache, built_from
 from kernelmatrix._build.declared import Declared, declared_kernels
 from kernelmatrix._build.fingerprint import Fingerprint, take_fingerprint
-from kernelmatrix._build.machine_code import image_digest, kernel_digests
 from kernelmatrix._build.messages import is_about_an_overload, no_kernel, with_cure, wrong_name
 from kernelmatrix._build.prebuilt import Prebuilt
 from kernelmatrix._build.recipe import CompileError, recipe_for
 from kernelmatrix._build.resources import read_resources
 from kernelmatrix._build.tree import Batches, compile_batches, configure
-from kernelmatrix._build.units import Compiled, RecipeKey, Unit, by_recipe, recipe_key, spelled
-from kernelmatrix._digests import digest_of_files
-from kernelmatrix._errors import KernelMatrixError, UsageError, describe_exception
-from kernelmatrix._model.launch import DEFAULT_KERNEL, Kernels, kernels_in
-from kernelmatrix._paths import cache_root
-from kernelmatrix._progress import Stage, stage
+from kernelmatrix._build.units import Batch, Launched, RecipeKey, Unit, by_recipe, recipe_key
+from kernelmatrix._code.tables import image_digest, kernel_digests, symbols_in
+from kernelmatrix._model.launch import DEFAULT_KERNEL
 from kernelmatrix.operation import Instance, Operation, Target
 
 Fingerprints = Mapping[RecipeKey, Fingerprint | CompileError]
@@ -44,9 +43,9 @@ class Build:
     #: What the user should know, such as why nothing was cached.
     notes: list[str] = field(default_factory=list)
 
-    def units(self, instances: Iterable[Instance]) -> list[Unit]:
-        """Of those that were built."""
-        return [Unit(i, tuple(kernel.name for kernel in kernels_in(self.built[i].code))) for i in instances]
+    def launched(self, instances: Iterable[Instance]) -> Launched:
+        """Of some that were built."""
+        return {i: tuple(kernel.name for kernel in self.built[i].kernels) for i in instances}
 
 
 def usable_cores() -> int:
@@ -78,52 +77,63 @@ def source_digest(operation: Operation[Any], target: Target) -> str:
 
 def build_one(instance: Instance, kernels: Sequence[str] = (DEFAULT_KERNEL,)) -> Built:
     """Raises CompileError with the compiler's message."""
-    result = build([Unit(instance, tuple(sorted(kernels)))], jobs=1)
+    result = build({instance: tuple(sorted(kernels))}, jobs=1)
     if result.failed:
         raise CompileError(f"{instance.identifier} does not compile:\n{result.failed[instance]}")
     return result.built[instance]
 
 
-def build(
-    units: Iterable[Unit], *, jobs: int | None = None, fingerprints: Fingerprints | None = None
-) -> Build:
+def build_source(fingerprint: Fingerprint, kernels: Sequence[str] = ()) -> Built:
+    """A source that is no operation's. Raises CompileError with the compiler's message."""
+    unit, compiler = Unit(None, tuple(kernels)), _Compiler(fingerprint, 1, Build(), Stage("compiling"))
+    compiler.build([unit])
+    if compiler.failed:
+        raise CompileError(compiler.failed[unit])
+    return compiler.built[unit]
+
+
+def build(launched: Launched, *, jobs: int | None = None, fingerprints: Fingerprints | None = None) -> Build:
     """`fingerprints` are those that the caller has already taken."""
-    result, groups = Build(), by_recipe(units)
-    with stage("compiling", sum(map(len, groups.values()))) as progress:
-        for key, group in groups.items():
+    result = Build()
+    with stage("compiling", len(launched)) as progress:
+        for key, group in by_recipe(launched).items():
             if not key.operation.source:
-                _take_prebuilt(Prebuilt(key.target), group, result, progress)
+                _take_prebuilt(Prebuilt(key.target), {i: launched[i] for i in group}, result, progress)
                 continue
-            try:
-                fingerprint = (fingerprints or take_fingerprints([group[0].instance]))[key]
-                if isinstance(fingerprint, CompileError):
-                    raise fingerprint
-                _Compiler(fingerprint, jobs or usable_cores(), result, progress).build(group)
-            except CompileError as error:
-                unbuilt = [instance for instance, _ in group if instance not in result.built]
-                result.failed |= dict.fromkeys(unbuilt, with_cure(str(error), recipe_for(*key)))
-                progress.advance(len(unbuilt))
+            fingerprint = (fingerprints or take_fingerprints(group))[key]
+            if isinstance(fingerprint, CompileError):
+                result.failed |= dict.fromkeys(group, with_cure(str(fingerprint), recipe_for(*key)))
+                progress.advance(len(group))
+                continue
+            compiler = _Compiler(fingerprint, jobs or usable_cores(), result, progress)
+            compiler.build(list(group.values()))
+            result.built |= {i: compiler.built[unit] for i, unit in group.items() if unit in compiler.built}
+            result.failed |= {
+                i: compiler.failed[unit] for i, unit in group.items() if unit in compiler.failed
+            }
     return result
 
 
-def _take_prebuilt(prebuilt: Prebuilt, units: Sequence[Unit], result: Build, progress: Stage) -> None:
-    for unit in units:
+def _take_prebuilt(prebuilt: Prebuilt, launched: Launched, result: Build, progress: Stage) -> None:
+    for instance, kernels in launched.items():
         try:
-            result.built[unit.instance] = built = prebuilt.take(unit)
-            result.compiled += bool(built.code.image)
+            result.built[instance] = prebuilt.take(instance, kernels)
+            result.compiled += 1
         except (UsageError, CompileError) as error:
-            result.failed[unit.instance] = str(error)
+            result.failed[instance] = str(error)
         except Exception as error:
-            result.failed[unit.instance] = describe_exception(error)
+            result.failed[instance] = describe_exception(error)
         progress.advance()
 
 
 class _Compiler:
-    """Builds one operation's instances for one target into a Build. CompileError means that none can be."""
+    """Builds units by one recipe. `result` gets its notes and its count."""
 
     def __init__(self, fingerprint: Fingerprint, jobs: int, result: Build, progress: Stage) -> None:
         self._fingerprint, self._recipe = fingerprint, fingerprint.recipe
         self._cache = None if fingerprint.blind_spot else KernelCache(fingerprint.digest)
+        self.built: dict[Unit, Built] = {}
+        self.failed: dict[Unit, str] = {}
         self._jobs, self._result, self._progress = jobs, result, progress
         if self._recipe.toolchain.note:
             result.notes.append(self._recipe.toolchain.note)
@@ -133,11 +143,17 @@ class _Compiler:
             )
 
     def build(self, units: Sequence[Unit]) -> None:
-        cached = {unit.instance: built for unit in units if self._cache and (built := self._cache.get(unit))}
-        self._result.built |= cached
-        self._progress.advance(len(cached))
-        if not (missing := [unit for unit in units if unit.instance not in cached]):
-            return
+        self.built |= {unit: built for unit in units if self._cache and (built := self._cache.get(unit))}
+        self._progress.advance(len(self.built))
+        try:
+            if missing := [unit for unit in units if unit not in self.built]:
+                self._compile_all(missing)
+        except CompileError as error:  # none can be built
+            unbuilt = [unit for unit in units if unit not in self.built]
+            self.failed |= dict.fromkeys(unbuilt, with_cure(str(error), self._recipe))
+            self._progress.advance(len(unbuilt))
+
+    def _compile_all(self, missing: Sequence[Unit]) -> None:
         batches = into_batches(missing, self._fingerprint, self._jobs)
         failed = self._compile(batches)
         if overloaded := {name: batches[name] for name, log in failed.items() if is_about_an_overload(log)}:
@@ -152,7 +168,7 @@ class _Compiler:
                     parts += parts_of_failed(batches[name], log)
                 else:
                     [unit] = batches[name]
-                    self._result.failed[unit.instance] = self._explain(unit, log)
+                    self.failed[unit] = self._explain(unit, log)
                     self._progress.advance()
             batches = {f"part_{n}": part for n, part in enumerate(parts)}
             failed = self._compile(batches) if batches else {}
@@ -185,7 +201,7 @@ class _Compiler:
         if not self._fingerprint.still_holds():
             raise KernelMatrixError(f"{self._recipe.source} or a header changed during the build. Run again.")
         symbols = symbols_in(image)
-        compiled, names = Compiled(image, symbols), {name for name, is_kernel in symbols.items() if is_kernel}
+        compiled, names = Batch(image, symbols), {name for name, is_kernel in symbols.items() if is_kernel}
         resources = read_resources(self._recipe.target, image, log) if names else {}
         if self._fingerprint.blind_spot:
             digests = dict.fromkeys(names, image_digest(image))
@@ -195,16 +211,16 @@ class _Compiler:
         for unit in units:
             found = dict(compiled.kernels(unit))
             kernels = [kernel for kernel in found.values() if kernel]
-            if lacking := [spelled(unit.instance, name) for name, kernel in found.items() if not kernel]:
+            if lacking := [unit.spelled(name) for name, kernel in found.items() if not kernel]:
                 why = "that is not a __global__ function with a body"
-                self._result.failed[unit.instance] = no_kernel(self._recipe, self._declared, lacking[0], why)
+                self.failed[unit] = no_kernel(self._recipe, self._declared, lacking[0], why)
             else:
                 own = [kernel.symbol for kernel in kernels]
                 members[unit] = built_from(
-                    Kernels.of(kernels, image), [resources[s] for s in own], [digests[s] for s in own]
+                    kernels, [resources[s] for s in own], [digests[s] for s in own], image
                 )
         self._keep(image, members)
-        self._result.built |= {unit.instance: built for unit, built in members.items()}
+        self.built |= members
         self._result.compiled += len(members)
         self._progress.advance(len(units))
 

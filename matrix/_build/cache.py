@@ -10,27 +10,31 @@ from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 
+from kernelmatrix._base.digests import digest_of
+from kernelmatrix._base.paths import cache_root, write_atomically
 from kernelmatrix._build.resources import Resources
 from kernelmatrix._build.units import Unit, unit_text
-from kernelmatrix._digests import digest_of
-from kernelmatrix._model.launch import CodeObject, Kernel, Kernels, kernels_in
-from kernelmatrix._paths import cache_root, write_atomically
+from kernelmatrix._model.launch import Kernel
 
 _LAYOUT = 3
 
 
 @dataclass(frozen=True)
 class Built:
-    code: CodeObject
+    kernels: tuple[Kernel, ...]
     resources: Resources
     #: Of the machine code.
     digest: str
+    #: The code object that was compiled for it. Empty if it was built elsewhere.
+    image: bytes = b""
 
 
-def built_from(code: Kernels, resources: Sequence[Resources], digests: Sequence[str]) -> Built:
+def built_from(
+    kernels: Sequence[Kernel], resources: Sequence[Resources], digests: Sequence[str], image: bytes = b""
+) -> Built:
     """Of an instance's several kernels, the largest figures count."""
     largest = {name: max(each.get(name, 0) for each in resources) for each in resources for name in each}
-    return Built(code, largest, digests[0] if len(digests) == 1 else digest_of(*digests))
+    return Built(tuple(kernels), largest, digests[0] if len(digests) == 1 else digest_of(*digests), image)
 
 
 class KernelCache:
@@ -61,13 +65,13 @@ class KernelCache:
             Kernel(kernel, self._images[name], symbol, None if types is None else tuple(types))
             for kernel, symbol, types in entry["kernels"]
         ]
-        return Built(Kernels.of(kernels, self._images[name]), entry["resources"], entry["digest"])
+        return Built(tuple(kernels), entry["resources"], entry["digest"], self._images[name])
 
     def put(self, image: bytes, members: Mapping[Unit, Built]) -> None:
         name = _sha(image)
         write_atomically(self._folder / f"{name}.co", image)
         for unit, built in members.items():
-            kernels = [(kernel.name, kernel.symbol, kernel.types) for kernel in kernels_in(built.code)]
+            kernels = [(kernel.name, kernel.symbol, kernel.types) for kernel in built.kernels]
             body = json.dumps(
                 {"object": name, "kernels": kernels, "resources": built.resources, "digest": built.digest}
             )

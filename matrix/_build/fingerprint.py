@@ -12,11 +12,11 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
+from kernelmatrix._base.digests import digest_of, digest_of_files
+from kernelmatrix._base.paths import KERNELS
 from kernelmatrix._build.flags import header_folders
 from kernelmatrix._build.headers import reachable_files
 from kernelmatrix._build.recipe import Recipe
-from kernelmatrix._digests import digest_of, digest_of_files
-from kernelmatrix._paths import KERNELS
 
 _LINE_MARKER = re.compile(r'^# \d+ "(.*)"([ \d]*)\n', re.MULTILINE)
 _ADJACENT_LITERALS = re.compile(r'"\s*"')

@@ -7,8 +7,8 @@ from collections.abc import Iterator, Sequence
 from itertools import pairwise
 from pathlib import Path
 
-from kernelmatrix._documents import read_bytes
-from kernelmatrix._errors import UsageError
+from kernelmatrix._base.documents import read_bytes
+from kernelmatrix._base.errors import UsageError
 
 _MAX_RESPONSE_DEPTH = 16
 #: Each takes a folder that is searched for headers, joined to it or as the next word.

@@ -3,10 +3,10 @@
 import re
 from collections.abc import Sequence
 
-from kernelmatrix._binaries.names import list_kernels
 from kernelmatrix._build.declared import Declared
 from kernelmatrix._build.recipe import Recipe
-from kernelmatrix._build.units import NAME_FILE, Unit, spelled
+from kernelmatrix._build.units import NAME_FILE, Unit
+from kernelmatrix._code.names import list_kernels
 
 _MESSAGE_LINES = 40
 _NEEDS_HIP = re.compile(r"error: .*(\b_*hip[A-Z]\w+|'(hip/.*|[a-z_]+)' file not found)")
@@ -30,7 +30,7 @@ def with_cure(log: str, recipe: Recipe) -> str:
 def wrong_name(unit: Unit, log: str) -> tuple[str, str] | None:
     """If the first error lies in a kernel's name: that name, and the compiler's words."""
     found = re.match(rf"{NAME_FILE}[:(](\d+).*?error: (.*)", shortened(log))
-    return (spelled(unit.instance, unit.kernels[int(found[1]) - 1]), found[2].rstrip("?.")) if found else None
+    return (unit.spelled(unit.kernels[int(found[1]) - 1]), found[2].rstrip("?.")) if found else None
 
 
 def is_about_an_overload(log: str) -> bool:

@@ -6,19 +6,17 @@ from collections.abc import Sequence
 from functools import cache
 from pathlib import Path
 
-from kernelmatrix._binaries.files import find_kernel, images_for, is_compiled_file
-from kernelmatrix._binaries.names import demangled, signature_of
+from kernelmatrix._base.digests import digest_of
 from kernelmatrix._build.cache import Built, built_from
-from kernelmatrix._build.machine_code import image_digest
 from kernelmatrix._build.recipe import CompileError
 from kernelmatrix._build.resources import read_resources
 from kernelmatrix._build.toolchains import find_toolchain
-from kernelmatrix._build.units import Unit
-from kernelmatrix._digests import digest_of
-from kernelmatrix._emulator.elf import is_linked
-from kernelmatrix._model.launch import Kernel, Kernels
-from kernelmatrix._model.operation import program_digest
-from kernelmatrix.operation import CodeObject, Target
+from kernelmatrix._code.elf import Elf
+from kernelmatrix._code.files import find_kernel, images_for, is_compiled_file
+from kernelmatrix._code.names import demangled, signature_of
+from kernelmatrix._code.tables import image_digest
+from kernelmatrix._model.launch import Kernel
+from kernelmatrix.operation import CodeObject, Instance, Target
 
 
 class Prebuilt:
@@ -28,14 +26,11 @@ class Prebuilt:
         self._target = target
         self._digest, self._resources, self._link = cache(image_digest), cache(read_resources), cache(_link)
 
-    def take(self, unit: Unit) -> Built:
-        instance = unit.instance
-        if program := program_digest(instance):
-            return Built(CodeObject(b"", instance.name), {}, program)
+    def take(self, instance: Instance, names: Sequence[str]) -> Built:
         code = instance.operation.code_object(instance)
-        kernels = [self._kernel(code, name) for name in unit.kernels]
+        kernels = [self._kernel(code, name) for name in names]
         return built_from(
-            Kernels.of(kernels),
+            kernels,
             [self._resources(self._target, kernel.image).get(kernel.symbol, {}) for kernel in kernels],
             [digest_of(self._digest(kernel.image), kernel.symbol) for kernel in kernels],
         )
@@ -44,7 +39,7 @@ class Prebuilt:
         if self._target.vendor == "nvidia" and not is_compiled_file(code.image):  # CUDA loads PTX too
             return Kernel(name, code.image, name or code.symbol)
         image, symbol = find_kernel(images_for(self._target.arch, code.image), name or code.symbol)
-        linked = self._target.vendor == "nvidia" or is_linked(image.data)
+        linked = self._target.vendor == "nvidia" or Elf(image.data).is_linked
         data = image.data if linked else self._link(tuple(find_toolchain(self._target).linker), image.data)
         return Kernel(name, data, symbol, signature_of(demangled(symbol)).types)
 

@@ -4,22 +4,24 @@ import re
 import subprocess
 import tempfile
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
+from kernelmatrix._base.errors import KernelMatrixError, UsageError
+from kernelmatrix._base.paths import KERNELS
 from kernelmatrix._build.flags import compiler_environment, header_folders, own_macros
 from kernelmatrix._build.toolchains import CODE_OBJECT_VERSION, Toolchain, find_hip_toolchain, find_toolchain
 from kernelmatrix._build.units import MARKER, Unit, unit_text
-from kernelmatrix._errors import KernelMatrixError, UsageError
 from kernelmatrix._model.parts import part_of
 from kernelmatrix._model.targets import WAVE_FLAGS, has_two_wave_sizes
-from kernelmatrix._paths import KERNELS
 from kernelmatrix.operation import Instance, Operation, Sizes, Target
 
 _OWN, _STAND_INS = "kernelmatrix/device.hpp", "hip/hip_runtime.h"
 #: By its whole path, since our folder of headers would hide HIP's behind the stand-ins.
 _REAL_HIP = str(KERNELS / "include/kernelmatrix/real_hip.hpp")
+#: The driver drops -fsanitize for a GPU, so it goes straight to the compiler.
+BOUNDS_CHECKS = ("-Xclang", "-fsanitize=array-bounds", "-Xclang", "-fsanitize-trap=array-bounds")
 #: A library's templates may take far more of a compiler's memory.
 _BATCH, _LIBRARY_BATCH = 48, 16
 
@@ -109,25 +111,34 @@ def _mapped(source: Path, flags: Sequence[str]) -> list[str]:
     return [*(flag[2:] for flag in flags if flag.startswith("-I/")), str(source.parent), str(KERNELS)]
 
 
-def source_folders(instance: Instance) -> list[Path]:
-    """Those from which its line tables name files, the likeliest first."""
+def source_folders(instance: Instance) -> tuple[str, ...]:
     operation = instance.operation
-    if not operation.source:
-        return []
     flags = *operation.instance_flags(instance), *operation.flags
-    *included, own, shipped = map(Path, _mapped(Path(operation.source).absolute(), flags))
-    return [own, *included, shipped]
+    return folders_of(Path(operation.source).absolute(), flags) if operation.source else ()
+
+
+def folders_of(source: Path, flags: Sequence[str]) -> tuple[str, ...]:
+    """Those from which its line tables name files, the likeliest first."""
+    *included, own, shipped = _mapped(source, flags)
+    return own, *included, shipped
 
 
 def recipe_for(operation: Operation[Any], target: Target, instance_flags: Sequence[str] = ()) -> Recipe:
     assert operation.source
-    source = Path(operation.source).absolute()
+    source, flags = Path(operation.source).absolute(), (*instance_flags, *operation.flags)
+    recipe = recipe_of(source, target, flags, operation.toolchain)
+    return replace(recipe, batch_size=part_of(operation, Sizes).kernels_per_compile or recipe.batch_size)
+
+
+def recipe_of(
+    source: Path, target: Target, flags: Sequence[str] = (), toolchain_name: str | None = None
+) -> Recipe:
     if not source.is_file():
         raise UsageError(f"{source}: no such kernel source. Check the path.")
     if re.search(r'["\n\\]', str(source)):
         raise UsageError(f"{source}: #include cannot name a path with a quote, a backslash or a line break.")
     shipped = source.is_relative_to(KERNELS)
-    if operation.toolchain == "hip" and target.vendor == "amd":
+    if toolchain_name == "hip" and target.vendor == "amd":
         toolchain, prelude, batch_size = find_hip_toolchain(target), _REAL_HIP, _LIBRARY_BATCH
     else:
         # The shipped kernels use none of HIP's names, and compile faster without them.
@@ -136,7 +147,7 @@ def recipe_for(operation: Operation[Any], target: Target, instance_flags: Sequen
         target=target,
         toolchain=toolchain,
         source=source,
-        flags=(*instance_flags, *operation.flags),
+        flags=flags,
         prelude=prelude,
-        batch_size=part_of(operation, Sizes).kernels_per_compile or batch_size,
+        batch_size=batch_size,
     )

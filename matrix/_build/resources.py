@@ -3,7 +3,7 @@
 import re
 from collections.abc import Mapping
 
-from kernelmatrix._emulator import read_kernels
+from kernelmatrix._code.amdgpu import Image
 from kernelmatrix.operation import Target
 
 #: `registers` (vector, a lane), `scalar_registers`, `lds` and `scratch` (bytes), and `spills` (registers).
@@ -13,7 +13,7 @@ Resources = Mapping[str, int]
 def read_resources(target: Target, image: bytes, log: str = "") -> dict[str, Resources]:
     """By symbol. AMD's objects carry the figures; for NVIDIA's, ptxas prints them."""
     if target.vendor == "amd":
-        return {symbol: kernel.resources for symbol, kernel in read_kernels(image).items()}
+        return {symbol: kernel.resources for symbol, kernel in Image(image).kernels.items()}
     return {
         report.partition("'")[0]: {
             "registers": _figure("registers", report),

@@ -10,7 +10,7 @@ from functools import cache
 from importlib.util import find_spec
 from pathlib import Path
 
-from kernelmatrix._errors import Missing
+from kernelmatrix._base.errors import Missing
 from kernelmatrix.operation import Target
 
 #: The default differs from one clang to the next. Every one that we accept has 5, and so has every runtime.

@@ -8,13 +8,13 @@ import sysconfig
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 
+from kernelmatrix._base.digests import digest_of
+from kernelmatrix._base.errors import Missing, UsageError
+from kernelmatrix._base.paths import KERNELS
 from kernelmatrix._build.fingerprint import take_fingerprint
 from kernelmatrix._build.flags import compiler_environment
 from kernelmatrix._build.recipe import Recipe, recipe_for
-from kernelmatrix._build.units import Unit, by_recipe
-from kernelmatrix._digests import digest_of
-from kernelmatrix._errors import Missing, UsageError
-from kernelmatrix._paths import KERNELS
+from kernelmatrix._build.units import Launched, Unit, by_recipe
 
 Batches = Mapping[str, Sequence[Unit]]
 
@@ -30,9 +30,7 @@ def configure(tree: Path, recipe: Recipe, digest: str, batches: Batches, *, targ
         )
     tree.mkdir(parents=True, exist_ok=True)
     shutil.copyfile(KERNELS / "CMakeLists.txt", tree / "CMakeLists.txt")
-    listing = (
-        " ".join([name, *(unit.instance.name for unit in batches[name] if targets)]) for name in batches
-    )
+    listing = (" ".join([name, *(unit.name for unit in batches[name] if targets)]) for name in batches)
     files = {
         "compile.args": _response_file(recipe.arguments),
         "assemble.args": _response_file(recipe.assembler_arguments),
@@ -61,12 +59,12 @@ def _response_file(arguments: Sequence[str]) -> str:
     return "".join('"{}"\n'.format(re.sub(r'(["\\])', r"\\\1", argument)) for argument in arguments)
 
 
-def export_trees(units: Sequence[Unit], folder: Path) -> None:
+def export_trees(launched: Launched, folder: Path) -> None:
     """A configured tree for each operation, target and set of flags, in which every instance builds by itself."""
-    for (operation, target, flags), group in by_recipe(units).items():
+    for (operation, target, flags), group in by_recipe(launched).items():
         if operation.source:
             recipe = recipe_for(operation, target, flags)
-            batches = {f"{unit.instance.name}-{target.name}": [unit] for unit in group}
+            batches = {f"{unit.name}-{target.name}": [unit] for unit in group.values()}
             tree = folder / "-".join(
                 [operation.name, target.name, *([digest_of(*flags)[:8]] if flags else [])]
             )

@@ -7,11 +7,11 @@ So each kernel gets a variable whose own symbol holds a tag, the parameters' typ
 import hashlib
 import json
 import re
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from typing import Any, NamedTuple
 
-from kernelmatrix._binaries.names import demangled, signature_of, split_list
-from kernelmatrix._errors import UsageError
+from kernelmatrix._base.errors import UsageError
+from kernelmatrix._code.names import demangled, signature_of, split_list
 from kernelmatrix._model.axes import Value
 from kernelmatrix._model.launch import DEFAULT_KERNEL, Kernel
 from kernelmatrix._model.targets import compiled_with
@@ -29,10 +29,21 @@ _KERNEL_NAME = re.compile(r"[A-Za-z_:][\w:<>, *&()\[\].+-]{0,4095}", re.ASCII)
 
 
 class Unit(NamedTuple):
-    """An instance, with the names of the kernels that its cases launch."""
+    """An instance, with the names of the kernels that its cases launch. None is a source with no Config."""
 
-    instance: Instance
+    instance: Instance | None
     kernels: tuple[str, ...] = (DEFAULT_KERNEL,)
+
+    @property
+    def name(self) -> str:
+        return self.instance.name if self.instance else "source"
+
+    def spelled(self, kernel: str) -> str:
+        return f"{self.instance.operation.name}<Config>" if self.instance and not kernel else kernel
+
+
+#: By instance, the names of the kernels that its cases launch.
+Launched = Mapping[Instance, tuple[str, ...]]
 
 
 class RecipeKey(NamedTuple):
@@ -52,15 +63,11 @@ def recipe_key(instance: Instance) -> RecipeKey:
     return RecipeKey(operation, compiled_with(instance.target, (*own, *operation.flags)), own)
 
 
-def by_recipe(units: Iterable[Unit]) -> dict[RecipeKey, list[Unit]]:
-    groups: dict[RecipeKey, list[Unit]] = {}
-    for unit in units:
-        groups.setdefault(recipe_key(unit.instance), []).append(unit)
+def by_recipe(launched: Launched) -> dict[RecipeKey, dict[Instance, Unit]]:
+    groups: dict[RecipeKey, dict[Instance, Unit]] = {}
+    for instance, kernels in launched.items():
+        groups.setdefault(recipe_key(instance), {})[instance] = Unit(instance, kernels)
     return groups
-
-
-def spelled(instance: Instance, name: str) -> str:
-    return name or f"{instance.operation.name}<Config>"
 
 
 def unit_text(unit: Unit, parameters: Mapping[str, str] | None = None) -> str:
@@ -68,14 +75,13 @@ def unit_text(unit: Unit, parameters: Mapping[str, str] | None = None) -> str:
 
     `parameters` tells a kernel from other functions of its name.
     """
-    instance = unit.instance
-    config = _config(instance) if instance.values else ""
-    alias = f"using Config = ::{instance.name};\n" if config else ""
+    config = _config(unit.instance) if unit.instance else ""
+    alias = f"using Config = ::{unit.name};\n" if config else ""
     uses = "".join(
-        _use(instance, name, number, (parameters or {}).get(name, ""))
+        _use(unit, name, number, (parameters or {}).get(name, ""))
         for number, name in enumerate(unit.kernels, 1)
     )
-    return f"\n{config}namespace km_for_{instance.name} {{\n{alias}{uses}}}\n"
+    return f"\n{config}namespace km_for_{unit.name} {{\n{alias}{uses}}}\n"
 
 
 def _config(instance: Instance) -> str:
@@ -96,9 +102,9 @@ def _member(name: str, value: Value) -> str:
     return f"int {name}{{{value:d}}}"
 
 
-def _use(instance: Instance, name: str, number: int, parameters: str) -> str:
+def _use(unit: Unit, name: str, number: int, parameters: str) -> str:
     """Taking the kernel's address makes the compiler emit it."""
-    text, tag = spelled(instance, name), _tag(instance, name)
+    text, tag = unit.spelled(name), _tag(unit, name)
     if not _KERNEL_NAME.fullmatch(text) or text.count("(") != text.count(")"):
         raise UsageError(f'{text!r} is not the name of a kernel, such as "lib::bump<float, 3>".')
     kernel, types = signature_of(text + parameters)
@@ -112,11 +118,11 @@ def _use(instance: Instance, name: str, number: int, parameters: str) -> str:
     )
 
 
-def _tag(instance: Instance, name: str) -> int:
-    return int(hashlib.sha256(f"{instance.name} {name}".encode()).hexdigest()[:15], 16)
+def _tag(unit: Unit, name: str) -> int:
+    return int(hashlib.sha256(f"{unit.name} {name}".encode()).hexdigest()[:15], 16)
 
 
-class Compiled:
+class Batch:
     """A code object that was compiled from units. `symbols` says of each whether it is a kernel's."""
 
     def __init__(self, image: bytes, symbols: Mapping[str, bool]) -> None:
@@ -129,7 +135,7 @@ class Compiled:
     def kernels(self, unit: Unit) -> Iterator[tuple[str, Kernel | None]]:
         """Each name, with None if it is not that of a __global__ function."""
         for name in unit.kernels:
-            marker = demangled(self._markers.get(_tag(unit.instance, name), ""))
+            marker = demangled(self._markers.get(_tag(unit, name), ""))
             # Such as: km_named<7ull, void (float*, int), &void lib::bump<float, 3>(float*, int)>
             arguments = split_list(marker.partition("km_named<")[2].removesuffix(">"))
             if len(arguments) < 3:

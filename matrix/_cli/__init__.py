@@ -11,9 +11,9 @@ from collections.abc import Sequence
 from contextlib import nullcontext, redirect_stdout
 from importlib import import_module
 
+from kernelmatrix._base.errors import Exit, KernelMatrixError
+from kernelmatrix._base.progress import show_progress
 from kernelmatrix._cli.parser import Parser
-from kernelmatrix._errors import Exit, KernelMatrixError
-from kernelmatrix._progress import show_progress
 
 #: Name: module, and the line that `--help` gives it.
 COMMANDS = {
@@ -45,10 +45,12 @@ _EXAMPLES = """examples:
   kernelmatrix COMMAND --help
 
 exit status: 0 all passed, 1 a case failed or ended in error, 2 bad config or usage,
-3 nothing was selected or an instance ran no case, 4 a compiler or device is missing"""
+3 nothing was selected, an instance ran no case or a case was too large,
+4 a compiler or device is missing"""
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
+    """Returns the exit status, or minus the signal to end by."""
     arguments = sys.argv[1:] if arguments is None else arguments
     # Nothing here multiplies large matrices, and idle BLAS threads spin in every worker.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
@@ -63,8 +65,9 @@ def main(arguments: Sequence[str] | None = None) -> int:
         sys.stdout.flush()
     except KernelMatrixError as error:
         return _fail(str(error), error.exit)
-    except KeyboardInterrupt:
-        return _fail("interrupted.", Exit.INTERRUPTED)
+    except KeyboardInterrupt as stop:
+        status = _fail("interrupted.", Exit.INTERRUPTED)
+        return -stop.args[0] if stop.args else status
     except BrokenPipeError:
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())  # or Python reports it again at exit
         return Exit.FAILED

@@ -12,24 +12,24 @@ import argparse
 from collections.abc import Sequence
 from pathlib import Path
 
-from kernelmatrix._build.launched import units_for
+from kernelmatrix._base.errors import Exit
+from kernelmatrix._base.words import count
+from kernelmatrix._build.launched import launched_in
 from kernelmatrix._cli import options as shared
-from kernelmatrix._coverage.files import require_room_for_coverage, write_coverage
+from kernelmatrix._coverage.files import write_coverage
 from kernelmatrix._coverage.lines import Coverage
 from kernelmatrix._coverage.words import coverage_in_words
-from kernelmatrix._devices import open_device
-from kernelmatrix._devices.base import DEVICE_CHOICES, Device
+from kernelmatrix._device.context import DEVICE_CHOICES, Context, open_context
 from kernelmatrix._dispatch import charts
 from kernelmatrix._dispatch.profiler import Measurement, measure, plan_cases
-from kernelmatrix._errors import Exit, UsageError
-from kernelmatrix._model.case import DEFAULT_SEED
+from kernelmatrix._model.checks import Checks
+from kernelmatrix._model.manifest import DEFAULT_SEED
 from kernelmatrix._model.results import EMULATOR, Status
 from kernelmatrix._ops import select
-from kernelmatrix._report import terminal
-from kernelmatrix._report.claim import claim
-from kernelmatrix._run.building import build_and_say
+from kernelmatrix._results.claim import claim
 from kernelmatrix._space.select import Selection
-from kernelmatrix._words import count
+from kernelmatrix._suites.operations.building import build_and_say
+from kernelmatrix._suites.operations.describe import print_gate
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -56,13 +56,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(options: argparse.Namespace) -> Exit:
     selection = select(shared.request_of(options))
     targets = dict.fromkeys(instance.target for instance in selection.instances)
-    if options.coverage and options.device == "gpu":
-        raise UsageError("--coverage is counted on the emulator: leave out --device gpu.")
-    choice = EMULATOR if options.coverage else options.device
-    devices = {target.name: open_device(target, choice) for target in targets}
-    with claim(options.out, charts.FILES):
-        if options.coverage:
-            require_room_for_coverage(options.out)
+    choice = EMULATOR if Checks.from_options(vars(options)).coverage else options.device
+    devices = {target.name: open_context(target, choice, Checks(coverage=True)) for target in targets}
+    with claim(options.out, charts.FILES, coverage=options.coverage):
         measurements = profile(selection, devices, jobs=options.jobs, with_rivals=options.candidates)
         charts.write_files(measurements, options.out)
         coverage = Coverage()
@@ -76,11 +72,11 @@ def run(options: argparse.Namespace) -> Exit:
 
 
 def profile(
-    selection: Selection, devices: dict[str, Device], *, jobs: int, with_rivals: bool
+    selection: Selection, devices: dict[str, Context], *, jobs: int, with_rivals: bool
 ) -> list[Measurement]:
-    terminal.print_gate(selection)
+    print_gate(selection)
     cases = plan_cases(selection, with_rivals=with_rivals)
-    built = build_and_say(units_for(cases), jobs)
+    built = build_and_say(launched_in(cases), jobs)
     measurements = measure(cases, built, devices, DEFAULT_SEED)
     charts.print_table(measurements)
     return measurements

@@ -9,13 +9,16 @@ import argparse
 from pathlib import Path
 from textwrap import indent
 
-from kernelmatrix._build.launched import units_of
+from kernelmatrix._base.errors import Exit, UsageError
+from kernelmatrix._build.launched import launched_by
 from kernelmatrix._build.tree import export_trees
 from kernelmatrix._cli import options as shared
-from kernelmatrix._errors import Exit, UsageError
-from kernelmatrix._ops import select
-from kernelmatrix._report import terminal
-from kernelmatrix._run.building import build_and_say
+from kernelmatrix._results import terminal
+from kernelmatrix._space.shard import pick
+from kernelmatrix._suites.base import cells_of
+from kernelmatrix._suites.operations.building import build_and_say
+from kernelmatrix._suites.operations.describe import print_gate
+from kernelmatrix._suites.operations.suite import Operations
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -33,12 +36,19 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(options: argparse.Namespace) -> Exit:
     if options.ctest:
         raise UsageError(f"--ctest: CMake builds those tests. Run: cmake --build {options.ctest}")
-    selection = select(shared.request_of(options))
-    terminal.print_gate(selection)
-    part = shared.slice_of(options)
-    built = build_and_say(units_of(part.pick(part.cells(selection)), selection.cases), options.jobs)
+    suite, part = Operations(shared.request_of(options)), shared.slice_of(options)
+    print_gate(suite.selection)
+    instances = [suite.by_identifier[identifier] for identifier in pick(cells_of(suite, part), part.cell)]
+    launched = launched_by(instances, suite.selection.cases)
+    for case in (
+        case for instance in instances if not launched[instance] for case in suite.selection.cases(instance)
+    ):
+        case.instance.operation.launch(
+            case.instance, case.problem
+        )  # it raises what kept it from naming a kernel
+    built = build_and_say(launched, options.jobs)
     if options.out:
-        export_trees(built.units(built.built), options.out)
+        export_trees(built.launched(built.built), options.out)
     for n, (instance, message) in enumerate(built.failed.items()):
         print(f"does not compile: {instance.identifier}")
         print(indent(message if n < terminal.SHOWN_GROUPS else message.partition("\n")[0], "    "))

@@ -13,14 +13,16 @@ from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
+from kernelmatrix._base.errors import Exit
+from kernelmatrix._base.paths import cache_root
 from kernelmatrix._cli.options import positive
-from kernelmatrix._errors import Exit
-from kernelmatrix._paths import cache_root
 
 _PARTS = {"kernels": "code objects", "emulator": "the emulator"}
 #: Only what matches these is ever removed: KERNELMATRIX_CACHE may name a folder that holds other things.
 _FOLDERS = {"kernels": re.compile(r"\d+-[0-9a-f]{32}"), "emulator": re.compile(r"[0-9a-f]{24}")}
-_FILES = re.compile(r"[0-9a-f]{64}\.co|[0-9a-f]{32}\.entry|\.[0-9a-f]{32}\.partial|[0-9a-f]{24}\.so|lock")
+_FILES = re.compile(
+    r"[0-9a-f]{64}\.co|[0-9a-f]{32}\.entry|\.[0-9a-f]{32}\.partial|[0-9a-f]{24}\.(so|py)|lock"
+)
 _DAY = 86400
 
 

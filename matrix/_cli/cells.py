@@ -5,14 +5,13 @@ import json
 from collections import Counter
 from typing import Any
 
+from kernelmatrix._base.errors import Exit, NothingSelected, OperationError
+from kernelmatrix._base.words import count, sample_note
 from kernelmatrix._cli.nox_call import TargetCall, parse_call, stored_runs, target_call
-from kernelmatrix._errors import Exit, NothingSelected, OperationError
-from kernelmatrix._model.parts import cell_and_tile
 from kernelmatrix._model.targets import TARGETS
-from kernelmatrix._ops import select
-from kernelmatrix._space.select import Selection
-from kernelmatrix._space.shard import cell_of
-from kernelmatrix._words import count, sample_note
+from kernelmatrix._space.shard import cell_of, pick
+from kernelmatrix._suites.base import Suite, cells_of, open_suite
+from kernelmatrix._suites.operations.suite import Operations, entry_of
 
 #: Past this many rejected combinations, they are counted for the target and not for each cell.
 _MAX_SORTED = 20_000
@@ -45,17 +44,16 @@ def _target(call: TargetCall, target: str) -> dict[str, Any]:
     job = call.job
     request, part = job.rerun_only or (job.request, job.slice)
     try:
-        selection = select(request)
-        cells = part.cells(selection)
-        part.pick(cells)
+        suite = open_suite(request)
+        pick(cells := cells_of(suite, part), part.cell)
     except NothingSelected:
         return {"cells": [], "why": "nothing is selected"}
-    rejected = _rejections(selection)
+    rejected = _rejections(suite)
     described = []
     for name, instances in cells.items():
         if part.cell not in (None, name) or (job.failed and not call.failures(name)):
             continue
-        tiles = len({cell_and_tile(instance)[1] for instance in instances})
+        tiles = len({suite.instances[instance].tile for instance in instances})
         rejections = (
             f"{rejected['']:,} rejected on {target}" if "" in rejected else f"{rejected[name]:,} rejected"
         )
@@ -71,6 +69,10 @@ def _target(call: TargetCall, target: str) -> dict[str, Any]:
     return {"cells": described, "why": "no case failed" if job.failed else "this shard is empty"}
 
 
-def _rejections(selection: Selection) -> Counter[str]:
-    total = sum(space.rejected_count for space in selection.spaces)
-    return Counter({"": total}) if total > _MAX_SORTED else Counter(map(cell_of, selection.rejected()))
+def _rejections(suite: Suite) -> Counter[str]:
+    if not isinstance(suite, Operations):  # only those have a gate
+        return Counter()
+    total = sum(space.rejected_count for space in suite.selection.spaces)
+    if total > _MAX_SORTED:
+        return Counter({"": total})
+    return Counter(cell_of(entry_of(instance)) for instance in suite.selection.rejected())

@@ -12,7 +12,8 @@ import sys
 from pathlib import Path
 from typing import cast
 
-from kernelmatrix._errors import Exit, NothingSelected, UsageError
+from kernelmatrix._base.errors import Exit, NothingSelected, UsageError
+from kernelmatrix._base.paths import write_atomically
 from kernelmatrix._model.operation import make_instance
 from kernelmatrix._model.targets import TARGETS
 from kernelmatrix._ops.pool.base import dims_of
@@ -20,7 +21,6 @@ from kernelmatrix._ops.pool.ck import files
 from kernelmatrix._ops.pool.ck.operation import CkPool
 from kernelmatrix._ops.pool.problem import PoolProblem
 from kernelmatrix._ops.pool.tile import ELEMENT_BYTES
-from kernelmatrix._paths import write_atomically
 from kernelmatrix._space.config import Config, load_config
 from kernelmatrix._space.gate import gate, reasons
 from kernelmatrix.operation import Instance

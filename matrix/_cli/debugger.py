@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from kernelmatrix._report.report import Report
+from kernelmatrix._results.report import Report
 
 _PARTS = ("inputs", "outputs", "expected", "tolerance")
 

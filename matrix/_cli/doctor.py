@@ -10,12 +10,12 @@ import argparse
 import platform
 from importlib.metadata import version
 
+from kernelmatrix._base.errors import Exit, Missing
+from kernelmatrix._base.paths import cache_root
 from kernelmatrix._build.toolchains import find_toolchain
-from kernelmatrix._devices import open_device
-from kernelmatrix._devices.gpu import VENDORS, gpus_of
-from kernelmatrix._errors import Exit, Missing
+from kernelmatrix._device.context import open_context
+from kernelmatrix._device.gpus.gpu import VENDORS, gpus_of
 from kernelmatrix._model.targets import TARGETS, Target
-from kernelmatrix._paths import cache_root
 
 _PACKAGES = ("cmake", "ninja", "numpy", "pytest", "pytest-xdist")
 
@@ -66,7 +66,7 @@ def _show_target(target: Target) -> bool:
         print(f"  compiler: none: {error}")
         ready = False
     try:
-        device = open_device(target)
+        device = open_context(target)
         device.prepare()
         print(f"  runs on:  the {device.name}")
     except Missing as error:

@@ -11,12 +11,12 @@ import re
 from dataclasses import replace
 from itertools import chain
 
+from kernelmatrix._base.errors import Exit
 from kernelmatrix._build.builder import build_one
-from kernelmatrix._build.launched import units_for
+from kernelmatrix._build.launched import launched_in
 from kernelmatrix._build.recipe import recipe_for
 from kernelmatrix._build.units import Unit, recipe_key
 from kernelmatrix._cli import options as shared
-from kernelmatrix._errors import Exit
 from kernelmatrix._model.launch import each_launch, three_axes
 from kernelmatrix._model.operation import make_instance
 from kernelmatrix._model.parts import part_of
@@ -81,8 +81,8 @@ def _print_kernel(instance: Instance, selection: Selection) -> None:
             grid, block = ("x".join(map(str, three_axes(extent))) for extent in (launch.grid, launch.block))
             named = f", {launch.kernel}" if launch.kernel else ""
             print(f"  {case.problem}: {grid} workgroups of {block} threads{named}")
-    [unit] = units_for(cases) or [Unit(instance)]
-    resources = build_one(*unit).resources
+    unit = Unit(instance, launched_in(cases)[instance]) if cases else Unit(instance)
+    resources = build_one(instance, unit.kernels).resources
     print(
         "\nresources:", ", ".join(f"{n} {_UNITS.get(k, k.replace('_', ' '))}" for k, n in resources.items())
     )

@@ -18,7 +18,7 @@ from urllib.parse import quote
 
 import jinja2
 
-from kernelmatrix._errors import Exit, UsageError
+from kernelmatrix._base.errors import Exit, UsageError
 
 _FOLDER = "kernel_tests"
 _EXAMPLE = ("softmax.py", "softmax.hip", "softmax.json")

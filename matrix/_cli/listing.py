@@ -11,12 +11,16 @@ import sys
 from collections.abc import Iterable
 from typing import TextIO
 
+from kernelmatrix._base.errors import Exit, UsageError
 from kernelmatrix._cli import options as shared
-from kernelmatrix._errors import Exit
 from kernelmatrix._ops import load_operations
 from kernelmatrix._space.gate import reasons
 from kernelmatrix._space.select import require_instances, survey
-from kernelmatrix.operation import Instance
+from kernelmatrix._space.shard import pick
+from kernelmatrix._suites.base import cells_of, open_suite
+
+#: An identifier, its dtype if it has one, and why it is rejected.
+_Row = tuple[str, object, list[str]]
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -33,38 +37,38 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(options: argparse.Namespace) -> Exit:
     request = shared.request_of(options)
-    selection = survey(request, load_operations(request))
-    rows: Iterable[tuple[Instance, list[str]]]
-    if not (options.rejected and next(selection.rejected(), None)):
-        require_instances(selection)
+    rows: Iterable[_Row]
     if options.rejected:
-        rows = ((instance, reasons(instance)) for instance in selection.rejected())
+        if request.ctest:
+            raise UsageError("--rejected: the tests of ctest pass no gate.")
+        selection = survey(request, load_operations(request))
+        if not next(selection.rejected(), None):
+            require_instances(selection)
+        rows = ((each.identifier, each["dtype"], reasons(each)) for each in selection.rejected())
+        targets = {space.target.name for space in selection.spaces}
     else:
-        part = shared.slice_of(options)
-        chosen = set(part.pick(part.cells(selection)))
-        rows = ((instance, []) for instance in selection.instances if instance in chosen)
+        suite, part = open_suite(request), shared.slice_of(options)
+        chosen = set(pick(cells_of(suite, part), part.cell))
+        rows = ((i, entry.values.get("dtype"), []) for i, entry in suite.instances.items() if i in chosen)
+        targets = {*request.targets, *(identifier.partition("@")[2] for identifier in suite.instances)}
+        for note in suite.notes:
+            print(f"kernelmatrix: {note}", file=sys.stderr)
     if options.json:
         _print_json(rows, options.stdout)
     else:
-        several = len({space.target.name for space in selection.spaces}) > 1
-        for instance, why in rows:
-            print(instance.identifier if several else instance.name, *why, sep="\n    ", file=options.stdout)
-    for note in () if options.rejected else selection.notes:
-        print(f"kernelmatrix: {note}", file=sys.stderr)
+        for identifier, _, why in rows:
+            name = identifier if len(targets) > 1 else identifier.partition("@")[0]
+            print(name, *why, sep="\n    ", file=options.stdout)
     if options.sample:
         print(f"kernelmatrix: this is a {options.sample} sample, not the whole matrix", file=sys.stderr)
     return Exit.PASSED
 
 
-def _print_json(rows: Iterable[tuple[Instance, list[str]]], out: TextIO) -> None:
+def _print_json(rows: Iterable[_Row], out: TextIO) -> None:
     """A row at a time, as there may be millions."""
     out.write("[")
-    for n, (instance, why) in enumerate(rows):
-        row = {
-            "name": instance.name,
-            "target": instance.target.name,
-            "dtype": instance.values.get("dtype"),
-            "reasons": why,
-        }
+    for n, (identifier, dtype, why) in enumerate(rows):
+        name, _, target = identifier.partition("@")
+        row = {"name": name, "target": target, "dtype": dtype, "reasons": why}
         out.write(f"{',' if n else ''}\n{json.dumps(row)}")
     out.write("\n]\n")

@@ -8,18 +8,17 @@ examples:
 """
 
 import argparse
+from collections.abc import Sequence
 from functools import partial
 from pathlib import Path
 
-from kernelmatrix._errors import Exit, UsageError
-from kernelmatrix._model.manifest import Manifest
-from kernelmatrix._model.operation import program_digest
+from kernelmatrix._base.errors import Exit, UsageError
+from kernelmatrix._base.words import count
 from kernelmatrix._model.request import Request
-from kernelmatrix._ops import select
-from kernelmatrix._report.folder import PAGE
-from kernelmatrix._report.merge import merge
-from kernelmatrix._report.terminal import report_text
-from kernelmatrix._words import count
+from kernelmatrix._results.folder import PAGE, StoredRun, read_results
+from kernelmatrix._results.merge import merge
+from kernelmatrix._results.terminal import report_text
+from kernelmatrix._suites.base import open_suite
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -48,16 +47,20 @@ def run(options: argparse.Namespace) -> Exit:
     return report.verdict.exit
 
 
-def _require_build(build: str | None, results: Manifest) -> None:
+def _require_build(build: str | None, runs: Sequence[StoredRun]) -> None:
     if not build:
         return
-    now = {
-        each.identifier: each
-        for each in select(Request(ctest=build, target=list(results.selection))).instances
-    }
-    for identifier in results.instances:
-        instance = now.get(identifier)
-        if not instance or program_digest(instance) != results.code.get(identifier):
-            raise UsageError(
-                f"--ctest {build}: the results of {identifier} are not from this build as it is now."
-            )
+    suite = open_suite(
+        Request(ctest=build, target=[target for run in runs for target in run.manifest.selection])
+    )
+    now = suite.digest([result for run in runs for result in read_results(run.folder)], [])
+    for run in runs:
+        for instance in run.manifest.instances:
+            if (
+                instance not in now
+                or now[instance].outdated
+                or now[instance].digest != run.manifest.code.get(instance)
+            ):
+                raise UsageError(
+                    f"--ctest {build}: the results of {instance} are not from this build as it is now."
+                )

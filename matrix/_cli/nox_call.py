@@ -9,13 +9,13 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
+from kernelmatrix._base.errors import UsageError
 from kernelmatrix._cli import test
 from kernelmatrix._cli.parser import Parser
-from kernelmatrix._errors import UsageError
+from kernelmatrix._model.job import Job
 from kernelmatrix._model.manifest import Manifest
-from kernelmatrix._report.folder import RUN, StoredRun, read_manifest
+from kernelmatrix._results.folder import RUN, StoredRun, last_begun, read_manifest
 from kernelmatrix._run.earlier import last_failures
-from kernelmatrix._run.job import Job
 
 #: These say how a run goes, not what it is. `--resume` takes them from the noxfile, and the rest from the folders.
 _NOT_STORED = ("out", "jobs", "tx", "fail_fast", "pdb", "resume", "failed")
@@ -72,12 +72,11 @@ def _parse_quietly(parser: Parser, words: Sequence[str]) -> argparse.Namespace:
 def stored_runs(options: argparse.Namespace) -> list[StoredRun]:
     """The cells that `--resume` or `--failed` could go on from."""
     runs = []
-    for path in test.out_folder(options).glob(f"*/{RUN}") if options.resume or options.failed else ():
+    for folder in test.out_folder(options).glob("*/") if options.resume or options.failed else ():
         with suppress(UsageError):  # if it is a cell's, the run says so
-            manifest = read_manifest(path.parent)
-            by_nox = manifest.invocation or (manifest.cell and not manifest.operations)
-            if by_nox and (not options.shard or list(options.shard) == manifest.shard):
-                runs.append(StoredRun(path.parent, manifest))
+            manifest = read_manifest(folder, (options.resume and last_begun(folder)) or RUN)
+            if manifest.invocation and (not options.shard or list(options.shard) == manifest.shard):
+                runs.append(StoredRun(folder, manifest))
     return runs
 
 
@@ -91,7 +90,10 @@ def target_call(
         )
     latest = max(meant, key=_age).manifest
     given = vars(typed) | {name: getattr(options, name) for name in _NOT_STORED} | {"target": [target]}
-    job = test.job_of(argparse.Namespace(**given), {**latest.options, "target": [target], "cell": None})
+    job = test.job_of(
+        argparse.Namespace(**given),
+        replace(latest, options={**latest.options, "target": [target], "cell": None}),
+    )
     return TargetCall(job=replace(job, out=test.out_folder(options)), latest=latest)
 
 
@@ -101,7 +103,9 @@ def _targets(manifest: Manifest) -> list[str]:
 
 def _age(run: StoredRun) -> tuple[int, int]:
     invocation = run.manifest.invocation
-    return invocation.started if invocation else 0, (run.folder / RUN).stat().st_mtime_ns
+    return invocation.started if invocation else 0, (
+        run.folder / (last_begun(run.folder) or RUN)
+    ).stat().st_mtime_ns
 
 
 def _meaning(manifest: Manifest) -> Mapping[str, Any]:

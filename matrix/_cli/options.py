@@ -2,17 +2,18 @@
 
 import argparse
 import re
-from contextlib import suppress
 
+from kernelmatrix._base.errors import UsageError
+from kernelmatrix._base.options import DEFAULT_TIMEOUT, add_check_options
 from kernelmatrix._build.builder import usable_cores
-from kernelmatrix._devices.base import DEFAULT_TIMEOUT, DEVICE_CHOICES
-from kernelmatrix._model.case import DEFAULT_SEED
+from kernelmatrix._device.context import DEVICE_CHOICES
+from kernelmatrix._model.checks import Checks
+from kernelmatrix._model.job import Slice
+from kernelmatrix._model.manifest import DEFAULT_SEED
 from kernelmatrix._model.request import Request
 from kernelmatrix._model.targets import DEFAULT_TARGET, TARGETS
-from kernelmatrix._run.job import Slice
 
 MAX_SHARDS = 65536
-_MAX_SECONDS = 10_000_000
 
 
 def add_selection(parser: argparse.ArgumentParser) -> None:
@@ -81,21 +82,17 @@ def add_checking(parser: argparse.ArgumentParser, title: str = "checking") -> No
         help="auto, the default: a matching GPU, else the emulator",
     )
     add("--seed", type=_seed, help=f"of the inputs; default: {DEFAULT_SEED}")
-    add(
-        "--strict",
-        action="store_true",
-        help="fail on warnings, and add the checks that cost a second run or build",
-    )
-    add("--coverage", action="store_true", help="count which lines run and what they cost, on the emulator")
     add("--save-failures", action="store_true", help="keep the arrays of each failing case, as .npz")
-    add("--no-sanitize", action="store_true", help="switch the emulator's sanitizers off")
-    add("--known-faults", metavar="FILE", help="failures to expect")
-    add(
-        "--timeout",
-        type=_seconds,
-        metavar="SECONDS",
-        help=f"the most that one case may take; default: {DEFAULT_TIMEOUT:g}",
-    )
+    add_check_options(add, timeout=f"the most that one case may take; default: {DEFAULT_TIMEOUT:g}")
+
+
+def checks_of(options: argparse.Namespace) -> Checks:
+    """It refuses what does not go with them."""
+    if options.ctest and (getattr(options, "tx", None) or options.device == "gpu"):
+        raise UsageError("--ctest runs on this machine's emulator: leave out --tx and --device gpu.")
+    if options.ctest and (options.save_failures or getattr(options, "pdb", False)):
+        raise UsageError("a test of ctest keeps its arrays to itself: leave out --save-failures and --pdb.")
+    return Checks.from_options(vars(options))
 
 
 def request_of(options: argparse.Namespace) -> Request:
@@ -111,13 +108,6 @@ def positive(text: str) -> int:
     if not re.fullmatch(r"[0-9]{1,9}", text) or not int(text):
         raise argparse.ArgumentTypeError(f'"{text}" is not a whole number of 1 or more')
     return int(text)
-
-
-def _seconds(text: str) -> float:
-    with suppress(ValueError):
-        if 0 < float(text) <= _MAX_SECONDS:
-            return float(text)
-    raise argparse.ArgumentTypeError(f'"{text}" is not a number of seconds over 0 and up to {_MAX_SECONDS:,}')
 
 
 def _seed(text: str) -> int:

@@ -17,17 +17,15 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
+from kernelmatrix._base.errors import Exit, UsageError
+from kernelmatrix._base.words import count, sample_note
 from kernelmatrix._cli import options as shared
-from kernelmatrix._errors import Exit, UsageError
-from kernelmatrix._model.known import load_known_faults
+from kernelmatrix._cli.gitlab import gitlab_pipeline
 from kernelmatrix._model.results import EMULATOR
-from kernelmatrix._ops import select
-from kernelmatrix._report.folder import read_durations
-from kernelmatrix._report.pipeline import gitlab_pipeline
-from kernelmatrix._space.select import Selection
-from kernelmatrix._space.shard import estimate_costs, split
-from kernelmatrix._words import count, sample_note
-from kernelmatrix.operation import Target
+from kernelmatrix._model.targets import TARGETS, Target
+from kernelmatrix._results.folder import read_durations
+from kernelmatrix._space.shard import split, weighed
+from kernelmatrix._suites.base import Suite, open_suite
 
 PLAN_VERSION = 1
 GITHUB_MAX_JOBS = 256
@@ -61,10 +59,11 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(options: argparse.Namespace) -> Exit:
     _check_paths(options)
-    selection = select(shared.request_of(options))
-    for note in selection.notes:
+    shared.checks_of(options)
+    suite = open_suite(shared.request_of(options))
+    for note in suite.notes:
         print(f"plan: {note}", file=sys.stderr)
-    jobs = _jobs(options, selection)
+    jobs = _jobs(options, suite)
     merge = shlex.join(["kernelmatrix", "merge", "--out", REPORT, "--", str(options.out)])
     if options.format == "github":
         print(json.dumps({"include": jobs}), file=options.stdout)  # one line, as $GITHUB_OUTPUT wants it
@@ -73,7 +72,7 @@ def run(options: argparse.Namespace) -> Exit:
     else:
         plan = {"format_version": PLAN_VERSION, "sample": options.sample, "jobs": jobs, "merge": merge}
         print(json.dumps(plan, indent=1), file=options.stdout)
-    size = f"{count(len(selection.instances), 'instance')} in {count(len(jobs), 'job')}"
+    size = f"{count(len(suite.instances), 'instance')} in {count(len(jobs), 'job')}"
     print(f"plan: {size}{sample_note(options.sample)}", file=sys.stderr)
     return Exit.PASSED
 
@@ -91,22 +90,17 @@ def _check_paths(options: argparse.Namespace) -> None:
                 f"--durations {options.durations}: the jobs write to {options.out}, so each could read other "
                 "durations. Give a merge's folder, or another --out."
             )
-    if options.ctest and options.device == "gpu":
-        raise UsageError("--ctest runs on the emulator: leave out --device gpu.")
-    if options.coverage and options.device == "gpu":
-        raise UsageError("--coverage is counted on the emulator: leave out --device gpu.")
-    if options.known_faults:
-        load_known_faults(Path(options.known_faults))
 
 
-def _jobs(options: argparse.Namespace, selection: Selection) -> list[dict[str, Any]]:
+def _jobs(options: argparse.Namespace, suite: Suite) -> list[dict[str, Any]]:
     # Each command names every target, and the shard picks one. So each run.json knows the whole plan,
     # and a merge sees a target that no job reported.
-    request = replace(selection.request, target=list(dict.fromkeys(s.target.name for s in selection.spaces)))
-    durations = read_durations(Path(options.durations)) if options.durations else {}
-    costs = estimate_costs(selection, durations)
-    shards = split(selection.instances, costs, _job_count(options, selection))
-    whole = sum(costs)
+    loads = weighed(suite.loads(), read_durations(options.durations))
+    request = shared.request_of(options)
+    request = replace(
+        request, target=list(dict.fromkeys([*request.targets, *(load.target for load in loads)]))
+    )
+    shards, whole = split(loads, _job_count(options, suite)), sum(load.cost for load in loads)
     given = {
         "--durations": options.durations,
         "--seed": options.seed,
@@ -119,7 +113,7 @@ def _jobs(options: argparse.Namespace, selection: Selection) -> list[dict[str, A
     suffix = f"-{request.sample}-sample" if request.sample else ""
     jobs = []
     for index, shard in enumerate(shards, 1):
-        target = shard.instances[0].target
+        target = TARGETS[shard.loads[0].target]
         name = f"{target.name}-{index}-of-{len(shards)}{suffix}"
         device, place, out = _device(options.device, target), f"{index}/{len(shards)}", options.out / name
         command = request.command(*passed_on, "--shard", place, "--device", device, *_option("--out", out))
@@ -129,7 +123,7 @@ def _jobs(options: argparse.Namespace, selection: Selection) -> list[dict[str, A
                 "target": target.name,
                 "device": device,
                 "shard": place,
-                "instances": len(shard.instances),
+                "instances": len(shard.loads),
                 "share": round(shard.cost / whole, 6),
                 "out": str(out),
                 "command": command,
@@ -142,13 +136,13 @@ def _option(flag: str, value: object) -> list[str]:
     return [f"{flag}={value}"] if str(value).startswith("-") else [flag, str(value)]
 
 
-def _job_count(options: argparse.Namespace, selection: Selection) -> int:
+def _job_count(options: argparse.Namespace, suite: Suite) -> int:
     limits = {
-        len(selection.instances): "no job may be empty",
+        len(suite.instances): "no job may be empty",
         shared.MAX_SHARDS: "--shard takes no more",
         **({GITHUB_MAX_JOBS: "GitHub allows no more in a matrix"} if options.format == "github" else {}),
     }
-    fewest = len({instance.target.name for instance in selection.instances})
+    fewest = len({identifier.partition("@")[2] for identifier in suite.instances})
     jobs = int(max(fewest, min(options.jobs, *limits)))
     if jobs != options.jobs:
         why = "each target needs its own" if jobs > options.jobs else limits[jobs]

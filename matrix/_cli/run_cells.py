@@ -5,13 +5,13 @@ import json
 from dataclasses import replace
 from pathlib import Path
 
+from kernelmatrix._base.errors import Exit, NothingSelected
 from kernelmatrix._cli.debugger import debug_first_failure
 from kernelmatrix._cli.nox_call import TargetCall, parse_call, stored_runs, target_call
-from kernelmatrix._errors import Exit, NothingSelected
+from kernelmatrix._model.job import NoxCells
 from kernelmatrix._model.manifest import Invocation
-from kernelmatrix._ops import select
 from kernelmatrix._run.flow import run_tests
-from kernelmatrix._run.job import NoxCells
+from kernelmatrix._suites.base import cells_of, open_suite
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -49,4 +49,8 @@ def run(given: argparse.Namespace) -> Exit:
 
 def _cells_that_passed(call: TargetCall) -> list[str]:
     """They have nothing to run again, but belong to the verdict: as passed or, after a change, as not run."""
-    return [cell for cell in call.job.slice.cells(select(call.job.request)) if call.failures(cell) == set()]
+    return [
+        cell
+        for cell in cells_of(open_suite(call.job.request), call.job.slice)
+        if call.failures(cell) == set()
+    ]

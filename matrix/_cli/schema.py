@@ -8,7 +8,7 @@ examples:
 import argparse
 import json
 
-from kernelmatrix._errors import Exit, UsageError
+from kernelmatrix._base.errors import Exit, UsageError
 from kernelmatrix._model.request import Request
 from kernelmatrix._ops import load_operations
 from kernelmatrix._space.schema import config_schema

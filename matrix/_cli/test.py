@@ -9,20 +9,17 @@ examples:
 """
 
 import argparse
-from collections.abc import Mapping
 from dataclasses import asdict
 from pathlib import Path
-from typing import Any
 
+from kernelmatrix._base.errors import Exit, UsageError
+from kernelmatrix._base.paths import DEFAULT_FOLDER
 from kernelmatrix._cli import options as shared
-from kernelmatrix._errors import Exit, UsageError
-from kernelmatrix._model.case import DEFAULT_SEED
-from kernelmatrix._model.known import load_known_faults
+from kernelmatrix._model.job import REPRO_FOLDER, Job
+from kernelmatrix._model.manifest import DEFAULT_SEED, Manifest
 from kernelmatrix._model.request import Request
 from kernelmatrix._model.results import EMULATOR
-from kernelmatrix._paths import DEFAULT_FOLDER
-from kernelmatrix._report.folder import RUN, read_manifest
-from kernelmatrix._run.job import REPRO_FOLDER, Job
+from kernelmatrix._results.folder import RUN, last_begun, read_manifest
 
 #: The options that say what is run and how it is judged, beside the selection. run.json keeps them.
 _KEPT = (
@@ -73,29 +70,25 @@ def run(options: argparse.Namespace) -> Exit:
     from kernelmatrix._run.flow import run_tests
 
     out = out_folder(options)
-    goes_on = options.failed or (options.resume and (out / RUN).exists())
-    if options.resume and not goes_on:
+    earlier = RUN if options.failed else last_begun(out) if options.resume else None
+    if options.resume and not earlier:
         print(f"--resume: {out} holds no run, so a new one starts")
-    conclusion = run_tests(job_of(options, read_manifest(out).options if goes_on else None))
+    conclusion = run_tests(job_of(options, read_manifest(out, earlier) if earlier else None))
     print(conclusion.text)
     if options.pdb:
         debug_first_failure(conclusion.report)
     return conclusion.report.verdict.exit
 
 
-def job_of(options: argparse.Namespace, earlier: Mapping[str, Any] | None) -> Job:
-    """`earlier` are the stored options of the run that `--resume` or `--failed` goes on from."""
+def job_of(options: argparse.Namespace, earlier: Manifest | None) -> Job:
+    """`earlier` is the run that `--resume` or `--failed` goes on from."""
     out, rerun_only = out_folder(options), None
     if earlier is not None:
-        if door := next((name for name in ("pytest", "program") if name in earlier), None):
-            again = "pytest" if door == "pytest" else "kernelmatrix run"
+        if again := {"pytest": "pytest", "program": "kernelmatrix run"}.get(earlier.suite):
             raise UsageError(
                 f"{out} holds the results of `{again}`, which `test` cannot go on from. Run that again."
             )
-        stored = {name: earlier.get(name) for name in (*_REQUEST, *_KEPT)}
-        for name in ("operation", "problems", "inputs"):  # the first release took only one of each
-            if isinstance(stored[name], str):
-                stored[name] = [stored[name]]
+        stored = {name: earlier.options.get(name) for name in (*_REQUEST, *_KEPT)}
         typed = {
             name: value for name, value in vars(options).items() if value is not None and value is not False
         }
@@ -103,30 +96,16 @@ def job_of(options: argparse.Namespace, earlier: Mapping[str, Any] | None) -> Jo
         if options.failed and any(typed[name] != stored[name] for name in typed.keys() & _NARROWING):
             rerun_only = shared.request_of(options), shared.slice_of(options)
             vars(options).update({name: stored[name] for name in _NARROWING})
-    request = shared.request_of(options)
-    if request.ctest and (options.tx or options.device == "gpu"):
-        raise UsageError("--ctest runs on this machine's emulator: leave out --tx and --device gpu.")
-    if options.strict and (options.no_sanitize or options.device == "gpu"):
-        raise UsageError(
-            "--strict needs the emulator's sanitizers: leave out --no-sanitize and --device gpu."
-        )
-    if options.coverage and options.device == "gpu":
-        raise UsageError("--coverage is counted on the emulator: leave out --device gpu.")
-    if request.ctest and (options.save_failures or options.pdb):
-        raise UsageError("a test of ctest keeps its arrays to itself: leave out --save-failures and --pdb.")
+    request, checks = shared.request_of(options), shared.checks_of(options)
     return Job(
         request=request,
         slice=shared.slice_of(options),
         out=out,
         jobs=options.jobs,
         seed=DEFAULT_SEED if options.seed is None else options.seed,
-        device=EMULATOR if request.ctest or options.strict or options.coverage else options.device or "auto",
-        sanitize=not options.no_sanitize,
-        strict=bool(options.strict),
-        coverage=bool(options.coverage),
+        device=EMULATOR if request.ctest or checks.strict or checks.coverage else options.device or "auto",
+        checks=checks,
         save_failures=bool(options.save_failures or options.pdb),
-        known_faults=load_known_faults(Path(options.known_faults)) if options.known_faults else [],
-        timeout=options.timeout,
         remotes=options.tx or [],
         resume=options.resume,
         failed=options.failed,

@@ -9,15 +9,15 @@ examples:
 
 import argparse
 
+from kernelmatrix._base.errors import Exit, Missing
+from kernelmatrix._base.words import count
 from kernelmatrix._cli import options as shared
 from kernelmatrix._cli.bench import conclude, profile
-from kernelmatrix._devices.base import Device
-from kernelmatrix._devices.gpu import find_gpu
-from kernelmatrix._dispatch.charts import races
+from kernelmatrix._device.context import Context
+from kernelmatrix._device.gpus.gpu import find_gpu
+from kernelmatrix._dispatch.charts import contests
 from kernelmatrix._dispatch.tuning import TuningTable
-from kernelmatrix._errors import Exit, Missing
 from kernelmatrix._ops import select
-from kernelmatrix._words import count
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -27,19 +27,20 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(options: argparse.Namespace) -> Exit:
     selection = select(shared.request_of(options))
-    devices: dict[str, Device] = {}
+    devices: dict[str, Context] = {}
     for target in dict.fromkeys(instance.target for instance in selection.instances):
         if not (gpu := find_gpu(target)):
             raise Missing(
                 f"tuning needs a {target.name} GPU, and none was found; --target names another. "
                 "The emulator's counts are not times, but `kernelmatrix bench` shows them."
             )
-        devices[target.name] = gpu
+        devices[target.name] = Context(target.name, gpu=gpu)
     table = TuningTable()
     table.read()  # a damaged table is refused before the work, not after
     measurements = profile(selection, devices, jobs=options.jobs, with_rivals=True)
-    timed = races(each for each in measurements if each.seconds)
+    timed = contests(each for each in measurements if each.seconds)
     table.store(
-        (race[0].device, race[0].case.problem, [each.case.instance for each in race]) for race in timed
+        (contest[0].device, contest[0].case.problem, [each.case.instance for each in contest])
+        for contest in timed
     )
     return conclude(measurements, f"{count(len(timed), 'winner')} stored in {table.path}")

@@ -5,9 +5,9 @@ import re
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
+from kernelmatrix._base.errors import UsageError
+from kernelmatrix._base.paths import write_atomically
 from kernelmatrix._coverage.lines import Coverage
-from kernelmatrix._errors import UsageError
-from kernelmatrix._paths import write_atomically
 
 LINES, LCOV = "lines.json", "lcov.info"
 _FORMAT_VERSION = 1

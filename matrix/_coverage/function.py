@@ -1,10 +1,17 @@
 """What the counts of a function's instructions prove about its source, in spite of the optimiser."""
 
 from collections.abc import Iterator, Sequence
+from enum import IntEnum
 from typing import NamedTuple
 
-from kernelmatrix._emulator.device import Purpose
-from kernelmatrix._emulator.source import Place, Stack
+from kernelmatrix._code.source import Place, Stack
+
+
+class Purpose(IntEnum):
+    """As km_purpose."""
+
+    WORK, FILLER, BRANCH, MASK, SKIP, JUMP, END = range(7)
+
 
 _DECIDE = (Purpose.BRANCH, Purpose.MASK)
 _MAY_JUMP = (Purpose.BRANCH, Purpose.SKIP, Purpose.JUMP)

@@ -2,8 +2,7 @@
 
 import gc
 import os
-import re
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from functools import lru_cache
 from pathlib import Path
@@ -12,33 +11,27 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from kernelmatrix._binaries.names import short_name
+from kernelmatrix._code.amdgpu import Image
+from kernelmatrix._code.elf import Symbol
+from kernelmatrix._code.names import short_name
+from kernelmatrix._code.source import Located, Place, Stack
 from kernelmatrix._coverage.function import Instruction, branches, proven_runs
 from kernelmatrix._coverage.lines import Costs, Coverage, Occupancy, SourceFile
-from kernelmatrix._coverage.profile import Profile
-from kernelmatrix._emulator import native
-from kernelmatrix._emulator.elf import Elf
-from kernelmatrix._emulator.image import Image
-from kernelmatrix._emulator.source import Located, Place, Stack
-from kernelmatrix._native import emulator
-from kernelmatrix._paths import KERNELS
+from kernelmatrix._device.emulator.machine import emulator
+from kernelmatrix._device.profile import LIMITS, STEP, Profile
+from kernelmatrix._model.findings import is_users
 
-#: Headers of the compiler, of HIP and of ours, and Triton's language. Their costs go to the line that calls them.
-_NOT_THE_USERS = re.compile(
-    r"^/usr/(include|lib)/|/lib/clang/|/hip/(amd_detail/|hip_\w+\.h)|/triton/language/|^"
-    + re.escape(f"{KERNELS}/include/")
-)
 _NO_LINES = "some kernels have no line tables, and are left out: compile them with -gline-tables-only"
 #: So many code objects stay read.
 _KEPT = 64
-_RUNS = [native.STEP.index(name) for name in ("busy_runs", "went_on", "left")]
+_RUNS = [STEP.index(name) for name in ("busy_runs", "went_on", "left")]
 
 
 class _Code(NamedTuple):
     image: Image
     located: Located
-    #: The address and size of each, by symbol.
-    functions: Mapping[str, tuple[int, int]]
+    size: int
+    functions: Sequence[Symbol]
 
 
 @contextmanager
@@ -54,24 +47,21 @@ def _no_garbage_collection() -> Iterator[None]:
 
 
 @_no_garbage_collection()
-def coverage_of(profile: Profile, folders: Mapping[bytes, Sequence[Path]] | None = None) -> Coverage:
+def coverage_of(profile: Profile) -> Coverage:
     """Each kernel of a code object counts, launched or not.
 
-    Not so in a batch of instances, where only the launched ones do. `folders` has an entry for each batch: where
-    the files lie that its line tables name.
+    Not so in a batch that we compiled, where only the launched ones do.
     """
-    coverage, folders = Coverage(), folders or {}
+    coverage, folders = Coverage(), profile.folders
     for data, kernels in profile.kernels.items():
-        code, files = _read(data), _Files(coverage, folders.get(data, ()))
-        steps = np.zeros((len(code.image.memory) // 4 + 1, len(native.STEP)), np.uint64)
+        code, files = _read(data), _Files(coverage, list(map(Path, folders.get(data, ()))))
+        steps = np.zeros((code.size // 4 + 1, len(STEP)), np.uint64)
         for symbol, kernel in kernels.items():
             rows = kernel.steps()
             steps[rows[:, 0].astype(np.intp) // 4] += rows
-            coverage.add_occupancy(
-                f"{short_name(symbol)}@{code.image.elf.target}", occupancy_of(kernel.limits)
-            )
-        for symbol, (start, size) in code.functions.items():
-            if size and (data not in folders or symbol in kernels or symbol not in code.image.metadata):
+            coverage.add_occupancy(f"{short_name(symbol)}@{code.image.target}", occupancy_of(kernel.limits))
+        for symbol, *_, start, size in code.functions:
+            if size and (data not in folders or symbol in kernels or symbol not in code.image.kernels):
                 has_lines = _count_function(code, start, size, steps, files)
                 if symbol in kernels and not has_lines:
                     coverage.notes[_NO_LINES] = None
@@ -79,7 +69,7 @@ def coverage_of(profile: Profile, folders: Mapping[bytes, Sequence[Path]] | None
 
 
 def occupancy_of(limits: Sequence[int]) -> Occupancy:
-    return Occupancy(min(limits), limits[0], native.LIMITS[limits.index(min(limits))])
+    return Occupancy(min(limits), limits[0], LIMITS[limits.index(min(limits))])
 
 
 def read_ahead(data: bytes) -> None:
@@ -92,8 +82,9 @@ def read_ahead(data: bytes) -> None:
 @_no_garbage_collection()
 def _read(data: bytes) -> _Code:
     """The nox cells of a run share their code objects, and so do the instances of `bench`."""
-    image = Image(Elf(data), 0)
-    return _Code(image, image.source.locate_all(len(image.memory)), image.source.functions())
+    image = Image(data)
+    size = image.text.address + image.text.size
+    return _Code(image, image.lines.locate_all(size), size, [s for s in image.symbols() if s.is_function])
 
 
 class _Files:
@@ -102,7 +93,7 @@ class _Files:
         self._found: dict[tuple[str, str], SourceFile | None] = {}
 
     def of(self, place: Place) -> SourceFile | None:
-        """None for a place that is not counted."""
+        """None for a place that is not counted. The costs in a header of others go to the line that calls it."""
         if (key := (place.file, place.folder)) not in self._found:
             self._found[key] = self._open(*key)
         return self._found[key] if place.line else None
@@ -111,7 +102,7 @@ class _Files:
         folders = *self._folders, Path(home), Path.cwd()
         tried = [os.path.normpath((folder / name).absolute()) for folder in folders]
         path = next(filter(os.path.isfile, tried), None)
-        if _NOT_THE_USERS.search(path or tried[-2]):
+        if not is_users(path or tried[-2]):
             return None
         if not path or "\n" in path or not os.access(path, os.R_OK):
             self._coverage.notes[f"{name} is left out of the coverage, as it cannot be read"] = None
@@ -124,7 +115,7 @@ class _Files:
 
 def _count_function(code: _Code, start: int, size: int, steps: NDArray[np.uint64], files: _Files) -> bool:
     """Returns whether it has line tables."""
-    outline = emulator().device(code.image.elf.target).outline(code.image, start, size)
+    outline = emulator(code.image.target).outline(code.image, start, size)
     index = {offset: at for at, (offset, *_) in enumerate(outline)}
     rows = steps[[offset // 4 for offset in index]]
     instructions, stacks = [], []
@@ -160,7 +151,7 @@ def _count_costs(stacks: Sequence[Stack], rows: NDArray[np.uint64], wave: int, f
     owners = {stack: next(filter(files.of, reversed(stack)), None) for stack in dict.fromkeys(stacks)}
     owner = next(filter(None, owners.values()), None)
     charged: dict[Place | None, list[int]] = {}
-    for at in np.flatnonzero(rows[:, native.STEP.index("runs")]).tolist():
+    for at in np.flatnonzero(rows[:, STEP.index("runs")]).tolist():
         owner = owners[stacks[at]] or owner
         charged.setdefault(owner, []).append(at)
     for place, members in charged.items():

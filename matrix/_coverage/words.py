@@ -4,8 +4,8 @@ from collections.abc import Iterator, Sequence
 from itertools import groupby
 from pathlib import Path
 
+from kernelmatrix._base.words import count
 from kernelmatrix._coverage.lines import Costs, Coverage
-from kernelmatrix._words import count
 
 _SHOWN_FILES, _SHOWN_RANGES, _SHOWN_COSTS = 10, 20, 3
 

@@ -8,11 +8,11 @@ from html import escape
 from pathlib import Path
 from typing import Any
 
+from kernelmatrix._base.paths import write_atomically
 from kernelmatrix._coverage.words import waste_in_words
-from kernelmatrix._dispatch.profiler import Measurement, race_of
+from kernelmatrix._dispatch.profiler import Measurement, contest_of
 from kernelmatrix._dispatch.tuning import traits
 from kernelmatrix._model.results import Status
-from kernelmatrix._paths import write_atomically
 
 _FORMAT = 1
 #: Column: its heading in the terminal, and its format there.
@@ -24,9 +24,6 @@ _FIGURES = {
     "instruction_count": ("instructions", ","),
     "load_transaction_count": ("load transactions", ","),
     "store_transaction_count": ("store transactions", ","),
-}
-#: These come last in a file, after the columns that the first release had.
-_COUNTS = {
     "ideal_transaction_count": ("ideal transactions", ","),
     "bank_conflict_count": ("bank conflicts", ","),
     "scratch_access_count": ("scratch", ","),
@@ -34,16 +31,16 @@ _COUNTS = {
     "waves_per_simd": ("waves a SIMD", "d"),
     "occupancy_limit": ("limited by", "s"),
 }
-_PLOTTED = 12  # of each race
+_PLOTTED = 12  # of each contest
 _LINE, _BAR, _CHARACTER = 18, 360, 7.3  # pixels
 
 
-def races(measurements: Iterable[Measurement]) -> list[list[Measurement]]:
+def contests(measurements: Iterable[Measurement]) -> list[list[Measurement]]:
     """The best of each first."""
     found: dict[object, list[Measurement]] = {}
     for each in measurements:
-        found.setdefault(race_of(each.case), []).append(each)
-    return [sorted(race, key=lambda each: each.cost) for race in found.values()]
+        found.setdefault(contest_of(each.case), []).append(each)
+    return [sorted(contest, key=lambda each: each.cost) for contest in found.values()]
 
 
 def _row(each: Measurement) -> dict[str, Any]:
@@ -56,7 +53,6 @@ def _row(each: Measurement) -> dict[str, Any]:
         "bytes": each.nbytes,
         **dict.fromkeys(_FIGURES),
         "reason": each.reason,
-        **dict.fromkeys(_COUNTS),
     }
     if each.seconds and each.floor:
         row["microseconds"], row["floor_microseconds"] = (
@@ -77,18 +73,18 @@ def _row(each: Measurement) -> dict[str, Any]:
     return row
 
 
-def _title(race: Sequence[Measurement]) -> str:
-    first = race[0]
+def _title(contest: Sequence[Measurement]) -> str:
+    first = contest[0]
     note = ": counts, not times" if first.counts else ""
     what = f"{first.case.problem} ({traits(first.case.instance)})"
     return f"{what} for {first.case.instance.target.name} on the {first.device}{note}"
 
 
 def print_table(measurements: Sequence[Measurement]) -> None:
-    for race in races(measurements):
-        print(f"\n{_title(race)}")
-        rows = [_row(each) for each in race]
-        columns = {key: style for key, style in (_FIGURES | _COUNTS).items() if rows[0][key] is not None}
+    for contest in contests(measurements):
+        print(f"\n{_title(contest)}")
+        rows = [_row(each) for each in contest]
+        columns = {key: style for key, style in _FIGURES.items() if rows[0][key] is not None}
         widths = {
             key: max(len(heading), *(len(format(row[key], style)) for row in rows if row[key] is not None))
             for key, (heading, style) in columns.items()
@@ -99,7 +95,7 @@ def print_table(measurements: Sequence[Measurement]) -> None:
                 "  instance",
                 sep="",
             )
-        for each, row in zip(race, rows, strict=True):
+        for each, row in zip(contest, rows, strict=True):
             if row["status"] == Status.PASSED:
                 cells = (f"  {row[key]:>{widths[key]}{style}}" for key, (_, style) in columns.items())
                 print(*cells, f"  {row['instance']}", sep="")
@@ -111,14 +107,14 @@ def print_table(measurements: Sequence[Measurement]) -> None:
 
 #: How each file that we write starts.
 FILES = {
-    "bench.json": rb'\{\s*"format": \d+,\s*"rows": ',
-    "bench.csv": rb"\Z|instance,target,device,problem,status,",
-    "bench.svg": rb'<svg xmlns="http://www.w3.org/2000/svg" width="\d+" height="\d+" font-family="monospace" ',
+    "bench.json": r'\{\s*"format": \d+,\s*"rows": ',
+    "bench.csv": r"\Z|instance,target,device,problem,status,",
+    "bench.svg": r'<svg xmlns="http://www.w3.org/2000/svg" width="\d+" height="\d+" font-family="monospace" ',
 }
 
 
 def write_files(measurements: Sequence[Measurement], folder: Path) -> None:
-    rows = [_row(each) for race in races(measurements) for each in race]
+    rows = [_row(each) for contest in contests(measurements) for each in contest]
     write_atomically(folder / "bench.json", json.dumps({"format": _FORMAT, "rows": rows}, indent=1).encode())
     write_atomically(folder / "bench.csv", _csv(rows).encode())
     write_atomically(folder / "bench.svg", _plot(measurements).encode())
@@ -135,17 +131,19 @@ def _csv(rows: Sequence[dict[str, Any]]) -> str:
 
 
 def _plot(measurements: Sequence[Measurement]) -> str:
-    """Bars by race, each on its own scale. A line marks the copy floor."""
-    shown = [race[:_PLOTTED] for race in races(m for m in measurements if m.status is Status.PASSED)]
-    left = 20 + _CHARACTER * max((len(each.case.instance.name) for race in shown for each in race), default=0)
-    width = max([left + _BAR + 380, *(20 + _CHARACTER * len(_title(race)) for race in shown)])
+    """Bars by contest, each on its own scale. A line marks the copy floor."""
+    shown = [contest[:_PLOTTED] for contest in contests(m for m in measurements if m.status is Status.PASSED)]
+    left = 20 + _CHARACTER * max(
+        (len(each.case.instance.name) for contest in shown for each in contest), default=0
+    )
+    width = max([left + _BAR + 380, *(20 + _CHARACTER * len(_title(contest)) for contest in shown)])
     parts, y = [], 0
-    for race in shown:
+    for contest in shown:
         y += 2 * _LINE
-        parts.append(f'<text x="8" y="{y}" font-weight="bold">{escape(_title(race))}</text>')
-        top, floor = y + 5, race[0].floor or 0
-        scale = _BAR / max(race[-1].cost, floor)
-        for each in race:
+        parts.append(f'<text x="8" y="{y}" font-weight="bold">{escape(_title(contest))}</text>')
+        top, floor = y + 5, contest[0].floor or 0
+        scale = _BAR / max(contest[-1].cost, floor)
+        for each in contest:
             y += _LINE
             label = (
                 f"{1e6 * each.cost:,.1f} µs, {each.cost / floor:.2f} x floor"

@@ -10,22 +10,24 @@ from typing import Any, Literal
 import numpy as np
 from numpy.typing import NDArray
 
+from kernelmatrix._base.errors import KernelMatrixError, UsageError, not_one_of, suggest
 from kernelmatrix._build.builder import build_one
-from kernelmatrix._checks.check import Checker, why_unsupported
-from kernelmatrix._devices import open_device
-from kernelmatrix._devices.base import DEVICE_CHOICES, Device, Tensor
-from kernelmatrix._devices.gpu import BoundKernel, Gpu, find_gpu
+from kernelmatrix._device.context import DEVICE_CHOICES, Context, open_context
+from kernelmatrix._device.family import context_for_call
+from kernelmatrix._device.gpus.gpu import BoundKernel, find_gpu
+from kernelmatrix._device.steps import steps_of
 from kernelmatrix._dispatch.registry import Registry
 from kernelmatrix._dispatch.tensors import View, library_of
 from kernelmatrix._dispatch.tuning import TuningTable, rivals, traits
-from kernelmatrix._errors import KernelMatrixError, UsageError, not_one_of, suggest
 from kernelmatrix._model.axes import Value
-from kernelmatrix._model.case import DEFAULT_SEED, Case
-from kernelmatrix._model.launch import Launches, is_empty, kernel_names, pointers, workspaces
+from kernelmatrix._model.case import Case
+from kernelmatrix._model.launch import Kernel, Launches, Tensor, is_empty, kernel_names, pointers, workspaces
+from kernelmatrix._model.manifest import DEFAULT_SEED
 from kernelmatrix._model.parts import part_of
 from kernelmatrix._model.results import EMULATOR, Status
 from kernelmatrix._model.targets import find_target
-from kernelmatrix.operation import CodeObject, Dispatch, Instance, Operation, Problem
+from kernelmatrix._suites.operations.check import Checker, why_unsupported
+from kernelmatrix.operation import Dispatch, Instance, Operation, Problem
 from kernelmatrix.reference import numpy_dtype
 from kernelmatrix.reference._compare import find_mismatch
 
@@ -64,7 +66,7 @@ class Dispatcher:
         self.strategy = strategy
         self._device = device
         self._table = TuningTable()
-        self._code: dict[tuple[Operation[Any], Instance, tuple[str, ...]], CodeObject] = {}
+        self._code: dict[tuple[Operation[Any], Instance, tuple[str, ...]], Sequence[Kernel]] = {}
 
     @property
     def strategy(self) -> _Strategy:
@@ -118,7 +120,9 @@ class Dispatcher:
         if tensors is None:
             case = Case(kernel, parsed, tuple(operation.inputs))
             code = self._built(kernel, operation.launch(kernel, parsed))
-            outcome = Checker(DEFAULT_SEED).check(case, code, self._open(kernel, parsed))
+            outcome = Checker(DEFAULT_SEED).check(
+                case, code, _fitting(open_context(kernel.target, self._device), case)
+            )
             if outcome.status is Status.ERROR:
                 raise KernelMatrixError(f"{case.id} could not be checked: {outcome.findings[0].reason}")
             return outcome.status is Status.PASSED
@@ -165,18 +169,12 @@ class Dispatcher:
                     yield rival.identifier, "the built-in heuristic's first, as none is tuned"
         yield from ((kernel.identifier, "the first fit") for kernel in fits)
 
-    def _built(self, kernel: Instance, launches: Launches) -> CodeObject:
+    def _built(self, kernel: Instance, launches: Launches) -> Sequence[Kernel]:
         names = kernel_names(launches)
         key = kernel.operation, kernel, names  # a replacement has the same identifier
         if key not in self._code:
-            self._code[key] = build_one(kernel, names).code
+            self._code[key] = build_one(kernel, names).kernels
         return self._code[key]
-
-    def _open(self, kernel: Instance, problem: Problem) -> Device:
-        device = open_device(kernel.target, self._device)
-        if reason := why_unsupported(Case(kernel, problem, ()), device):
-            raise UsageError(f"{problem} cannot run: {reason}")
-        return device
 
     def _launch(self, kernel: Instance, problem: str | Problem, tensors: _Tensors) -> _Seconds:
         parsed = _parse(kernel, problem)
@@ -185,7 +183,10 @@ class Dispatcher:
             if not _has_strides(tensor, types[name].strides if name in types else None):
                 raise UsageError(f"the tensor {name} is not contiguous.")
         views = {name: each for name, each in tensors.items() if isinstance(each, View)}
-        device = next(iter(views.values())).gpu if views else self._open(kernel, parsed)
+        if views:
+            device = Context(kernel.target.name, gpu=next(iter(views.values())).gpu)
+        else:
+            device = _fitting(context_for_call(kernel.target, self._device), Case(kernel, parsed, ()))
         launch, seconds = kernel.operation.launch(kernel, parsed), 0.0
         if not is_empty(launch):
             seconds = _time(device, self._built(kernel, launch), launch, tensors)
@@ -194,18 +195,24 @@ class Dispatcher:
         return result
 
 
-def _time(device: Device, code: CodeObject, launch: Launches, tensors: _Tensors) -> float:
+def _fitting(context: Context, case: Case) -> Context:
+    if why := why_unsupported(case, context):
+        raise UsageError(f"{case.problem} cannot run: {why.message}")
+    return context
+
+
+def _time(context: Context, code: Sequence[Kernel], launch: Launches, tensors: _Tensors) -> float:
     arrays = {
         name: Tensor(each, "readwrite" if each.flags.writeable else "read")
         for name, each in tensors.items()
         if isinstance(each, np.ndarray)
     }
-    if not isinstance(device, Gpu):
-        device.prepare()
+    if not (device := context.gpu):
+        context.prepare()
         started = time.perf_counter()
-        device.run(code, launch, arrays)
+        context.run(code, launch, arrays)
         return time.perf_counter() - started
-    kernel = BoundKernel(device, code, launch)
+    kernel = BoundKernel(device, steps_of(code, launch))
     if arrays:
         with device.holding(launch, arrays) as addresses:
             return device.time(partial(kernel, addresses))[0]

@@ -2,7 +2,7 @@
 
 import pickle
 import sys
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import lru_cache
 from importlib import import_module
@@ -12,16 +12,16 @@ from typing import Any, TypeVar
 import numpy as np
 from numpy.typing import NDArray
 
+from kernelmatrix._base.errors import Missing, one_of
 from kernelmatrix._build.builder import build_one
-from kernelmatrix._checks.check import why_unsupported
-from kernelmatrix._devices import open_device
-from kernelmatrix._devices.base import Device, Tensor
-from kernelmatrix._devices.gpu import VENDORS, BoundKernel, Gpu, gpus_of
+from kernelmatrix._device.context import Context, open_context
+from kernelmatrix._device.gpus.gpu import VENDORS, BoundKernel, gpus_of
+from kernelmatrix._device.steps import steps_of
 from kernelmatrix._dispatch.tensors import Library, View, library_of
 from kernelmatrix._dispatch.tuning import TuningTable
-from kernelmatrix._errors import Missing, one_of
 from kernelmatrix._model.case import Case
-from kernelmatrix._model.launch import Launches, kernel_names, workspaces
+from kernelmatrix._model.checks import Checks
+from kernelmatrix._model.launch import Kernel, Launches, Tensor, kernel_names, workspaces
 from kernelmatrix._model.operation import make_instance
 from kernelmatrix._model.targets import DEFAULT_TARGET, TARGETS, Target, find_target
 from kernelmatrix._ops.pool.heuristic import candidates
@@ -29,28 +29,29 @@ from kernelmatrix._ops.pool.operation import Pool
 from kernelmatrix._ops.pool.problem import PoolProblem
 from kernelmatrix._ops.pool.tile import ELEMENT_BYTES, MAX_VECTOR_BYTES
 from kernelmatrix._space.gate import reasons
-from kernelmatrix.operation import CodeObject, Instance
+from kernelmatrix._suites.operations.check import why_unsupported
+from kernelmatrix.operation import Instance
 from kernelmatrix.reference import numpy_dtype
 from kernelmatrix.reference._pool import check_arguments
 from kernelmatrix.reference._windows import Pads, PerAxis, output_shape
 
 _T = TypeVar("_T")
 _POOL = Pool()
-_MAX_PLANS = 4096
+_MAX_CHOICES = 4096
 
 
 @dataclass(frozen=True, kw_only=True)
-class _Plan:
+class _Choice:
     """All that a call works out before it launches. An empty output needs no kernel."""
 
     shape: tuple[int, ...]
-    kernel: tuple[Device, CodeObject, Launches] | None = None
+    kernel: tuple[Context, Sequence[Kernel], Launches] | None = None
 
 
 #: Pools a GPU tensor, given its address and stream.
 _Call = Callable[[Any, int, int], Any]
 
-_plans: dict[object, _Plan] = {}
+_choices: dict[object, _Choice] = {}
 _calls: dict[object, _Call] = {}
 
 if sys.modules.get("torch"):  # so that a saved graph finds its operator
@@ -90,32 +91,36 @@ def pool(
         address, stream, kind, _ = found
         key: object = asked, target, tensor_type, kind, address % MAX_VECTOR_BYTES
         if not (call := _calls.get(key)):
-            plan = _make_plan(View.of(found), target, *arguments)
-            call = _keep(_calls, key, _bind(plan, library, x, return_index))
+            choice = _choose(View.of(found), target, *arguments)
+            call = _keep(_calls, key, _bind(choice, library, x, return_index))
         return call(x, address, stream)
 
     array = library.to_numpy(x)
     key = asked, target, array.shape, array.dtype
-    plan = _plans.get(key) or _keep(_plans, key, _make_plan(array, target, *arguments))
-    outputs = [library.from_numpy(output) for output in _pool_array(plan, array, return_index)]
+    choice = _choices.get(key) or _keep(_choices, key, _choose(array, target, *arguments))
+    outputs = [library.from_numpy(output) for output in _pool_array(choice, array, return_index)]
     return tuple(outputs) if return_index else outputs[0]
 
 
 def _keep(kept: dict[object, _T], key: object, value: _T) -> _T:
-    if len(kept) >= _MAX_PLANS:
+    if len(kept) >= _MAX_CHOICES:
         kept.clear()
     kept[key] = value
     return value
 
 
-def _bind(plan: _Plan, library: Library, like: Any, return_index: bool) -> _Call:
+def _bind(choice: _Choice, library: Library, like: Any, return_index: bool) -> _Call:
     """Does now all that can be done once, so that a repeated call only allocates and launches."""
-    new_y, new_index = library.allocator(like, plan.shape), library.allocator(like, plan.shape, int32=True)
+    new_y, new_index = (
+        library.allocator(like, choice.shape),
+        library.allocator(like, choice.shape, int32=True),
+    )
     launch = wait = new_partials = None
-    if plan.kernel:
-        gpu, code, shape = plan.kernel
-        assert isinstance(gpu, Gpu)
-        launch, wait = BoundKernel(gpu, code, shape), None if library.has_stream else gpu.wait
+    if choice.kernel:
+        context, code, shape = choice.kernel
+        gpu = context.gpu
+        assert gpu
+        launch, wait = BoundKernel(gpu, steps_of(code, shape)), None if library.has_stream else gpu.wait
         if nbytes := workspaces(shape).get("partials"):
             new_partials = library.allocator(like, (nbytes // 4,), int32=True)
 
@@ -135,16 +140,16 @@ def _bind(plan: _Plan, library: Library, like: Any, return_index: bool) -> _Call
     return call
 
 
-def _pool_array(plan: _Plan, x: NDArray[Any], return_index: bool) -> list[NDArray[Any]]:
+def _pool_array(choice: _Choice, x: NDArray[Any], return_index: bool) -> list[NDArray[Any]]:
     dtypes: Mapping[str, Any] = {"y": x.dtype, "index": np.int32} if return_index else {"y": x.dtype}
-    outputs = {name: Tensor(np.empty(plan.shape, dtype), "write") for name, dtype in dtypes.items()}
-    if plan.kernel:
-        device, code, launch = plan.kernel
+    outputs = {name: Tensor(np.empty(choice.shape, dtype), "write") for name, dtype in dtypes.items()}
+    if choice.kernel:
+        device, code, launch = choice.kernel
         device.run(code, launch, {"x": Tensor(np.ascontiguousarray(x), "read"), **outputs})
     return [tensor.array for tensor in outputs.values()]
 
 
-def _make_plan(
+def _choose(
     x: NDArray[Any] | View,
     target_name: str | None,
     op: str,
@@ -156,16 +161,16 @@ def _make_plan(
     count_include_pad: bool,
     propagate_nan: bool,
     return_index: bool,
-) -> _Plan:
+) -> _Choice:
     shape = tuple(x.shape)
     geometry: dict[str, Any] = {"window": window, "stride": stride, "dilation": dilation, "pads": pads}
     axes = check_arguments(shape, x.dtype, op, **geometry, ceil_mode=ceil_mode, return_index=return_index)
     if len(shape) > 5:
         raise ValueError(f"x has shape {shape}; the kernels pool 1, 2 or 3 spatial axes")
     target, dtype = _choose_target(x, target_name)
-    plan = _Plan(shape=output_shape(axes))
-    if not prod(plan.shape):
-        return plan
+    choice = _Choice(shape=output_shape(axes))
+    if not prod(choice.shape):
+        return choice
 
     # One spatial axis is two, the first of size 1. Flags that cannot matter are set alike, to share kernels.
     rows = [
@@ -182,16 +187,20 @@ def _make_plan(
         count_include_pad=bool(count_include_pad) or op != "avg",
         misalign=(x.address % MAX_VECTOR_BYTES // x.dtype.itemsize if isinstance(x, View) else 0, 0),
     )
-    device = x.gpu if isinstance(x, View) else open_device(target, sanitize=False)
+    device = (
+        Context(target.name, gpu=x.gpu)
+        if isinstance(x, View)
+        else open_context(target, checks=Checks(sanitize=False))
+    )
     nan = bool(propagate_nan) or op in ("avg", "sum")
     choices = candidates(
         problem, dtype=dtype, target=target, reduce_op=op, output_index=bool(return_index), propagate_nan=nan
     )
     instance = _tuned(make_instance(_POOL, target, choices[0]), problem, device)
-    if reason := why_unsupported(Case(instance, problem, ()), None if isinstance(device, Gpu) else device):
-        raise ValueError(f"{problem} cannot run on the {device.name}: {reason}")
+    if reason := why_unsupported(Case(instance, problem, ()), None if device.gpu else device):
+        raise ValueError(f"{problem} cannot run on the {device.name}: {reason.message}")
     launches = _POOL.launch(instance, problem)
-    return replace(plan, kernel=(device, _code(instance, kernel_names(launches)), launches))
+    return replace(choice, kernel=(device, _code(instance, kernel_names(launches)), launches))
 
 
 def _choose_target(x: NDArray[Any] | View, name: str | None) -> tuple[Target, str]:
@@ -217,7 +226,7 @@ def _choose_target(x: NDArray[Any] | View, name: str | None) -> tuple[Target, st
     raise ValueError(f"x is {x.dtype}, and the kernels for {one_of(t.name for t in targets)} take {known}")
 
 
-def _tuned(untuned: Instance, problem: PoolProblem, device: Device) -> Instance:
+def _tuned(untuned: Instance, problem: PoolProblem, device: Context) -> Instance:
     for name in _table().ranking(device.name, untuned, problem):
         if values := _POOL.parse_name(name):
             instance = make_instance(_POOL, untuned.target, values)
@@ -229,6 +238,6 @@ def _tuned(untuned: Instance, problem: PoolProblem, device: Device) -> Instance:
 _table = lru_cache(maxsize=1)(TuningTable)
 
 
-@lru_cache(maxsize=_MAX_PLANS)
-def _code(instance: Instance, kernels: tuple[str, ...]) -> CodeObject:
-    return build_one(instance, kernels).code
+@lru_cache(maxsize=_MAX_CHOICES)
+def _code(instance: Instance, kernels: tuple[str, ...]) -> Sequence[Kernel]:
+    return build_one(instance, kernels).kernels

@@ -5,25 +5,23 @@ from contextlib import ExitStack
 from dataclasses import dataclass, field, replace
 from functools import cache, partial
 
+from kernelmatrix._base.progress import stage
 from kernelmatrix._build.builder import Build
 from kernelmatrix._build.recipe import source_folders
-from kernelmatrix._checks.check import Checker
 from kernelmatrix._coverage.lines import Costs, Coverage
-from kernelmatrix._coverage.profile import Profile
 from kernelmatrix._coverage.sources import costs_of, coverage_of
-from kernelmatrix._devices.base import Device, Tensor
-from kernelmatrix._devices.emulator import EmulatorDevice
-from kernelmatrix._devices.gpu import BoundKernel, Gpu
+from kernelmatrix._device.context import Context
+from kernelmatrix._device.gpus.gpu import BoundKernel, Gpu
+from kernelmatrix._device.profile import Profile
+from kernelmatrix._device.steps import steps_of
 from kernelmatrix._dispatch.timer import open_timer
 from kernelmatrix._dispatch.tuning import rivals, traits
-from kernelmatrix._emulator import LaunchProfile
 from kernelmatrix._model.case import Case
-from kernelmatrix._model.launch import Kernel, Launches
+from kernelmatrix._model.launch import Tensor
 from kernelmatrix._model.results import Status
 from kernelmatrix._model.strides import blank_like, copy_with_strides
-from kernelmatrix._progress import stage
 from kernelmatrix._space.select import Selection
-from kernelmatrix.operation import CodeObject
+from kernelmatrix._suites.operations.check import Checker
 
 _LOST = "not run: an earlier case cost this process its GPU"
 
@@ -54,59 +52,43 @@ class Measurement:
 
 
 @dataclass
-class _ObservedDevice:
-    """A device that notes a case's first launch. Of each tensor it keeps the layout, not the data."""
+class _FirstInput:
+    """What a case's launches did on it. Of each tensor it keeps the layout, not the data."""
 
-    device: Device
-    name: str
-    default_timeout: float
+    case: Case
+    context: Context
     tensors: dict[str, Tensor] = field(default_factory=dict)
     profile: Profile = field(default_factory=Profile)
 
-    def prepare(self) -> None:
-        self.device.prepare()
-
-    def too_large(self, nbytes: int, work: int) -> str | None:
-        return self.device.too_large(nbytes, work)
-
-    def run(
-        self,
-        code: CodeObject,
-        launches: Launches,
-        tensors: Mapping[str, Tensor],
-        time_limit: float | None = None,
-    ) -> None:
-        if isinstance(self.device, EmulatorDevice):
-            self.device.on_profile = None if self.tensors else self._count
-        self.device.run(code, launches, tensors, time_limit)
-        if not self.tensors:
-            for name, tensor in tensors.items():
-                self.tensors[name] = Tensor(blank_like(tensor.array), tensor.access)
-
-    def _count(self, kernel: Kernel, launch: LaunchProfile) -> None:
-        self.profile.add(kernel.image, kernel.symbol, launch)
+    def note(self, tensors: Mapping[str, Tensor]) -> None:
+        if not self.tensors and self.context.record.launches:
+            self.tensors = {
+                name: Tensor(blank_like(each.array), each.access) for name, each in tensors.items()
+            }
+            for counts in () if self.case.derived else self.context.record.outcome(self.context.name).counts:
+                self.profile.add(counts._replace(folders=source_folders(self.case.instance)))
 
 
-def race_of(case: Case) -> tuple[str, str, str, str]:
-    """Cases of one race compute the same thing, so their times compare."""
+def contest_of(case: Case) -> tuple[str, str, str, str]:
+    """Cases of one contest compute the same thing, so their times compare."""
     return case.instance.operation.name, case.instance.target.name, traits(case.instance), str(case.problem)
 
 
 def plan_cases(selection: Selection, *, with_rivals: bool) -> list[Case]:
-    """Race by race, so that each reference is computed once."""
-    races: dict[object, dict[str, Case]] = {}
+    """Contest by contest, so that each reference is computed once."""
+    contests: dict[object, dict[str, Case]] = {}
     for case in (case for instance in selection.instances for case in selection.cases(instance)):
-        race = races.setdefault((race_of(case), case.derived), {})
-        if with_rivals and not race and not case.derived:
-            race |= {
+        contest = contests.setdefault((contest_of(case), case.derived), {})
+        if with_rivals and not contest and not case.derived:
+            contest |= {
                 rival.name: case._replace(instance=rival) for rival in rivals(case.instance, case.problem)
             }
-        race[case.instance.name] = case
-    return [case for race in races.values() for case in race.values()]
+        contest[case.instance.name] = case
+    return [case for contest in contests.values() for case in contest.values()]
 
 
 def measure(
-    cases: Sequence[Case], built: Build, devices: Mapping[str, Device], seed: int
+    cases: Sequence[Case], built: Build, devices: Mapping[str, Context], seed: int
 ) -> list[Measurement]:
     """One for each case that is not derived, and for each derived one that failed."""
     checker = Checker(seed)
@@ -121,12 +103,12 @@ def measure(
             elif failure := faulty.get(result.case.instance):
                 reason = f"not measured: the instance fails {failure.problem}"
                 result = replace(result, status=Status.FAILED, reason=reason)
-            elif checker.device_lost:
+            elif observed.context.is_lost:
                 result = replace(result, status=Status.ERROR, reason=_LOST)
             elif not observed.tensors:
                 result = replace(result, status=Status.UNSUPPORTED, reason="it launches nothing")
-            elif isinstance(observed.device, Gpu):
-                result = stopwatch.time(result, observed.device, observed.tensors)
+            elif observed.context.gpu:
+                result = stopwatch.time(result, observed.context.gpu, observed.tensors)
             else:
                 result = _with_counts(result, observed.profile)
             results.append(result)
@@ -139,26 +121,24 @@ def _with_counts(result: Measurement, profile: Profile) -> Measurement:
     for kernels in profile.kernels.values():
         for kernel in kernels.values():
             counts.add(costs_of(kernel.steps(), instance.target.wave))
-    lines = coverage_of(profile, dict.fromkeys(profile.kernels, source_folders(instance)))
-    return replace(result, counts=counts, lines=lines)
+    return replace(result, counts=counts, lines=coverage_of(profile))
 
 
 def _verify(
-    cases: Sequence[Case], built: Build, devices: Mapping[str, Device], checker: Checker
-) -> Iterator[tuple[Measurement, _ObservedDevice]]:
+    cases: Sequence[Case], built: Build, devices: Mapping[str, Context], checker: Checker
+) -> Iterator[tuple[Measurement, _FirstInput]]:
     with stage("verifying", len(cases)) as progress:
         for case in cases:
             device = devices[case.instance.target.name]
-            observed = _ObservedDevice(device, device.name, device.default_timeout)
-            if checker.device_lost or case.instance in built.failed:
+            observed = _FirstInput(case, device)
+            checker.watch = observed.note
+            if device.is_lost or case.instance in built.failed:
                 status, reason = Status.ERROR, built.failed.get(case.instance, _LOST)
             else:
-                outcome = checker.check(case, built.built[case.instance].code, observed)
+                outcome = checker.check(case, built.built[case.instance].kernels, device)
                 status = outcome.status
                 reason = next((f"on {f.input}: {f.reason}" for f in outcome.findings), outcome.reason or "")
             nbytes = sum(t.array.nbytes * (1 + (t.access == "readwrite")) for t in observed.tensors.values())
-            if case.derived:
-                observed.profile = Profile()
             yield (
                 Measurement(case=case, device=device.name, status=status, reason=reason, nbytes=nbytes),
                 observed,
@@ -167,27 +147,27 @@ def _verify(
 
 
 class _Stopwatch(ExitStack):
-    """Times cases on their plainest input. The cases of a race share their tensors and their floor."""
+    """Times cases on their plainest input. The cases of a contest share their tensors and their floor."""
 
     def __init__(self, built: Build, seed: int) -> None:
         super().__init__()
         self._built, self._seed = built, seed
         self._timer = cache(lambda gpu: self.enter_context(open_timer(gpu)))
-        self._race: object = None
+        self._contest: object = None
         self._tensors: dict[str, Tensor] = {}
         self._floor = 0.0
 
     def time(self, result: Measurement, gpu: Gpu, hollow: Mapping[str, Tensor]) -> Measurement:
         instance, problem, names, _ = result.case
-        if self._race != race_of(result.case):
-            self._race, self._floor = race_of(result.case), self._timer(gpu).copy(result.nbytes)
+        if self._contest != contest_of(result.case):
+            self._contest, self._floor = contest_of(result.case), self._timer(gpu).copy(result.nbytes)
             inputs = instance.operation.make_inputs(names[0], instance, problem, self._seed)
             self._tensors = {
                 name: Tensor(copy_with_strides(inputs.get(name, array), array), access)
-                for name, (array, access, _) in hollow.items()
+                for name, (array, access, *_) in hollow.items()
             }
         launch = instance.operation.launch(instance, problem)
-        kernel = BoundKernel(gpu, self._built.built[instance].code, launch)
+        kernel = BoundKernel(gpu, steps_of(self._built.built[instance].kernels, launch))
         with gpu.holding(launch, self._tensors) as addresses:
             seconds = self._timer(gpu).time(partial(kernel, addresses))
         return replace(result, seconds=seconds, floor=self._floor)

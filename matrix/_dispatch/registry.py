@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterator, Sequence
 from functools import cache
 from typing import Any
 
-from kernelmatrix._errors import NothingSelected, UsageError
+from kernelmatrix._base.errors import NothingSelected, UsageError
 from kernelmatrix._model.operation import make_instance
 from kernelmatrix._model.parts import part_of
 from kernelmatrix._model.request import Request

@@ -11,8 +11,8 @@ import ml_dtypes
 import numpy as np
 from numpy.typing import NDArray
 
-from kernelmatrix._devices.gpu import Gpu, gpus_of
-from kernelmatrix._errors import Missing
+from kernelmatrix._base.errors import Missing
+from kernelmatrix._device.gpus.gpu import Gpu, gpus_of
 
 #: DLPack's DLDeviceType for CUDA, ROCm and CUDA's managed memory.
 _VENDORS: dict[object, str] = {2: "nvidia", 10: "amd", 13: "nvidia"}

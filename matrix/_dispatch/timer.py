@@ -6,11 +6,13 @@ from functools import partial
 from pathlib import Path
 from statistics import median
 
-from kernelmatrix._build.builder import build_one
-from kernelmatrix._devices.gpu import BoundKernel, Gpu
-from kernelmatrix._model.operation import Unchecked, make_instance
+from kernelmatrix._build.builder import build_source
+from kernelmatrix._build.fingerprint import take_fingerprint
+from kernelmatrix._build.recipe import recipe_of
+from kernelmatrix._device.gpus.gpu import BoundKernel, Gpu
+from kernelmatrix._device.steps import steps_of
 from kernelmatrix._model.targets import find_target
-from kernelmatrix.operation import Axis, Launch, Pointer, Problem
+from kernelmatrix.operation import Launch, Pointer
 
 #: Twice the largest cache of any target. Reading it also takes so long that the host stays ahead of the GPU,
 #: so that no time of the host's falls between two events.
@@ -19,12 +21,6 @@ _THREADS, _LOADS = 256, 4
 _WARM_UPS, _MOST_REPEATS = 3, 25
 #: A slow kernel gets fewer repeats.
 _SECONDS_EACH = 0.5
-
-
-class _Evict(Unchecked[Problem]):
-    name = "evict"
-    axes = (Axis("dtype", ("fp32",)), Axis("threads", (_THREADS,)), Axis("loads", (_LOADS,)))
-    source = Path(__file__).with_name("evict.hip")
 
 
 class Timer:
@@ -47,10 +43,13 @@ class Timer:
 
 @contextmanager
 def open_timer(gpu: Gpu, stream: int = 0) -> Iterator[Timer]:
-    values = {axis.name: axis.default[0] for axis in _Evict.axes}
-    code = build_one(make_instance(_Evict(), find_target(gpu.card.arch), values)).code
+    name = f"evict<{_THREADS}, {_LOADS}>"
+    recipe = recipe_of(Path(__file__).with_name("evict.hip"), find_target(gpu.card.arch))
+    code = build_source(take_fingerprint(recipe), [name]).kernels
     step = 16 * _THREADS * _LOADS
     grid = min(_EVICTED_BYTES, gpu.free_memory() // 16) // step + 1
-    kernel = BoundKernel(gpu, code, Launch(grid=grid, block=_THREADS, args=[Pointer("data")]))
+    kernel = BoundKernel(
+        gpu, steps_of(code, Launch(kernel=name, grid=grid, block=_THREADS, args=[Pointer("data")]))
+    )
     with gpu.allocated(grid * step) as address:
         yield Timer(gpu, stream, partial(kernel, {"data": address}, stream))

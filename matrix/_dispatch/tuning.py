@@ -8,12 +8,12 @@ from typing import Any
 
 from filelock import FileLock
 
+from kernelmatrix._base.documents import closed, load_document
+from kernelmatrix._base.errors import UsageError
+from kernelmatrix._base.paths import cache_root, write_atomically
 from kernelmatrix._build.builder import source_digest
-from kernelmatrix._documents import closed, load_document
-from kernelmatrix._errors import UsageError
 from kernelmatrix._model.operation import make_instance
 from kernelmatrix._model.parts import part_of
-from kernelmatrix._paths import cache_root, write_atomically
 from kernelmatrix._space.gate import reasons
 from kernelmatrix.operation import Dispatch, Instance, Operation, Problem, Target
 

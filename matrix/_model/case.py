@@ -4,8 +4,7 @@ from typing import NamedTuple
 
 from kernelmatrix._model.operation import Instance
 from kernelmatrix._model.problem import Problem
-
-DEFAULT_SEED = 42
+from kernelmatrix._model.results import Planned
 
 
 class Case(NamedTuple):
@@ -13,6 +12,11 @@ class Case(NamedTuple):
     problem: Problem
     inputs: tuple[str, ...]
     derived: bool = False
+
+    @property
+    def planned(self) -> Planned:
+        instance = self.instance
+        return Planned(instance.name, instance.target.name, str(self.problem), self.inputs, self.derived)
 
     @property
     def id(self) -> str:

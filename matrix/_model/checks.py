@@ -1,29 +1,62 @@
-"""The names of the checks, beside `wrong-OUTPUT`, and what each kind says about a kernel."""
+"""Which checks a run makes. Every way in has one value of Checks, and hands it to its Context."""
 
-#: The emulator makes these only with its sanitizers on.
-SANITIZERS = (
-    *("output-unwritten", "output-race", "uninitialised", "lds-race", "missing-wait", "barrier"),
-    *("global-race", "missing-fence"),
-)
-ARRAY_BOUNDS = "array-bounds"
-#: These fail only with --strict. All but the last are warnings without it.
-STRICT = (
-    *("lds-in-flight", "wait-states", "inactive-lane", "buffer-range", "same-value", "uninitialised-copy"),
-    *("order-unknown", "refused-launch", "load-beside-atomic", "wave-size", ARRAY_BOUNDS),
-)
-#: A GPU shows these only in part, or under another name.
-EMULATED = ("out-of-bounds", "use-after-free", "bad-free", "endless-loop", "trap")
-GPU_FAULT = "gpu-fault"
-TIMEOUT = "timeout"
-#: By a program's own verdict.
-PROGRAM_FAILED = "program-failed"
-#: A known-faults entry with this check says that a test is meant to launch nothing.
-NO_KERNEL = "no-kernel"
-#: Each of these is slow to find, so an instance is given up after a few.
-HANGS = ("endless-loop", "barrier", TIMEOUT)
-#: These prove nothing about the kernel, so they are errors and not failures.
-NO_VERDICT = (
-    *("compile", "exception", "worker", "given-up", "nothing-checked", TIMEOUT),
-    *("unknown-instruction", "unsupported-mode", "bad-code-object", "bad-host-call", "host-memory"),
-    *("no-code", "unsupported-call", "not-started", "fixture"),
-)
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any, Self
+
+from kernelmatrix._base.errors import UsageError
+from kernelmatrix._model.findings import Finding
+from kernelmatrix._model.known import KnownFault, load_known_faults
+from kernelmatrix._model.results import Planned
+
+
+@dataclass(frozen=True, kw_only=True)
+class Checks:
+    sanitize: bool = True
+    strict: bool = False
+    coverage: bool = False
+    #: In seconds. None leaves it to the way in.
+    timeout: float | None = None
+    known_faults: tuple[KnownFault, ...] = ()
+    #: How the options start, for messages and for commands that repeat a case.
+    prefix: str = field(default="--", compare=False)
+
+    @classmethod
+    def from_options(cls, options: Mapping[str, Any], prefix: str = "--") -> Self:
+        """Of those that `add_check_options` declares."""
+
+        def given(name: str) -> Any:
+            return options.get(f"{prefix[2:]}{name}".replace("-", "_"))
+
+        if given("strict") and given("no-sanitize"):
+            raise UsageError(
+                f"{prefix}strict needs the emulator's sanitizers: leave out {prefix}no-sanitize."
+            )
+        if options.get("device") == "gpu" and (given("strict") or given("coverage")):
+            name = "strict" if given("strict") else "coverage"
+            raise UsageError(f"--{name} needs the emulator: leave out --device gpu.")
+        return cls(
+            sanitize=not given("no-sanitize"),
+            strict=bool(given("strict")),
+            coverage=bool(given("coverage")),
+            timeout=given("timeout"),
+            known_faults=load_known_faults(Path(given("known-faults"))) if given("known-faults") else (),
+            prefix=prefix,
+        )
+
+    def arguments(self) -> list[str]:
+        """The options with which a finding shows again."""
+        switches = {"strict": self.strict, "no-sanitize": not self.sanitize}
+        words = [f"{self.prefix}{name}" for name, is_on in switches.items() if is_on]
+        return [*words, f"{self.prefix}timeout", f"{self.timeout:g}"] if self.timeout else words
+
+    def known_reason(self, case: Planned, finding: Finding) -> str | None:
+        """Of the first entry that expects the finding."""
+        expecting = (
+            each for each in self.known_faults if each.expects(case.identifier, case.problem, finding)
+        )
+        return next((fault.reason for fault in expecting), None)
+
+    def out_of_time(self, what: str, seconds: float) -> str:
+        return f"{what} did not end in {seconds:g} seconds. {self.prefix}timeout gives it more"

@@ -4,12 +4,12 @@ import os
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from kernelmatrix._binaries.files import read_file_with_kernel
+from kernelmatrix._code.files import read_file_with_kernel
 
 #: Among the names of kernels, that of a launch that gives none.
 DEFAULT_KERNEL = ""
@@ -88,23 +88,19 @@ class Kernel(NamedTuple):
     symbol: str
     #: Of its parameters, as C++ spells them, if they are known.
     types: tuple[str, ...] | None = None
+    #: With --strict: the image built again, to trap where an index leaves its array.
+    bounded: bytes | None = None
 
 
-@dataclass(frozen=True)
-class Kernels(CodeObject):
-    """The kernels of one instance. As a CodeObject it is the first of them."""
+class Tensor(NamedTuple):
+    """A host array behind a Pointer, with the strides that it has. A kernel's writes come back into it."""
 
-    kernels: tuple[Kernel, ...]
-
-    @classmethod
-    def of(cls, kernels: Sequence[Kernel], image: bytes = b"") -> "Kernels":
-        """`image` is that of a source from which no kernel was asked."""
-        return cls(*((kernels[0].image, kernels[0].symbol) if kernels else (image, "")), tuple(kernels))
-
-
-def kernels_in(code: CodeObject) -> tuple[Kernel, ...]:
-    kernels = code.kernels if isinstance(code, Kernels) else (Kernel(DEFAULT_KERNEL, b"", ""),)
-    return (kernels[0]._replace(image=code.image, symbol=code.symbol), *kernels[1:]) if kernels else ()
+    array: NDArray[Any]
+    access: Literal["read", "write", "readwrite", "workspace"]
+    #: Of an output: the elements that may stay unwritten.
+    optional: NDArray[np.bool_] | None = None
+    #: Where several arguments share its memory, those arrays.
+    views: Sequence[NDArray[Any]] = ()
 
 
 def three_axes(extent: int | Sequence[int]) -> tuple[int, int, int]:

@@ -1,16 +1,16 @@
 """What run.json says of a run: enough to repeat it, resume it and merge it. docs/results.md has the format."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import MISSING, dataclass, field, fields
-from typing import Any, Self, TypeVar
+from dataclasses import dataclass, field
+from typing import Any
 
 from kernelmatrix._model.axes import Value
+from kernelmatrix._model.checks import Checks
 from kernelmatrix._model.known import KnownFault
 
-#: The `sample` of a folder from a release whose `--failed` left only the failures in the plan.
+DEFAULT_SEED = 42
+#: The `sample` of a run whose plan holds only the failures of an earlier one, as after `pytest --lf`.
 FAILURES_ONLY = "failed"
-
-_T = TypeVar("_T")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -44,8 +44,8 @@ class GateSummary:
     #: By cell and tile.
     gated: Mapping[str, Mapping[str, int]]
     selected: Mapping[str, Mapping[str, int]]
-    #: Lanes, as the operation's flags set them. 0 in a folder from a release that did not store them.
-    wave: int = 0
+    #: Lanes, as the operation's flags set them.
+    wave: int
     #: By cell and tile, why: for each rule that rejects some of them, the place of its reason in `sentences`.
     reasons: Mapping[str, Mapping[str, Sequence[int]]] = field(default_factory=dict)
     sentences: Sequence[str] = ()
@@ -114,15 +114,17 @@ def part_name(targets: Sequence[str], shard: Sequence[int], cell: str | None = N
 class Manifest:
     #: The release that wrote it.
     kernelmatrix: str
+    #: "operations", "ctest", "program" or "pytest".
+    suite: str
     #: As they were given. `--resume` and `--failed` take them again.
     options: Mapping[str, Any]
-    seed: int
+    seed: int = DEFAULT_SEED
     sanitize: bool
     strict: bool = False
-    #: An instance need not launch a kernel, as long as some do on each target. That is so for a suite of pytest.
+    #: An instance need not launch a kernel, as long as some do on each target.
     may_idle: bool = False
-    sample: str | None
-    #: Nothing but the choice of targets narrowed the config.
+    sample: str | None = None
+    #: Nothing but the choice of targets narrowed the suite.
     whole: bool
     known_faults: Sequence[KnownFault]
     #: By target.
@@ -130,47 +132,33 @@ class Manifest:
     #: By name.
     operations: Mapping[str, Tested] = field(default_factory=dict)
     #: By OPERATION@TARGET and any flags of an instance's own, a digest of all that the compiler read.
-    sources: Mapping[str, str]
+    sources: Mapping[str, str] = field(default_factory=dict)
     #: By instance, a digest of its machine code.
     code: Mapping[str, str] = field(default_factory=dict)
     #: By target.
     devices: Mapping[str, str]
     device_kinds: Mapping[str, str]
-    shard: Sequence[int]
-    cell: str | None
+    shard: Sequence[int] = (1, 1)
+    cell: str | None = None
     #: All cells of its shard.
     cells: Sequence[str]
     #: None until the run ends.
-    exit: int | None
-    #: What was asked for and selects nothing, in sentences.
+    exit: int | None = None
+    #: What is worth knowing and fails nothing, in sentences.
     notes: Sequence[str] = ()
     #: The cases whose failure `--failed` has taken out of the results, to run them again.
     to_rerun: Sequence[str] = ()
     invocation: Invocation | None = None
     #: By the `repro` of a finding.
-    shrunk: Mapping[str, Shrunk]
-    gate: Sequence[GateSummary]
+    shrunk: Mapping[str, Shrunk] = field(default_factory=dict)
+    gate: Sequence[GateSummary] = ()
     instances: Mapping[str, InstanceEntry]
     #: None unless this is a merge.
     parts: Sequence[Part] | None = None
 
-    def to_json(self) -> dict[str, Any]:
-        """The values within are dataclasses still, which `vars` turns into objects."""
-        return {key: value for key, value in vars(self).items() if key != "parts" or value is not None}
-
-    @classmethod
-    def from_json(cls, record: Mapping[str, Any]) -> Self:
-        """Raises KeyError for a key that is missing. Keys from a later release are passed over."""
-        typed = dict(record)
-        tables = {"selection": Selected, "operations": Tested, "shrunk": Shrunk, "instances": InstanceEntry}
-        for key in tables.keys() & record.keys():
-            typed[key] = {name: _make(tables[key], entry) for name, entry in record[key].items()}
-        lists = {"known_faults": KnownFault, "gate": GateSummary, "parts": Part}
-        for key in lists.keys() & record.keys():
-            typed[key] = [_make(lists[key], entry) for entry in record[key]]
-        if record.get("invocation"):
-            typed["invocation"] = _make(Invocation, record["invocation"])
-        return _make(cls, typed)
+    @property
+    def checks(self) -> Checks:
+        return Checks(sanitize=self.sanitize, strict=self.strict, known_faults=tuple(self.known_faults))
 
     def disagreement(self, other: "Manifest") -> str | None:
         """What keeps the results of two runs apart, if anything, as in "from another ..."."""
@@ -183,7 +171,7 @@ class Manifest:
             "kind of device": _differ(self.device_kinds, other.device_kinds),
             "choice of sanitizers": self.sanitize != other.sanitize,
             "choice of --strict": self.strict != other.strict,
-            "known-faults file": self.known_faults != other.known_faults,
+            "known-faults file": list(self.known_faults) != list(other.known_faults),
             "version of kernelmatrix": self.kernelmatrix != other.kernelmatrix,
         }
         return next((subject for subject, differs in subjects.items() if differs), None)
@@ -196,12 +184,3 @@ class Manifest:
 def _differ(ours: Mapping[str, object], theirs: Mapping[str, object]) -> bool:
     """Where both have an entry: shards and targets each know only their own."""
     return any(ours[name] != theirs[name] for name in ours.keys() & theirs.keys())
-
-
-def _make(kind: type[_T], record: Mapping[str, Any]) -> _T:
-    wanted = [
-        each.name
-        for each in fields(kind)  # type: ignore[arg-type]
-        if each.name in record or each.default is each.default_factory is MISSING
-    ]
-    return kind(**{name: record[name] for name in wanted})

@@ -4,7 +4,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Generic, NoReturn, TypeVar
+from typing import TYPE_CHECKING, Any, Generic, TypeVar
 
 from numpy.typing import NDArray
 
@@ -117,30 +117,6 @@ class Operation(ABC, Generic[_P]):
 
     def _parse_problem(self, text: str) -> _P:
         return type(self.problems[0]).parse(text)
-
-
-class Unchecked(Operation[_P]):
-    """An operation only so that it is built or selected like one. The generic check never gets it."""
-
-    def make_inputs(self, *_: Any, **__: Any) -> NoReturn:
-        raise TypeError(f"{self.name} has no inputs, launch or reference of its own")
-
-    launch = reference = make_inputs
-
-
-class Suite(Unchecked[_P]):
-    """Whole programs, built elsewhere, in the place of an operation's instances."""
-
-    #: What a run should say about what it leaves out, in sentences.
-    notes: Sequence[str] = ()
-
-    @abstractmethod
-    def program_digest(self, instance: Instance) -> str:
-        """It changes with that program."""
-
-
-def program_digest(instance: Instance) -> str | None:
-    return instance.operation.program_digest(instance) if isinstance(instance.operation, Suite) else None
 
 
 def make_instance(operation: Operation[Any], target: Target, values: Mapping[str, Value]) -> Instance:

@@ -87,7 +87,7 @@ class Size:
     work: int = 0
     #: Roughly, on the emulator. Only shards are balanced by it.
     seconds: float = 0.001
-    #: Its inputs are vast, and take memory only in the few places that a right kernel reads.
+    #: Its inputs are huge, and take memory only in the few places that a right kernel reads.
     sparse: bool = False
 
 

@@ -6,6 +6,13 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, fields
 from typing import Any, Self
 
+from kernelmatrix._model.targets import find_target
+
+
+def words_of(options: Sequence[str]) -> list[str]:
+    """Each option may be a list with commas."""
+    return [word.strip() for option in options for word in option.split(",") if word.strip()]
+
 
 @dataclass(frozen=True, kw_only=True)
 class Request:
@@ -27,16 +34,16 @@ class Request:
     no_derived: bool = False
     sample: str | None = None
 
-    def __post_init__(self) -> None:
-        if not self.operation or isinstance(self.operation, str):  # as results folders may store it
-            object.__setattr__(self, "operation", [self.operation] if self.operation else ())
-
     @classmethod
     def from_options(cls, options: Mapping[str, Any]) -> Self:
         given = {field.name: value for field in fields(cls) if (value := options.get(field.name))}
         if given.keys().isdisjoint(("config", "ctest")) and (config := os.environ.get("KERNELMATRIX_CONFIG")):
             given["config"] = config
         return cls(**given)
+
+    @property
+    def targets(self) -> list[str]:
+        return list(dict.fromkeys(find_target(word).name for word in words_of(self.target)))
 
     @property
     def whole(self) -> bool:

@@ -1,14 +1,54 @@
-"""What became of a case, as a worker reports it and as a line of results.jsonl."""
+"""A case as every suite plans it, and what became of it."""
 
-from collections.abc import Callable, Mapping, Sequence
-from dataclasses import asdict, dataclass, fields, replace
+import json
+import os
+import re
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
 from enum import StrEnum
-from typing import Any, Self
+from typing import NamedTuple, Self
+from urllib.parse import quote
 
-from kernelmatrix._model.checks import NO_VERDICT
+import msgspec
+
+from kernelmatrix._model.findings import PROGRAM_INPUT, PROGRAM_PROBLEM, Finding
 
 #: The device of a result that no GPU gave.
 EMULATOR = "emulator"
+
+
+def device_kind(name: str) -> str:
+    return EMULATOR if name == EMULATOR else "gpu"
+
+
+class Planned(NamedTuple):
+    instance: str
+    target: str
+    problem: str = PROGRAM_PROBLEM
+    inputs: tuple[str, ...] = (PROGRAM_INPUT,)
+    derived: bool = False
+
+    @property
+    def identifier(self) -> str:
+        return f"{self.instance}@{self.target}"
+
+    @property
+    def id(self) -> str:
+        return f"{self.instance}@{self.target}:{self.problem}"
+
+    @classmethod
+    def parse(cls, text: str) -> Self:
+        """From an id. The name of a test may have colons, but no @."""
+        instance, _, rest = text.partition("@")
+        target, _, problem = rest.partition(":")
+        return cls(instance, target, problem)
+
+
+def instance_name(name: str) -> str:
+    """A program's or test's name, with what would break a case's id written as in a URL."""
+    return re.sub(
+        r"[@\x00-\x1f\x7f\x85\u2028\u2029\udc80-\udcff]", lambda found: quote(os.fsencode(found[0])), name
+    )
 
 
 class Status(StrEnum):
@@ -20,50 +60,31 @@ class Status(StrEnum):
 
 
 @dataclass(frozen=True, kw_only=True, slots=True)
-class Finding:
-    """How one input failed."""
-
-    input: str
-    #: What caught it: `wrong-OUTPUT`, or a name from checks.py.
-    check: str
-    reason: str
-    #: The inputs behind the first wrong element, as rows of text.
-    window: Sequence[Sequence[str]] = ()
-    #: The command that repeats it.
-    repro: str = ""
-    #: The reason from the known-faults file, if an entry there expects this.
-    known: str | None = None
-    #: The source line, or else the instruction or the call, where that tells causes apart.
-    place: str = ""
-    #: In how many launches or calls it came.
-    times: int = 1
-
-    def to_json(self) -> dict[str, Any]:
-        record = {field.name: value for field in fields(self) if (value := getattr(self, field.name))}
-        if self.times == 1:
-            del record["times"]
-        return record
-
-
-@dataclass(frozen=True, kw_only=True, slots=True)
 class KernelUse:
-    """A kernel that a program launched."""
+    """A kernel that a case launched."""
 
     name: str
-    launches: int
+    launches: int = 1
     resources: Mapping[str, int]
+    #: Of the instructions in its code object.
+    digest: str = ""
+    #: The files that it was compiled from, as far as they are known, each with its digest or the empty text.
+    sources: Mapping[str, str] = field(default_factory=dict)
+    #: In a program, whose headers other programs may use more of: those of its lines that a known fault names.
+    lines: Sequence[str] = ()
 
-    def to_json(self) -> dict[str, Any]:
-        return asdict(self)
 
+class Counts(NamedTuple):
+    """What each instruction of a kernel did."""
 
-def status_of(findings: Sequence[Finding]) -> Status:
-    unexpected = [finding.check for finding in findings if not finding.known]
-    if any(check in NO_VERDICT for check in unexpected):
-        return Status.ERROR
-    if unexpected:
-        return Status.FAILED
-    return Status.XFAILED if findings else Status.PASSED
+    image: bytes
+    symbol: str
+    #: A km_step for each instruction that was reached.
+    steps: bytes
+    #: A km_wave_limits.
+    limits: tuple[int, ...]
+    #: For an image that we compiled, the folders from which its line tables name files.
+    folders: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True, kw_only=True, slots=True)
@@ -71,42 +92,49 @@ class Outcome:
     status: Status
     #: `emulator`, the GPU's name, or `none` where nothing could run.
     device: str = "none"
-    #: How often the kernel ran. An empty batch passes with none, and so proves nothing about its instance.
+    #: How often a kernel ran. An empty batch passes with none, and so proves nothing about its instance.
     launches: int = 0
     seconds: float = 0.0
     reason: str | None = None
+    #: It is unsupported only because it is too large for this machine.
+    too_large: bool = False
     findings: Sequence[Finding] = ()
     #: The inputs that were left when a finding ended the case.
     untried: Sequence[str] = ()
-    #: What is often a fault, and fails nothing.
     warnings: Sequence[Finding] = ()
     kernels: Sequence[KernelUse] = ()
-    #: These two are stored apart. The first has a code object, a symbol and a LaunchProfile for each kernel. The code
-    #: object is empty where it is the instance's own.
-    profiles: Sequence[tuple[bytes, str, Any]] = ()
+    #: The programs and libraries that brought its kernels, each with its digest.
+    programs: Mapping[str, str] = field(default_factory=dict)
+    #: What is unusual about a case that failed, for grouping.
+    facts: Sequence[str] = ()
+    #: These two are stored apart.
+    counts: Sequence[Counts] = ()
     npz: bytes | None = None
 
-    def to_json(self) -> dict[str, Any]:
-        names = (name for name in self.__dataclass_fields__ if name not in _STORED_APART)
-        record = {name: value for name in names if (value := getattr(self, name)) not in _ABSENT}
-        for name in _LISTS.keys() & record.keys():
-            record[name] = [item.to_json() for item in record[name]]
-        return record
+    @property
+    def bad(self) -> bool:
+        return self.status in (Status.FAILED, Status.ERROR)
+
+    def as_text(self) -> str:
+        """For pytest-xdist, which sends only the plainest values."""
+        return json.dumps(msgspec.to_builtins(self))
 
     @classmethod
-    def from_json(cls, record: Mapping[str, Any]) -> Self:
-        """Keys from a later release are passed over."""
-        known = {name: record[name] for name in cls.__dataclass_fields__ if name in record}
-        known["status"] = Status(known["status"])
-        for name in _LISTS.keys() & known.keys():
-            kind = _LISTS[name]
-            names = kind.__dataclass_fields__.keys()
-            known[name] = [kind(**{key: item[key] for key in item.keys() & names}) for item in known[name]]
-        return cls(**known)
+    def from_text(cls, text: str) -> Self:
+        return msgspec.convert(json.loads(text), cls)
+
+
+def status_of(findings: Sequence[Finding]) -> Status:
+    unexpected = [finding for finding in findings if not finding.known]
+    if unexpected:
+        return Status.ERROR if any(finding.is_error for finding in unexpected) else Status.FAILED
+    return Status.XFAILED if findings else Status.PASSED
 
 
 @dataclass(frozen=True, kw_only=True, slots=True)
 class Result(Outcome):
+    """A line of results.jsonl."""
+
     id: str
     instance: str
     target: str
@@ -116,36 +144,9 @@ class Result(Outcome):
     #: Unless it passed: the input that showed it, beside `reason`, and the command that repeats it.
     input: str | None = None
     repro: str | None = None
-    #: What is unusual about a case that failed, for grouping.
-    facts: Sequence[str] = ()
     #: With --save-failures, the .npz file.
     arrays: str | None = None
 
     @property
     def identifier(self) -> str:
         return f"{self.instance}@{self.target}"
-
-    @property
-    def bad(self) -> bool:
-        return self.status in (Status.FAILED, Status.ERROR)
-
-
-def result_of(outcome: Outcome, case: Mapping[str, Any], repro: Callable[[str], str]) -> Result:
-    """`case` has the fields that name it. `repro` gives the command that repeats an input."""
-    result = Result(
-        id="{instance}@{target}:{problem}".format_map(case),
-        **case,
-        **{name: getattr(outcome, name) for name in Outcome.__dataclass_fields__.keys() - _STORED_APART},
-    )
-    if outcome.status is Status.PASSED:
-        return result
-    if not outcome.findings:
-        return replace(result, input=result.inputs[0], repro=repro(result.inputs[0]))
-    first = next((finding for finding in outcome.findings if not finding.known), outcome.findings[0])
-    reason = f"{first.reason} (known: {first.known})" if first.known else first.reason
-    return replace(result, input=first.input, reason=reason, repro=first.repro)
-
-
-_LISTS: Mapping[str, Any] = {"findings": Finding, "warnings": Finding, "kernels": KernelUse}
-_STORED_APART = {"profiles", "npz"}
-_ABSENT: tuple[object, ...] = (None, (), [])

@@ -27,13 +27,13 @@ def memory_of(array: NDArray[Any]) -> tuple[Bytes, int]:
     return as_strided(lowest.reshape(1).view(np.uint8), (size,), (1,)), first
 
 
-def bytes_of(array: NDArray[Any], elements: NDArray[np.bool_] | bool) -> NDArray[np.bool_]:
-    """For each byte of its memory, whether it belongs to one of these elements."""
+def bytes_of(array: NDArray[Any], elements: NDArray[np.bool_] | bool, before: int = 0) -> NDArray[np.bool_]:
+    """For each byte of its memory, whether it belongs to one of these elements. `before` adds bytes in front."""
     first, size = _extent(array.shape, array.strides, array.itemsize)
-    flags = np.zeros(size, bool)
+    flags = np.zeros(before + size, bool)
     if size:
         shape, strides = (*array.shape, array.itemsize), (*array.strides, 1)
-        np.ndarray(shape, bool, flags, first, strides)[...] = np.asarray(elements)[..., np.newaxis]
+        np.ndarray(shape, bool, flags, before + first, strides)[...] = np.asarray(elements)[..., np.newaxis]
     return flags
 
 

@@ -4,8 +4,8 @@ import json
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
-from kernelmatrix._errors import UsageError, not_one_of
-from kernelmatrix._paths import CONFIGS
+from kernelmatrix._base.errors import UsageError, not_one_of
+from kernelmatrix._base.paths import CONFIGS
 
 DEFAULT_TARGET = "gfx942"
 #: RDNA runs waves of 32 or of 64 lanes, and these of clang's flags choose.

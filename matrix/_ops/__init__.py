@@ -1,19 +1,18 @@
 """The operations: the only code that knows what is being computed."""
 
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
+from kernelmatrix._base.errors import UsageError, suggest
+from kernelmatrix._base.words import some_of
 from kernelmatrix._build.flags import anchored
-from kernelmatrix._errors import NothingSelected, UsageError, suggest
 from kernelmatrix._model.request import Request
 from kernelmatrix._ops.folder import load_folder
 from kernelmatrix._ops.pool.operation import Pool
 from kernelmatrix._ops.smfmac.operation import Smfmac
 from kernelmatrix._ops.user import load_operation_file
 from kernelmatrix._space.select import Selection, require_instances, survey
-from kernelmatrix._words import some_of
 from kernelmatrix.operation import Operation
 
 
@@ -24,8 +23,6 @@ def select(request: Request) -> Selection:
 
 def load_operations(request: Request) -> list[Operation[Any]]:
     """Pooling and SMFMAC, unless the request names others or gives something that only one can take."""
-    if request.ctest:
-        return [_load_tests(Path(request.ctest), request)]
     if request.ck_include and request.kernel != "ck" and "gemm" not in request.operation:
         raise UsageError("--ck-include goes with --kernel ck.")
     about_one = {
@@ -47,20 +44,6 @@ def load_operations(request: Request) -> list[Operation[Any]]:
     for operation in operations:
         operation.flags = (*operation.flags, *anchored(request.cflag, Path.cwd()))
     return operations
-
-
-def _load_tests(build: Path, request: Request) -> Operation[Any]:
-    others = replace(request, ctest=None, target=(), only=()).arguments()
-    if others:
-        raise UsageError(
-            f"{others[0].partition('=')[0]} does not go with --ctest, whose tests --only selects."
-        )
-    from kernelmatrix._ops.ctest.operation import CTest  # with the whole of the HIP runtime's server
-
-    suite = CTest(build)
-    if not suite.axes[0].default:
-        raise NothingSelected(f"nothing is selected: ctest finds no test in {build} that is not disabled.")
-    return suite
 
 
 def _load(name: str, request: Request) -> list[Operation[Any]]:

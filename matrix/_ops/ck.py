@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from kernelmatrix._errors import Missing
+from kernelmatrix._base.errors import Missing
 from kernelmatrix.operation import Target, rule
 
 MAX_INDEX = 2**31 - 1  # of ck_tile::index_t

@@ -6,8 +6,8 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-from kernelmatrix._documents import read_bytes
-from kernelmatrix._errors import OperationError, UsageError
+from kernelmatrix._base.documents import read_bytes
+from kernelmatrix._base.errors import OperationError, UsageError
 from kernelmatrix._ops.identity import python_files
 from kernelmatrix._ops.user import load_operation_file
 from kernelmatrix.operation import Operation

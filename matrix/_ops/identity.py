@@ -10,8 +10,8 @@ from importlib.util import find_spec, resolve_name
 from pathlib import Path
 from typing import Any
 
+from kernelmatrix._base.digests import digest_of, digest_of_files
 from kernelmatrix._build.headers import reachable_files
-from kernelmatrix._digests import digest_of, digest_of_files
 from kernelmatrix._ops.neighbours import is_installed, locate_module, switch_to
 from kernelmatrix.operation import Operation
 

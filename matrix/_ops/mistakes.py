@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from kernelmatrix._errors import suggest
+from kernelmatrix._base.errors import suggest
 from kernelmatrix.operation import (
     Axis,
     CodeObject,

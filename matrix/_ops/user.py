@@ -11,9 +11,9 @@ from typing import Any
 
 import numpy as np
 
+from kernelmatrix._base.documents import read_bytes
+from kernelmatrix._base.errors import OPERATION_MODULE, OperationError, describe_exception
 from kernelmatrix._build.flags import anchored
-from kernelmatrix._documents import read_bytes
-from kernelmatrix._errors import OPERATION_MODULE, OperationError, describe_exception
 from kernelmatrix._model.strides import copy_with_strides
 from kernelmatrix._ops.mistakes import (
     RESULT_MISTAKES,

@@ -6,8 +6,8 @@ from math import prod
 from pathlib import Path
 from typing import Any
 
-from kernelmatrix._documents import Place, load_document, read_bytes, refuse
-from kernelmatrix._errors import UsageError
+from kernelmatrix._base.documents import Place, load_document, read_bytes, refuse
+from kernelmatrix._base.errors import UsageError
 from kernelmatrix._model.axes import Value
 from kernelmatrix._model.parts import part_of
 from kernelmatrix._space.schema import MAX_AXIS_VALUES, config_schema

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from kernelmatrix._documents import Schema, closed
+from kernelmatrix._base.documents import Schema, closed
 from kernelmatrix._model.axes import Axis
 from kernelmatrix._model.parts import part_of
 from kernelmatrix._model.targets import TARGETS

@@ -8,11 +8,10 @@ from itertools import islice
 from pathlib import Path
 from typing import Any
 
-from kernelmatrix._errors import NothingSelected, UsageError, not_one_of, one_of, suggest
+from kernelmatrix._base.errors import NothingSelected, UsageError, not_one_of, one_of, suggest
 from kernelmatrix._model.case import Case
-from kernelmatrix._model.operation import Suite
 from kernelmatrix._model.parts import part_of
-from kernelmatrix._model.request import Request
+from kernelmatrix._model.request import Request, words_of
 from kernelmatrix._model.targets import DEFAULT_TARGET, find_target
 from kernelmatrix._space import unused
 from kernelmatrix._space.cases import CaseMaker, probes, with_probes
@@ -53,7 +52,7 @@ def survey(request: Request, operations: Sequence[Operation[Any]]) -> Selection:
         for operation, config in configs.items()
         for target in map(find_target, _targets(request, config))
     ]
-    for name in (find_target(word).name for word in _words(request.target)):
+    for name in request.targets:
         if not any(space.target.name == name for space in spaces):
             operation, config = next(iter(configs.items()))
             path = request.config or operation._config or config.name
@@ -73,7 +72,6 @@ def survey(request: Request, operations: Sequence[Operation[Any]]) -> Selection:
         *unused.globs({glob: _matcher([glob], config_names) for glob in request.only}, instances),
         *(unused.problems(configs, makers, instances) if own_problems else ()),
         *unused.inputs(inputs, instances),
-        *(note for operation in operations if isinstance(operation, Suite) for note in operation.notes),
     ]
     if request.sample:
         instances = sample_pairwise(instances)
@@ -125,14 +123,9 @@ def _given_problems(request: Request, operation: Operation[Any]) -> tuple[Proble
 
 
 def _targets(request: Request, config: Config) -> list[str]:
-    asked = list(dict.fromkeys(find_target(name).name for name in _words(request.target)))
-    if asked:
+    if asked := request.targets:
         return [name for name in asked if name in config.targets or not config.targets]
     return list(config.targets) or [DEFAULT_TARGET]
-
-
-def _words(options: Sequence[str]) -> list[str]:
-    return [word.strip() for option in options for word in option.split(",") if word.strip()]
 
 
 def _known_dtypes(operation: Operation[Any]) -> Sequence[Any]:
@@ -144,12 +137,12 @@ def _dtypes(request: Request, operations: Sequence[Operation[Any]]) -> list[str]
     if not request.dtype:
         return []
     known = dict.fromkeys(dtype for operation in operations for dtype in _known_dtypes(operation))
-    return _among("--dtype", _words(request.dtype), list(known))
+    return _among("--dtype", words_of(request.dtype), list(known))
 
 
 def _inputs(request: Request, operations: Sequence[Operation[Any]]) -> list[str]:
     known = dict.fromkeys(name for operation in operations for name in operation.inputs)
-    return _among("--inputs", _words(request.inputs), list(known))
+    return _among("--inputs", words_of(request.inputs), list(known))
 
 
 def _among(option: str, words: Sequence[str], known: Sequence[str]) -> list[str]:

@@ -6,63 +6,67 @@ differ between versions of Python.
 
 import heapq
 import os
-from collections.abc import Hashable, Mapping, Sequence
-from typing import NamedTuple
+from collections.abc import Mapping, Sequence
+from typing import Any, NamedTuple
 
-from kernelmatrix._errors import UsageError, not_one_of
-from kernelmatrix._model.parts import case_key, cell_and_tile, size_of
-from kernelmatrix._space.select import Selection
-from kernelmatrix.operation import Instance
+from kernelmatrix._base.errors import NothingSelected, UsageError, not_one_of, suggest
+from kernelmatrix._model.manifest import InstanceEntry
 
 _COMPILE_SECONDS = 0.1
-_TEST_SECONDS = 0.001
 _RUNS_PER_SHARD = 6
 
 
-class Shard(NamedTuple):
-    instances: Sequence[Instance]
+class Load(NamedTuple):
+    """An instance, as shards are cut."""
+
+    identifier: str
+    target: str
+    #: Instances that share work sort side by side by this.
+    kin: tuple[Any, ...]
+    #: In microseconds.
     cost: int
 
 
-def cell_of(instance: Instance) -> str:
+class Shard(NamedTuple):
+    loads: Sequence[Load]
+    cost: int
+
+
+def cell_of(entry: InstanceEntry) -> str:
     """The nox cell of an instance."""
     grain = os.environ.get("KERNELMATRIX_CELLS") or "trait"
     if grain not in ("trait", "tile"):
         raise UsageError(f"KERNELMATRIX_CELLS: {not_one_of(grain, ['trait', 'tile'])}")
-    cell, tile = cell_and_tile(instance)
-    return f"{cell}-{tile}" if tile and grain == "tile" else cell
+    return f"{entry.cell}-{entry.tile}" if entry.tile and grain == "tile" else entry.cell
 
 
-def estimate_costs(selection: Selection, durations: Mapping[str, float]) -> list[int]:
-    """For each instance: as measured in `durations`, else estimated and scaled to those."""
-    alike: dict[Hashable, int] = {}
-    estimates = []
-    for instance in selection.instances:
-        if (key := case_key(instance)) not in alike:
-            alike[key] = sum(
-                _microseconds(_TEST_SECONDS + len(case.inputs) * size_of(instance, case.problem).seconds)
-                for case in selection.cases(instance)
-            )
-        estimates.append(alike[key])
-    measured = {
-        at: _microseconds(durations[instance.identifier])
-        for at, instance in enumerate(selection.instances)
-        if instance.identifier in durations
-    }
-    expected = sum(estimates[at] for at in measured)
-    scale = sum(measured.values()) / expected if expected else 1.0
-    compiling = _microseconds(_COMPILE_SECONDS)
-    return [compiling + measured.get(at, round(cost * scale)) for at, cost in enumerate(estimates)]
+def pick(cells: Mapping[str, Sequence[str]], cell: str | None) -> list[str]:
+    """The instances of one cell, or of all."""
+    if cell and cell not in cells:
+        raise NothingSelected(f"nothing is selected: no cell {cell} here.{suggest(cell, cells)}")
+    return [identifier for name, members in cells.items() if cell in (None, name) for identifier in members]
 
 
-def split(instances: Sequence[Instance], costs: Sequence[int], count: int) -> list[Shard]:
+def weighed(estimates: Sequence[Load], durations: Mapping[str, float]) -> list[Load]:
+    """Each as measured in `durations`, else as estimated and scaled to those, and with its compiling."""
+    known = [load for load in estimates if load.identifier in durations]
+    measured = {load.identifier: microseconds(durations[load.identifier]) for load in known}
+    expected = sum(load.cost for load in known)
+    scale, compiling = sum(measured.values()) / expected if expected else 1.0, microseconds(_COMPILE_SECONDS)
+    return [
+        load._replace(cost=compiling + measured.get(load.identifier, round(load.cost * scale)))
+        for load in estimates
+    ]
+
+
+def split(loads: Sequence[Load], count: int) -> list[Shard]:
     """`count` shards of about equal cost. None is empty unless there are fewer instances than shards.
 
     Where there are enough shards, each holds one target, so that it needs one compiler and one device.
     """
-    by_target: dict[str, list[int]] = {}
-    for at in sorted(range(len(instances)), key=lambda at: _shared_work(instances[at])):
-        by_target.setdefault(instances[at].target.name, []).append(at)
+    costs, by_target = [load.cost for load in loads], dict[str, list[int]]()
+    for at in sorted(range(len(loads)), key=lambda at: (loads[at].target, loads[at].kin)):
+        by_target.setdefault(loads[at].target, []).append(at)
     pools = list(by_target.values())
     if count < len(pools):
         pools = [[at for pool in pools for at in pool]]
@@ -71,28 +75,12 @@ def split(instances: Sequence[Instance], costs: Sequence[int], count: int) -> li
         for pool, share in zip(pools, _shares(pools, costs, count), strict=True)
         for shard in _deal(pool, costs, share)
     ]
-    shards = [Shard([instances[at] for at in sorted(part)], sum(costs[at] for at in part)) for part in dealt]
+    shards = [Shard([loads[at] for at in sorted(part)], sum(costs[at] for at in part)) for part in dealt]
     return shards + [Shard([], 0)] * (count - len(shards))
 
 
-def take_shard(
-    selection: Selection, shard: tuple[int, int], durations: Mapping[str, float]
-) -> Sequence[Instance]:
-    index, count = shard
-    if count == 1:
-        return selection.instances
-    return split(selection.instances, estimate_costs(selection, durations), count)[index - 1].instances
-
-
-def _microseconds(seconds: float) -> int:
+def microseconds(seconds: float) -> int:
     return round(seconds * 1e6)
-
-
-def _shared_work(instance: Instance) -> tuple[object, ...]:
-    """Sorts instances that share inputs and references side by side."""
-    operation = instance.operation
-    axes = [instance.values[axis] for axis in operation.reference_axes or ()]
-    return instance.target.name, operation.name, cell_and_tile(instance)[0], axes
 
 
 def _shares(pools: Sequence[Sequence[int]], costs: Sequence[int], count: int) -> list[int]:

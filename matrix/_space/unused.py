@@ -3,11 +3,11 @@
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any
 
+from kernelmatrix._base.words import count, some_of
 from kernelmatrix._model.parts import case_key
 from kernelmatrix._space.cases import CaseMaker
 from kernelmatrix._space.config import Config
 from kernelmatrix._space.gate import Gated
-from kernelmatrix._words import count, some_of
 from kernelmatrix.operation import Instance, Operation
 
 

@@ -7,8 +7,8 @@ import numpy as np
 import pytest
 
 from kernelmatrix._build.builder import build_one
-from kernelmatrix._devices import open_device
-from kernelmatrix._devices.base import Tensor
+from kernelmatrix._device.context import Context
+from kernelmatrix._model.launch import Tensor
 from kernelmatrix._model.request import Request
 from kernelmatrix._ops import select
 from kernelmatrix._ops.pool.problem import PoolProblem
@@ -98,5 +98,5 @@ def test_what_ck_makes_of_a_window(expected, traits, window, value, index):
     if instance["output_index"]:
         tensors["index"] = Tensor(chosen, "write")
     launch = instance.operation.launch(instance, PoolProblem.parse("n1_c1_i2x2_k2"))
-    open_device(instance.target, "emulator", sanitize=True).run(build_one(instance).code, launch, tensors)
+    Context(instance.target.name).run(build_one(instance).kernels, launch, tensors)
     assert (y[0], chosen[0]) == (value, index)

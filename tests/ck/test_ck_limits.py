@@ -4,8 +4,8 @@ import json
 
 import pytest
 
+from kernelmatrix._base.errors import Missing
 from kernelmatrix._build.toolchains import find_hip_toolchain
-from kernelmatrix._errors import Missing
 from kernelmatrix._model.targets import TARGETS
 from support.ck import ck_toolchain
 from support.cli import MAX, SMOKE, results

@@ -7,8 +7,8 @@ import sys
 
 import pytest
 
+from kernelmatrix._base.paths import cache_root
 from kernelmatrix._build.tree import _tool
-from kernelmatrix._paths import cache_root
 
 DEFAULT = "#ifndef K\n#define K 2\n#endif"
 ASSEMBLER = """__device__ float factor() { float f; asm(".inc" "lude \\"factor.s\\"\\n LOAD %0\\n .purgem LOAD" : "=v"(f)); return f; }"""  # noqa: E501

@@ -7,9 +7,10 @@ import numpy as np
 import pytest
 
 from kernelmatrix._build.builder import build
-from kernelmatrix._build.units import Unit
-from kernelmatrix._devices import gpu as gpu_module
-from kernelmatrix._devices.base import KernelFault, Tensor
+from kernelmatrix._device.context import Context
+from kernelmatrix._device.gpus import gpu as gpu_module
+from kernelmatrix._model.findings import KernelFault
+from kernelmatrix._model.launch import DEFAULT_KERNEL, Tensor
 from kernelmatrix._model.request import Request
 from kernelmatrix._ops import select
 from kernelmatrix.operation import Pointer
@@ -20,8 +21,10 @@ from support.misbehaving import Size
 
 @cache
 def kernels():
-    built = build(map(Unit, select(Request(operation=str(MISBEHAVING))).instances), jobs=1).built
-    return {instance["fault"]: (instance, entry.code) for instance, entry in built.items()}
+    built = build(
+        dict.fromkeys(select(Request(operation=[str(MISBEHAVING)])).instances, (DEFAULT_KERNEL,)), jobs=1
+    ).built
+    return {instance["fault"]: (instance, entry.kernels[0]) for instance, entry in built.items()}
 
 
 @pytest.fixture
@@ -35,7 +38,9 @@ def run(gpu, fault, n, off=0, code=None, **changes):
     instance, built = kernels()[fault]
     x, y = np.arange(n, dtype=np.float32), np.full(n, np.nan, np.float32)
     launch = replace(instance.operation.launch(instance, Size(n=n, off=off)), **changes)
-    gpu.run(replace(built, **(code or {})), launch, {"x": Tensor(x, "read"), "y": Tensor(y, "write")})
+    Context("gfx942", gpu=gpu).run(
+        [built._replace(**(code or {}))], launch, {"x": Tensor(x, "read"), "y": Tensor(y, "write")}
+    )
     return x, y
 
 
@@ -57,7 +62,7 @@ def test_pointers_are_misaligned_as_asked(gpu, off):
 def test_a_stray_write_fails_its_launch_and_not_the_next(gpu, fault, check, n):
     with pytest.raises(KernelFault) as caught:
         run(gpu, fault, n)
-    assert (caught.value.check, caught.value._fatal) == (check, False)
+    assert (caught.value.check, bool(gpu.lost)) == (check, False)
     np.testing.assert_array_equal(*run(gpu, "none", n))
 
 
@@ -65,7 +70,7 @@ def test_after_a_fault_nothing_more_is_launched(gpu):
     for fault in ("wild", "none"):
         with pytest.raises(KernelFault, match="hipErrorIllegalAddress") as caught:
             run(gpu, fault, 9)
-        assert (caught.value.check, caught.value._fatal) == ("gpu-fault", True)
+        assert (caught.value.check, bool(gpu.lost)) == ("gpu-fault", True)
     assert len(hip_cards.launches) == 1
 
 
@@ -82,7 +87,7 @@ def test_after_a_fault_nothing_more_is_launched(gpu):
 def test_what_the_runtime_refuses_is_not_fatal(gpu, changes, check):
     with pytest.raises(KernelFault) as caught:
         run(gpu, "none", 9, **changes)
-    assert (caught.value.check, caught.value._fatal) == (check, False)
+    assert (caught.value.check, bool(gpu.lost)) == (check, False)
 
 
 def test_a_module_is_loaded_once_and_the_callers_card_stays_current(gpu):
@@ -94,7 +99,7 @@ def test_a_module_is_loaded_once_and_the_callers_card_stays_current(gpu):
 
 
 def test_too_large_follows_free_device_and_host_memory(gpu, monkeypatch):
-    assert gpu.too_large(hip_cards.MEMORY // 2, 2**40) is None
-    assert "more than is free on the Test card" in gpu.too_large(hip_cards.MEMORY, 1)
+    assert gpu.too_large(hip_cards.MEMORY // 2) is None
+    assert "more than is free on the Test card" in gpu.too_large(hip_cards.MEMORY)
     monkeypatch.setattr(gpu_module, "free_host_memory", lambda: hip_cards.MEMORY)
-    assert "the host lacks" in gpu.too_large(hip_cards.MEMORY // 2, 1)
+    assert "the host lacks" in gpu.too_large(hip_cards.MEMORY // 2)

@@ -6,8 +6,9 @@ from pathlib import Path
 
 import pytest
 
-from kernelmatrix._devices import gpu, hip, open_device
-from kernelmatrix._errors import Missing, UsageError
+from kernelmatrix._base.errors import Missing, UsageError
+from kernelmatrix._device.context import open_context
+from kernelmatrix._device.gpus import gpu, hip
 from kernelmatrix._model.targets import TARGETS
 from support import hip_cards
 from support.cli import MAX, SMOKE, kernelmatrix
@@ -17,7 +18,7 @@ def test_the_real_hip_runtime_has_every_function_and_reports_no_device():
     name = ctypes.util.find_library("amdhip64")
     if not name or Path("/dev/kfd").exists():
         pytest.skip("needs libamdhip64 and no AMD GPU")
-    code = f"import ctypes, kernelmatrix._devices.hip as h; print(h.Hip(ctypes.CDLL({name!r})).cards, h.open_hip())"
+    code = f"import ctypes, kernelmatrix._device.gpus.hip as h; print(h.Hip(ctypes.CDLL({name!r})).cards, h.open_hip())"
     done = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True)
     assert (done.returncode, done.stdout, done.stderr) == (0, "[] None\n", "")
 
@@ -26,11 +27,11 @@ def test_cards_match_by_architecture_whatever_their_features(monkeypatch):
     with hip_cards.installed(monkeypatch, f"gfx90a:xnack+,{hip_cards.MI300},gfx942") as cards:
         assert (cards[0].driver.real_card.arch, ctypes.sizeof(hip._Properties)) == (hip_cards.MI300, 792)
         assert (cards[1].card.arch, cards[1].driver.version) == (hip_cards.MI300, "HIP 6.4")
-        assert [open_device(TARGETS["gfx942"], worker=n).card.ordinal for n in range(3)] == [1, 2, 1]
-        assert open_device(TARGETS["gfx90a"]).card.ordinal == 0
-        assert open_device(TARGETS["gfx950"]).name == "emulator"
+        assert [open_context(TARGETS["gfx942"], worker=n).gpu.card.ordinal for n in range(3)] == [1, 2, 1]
+        assert open_context(TARGETS["gfx90a"]).gpu.card.ordinal == 0
+        assert open_context(TARGETS["gfx950"]).name == "emulator"
         with pytest.raises(Missing, match="no gfx950 GPU"):
-            open_device(TARGETS["gfx950"], "gpu")
+            open_context(TARGETS["gfx950"], "gpu")
 
 
 @pytest.fixture

@@ -11,8 +11,8 @@ import pytest
 
 import kernelmatrix
 from kernelmatrix import Dispatcher, Registry
-from kernelmatrix._devices.gpu import VENDORS, gpus_of
-from kernelmatrix._devices.hip import open_hip
+from kernelmatrix._device.gpus.gpu import VENDORS, gpus_of
+from kernelmatrix._device.gpus.hip import open_hip
 from kernelmatrix._dispatch import charts, timer, tuning
 from kernelmatrix._dispatch import pool as api
 from kernelmatrix._dispatch.profiler import Measurement
@@ -31,7 +31,7 @@ COPIES = "--operation", MISBEHAVING, "--only", "*none", "--only", "*aligned"
 def table(monkeypatch, tmp_path):
     monkeypatch.setattr(tuning, "cache_root", lambda: tmp_path)
     monkeypatch.setattr(timer, "_EVICTED_BYTES", 1 << 14)
-    monkeypatch.setattr(api, "_plans", {})
+    monkeypatch.setattr(api, "_choices", {})
     monkeypatch.setattr(api, "_calls", {})
     monkeypatch.setattr(api, "_table", tuning.TuningTable)
     return tmp_path / "tuning.json"
@@ -195,7 +195,7 @@ def test_doctor_shows_where_each_target_runs(cli, gpu):
 def test_doctor_fails_for_a_broken_driver(cli, gpu, monkeypatch):
     monkeypatch.setenv("HIP_CARDS_BROKEN", "1")
     monkeypatch.setitem(VENDORS, "amd", open_hip)
-    monkeypatch.setattr("kernelmatrix._devices.hip._libraries", lambda: [None])  # any library that loads
-    monkeypatch.setattr("kernelmatrix._devices.hip.Hip", lambda _: hip_cards.Cards(hip_cards.MI300))
+    monkeypatch.setattr("kernelmatrix._device.gpus.hip._libraries", lambda: [None])  # any library that loads
+    monkeypatch.setattr("kernelmatrix._device.gpus.hip.Hip", lambda _: hip_cards.Cards(hip_cards.MI300))
     gpus_of.cache_clear()
     assert "AMD GPU: BROKEN" in cli("doctor", expect=4)

@@ -12,8 +12,8 @@ from support.gpu_tensors import GpuTensor
 
 
 @pytest.fixture(autouse=True)
-def _no_plans(monkeypatch):
-    monkeypatch.setattr(api, "_plans", {})
+def _no_choices(monkeypatch):
+    monkeypatch.setattr(api, "_choices", {})
     monkeypatch.setattr(api, "_calls", {})
 
 

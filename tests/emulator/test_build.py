@@ -6,7 +6,8 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from kernelmatrix._emulator import BuildError, build
+from kernelmatrix._base.errors import Missing
+from kernelmatrix._device.emulator import build
 
 
 @pytest.fixture
@@ -63,10 +64,10 @@ def test_each_level_builds_without_a_warning(level, tmp_path, monkeypatch):
 
 def test_the_compilers_message_is_shown(tmp_path, source):
     source.write_text("#error no good")
-    with pytest.raises(BuildError, match="no good"):
+    with pytest.raises(Missing, match="no good"):
         build.find_library(tmp_path)
 
 
 def test_a_cache_that_cannot_be_written(source):
-    with pytest.raises(BuildError, match="cannot build the emulator in"):
+    with pytest.raises(Missing, match="cannot be built in"):
         build.find_library(source)

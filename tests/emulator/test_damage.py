@@ -8,8 +8,8 @@ from collections import Counter
 import numpy as np
 import pytest
 
-from kernelmatrix._emulator import BadCodeObject, Fault, read_kernels
-from support.cdna import RDNA, TARGETS, assemble, compile_hip, emulator, launch
+from kernelmatrix._code.elf import BadCodeObject
+from support.cdna import RDNA, TARGETS, Code, Fault, assemble, compile_hip, disassemble, launch
 
 # KERNELMATRIX_FUZZ=100 makes a long run.
 ROUNDS = 400 * int(os.environ.get("KERNELMATRIX_FUZZ", "1"))
@@ -30,12 +30,11 @@ KERNEL k(const int* x, int* y) {
 def outcome(image, time_limit=0.002, **options):
     x = np.zeros(128, np.int32)
     try:
-        read_kernels(image)
         launch(image, (x, "read"), (x.copy(), "write"), threads=128, time_limit=time_limit, **options)
     except BadCodeObject:
         return "refused"
     except Fault as fault:
-        return fault.kind
+        return fault.check
     assert not x.any()
     return "ran"
 
@@ -65,7 +64,7 @@ def test_random_instructions(target):
             # Sparse bits outside the opcode give low register numbers and few modifiers.
             sparse = rng.getrandbits(64) & rng.getrandbits(64) & rng.choice([2**64 - 1, 0x070F0F0F_0000FF0F])
             code = (sparse | rng.getrandbits(16) << 16 | rng.getrandbits(1) << 31).to_bytes(12, "little")
-            _, size, text = emulator().disassemble(code, target)[0]
+            _, size, text = disassemble(code, target)[0]
             if (
                 not text.startswith(".")
                 and max(map(int, re.findall(r"\b[va]\[?(\d+)", text)), default=0) < 32
@@ -98,7 +97,7 @@ def test_every_truncation_is_refused():
 def test_the_cause_is_named(at, patch, message):
     image = assemble("")
     with pytest.raises(BadCodeObject, match=message):
-        emulator().load(image[:at] + patch + image[at + len(patch) :])
+        Code(image[:at] + patch + image[at + len(patch) :])
 
 
 def test_an_unknown_kernel_is_named():

@@ -6,8 +6,7 @@ import struct
 import numpy as np
 import pytest
 
-from kernelmatrix._emulator import Fault
-from support.cdna import assemble, compile_hip, emulator, launch, transform
+from support.cdna import Code, Fault, assemble, compile_hip, launch, transform
 
 KERNELS = """KERNEL fill(int* y, int n) { if (TID < n) y[TID] = TID; }
 KERNEL twice(const int* x, int* y) { y[TID] = 2 * x[TID]; }
@@ -34,12 +33,45 @@ ONE, WAVE = (1, 1, 1), (64, 1, 1)
 
 @pytest.fixture
 def code():
-    return emulator().load(compile_hip(KERNELS))
+    return Code(compile_hip(KERNELS))
+
+
+class Memory:
+    """The device's memory calls, as the HIP runtime makes them."""
+
+    def __init__(self, device):
+        self.device = device
+
+    def allocate(self, size, name):
+        return self.device.lib.km_allocate(self.device.handle, size, self.device.tag(name))
+
+    def free(self, address, by="free()"):
+        self.call("km_free", address, self.device.tag(by))
+
+    def write(self, address, data):
+        self.call("km_write", address, data, len(data))
+
+    def read(self, address, size):
+        self.call("km_read", data := self.device.ffi.new("uint8_t[]", size), address, size)
+        return bytes(data)
+
+    def copy(self, to, source, size):
+        self.call("km_copy", to, source, size)
+
+    def fill(self, address, pattern, size):
+        self.call("km_fill", address, pattern, len(pattern), size)
+
+    def count_uninitialised(self, address, size):
+        return self.device.lib.km_count_uninitialised(self.device.handle, address, size)
+
+    def call(self, function, *arguments):
+        if getattr(self.device.lib, function)(self.device.handle, *arguments):
+            raise Fault(self.device.finding(next(self.device.reports())))
 
 
 @pytest.fixture
 def device(code):
-    return code.device
+    return Memory(code.device)
 
 
 def run(code, kernel, *words, **options):
@@ -69,7 +101,7 @@ def test_what_an_earlier_launch_left_out_is_uninitialised(code, device, kernel, 
     assert device.count_uninitialised(x, 256) == 96
     warnings = []
     run(code, kernel, x, y, warn=warnings.append)
-    assert [(warning.kind, warning.lane) for warning in warnings] == [("uninitialised-copy", lane)]
+    assert [(warning.check, warning.lane) for warning in warnings] == [("uninitialised-copy", lane)]
     assert device.count_uninitialised(y, 256) == 4 * (64 - lane)
 
 
@@ -97,7 +129,7 @@ def test_freed_memory_is_remembered(code, device):
     x = device.allocate(256, "x")
     device.free(x, "the cleanup")
     assert device.allocate(256, "later") != x
-    with pytest.raises(Fault, match=r"(?s)use-after-free.*of x \(256 bytes\), freed by the cleanup.*k.hip:1"):
+    with pytest.raises(Fault, match=r"(?s)use-after-free.*k.hip:1.*of x \(256 bytes\), freed by the cleanup"):
         run(code, "fill", x, 64)
     with pytest.raises(Fault, match="use-after-free"):
         device.read(x, 4)
@@ -106,7 +138,7 @@ def test_freed_memory_is_remembered(code, device):
 
 
 def test_only_an_allocation_can_be_freed(code, device):
-    for address in device.allocate(256, "x") + 4, code.address:
+    for address in device.allocate(256, "x") + 4, code.module.address:
         with pytest.raises(Fault, match="bad-free: no allocation starts"):
             device.free(address)
 
@@ -123,7 +155,7 @@ def test_an_allocation_larger_than_32_bits_costs_only_what_is_touched(code, devi
 
 
 def test_each_code_object_has_its_own_address_and_variables(code, device):
-    other, y = emulator().load(compile_hip(KERNELS)), device.allocate(8, "y")
+    other, y = Code(compile_hip(KERNELS)), device.allocate(8, "y")
     seen = []
     for which in code, other, code:
         which.launch("count", ONE, ONE, struct.pack("<Q", y))
@@ -134,26 +166,23 @@ def test_each_code_object_has_its_own_address_and_variables(code, device):
 
 def test_an_unused_code_object_gives_up_its_place():
     gc.collect()
-    assert len({emulator().load(assemble("")).address for _ in range(5)}) == 1
+    assert len({Code(assemble("")).module.address for _ in range(5)}) == 1
 
 
-def test_a_launch_that_goes_on_gives_each_cause_once():
+def test_a_launch_goes_on_and_gives_each_cause_once():
     arguments = compile_hip(KERNELS), ints_array(1), ints_array(300)
     with pytest.raises(Fault) as caught:
-        transform(*arguments, kernel="three_faults", threads=128, go_on=True)
+        transform(*arguments, kernel="three_faults", threads=128)
     faults = [caught.value, *caught.value.later]
     assert caught.value.finished
-    assert {fault.kind for fault in faults} == {"lds-race", "uninitialised", "output-unwritten"}
-    causes = [(fault.kind, fault.offset, fault.related) for fault in faults]
+    assert {fault.check for fault in faults} == {"lds-race", "uninitialised", "output-unwritten"}
+    causes = [(fault.check, fault.at, fault.other) for fault in faults]
     assert len(set(causes)) == len(causes) < 8
-    with pytest.raises(Fault) as caught:
-        transform(*arguments, kernel="three_faults", threads=128)
-    assert not caught.value.finished and not caught.value.later
 
 
 def test_where_an_uninitialised_address_leads_is_not_a_second_fault():
     with pytest.raises(Fault, match="uninitialised: an address") as caught:
-        transform(compile_hip(KERNELS), ints_array(64), kernel="lost", go_on=True)
+        transform(compile_hip(KERNELS), ints_array(64), kernel="lost")
     assert not caught.value.finished and not caught.value.later
 
 
@@ -170,7 +199,7 @@ def test_hip_always_says_three_axes():
         ((1 << 80, 1, 1), WAVE, {}, "each axis takes"),
         (ONE, (0, 1, 1), {}, "a workgroup of"),
         (ONE, (129, 1, 1), {}, "the kernel takes 1 to 128"),
-        (ONE, WAVE, {"dynamic_lds": 65537}, "the target has 65536"),
+        (ONE, WAVE, {"lds": 65537}, "the target has 65536"),
         ((304 * 32 + 1, 1, 1), WAVE, {"cooperative": True}, "9728 can be resident"),
     ],
 )
@@ -190,7 +219,7 @@ def test_a_kernel_without_listed_arguments_takes_none(code):
     ("threads", "lds", "expected"), [(64, 0, 32), (1024, 0, 2), (64, 20_000, 3), (64, 1 << 17, 0)]
 )
 def test_occupancy(code, threads, lds, expected):
-    assert code.occupancy("nothing", threads, lds) == expected
+    assert code.lib.km_occupancy(code.device.handle, code.module.kernel("nothing"), threads, lds) == expected
 
 
 @pytest.mark.parametrize(("target", "units"), [("gfx90a", 110), ("gfx942", 304), ("gfx950", 256)])

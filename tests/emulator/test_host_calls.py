@@ -7,9 +7,8 @@ from itertools import product
 import numpy as np
 import pytest
 
-from kernelmatrix._emulator import Fault
-from kernelmatrix._paths import KERNELS as KERNEL_FOLDER
-from support.cdna import compile_hip, transform
+from kernelmatrix._base.paths import KERNELS as KERNEL_FOLDER
+from support.cdna import Fault, compile_hip, transform
 from support.rocm import hip_compiler
 
 SOURCE = r"""#include <hip/hip_runtime.h>

@@ -1,12 +1,11 @@
 """Compiled kernels give NumPy's results on every target, with the sanitizers silent."""
 
-import pickle
-
 import numpy as np
 import pytest
 
-from kernelmatrix._emulator import Fault, Region, read_kernels
-from support.cdna import FIRST_ADDRESS, TARGETS, assemble, compile_hip, emulator, launch, transform
+from kernelmatrix._code.amdgpu import Image
+from kernelmatrix._device.emulator.module import Region
+from support.cdna import FIRST_ADDRESS, TARGETS, Code, assemble, compile_hip, launch, transform
 
 KERNELS = """
 KERNEL scale(const float* x, float* y, int n) {
@@ -106,7 +105,7 @@ def test_three_axes_and_hidden_arguments(image):
 
 def test_barriers_and_dynamic_lds(image):
     x = np.arange(512, dtype=np.int32) ** 2
-    y = transform(image, x, ints(2), kernel="tree", groups=2, threads=256, dynamic_lds=1024)
+    y = transform(image, x, ints(2), kernel="tree", groups=2, threads=256, lds=1024)
     assert np.array_equal(y, x.reshape(2, -1).sum(axis=1))
 
 
@@ -119,7 +118,7 @@ def test_divergent_loops(image):
 
 
 def test_scratch(image):
-    assert read_kernels(image)["on_stack"].scratch >= 1200
+    assert Image(image).kernels["on_stack"].resources["scratch"] >= 1200
     x = np.arange(128, dtype=np.int32) * 2
     y = transform(image, x, kernel="on_stack", threads=128)
     assert np.array_equal((y * 7 + np.arange(128)) % 300, x)
@@ -151,7 +150,7 @@ def test_device_variables_last_as_long_as_the_code_object(image):
     y = ints(1)
     regions = [Region("y", FIRST_ADDRESS, y.view(np.uint8), "write")]
     for _ in range(2):
-        code = emulator().load(image)
+        code = Code(image)
         for count in (1, 2):
             code.launch("counter", (1, 1, 1), (1, 1, 1), FIRST_ADDRESS.to_bytes(8, "little") * 2, regions)
             assert y[0] == count
@@ -217,25 +216,6 @@ def test_a_d16_load_keeps_the_other_half_only_without_ecc(target, expected):
 
 
 def test_executed_lists_only_what_was_reached():
-    code = emulator().load(assemble("s_branch 1\n s_sleep 1"))
+    code = Code(assemble("s_branch 1\n s_sleep 1"))
     code.launch("k", (1, 1, 1), (1, 1, 1), bytes(16), [])
-    assert [text for _, text in code.executed()][-2:] == ["s_branch 1", "s_endpgm"]
-
-
-def test_a_fault_survives_pickling():
-    fault = Fault("trap", "the kernel trapped", "k", (1, 2, 3), 4)
-    assert str(pickle.loads(pickle.dumps(fault))) == str(fault)
-
-
-@pytest.mark.parametrize(
-    ("regions", "message"),
-    [
-        ([("a", 0, np.zeros(8, np.uint8), "read"), ("b", 7, np.zeros(8, np.uint8), "read")], "overlaps"),
-        ([("a", 0, np.zeros(8, np.uint8)[::2], "read")], "contiguous"),
-        ([("a", 0, np.frombuffer(b"abcd", np.uint8), "write")], "read-only"),
-    ],
-)
-def test_bad_regions(regions, message):
-    regions = [Region(name, FIRST_ADDRESS + at, data, access) for name, at, data, access in regions]
-    with pytest.raises(ValueError, match=message):
-        emulator().load(assemble("")).launch("k", (1, 1, 1), (1, 1, 1), bytes(16), regions)
+    assert list(code.executed())[-2:] == ["s_branch 1", "s_endpgm"]

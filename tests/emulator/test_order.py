@@ -3,8 +3,7 @@
 import numpy as np
 import pytest
 
-from kernelmatrix._emulator import Fault
-from support.cdna import RDNA, TARGETS, compile_hip, launch
+from support.cdna import RDNA, TARGETS, Fault, compile_hip, launch
 
 #: `cut` takes one line out of a kernel, or changes it. Lines that a report must name have a mark.
 KERNELS = """\
@@ -230,9 +229,10 @@ def test_a_mutant_is_reported_in_either_order(kernel, cut, check, target, reorde
         return
     with pytest.raises(Fault) as caught:
         run(kernel, cut, target, reordered=reordered)
-    assert caught.value.kind == check, caught.value
+    assert caught.value.check == check, caught.value
     if first := line_of(f"{kernel}: first"):
         named = {
-            text.rpartition(" ")[2].rpartition("/")[2] for text in (caught.value.source, caught.value.related)
+            text.rpartition(" ")[2].rpartition("/")[2]
+            for text in (caught.value.at.source[-1], caught.value.other.source[-1])
         }
         assert named == {first, line_of(f"{kernel}: second")}, caught.value

@@ -11,8 +11,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from kernelmatrix._emulator import Fault
-from support.cdna import compile_hip, launch
+from support.cdna import Fault, compile_hip, launch
 
 END, READ, WRITE, ADD, BARRIER, SET, WAIT, RELEASE, ACQUIRE = range(9)
 GROUPS, WAVES, CELLS, LONGEST = 3, 2, 3, 128
@@ -128,9 +127,9 @@ def faults_by_the_emulator(steps, **options):
     buffers = [(np.zeros(64, np.int32), "readwrite") for _ in range(3)]
     image = compile_hip(KERNEL, "gfx942", "-munsafe-fp-atomics")
     try:
-        launch(image, (script, "read"), *buffers, groups=GROUPS, threads=64 * WAVES, go_on=True, **options)
+        launch(image, (script, "read"), *buffers, groups=GROUPS, threads=64 * WAVES, **options)
     except Fault as fault:
-        return {each.kind for each in (fault, *fault.later)}
+        return {each.check for each in (fault, *fault.later)}
     return set()
 
 

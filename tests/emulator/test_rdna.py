@@ -3,8 +3,7 @@
 import numpy as np
 import pytest
 
-from kernelmatrix._emulator import Fault
-from support.cdna import RDNA, assemble, compile_hip, emulator, launch
+from support.cdna import RDNA, Code, Fault, assemble, compile_hip, launch
 
 KERNELS = """\
 KERNEL bare_barrier(const int* x, int* y, int cut) {
@@ -60,8 +59,8 @@ def test_what_is_right_on_cdna_and_wrong_here(kernel, cut, check, words, line, t
     image = compile_hip(KERNELS, target)
     assert reports(image, 0, kernel=kernel) == []
     (report,) = reports(image, cut, kernel=kernel)
-    assert (report.kind, words in report.message) == (check, True), report
-    assert f"k.hip:{line}" in f"{report.source} {report.related}"
+    assert (report.check, words in report.message) == (check, True), report
+    assert f"k.hip:{line}" in report.reason
 
 
 @pytest.mark.parametrize("target", RDNA)
@@ -76,7 +75,7 @@ def test_a_report_prints_masks_as_wide_as_the_wave(target):
     )
     for flags, mask in ((), "vcc_lo,"), (("-mwavefrontsize64",), "vcc,"):
         (report,) = reports(compile_hip(source, target, *flags))
-        assert (report.kind, report.related.split()[1]) == ("uninitialised", mask)
+        assert (report.check, report.other.instruction.split()[1]) == ("uninitialised", mask)
 
 
 LOAD, STORE = "global_load_b32 v2, v1, s[4:5]\n", "global_store_b32 v1, v0, s[6:7]\n"
@@ -118,7 +117,7 @@ USE = "v_mov_b32 v3, v2"
 def test_missing_wait(target, start, wrong, right, use):
     assert reports(assemble(f"{start}{right}\n{use}", target)) == []
     (report,) = reports(assemble(f"{start}{wrong}\n{use}", target))
-    assert report.kind == "missing-wait"
+    assert report.check == "missing-wait"
     assert f"{right} must come first" in report.message
 
 
@@ -149,7 +148,7 @@ PERMUTE = "v_cmpx_eq_u32 0, v2\n", "v_permlanex16_b32 v4, v2, 0, 0"
 def test_wait_states(target, first, second, too_little, enough):
     assert reports(assemble(ZEROS + first + enough + second, target)) == []
     (warning,) = reports(assemble(ZEROS + first + too_little + second, target))
-    assert warning.kind == "wait-states"
+    assert warning.check == "wait-states"
 
 
 def test_gfx1201_waits_for_a_transcendental_by_itself():
@@ -168,12 +167,12 @@ TO_MEMORY = (
 def test_a_split_barrier_orders_what_precedes_its_signal_and_what_follows_its_wait(write, read, check):
     assert reports(assemble(write + SIGNAL + FILLER + WAIT + read, "gfx1201")) == []
     for body in SIGNAL + write + WAIT + read, write + SIGNAL + read + WAIT:
-        assert [report.kind for report in reports(assemble(body, "gfx1201"))] == [check]
+        assert [report.check for report in reports(assemble(body, "gfx1201"))] == [check]
 
 
 @pytest.mark.parametrize("body", [WAIT, SIGNAL + SIGNAL + WAIT])
 def test_the_halves_of_a_barrier_come_in_turn(body):
-    assert [report.kind for report in reports(assemble(body, "gfx1201"))] == ["barrier"]
+    assert [report.check for report in reports(assemble(body, "gfx1201"))] == ["barrier"]
 
 
 def test_a_wave_that_has_signalled_holds_no_other_up():
@@ -209,13 +208,16 @@ def test_a_wave_that_has_signalled_holds_no_other_up():
 def test_uninitialised_registers(body, is_reported, target):
     body = body.replace("v_cvt_f16_f32_e32 v2", "v_cvt_f16_f32_e32 v2.l") if target == "gfx1100" else body
     found = reports(assemble(f"{body}\n global_store_b32 v1, v2, s[6:7]", target))
-    assert [report.kind for report in found] == ["uninitialised"] * is_reported
+    assert [report.check for report in found] == ["uninitialised"] * is_reported
 
 
 @pytest.mark.parametrize("target", RDNA)
 @pytest.mark.parametrize("flags", [(), ("-mwavefrontsize64",)])
 def test_occupancy_is_what_the_registers_allow(target, flags):
     """A SIMD has 1,536 registers for waves of 32, dealt 24 at a time; for waves of 64 both are halved."""
-    code = emulator().load(compile_hip('KERNEL k() { asm volatile("" ::: "v99"); }', target, *flags))
+    code = Code(compile_hip('KERNEL k() { asm volatile("" ::: "v99"); }', target, *flags))
     waves_per_simd = 768 // 108 if flags else 1536 // 120
-    assert code.occupancy("k", 64 if flags else 32) == 4 * waves_per_simd
+    assert (
+        code.lib.km_occupancy(code.device.handle, code.module.kernel("k"), 64 if flags else 32, 0)
+        == 4 * waves_per_simd
+    )

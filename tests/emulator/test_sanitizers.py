@@ -3,8 +3,7 @@
 import numpy as np
 import pytest
 
-from kernelmatrix._emulator import Fault
-from support.cdna import FIRST_ADDRESS, SPACING, assemble, compile_hip, launch, transform
+from support.cdna import FIRST_ADDRESS, SPACING, Fault, assemble, compile_hip, launch, transform
 
 KERNELS = """\
 KERNEL copy(const char* x, char* y, int from, int to) {
@@ -87,7 +86,7 @@ def ints(count=64):
 def fault(kind, image, x=None, *arguments, **options):
     with pytest.raises(Fault) as caught:
         transform(image, ints() if x is None else x, *arguments, **options)
-    assert caught.value.kind == kind, caught.value
+    assert caught.value.check == kind, caught.value
     return caught.value
 
 
@@ -107,12 +106,12 @@ def test_a_report_names_everything(image):
     x = np.zeros(4 * 200 + 3, np.int8)
     found = fault("out-of-bounds", image, x, ints(256), kernel="inlined", groups=2, threads=128)
     assert (found.kernel, found.workgroup, found.wave, found.lane) == ("inlined", (1, 0, 0), 1, 8)
-    assert found.instruction.startswith("global_load_dword v")
-    assert found.source == "k.hip:5, inlined at k.hip:9"
+    assert found.at.instruction.startswith("global_load_dword v")
+    assert found.at.source == ("k.hip:5", "k.hip:9")
     for part in (
         "inlined, workgroup (1, 0, 0), wave 1, lane 8",
         "byte 800 of buffer 0 (803 bytes)",
-        found.source,
+        "k.hip:5, inlined at k.hip:9",
     ):
         assert part in str(found)
 
@@ -145,7 +144,7 @@ def test_an_output_starts_uninitialised(image):
 def test_lds_race(image, barriers):
     assert (
         "k.hip:"
-        in fault("lds-race", image, ints(128), None, *barriers, kernel="exchange", threads=128).related
+        in fault("lds-race", image, ints(128), None, *barriers, kernel="exchange", threads=128).other.line
     )
 
 
@@ -164,8 +163,8 @@ def test_uninitialised_lds_matters_only_if_used(image, value):
     x = np.full(64, value, np.float32)
     transform(image, x, None, 40, 40, kernel="partly_filled")
     found = fault("uninitialised", image, x, None, 40, 41, kernel="partly_filled")
-    assert (found.lane, found.source) == (40, "k.hip:34")
-    assert found.related.endswith("k.hip:33")
+    assert (found.lane, found.at.line) == (40, "k.hip:34")
+    assert found.other.line.endswith("k.hip:33")
 
 
 def test_uninitialised_scratch(image):
@@ -242,7 +241,7 @@ LDS_LOADS = "ds_write_b32 v1, v0\n ds_read_b32 v2, v1\n ds_read_b32 v3, v1\n"
 )
 def test_missing_wait(body, wrong, right):
     found = fault("missing-wait", assemble(body.format(wrong) + STORE))
-    assert "load" in found.related or "read" in found.related
+    assert "load" in found.other.instruction or "read" in found.other.instruction
     transform(assemble(body.format(right) + STORE), ints())
     transform(assemble(body.format(wrong) + STORE), ints(), sanitize=False)
 
@@ -252,7 +251,7 @@ def test_an_ended_wave_leaves_the_barrier(image):
 
 
 def test_waves_at_different_barriers(image):
-    assert "s_barrier" in fault("barrier", image, ints(128), kernel="lopsided", threads=128).related
+    assert "s_barrier" in fault("barrier", image, ints(128), kernel="lopsided", threads=128).other.instruction
 
 
 def test_a_polling_wave_lets_the_others_run_or_is_reported(image):
@@ -263,7 +262,7 @@ def test_a_polling_wave_lets_the_others_run_or_is_reported(image):
 
 @pytest.mark.parametrize("body", ["s_branch -1", "s_barrier\n s_branch -2"])
 def test_endless_loop(body):
-    assert fault("endless-loop", assemble(body), threads=128).instruction
+    assert fault("endless-loop", assemble(body), threads=128).at.instruction
 
 
 @pytest.mark.parametrize(
@@ -275,7 +274,7 @@ def test_endless_loop(body):
     ],
 )
 def test_a_loop_whose_state_keeps_changing_runs_until_the_time_limit(body):
-    assert fault("timeout", assemble(f"again: {body}\n s_branch again"), time_limit=0.3).instruction
+    assert fault("timeout", assemble(f"again: {body}\n s_branch again"), time_limit=0.3).at.instruction
 
 
 def test_the_time_limit_ends_a_grid_of_short_workgroups():
@@ -304,16 +303,14 @@ def test_a_long_loop_ends_whether_or_not_it_reaches_new_memory(image, mask):
     ],
 )
 def test_what_cannot_run(kind, body):
-    assert fault(kind, assemble(body)).instruction
+    assert fault(kind, assemble(body)).at.instruction
 
 
 def test_trap(image):
-    assert fault("trap", image, kernel="fails").source
+    assert fault("trap", image, kernel="fails").at.source
 
 
-@pytest.mark.parametrize(
-    "options", [{"threads": 1025}, {"threads": 0}, {"groups": 1 << 26}, {"dynamic_lds": 65537}]
-)
+@pytest.mark.parametrize("options", [{"threads": 1025}, {"threads": 0}, {"groups": 1 << 26}, {"lds": 65537}])
 def test_a_launch_that_hip_would_refuse(image, options):
     fault("bad-launch", image, kernel="accumulate", **options)
 

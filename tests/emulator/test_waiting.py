@@ -3,8 +3,7 @@
 import numpy as np
 import pytest
 
-from kernelmatrix._emulator import Fault
-from support.cdna import RDNA, TARGETS, assemble, compile_hip, launch
+from support.cdna import RDNA, TARGETS, Fault, assemble, compile_hip, launch
 
 KERNELS = """
 #define ACQUIRE(at) __hip_atomic_load(at, __ATOMIC_ACQUIRE, 4)
@@ -67,7 +66,7 @@ def test_a_grid_barrier(target):
 
 
 def test_a_grid_barrier_holds_as_many_as_can_be_resident():
-    options = {"target": "gfx90a", "threads": 128, "dynamic_lds": 40_000}
+    options = {"target": "gfx90a", "threads": 128, "lds": 40_000}
     assert len(run("grid_barrier", 110, **options)) == 110
     with pytest.raises(Fault, match="endless-loop: all 110 workgroups that gfx90a can keep resident wait"):
         run("grid_barrier", 111, **options)

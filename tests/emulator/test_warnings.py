@@ -3,8 +3,7 @@
 import numpy as np
 import pytest
 
-from kernelmatrix._emulator import Fault
-from support.cdna import assemble, compile_hip, launch
+from support.cdna import Fault, assemble, compile_hip, launch
 
 KERNELS = """\
 KERNEL bare_barrier(const int* x, int* y, int cut) {
@@ -68,8 +67,8 @@ def test_a_mutant_warns_once_and_its_twin_not_at_all(kernel, groups, check, line
     )
     assert warnings_of(image, 0, **options) == []
     (warning,) = warnings_of(image, 1, **options)
-    assert warning.kind == check
-    assert warning.source.endswith(f"k.hip:{line}")
+    assert warning.check == check
+    assert warning.at.line.endswith(f"k.hip:{line}")
     assert warnings_of(image, 1, **options, sanitize=False) == []
 
 
@@ -106,14 +105,14 @@ def test_wait_states(target, first, second, needed):
 
     assert found(needed) == []
     (warning,) = found(needed - 1)
-    assert warning.kind == "wait-states"
+    assert warning.check == "wait-states"
     assert f"{target} needs {needed}" in warning.message
-    assert warning.related.startswith(second.split()[0][:9])
+    assert warning.other.instruction.startswith(second.split()[0][:9])
 
 
 def test_wait_states_are_counted_along_a_branch():
     body = "v_mov_b32 v2, 0\n v_mov_b32 v3, 0\n s_nop 7\n {}\n s_branch on\n s_nop 15\n on:\n {}"
-    assert [each.kind for each in warnings_of(assemble(body.format(MFMA, READ_RESULT)))] == ["wait-states"]
+    assert [each.check for each in warnings_of(assemble(body.format(MFMA, READ_RESULT)))] == ["wait-states"]
 
 
 def test_a_matrix_result_that_has_been_replaced_is_not_waited_for():
@@ -122,7 +121,9 @@ def test_a_matrix_result_that_has_been_replaced_is_not_waited_for():
 
     zeros = "".join(f"v_mov_b32 v{n}, 0\n" for n in range(2, 20)) + "s_nop 7\n" + mfma(14, 14)
     assert warnings_of(assemble(zeros + mfma(12, 14) + mfma(12, 12))) == []
-    assert [each.kind for each in warnings_of(assemble(zeros + mfma(4, 4) + mfma(12, 12)))] == ["wait-states"]
+    assert [each.check for each in warnings_of(assemble(zeros + mfma(4, 4) + mfma(12, 12)))] == [
+        "wait-states"
+    ]
 
 
 def test_a_wide_literal_is_no_register():

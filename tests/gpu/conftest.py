@@ -1,6 +1,6 @@
 import pytest
 
-from kernelmatrix._devices.gpu import find_gpu
+from kernelmatrix._device.gpus.gpu import find_gpu
 from kernelmatrix._model.targets import TARGETS
 
 

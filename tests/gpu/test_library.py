@@ -7,7 +7,7 @@ import pytest
 
 import kernelmatrix
 from kernelmatrix import reference
-from kernelmatrix._binaries.files import find_kernel, images_for
+from kernelmatrix._code.files import find_kernel, images_for
 from kernelmatrix.operation import CodeObject
 from support import cli
 from support.shared import ROOT

@@ -7,9 +7,9 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from kernelmatrix._coverage.profile import KernelProfile
-from kernelmatrix._devices.emulator import EmulatorDevice
-from kernelmatrix._emulator.native import STEP
+from kernelmatrix._device.context import Context
+from kernelmatrix._device.profile import STEP
+from kernelmatrix._model.checks import Checks
 from kernelmatrix._model.targets import TARGETS
 from kernelmatrix._ops.pool.inputs import make_input
 from kernelmatrix._ops.pool.problem import PoolProblem
@@ -119,10 +119,10 @@ def test_aligned_data_moves_in_vectors_and_other_data_is_still_right():
     aligned = PoolProblem.parse("n1_c64_i16x16_k2_s2")
 
     def accesses(instance, problem):
-        device, profile = EmulatorDevice(), KernelProfile()
-        device.on_profile = lambda _, launch: profile.add(launch)
+        device = Context("gfx942", Checks(coverage=True))
         check(instance, codes[instance], problem, make_input("uniform", problem, "fp16", 0), device)
-        steps = dict(zip(STEP, profile.steps().T, strict=True))
+        (counts,) = device.record.outcome(device.name).counts
+        steps = dict(zip(STEP, np.frombuffer(counts.steps, np.uint64).reshape(-1, len(STEP)).T, strict=True))
         return tuple(
             steps["busy_runs"][steps[f"{kind}_transactions"] > 0].sum() for kind in ("load", "store")
         )
@@ -143,7 +143,14 @@ def test_offsets_past_2_to_the_32(tile):
     x[:, 1::19998, 1::19998] = want
     instance = named(f"pool_fp8_2d_max_noidx_nan_{tile}")
     y = np.zeros_like(want)
-    execute(instance, compiled([instance])[instance], problem, x, {"y": y}, EmulatorDevice(sanitize=False))
+    execute(
+        instance,
+        compiled([instance])[instance],
+        problem,
+        x,
+        {"y": y},
+        Context("gfx942", Checks(sanitize=False)),
+    )
     assert x.size > 2**32
     np.testing.assert_array_equal(y, want)
 

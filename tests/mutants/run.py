@@ -15,16 +15,17 @@ from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
+from kernelmatrix._base.paths import KERNELS
 from kernelmatrix._build.builder import build_one, usable_cores
 from kernelmatrix._build.recipe import recipe_for
 from kernelmatrix._build.units import Unit
-from kernelmatrix._checks.check import Checker
-from kernelmatrix._devices.emulator import EmulatorDevice
+from kernelmatrix._device.context import Context
+from kernelmatrix._model.checks import Checks
 from kernelmatrix._model.request import Request
 from kernelmatrix._model.results import Status
 from kernelmatrix._model.targets import DEFAULT_TARGET, TARGETS
 from kernelmatrix._ops import select
-from kernelmatrix._paths import KERNELS
+from kernelmatrix._suites.operations.check import Checker
 
 sys.path.insert(0, str(Path(__file__).parent))
 from faults import MUTANTS, SLICES, Mutant
@@ -60,7 +61,7 @@ def first_kill(mutant, request, code, *, sanitize):
     (instance,) = selection.instances
     if mutant.launch:
         instance.operation.launch = mutant.launch
-    checker, device = Checker(seed=42), EmulatorDevice(sanitize=sanitize)
+    checker, device = Checker(seed=42), Context(instance.target.name, Checks(sanitize=sanitize))
     for case in selection.cases(instance):
         outcome = checker.check(case, code, device)
         if outcome.status is Status.FAILED:
@@ -76,9 +77,9 @@ def try_mutant(mutant, target, shapes=None):
         source = patched_source(mutant, Path(name))
         request = Request(kernel=str(source), only=[SLICES[mutant.slice]], target=[target])
         (instance,) = select(request).instances
-        code = build_one(instance).code
+        code = build_one(instance).kernels
         if mutant.assembly:
-            code = replace(code, image=reassembled(mutant, instance, Path(name)))
+            code = [code[0]._replace(image=reassembled(mutant, instance, Path(name)))]
         plain = shapes and replace(request, problems=[str(shapes)], inputs=["uniform"])
         return first_kill(mutant, request, code, sanitize=True), plain and first_kill(
             mutant, plain, code, sanitize=False
@@ -103,7 +104,7 @@ def main():
     parser.add_argument("--only", default="", metavar="REGEX", help="the faults whose words match")
     parser.add_argument("-j", type=int, default=usable_cores())
     options = parser.parse_args()
-    EmulatorDevice().prepare()
+    Context("gfx942").prepare()
     numbers = [n for n, mutant in enumerate(MUTANTS) if re.search(options.only, mutant.fault)]
     if not numbers:
         parser.error(f"--only {options.only} matches no fault")

@@ -2,7 +2,7 @@
 
 import pytest
 
-from kernelmatrix._report.claim import REPORTS, claim
+from kernelmatrix._results.claim import REPORTS, claim
 
 FP32, FP16 = "test-gfx942(scale-fp32)", "test-gfx942(scale-fp16)"
 OUT = "kernelmatrix-results"

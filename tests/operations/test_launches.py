@@ -109,19 +109,20 @@ def test_the_gaps_of_an_output_must_stay_untouched(library, device):
     assert "gap" in library.test(*device, expect=1)
 
 
-def test_a_problem_too_large_for_the_machine_is_unsupported(project):
+def test_a_problem_too_large_for_the_machine_makes_the_run_incomplete(project):
     project.edit("scale.py", "Size(n=200)", "Size(n=2**40)")
     project.edit("scale.py", "np.int32(problem.n)", "problem.n")
-    project.test()
+    assert "too large for this machine" in project.test(expect=3)
+    project.test(*project.known_faults({"check": "too-large", "problem": "n=10*"}), "--out", "known")
     large = [row for row in project.results() if row["status"] == "unsupported"]
     assert len(large) == 2
     assert "8.00 TiB" in large[0]["reason"]
 
 
 def test_memory_that_linux_would_grant_is_refused_too(project, monkeypatch):
-    monkeypatch.setattr("kernelmatrix._memory.free_host_memory", lambda: 200 << 20)
+    monkeypatch.setattr("kernelmatrix._base.memory.free_host_memory", lambda: 200 << 20)
     project.edit("scale.py", "Size(n=200)", "Size(n=2**27)")
-    project.test()
+    project.test(expect=3)
     assert project.statuses() == {"passed": 2, "unsupported": 2}
 
 

@@ -78,7 +78,7 @@ def test_every_instance_fails_with(fault, tmp_path):
 
 
 def test_the_cases_put_each_pattern_at_each_position_and_the_exact_check_is_exact():
-    selection = select(Request(operation="smfmac"))
+    selection = select(Request(operation=["smfmac"]))
     for instance in selection.instances:
         seen, operation = np.zeros((32, 32, 16), bool), instance.operation
         for case in selection.cases(instance):

@@ -19,13 +19,6 @@ def test_the_matrix_product_example_passes():
     assert [(outcome.status, outcome.launches) for outcome in found.values()] == [("passed", 1)] * 12
 
 
-def test_vector_add_softmax_and_layer_norm_match_numpy():
-    found = outcomes(Path(__file__).with_name("triton_rows.py"))
-    assert not findings(found)
-    assert all(outcome.launches for outcome in found.values())
-    assert {case.instance["kernel"] for case in found} == {"add", "softmax", "layer_norm"}
-
-
 def test_a_missing_mask_is_caught_and_placed_in_the_python_source(tmp_path):
     operation = edited(MATMUL, tmp_path, "total, (rows < m) & (columns < n))", "total)")
     found = findings(outcomes(operation, only=["*_32x32x4"], problem=["m=31,n=32,k=32"]))

@@ -2,7 +2,7 @@ import ml_dtypes
 import numpy as np
 import pytest
 
-from kernelmatrix._errors import UsageError
+from kernelmatrix._base.errors import UsageError
 from kernelmatrix._ops.pool import inputs
 from kernelmatrix._ops.pool.edges import edge_problems
 from kernelmatrix._ops.pool.expect import expected_outputs

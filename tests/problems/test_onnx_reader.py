@@ -4,7 +4,7 @@ import onnx
 import onnx.parser
 import pytest
 
-from kernelmatrix._errors import Missing, UsageError
+from kernelmatrix._base.errors import Missing, UsageError
 from kernelmatrix._ops.pool.readers import read_problems
 from support.sample_files import ONNX_MODEL, onnx_bytes
 

@@ -4,7 +4,7 @@ import re
 import numpy as np
 import pytest
 
-from kernelmatrix._errors import UsageError
+from kernelmatrix._base.errors import UsageError
 from kernelmatrix._ops.pool import readers
 from kernelmatrix._ops.pool.problem import PoolProblem
 from kernelmatrix._ops.pool.readers import read_problems, text

@@ -7,7 +7,8 @@ from pathlib import Path
 
 import pytest
 
-from kernelmatrix._native import hip_runtime
+from kernelmatrix._base.paths import cache_root
+from kernelmatrix._device.emulator.build import find_hip_runtime
 from support.downloads import required
 from support.programs import SOURCES, built, hip_program, run
 from support.rocm import hip_compiler, rocm_folder
@@ -31,7 +32,9 @@ def library(major, scratch):
     """HIP 7's is not to be had here. Empty functions under its name and a symbol version stand in."""
     if major < 7:
         return required(rocm_folder) / "lib/libamdhip64.so" if major == 6 else "-lamdhip64"
-    (scratch / "empty.c").write_text("".join(f"void {name}() {{}}\n" for name in functions(hip_runtime()[1])))
+    (scratch / "empty.c").write_text(
+        "".join(f"void {name}() {{}}\n" for name in functions(find_hip_runtime(cache_root() / "emulator")[1]))
+    )
     (scratch / "versions").write_text("hip_7.1 { global: hip*; };")
     flags = "-shared", "-Wl,-soname,libamdhip64.so.7,--version-script=versions"
     subprocess.run(["cc", *flags, "empty.c", "-o", "hip.so"], cwd=scratch, check=True)
@@ -62,7 +65,11 @@ def test_each_part_of_hip(part):
     done = run(hip_program("api", "other"), part, module())
     assert done.stdout == ("-3 text 1.50\n" if part == "launches" else "")
     assert ("they are not GPU time" in done.stderr) == (part == "streams")
-    assert ("warning" in done.stderr) == (part == "launches")
+    assert (
+        ("warning: refused-launch" in done.stderr)
+        == ("warning" in done.stderr)
+        == (part in ("launches", "modules"))
+    )
 
 
 @pytest.mark.parametrize(
@@ -128,4 +135,4 @@ def test_our_declarations_agree_with_the_headers(major):
 
 def test_every_function_of_the_real_library_is_there():
     real = functions(required(rocm_folder) / "lib/libamdhip64.so")
-    assert len(real) > 400 and not real - functions(hip_runtime()[1])
+    assert len(real) > 400 and not real - functions(find_hip_runtime(cache_root() / "emulator")[1])

@@ -8,9 +8,9 @@ from contextlib import suppress
 import pytest
 import zstandard
 
-from kernelmatrix._emulator import BadCodeObject
-from kernelmatrix._emulator.bundles import code_object_for
-from kernelmatrix._emulator.image import Image
+from kernelmatrix._code.bundles import code_object_for
+from kernelmatrix._code.elf import BadCodeObject
+from kernelmatrix._device.emulator.module import Module
 from support.programs import SOURCES, built
 from support.rocm import hip_compiler
 
@@ -42,21 +42,21 @@ def read(target, data):
 def test_each_compression_gives_the_same_object_whatever_follows_it(bundle, version, method):
     for target in "gfx90a", "gfx942":
         found = read(target, compressed(bundle, version, method) + b"CCOB more")
-        assert (found.image, found.target) == (read(target, bundle).image, target)
+        assert (found.data, found.target) == (read(target, bundle).data, target)
 
 
 def test_a_plain_object_for_another_target_names_it(bundle):
     with pytest.raises(BadCodeObject, match=r"no code for gfx950, only for gfx90a$"):
-        read("gfx950", read("gfx90a", bundle).image)
+        read("gfx950", read("gfx90a", bundle).data)
 
 
 def test_damage_gives_a_sentence(bundle):
     rng = random.Random(1)
-    for sound in bundle, compressed(bundle, 2, 0), compressed(bundle, 3, 1), read("gfx942", bundle).image:
+    for sound in bundle, compressed(bundle, 2, 0), compressed(bundle, 3, 1), read("gfx942", bundle).data:
         for _ in range(150):
             data = bytearray(sound)
             data[rng.randrange(256)] = rng.choice([0, 255, rng.randrange(256)])
             with suppress(BadCodeObject):
-                Image(read("gfx942", bytes(data)), 0)
+                Module(read("gfx942", bytes(data)).data)
         with pytest.raises(BadCodeObject):
             read("gfx942", sound[: len(sound) * 3 // 4])

@@ -233,9 +233,11 @@ def test_any_name_can_be_selected_known_and_repeated(build):
 
 
 def test_resume_runs_the_rest_and_refuses_another_build(build):
-    for name, what in ("a", "race"), ("b", "right"), ("c", "right"):
-        build.add(name, f'echo {name} >> log; "$0" {what}')
+    build.add("a", 'echo a >> log; "$0" race')
+    for name in "bc":
+        build.add(name, f'until [ -e go ]; do sleep 0.1; done; echo {name} >> log; "$0" right')
     build.test("-x", "-j", 1, expect=1)
+    (build.folder / "go").touch()
     build.test("--resume", "-j", 1, expect=1)
     build.test("--failed", expect=1)
     assert (build.folder / "log").read_text().split() == ["a", "b", "c", "a"]

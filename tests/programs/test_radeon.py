@@ -2,7 +2,7 @@
 
 import pytest
 
-from kernelmatrix._binaries.files import images_for
+from kernelmatrix._code.files import images_for
 from kernelmatrix.operation import CodeObject
 from support.programs import SOURCES, built, hip_program, run
 from support.rocm import hip_compiler

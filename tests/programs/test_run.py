@@ -11,7 +11,7 @@ from functools import partial
 
 import pytest
 
-from kernelmatrix._paths import cache_root
+from kernelmatrix._base.paths import cache_root
 from support.cli import COMMAND, MAX, SMOKE, kernelmatrix, results
 from support.programs import SOURCES, faults, hip_program, run
 

@@ -20,7 +20,7 @@ import pytest
 
 from kernelmatrix._cli import _parser
 from kernelmatrix._cli.nox_call import parse_call
-from kernelmatrix._pytest.plugin import pytest_addoption
+from kernelmatrix._suites.pytest.plugin import pytest_addoption
 from support.shared import ROOT
 
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]

@@ -9,17 +9,15 @@ from support.shared import ROOT
 
 #: A part imports only from the lines above its own.
 LAYERS = [
-    "_errors _words _digests _progress _configs _kernels _softmax _emulator reference",
-    "_paths _documents _binaries _memory",
-    "_model _native",
-    "operation _coverage",
-    "_programs",
-    "_space _build _devices",
-    "_ops",
-    "_checks _report pooling",
-    "_run _dispatch _module _torch_cuda nox",
-    "_triton",
-    "_cli _pytest __init__",
+    "_base _configs _kernels _softmax reference",
+    "_code",
+    "_model",
+    "operation _device",
+    "_space _build _coverage",
+    "_ops _results",
+    "_suites pooling",
+    "_run _dispatch nox",
+    "_cli __init__",
     "__main__",
 ]
 DEPTH = {part: depth for depth, line in enumerate(LAYERS) for part in line.split()}
@@ -48,7 +46,7 @@ def test_imports_run_one_way():
 
 
 def test_pyright_resolves_every_import_of_kernelmatrix(tmp_path):
-    folders = {"matrix": "", "reference": ".reference", "emulator": "._emulator"}
+    folders = {"matrix": "", "reference": ".reference"}
     modules = [
         ".".join(
             [f"kernelmatrix{package}", *path.relative_to(ROOT / folder).with_suffix("").parts]

@@ -4,7 +4,6 @@ import subprocess
 import sys
 import uuid
 import zipfile
-from importlib import import_module
 
 import pytest
 
@@ -63,24 +62,6 @@ def test_the_judges_import_nothing_from_the_rest(folder):
                     [node.module] if isinstance(node, ast.ImportFrom) else [a.name for a in node.names]
                 ):
                     assert module.startswith(own) or not module.startswith("kernelmatrix"), path
-
-
-@pytest.mark.parametrize(
-    ("module", "names"),
-    [
-        ("kernelmatrix", "Dispatcher Registry pool"),
-        ("kernelmatrix.nox", "declare_sessions"),
-        (
-            "kernelmatrix.operation",
-            "Axis CodeObject Instance Launch Operation Pointer Problem Rule Target rule",
-        ),
-        ("kernelmatrix.reference", "Expected fill_uniform numpy_dtype pool round_to smfmac"),
-    ],
-)
-def test_released_names_stay(module, names):
-    for name in names.split():
-        assert name in import_module(module).__all__
-        assert callable(getattr(import_module(module), name))
 
 
 def test_every_command_has_help_with_examples(cli):

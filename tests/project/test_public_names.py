@@ -11,7 +11,7 @@ from pathlib import Path
 
 import kernelmatrix
 from kernelmatrix._dispatch.dispatcher import _Seconds
-from kernelmatrix._module.module import Module, ModuleKernel
+from kernelmatrix._dispatch.module import Module, ModuleKernel
 from support.shared import ROOT
 
 MODULES = ["kernelmatrix", *(f"kernelmatrix.{name}" for name in ("nox", "operation", "pooling", "reference"))]

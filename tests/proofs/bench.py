@@ -11,8 +11,7 @@ import numpy as np
 from proofs.dialects import EVERY_TARGET, spelled
 from proofs.tools import assembler, claimed, link, opcodes_in, region, wave_flags
 
-from kernelmatrix._emulator import Fault
-from support.cdna import RDNA, emulator
+from support.cdna import RDNA, Code, Fault
 
 LANES = np.arange(64)
 WORKSPACE = 4096
@@ -93,13 +92,13 @@ def run_cases(cases, target):
         batch = _assembled([case for case in cases if case.wave == wave], target, wave)
         if not batch:
             continue
-        code = emulator().load(_code_object(batch, target, wave))
+        code = Code(_code_object(batch, target, wave))
         problems += [
             f"{'; '.join(case.under_test(target))} {case.mode or ''}\n    wave of {wave}: {problem}"
             for n, case in enumerate(batch)
             if (problem := _run(code, f"k{n}", case))
         ]
-        executed = opcodes_in(text for _, text in code.executed())
+        executed = opcodes_in(code.executed())
         tested |= executed & opcodes_in(line for case in batch for line in case.under_test(target))
     return problems, tested
 
@@ -239,7 +238,7 @@ def _run(code, kernel, case):
     try:
         code.launch(kernel, (len(inputs), 1, 1), (case.lanes, 1, 1), arguments, regions)
     except Fault as fault:
-        return f"{fault.kind}: {fault.message} ({fault.instruction})"
+        return f"{fault}"
     for name, values in case.expected.items():
         loose = values if isinstance(values, Loose) else None
         bits = _by_lane(case, name, _bits(values))

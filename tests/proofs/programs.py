@@ -11,8 +11,7 @@ from proofs.generator import PHASES, TYPES, program
 from proofs.tools import ZIG, installed, link, opcodes_in, output_of, region, wave_flags
 from proofs.values import mixed
 
-from kernelmatrix._emulator import Fault
-from support.cdna import RDNA, emulator
+from support.cdna import RDNA, Code, Fault
 
 QUICK, FULL = range(50), range(1000)
 _BATCH = 50
@@ -88,7 +87,7 @@ def _compile(target, source, *flags):
 
 def _on_emulator(hashes_by_seed, target, wave, *flags):
     size = wave_flags(target, wave)
-    code = emulator().load(link(_compile(target, _source(hashes_by_seed), *size, *flags), target, *size))
+    code = Code(link(_compile(target, _source(hashes_by_seed), *size, *flags), target, *size))
     problems = []
     for seed, expected in hashes_by_seed.items():
         results = np.zeros_like(expected)
@@ -109,4 +108,4 @@ def _on_emulator(hashes_by_seed, target, wave, *flags):
             problems.append(
                 f"program {seed}: {len(wrong)} hashes differ, first in {phase=} {group=} {thread=}"
             )
-    return problems, opcodes_in(text for _, text in code.executed())
+    return problems, opcodes_in(code.executed())

@@ -12,13 +12,13 @@ from proofs import encodings, rdna_encodings
 from proofs.encodings import mutate, plain_words
 from proofs.tools import claimed, installed, opcode_of, output_of, report
 
+from kernelmatrix._base.paths import CONFIGS
 from kernelmatrix._build.builder import build
-from kernelmatrix._build.units import Unit
-from kernelmatrix._emulator.elf import Elf
+from kernelmatrix._code.amdgpu import Image
+from kernelmatrix._model.launch import DEFAULT_KERNEL
 from kernelmatrix._model.request import Request
 from kernelmatrix._ops import select
-from kernelmatrix._paths import CONFIGS
-from support.cdna import RDNA, TARGETS, emulator
+from support.cdna import RDNA, TARGETS, disassemble, opcodes
 from support.ck import hand_written_objects
 
 _LINE = re.compile(r"^\t(.*?) *// [0-9A-F]+:((?: [0-9A-F]{8})+)", re.MULTILINE)
@@ -63,7 +63,7 @@ _SHIPPED = [
     for name, request, targets in (
         ("default", {"config": str(CONFIGS / "default.json")}, TARGETS + RDNA),
         ("fast", {"config": str(CONFIGS / "fast.json")}, TARGETS + RDNA),
-        ("smfmac", {"operation": "smfmac"}, ("gfx942", "gfx950", "gfx1201")),
+        ("smfmac", {"operation": ["smfmac"]}, ("gfx942", "gfx950", "gfx1201")),
     )
     for target in targets
 ]
@@ -125,7 +125,7 @@ def legal(instructions, target, wave):
 
 
 def our_reading(code, target, wave=32):
-    return emulator().disassemble(code, target, wave)[0][1:]
+    return disassemble(code, target, wave)[0][1:]
 
 
 def describe(code, text, target, wave=32):
@@ -137,11 +137,11 @@ def test_every_instruction_of_the_shipped_instances(target, selection, full, tmp
     instances = select(Request(target=[target], **selection)).instances
     if not full:
         instances = random.Random(target).sample(instances, min(len(instances), 8))
-    result = build(map(Unit, instances), jobs=1)
+    result = build(dict.fromkeys(instances, (DEFAULT_KERNEL,)), jobs=1)
     assert not result.failed
     symbols = {}
     for built in result.built.values():
-        symbols.setdefault(built.code.image, []).append(built.code.symbol)
+        symbols.setdefault(built.image, []).append(built.kernels[0].symbol)
     texts, total = {}, 0
     for image, names in symbols.items():
         (tmp_path / "image").write_bytes(image)
@@ -162,7 +162,7 @@ def test_hand_written_code_objects(full, tmp_path):
     assert len(paths) == 2501
     texts = {target: {} for target in TARGETS}
     for path in paths if full else random.Random(1).sample(paths, 25):
-        target = Elf(path.read_bytes()).target
+        target = Image(path.read_bytes()).target
         output_of(installed("llvm-objcopy-22", "llvm-22"), "--strip-all", path, tmp_path / "image")
         texts[target].update(llvm_listing(tmp_path / "image", target))
     print(f"{sum(map(len, texts.values()))} distinct instructions")
@@ -181,7 +181,7 @@ def explore(target, wave, generations, copies):
     """Instructions of every form of every claimed opcode, bred from plain ones by changing a field at a time."""
     rng = random.Random(target)
     forms = partial(rdna_encodings.forms, target) if target in RDNA else encodings.forms
-    shapes = [form for opcode in emulator().opcodes(target) for form in forms(*opcode)]
+    shapes = [form for opcode in opcodes(target) for form in forms(*opcode)]
     candidates = [plain_words(*form) for form in shapes]
     found = {}
     for _ in range(generations):

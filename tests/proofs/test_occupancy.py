@@ -8,27 +8,28 @@ from kernelmatrix._build.builder import build
 from kernelmatrix._build.recipe import recipe_for
 from kernelmatrix._build.units import Unit
 from kernelmatrix._coverage.sources import occupancy_of
-from kernelmatrix._emulator import Fault
-from kernelmatrix._emulator.elf import Elf
+from kernelmatrix._model.launch import DEFAULT_KERNEL
 from kernelmatrix._model.request import Request
 from kernelmatrix._ops import select
-from support.cdna import RDNA, TARGETS, compile_hip, emulator
+from support.cdna import RDNA, TARGETS, Code, Fault, compile_hip
 
 
-def occupancy(code, symbol, metadata, threads=None):
+def occupancy(code, symbol, threads=None):
     """The launch has no memory, so it ends at its first access."""
-    launches, size = (
-        [],
-        max(a[".offset"] + a[".size"] for a in metadata[".args"] if "hidden" not in a[".value_kind"]),
-    )
-    block = threads or metadata[".max_flat_workgroup_size"], 1, 1
+    info, limits = code.module.image.kernels[symbol], []
+    arguments = bytes(max(each.offset + each.size for each in info.parameters))
+    shape = (1, 1, 1), (threads or info.max_threads, 1, 1), arguments
     try:
         code.launch(
-            symbol, (1, 1, 1), block, bytes(size), sanitize=False, time_limit=0.01, profile=launches.append
+            symbol,
+            *shape,
+            sanitize=False,
+            time_limit=0.01,
+            profile=lambda counts: limits.append(counts.limits),
         )
     except Fault as fault:
-        assert launches, fault
-    return occupancy_of(launches[0].limits)
+        assert limits, fault
+    return occupancy_of(limits[0])
 
 
 @pytest.mark.parametrize(
@@ -45,7 +46,7 @@ def occupancy(code, symbol, metadata, threads=None):
 )
 def test_what_limits_occupancy(target, body, threads, expected):
     image = compile_hip(f"KERNEL k(int n) {{ {body} }}", target)
-    assert occupancy(emulator().load(image), "k", Elf(image).kernels()["k"], threads) == expected
+    assert occupancy(Code(image), "k", threads) == expected
 
 
 @pytest.mark.parametrize("target", TARGETS + RDNA)
@@ -54,9 +55,11 @@ def test_occupancy_is_llvms_for_the_default_matrix(target, full):
     instances = select(Request(target=[target])).instances
     instances = instances if full else instances[::67]
     ours, llvms = {}, {}
-    for image in {each.code.image for each in build(map(Unit, instances), jobs=1).built.values()}:
-        code = emulator().load(image)
-        ours |= {name: occupancy(code, name, each).waves for name, each in Elf(image).kernels().items()}
+    for image in {
+        each.image for each in build(dict.fromkeys(instances, (DEFAULT_KERNEL,)), jobs=1).built.values()
+    }:
+        code = Code(image)
+        ours |= {name: occupancy(code, name).waves for name in code.module.image.kernels}
     for operation in {instance.operation for instance in instances}:
         own = [instance for instance in instances if instance.operation is operation]
         text = recipe_for(operation, own[0].target).assembly(map(Unit, own))

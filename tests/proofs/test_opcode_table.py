@@ -6,7 +6,7 @@ from proofs.instructions import FAMILIES, run_family
 from proofs.programs import QUICK, run_programs
 from proofs.tools import claimed
 
-from support.cdna import RDNA, TARGETS, emulator
+from support.cdna import RDNA, TARGETS, opcodes
 from support.shared import ROOT
 
 _PAGE = ROOT / "docs/opcodes.md"
@@ -66,7 +66,7 @@ def _counts(checks):
 
 def _sections(line, checks, starred):
     sections = {title: defaultdict(set) for title in _ENCODINGS.values()}
-    for encoding, _, name in (opcode for target in _LINES[line] for opcode in emulator().opcodes(target)):
+    for encoding, _, name in (opcode for target in _LINES[line] for opcode in opcodes(target)):
         title = next(title for prefix, title in _ENCODINGS.items() if encoding.startswith(prefix))
         sections[title][tuple(checks[target].get(name, "-") for target in _LINES[line])].add(name)
     for title, groups in sections.items():

@@ -11,15 +11,15 @@ from pathlib import Path
 
 import pytest
 
-from kernelmatrix._emulator import Region
-from support.cdna import FIRST_ADDRESS, RDNA, SPACING, emulator
+from kernelmatrix._device.emulator.module import Region
+from support.cdna import FIRST_ADDRESS, RDNA, SPACING, opcodes
 
 ZIG = Path(str(files("ziglang"))) / "zig"
 
 
 @cache
 def claimed(target):
-    return frozenset(name for _, _, name in emulator().opcodes(target))
+    return frozenset(name for _, _, name in opcodes(target))
 
 
 def opcode_of(instruction):

@@ -6,9 +6,9 @@ import shutil
 
 import pytest
 
-from kernelmatrix._report.claim import claim_for_run
+from kernelmatrix._results.claim import claim_for_run
 from support.cli import patched_kernel
-from support.fanout import STORED, stored_shards, tiny_config
+from support.results import STORED, stored_shards, tiny_config
 
 FLAKY = """
 Scale.problems = (Size(n=5), Size(n=6), Size(n=7))

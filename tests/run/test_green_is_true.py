@@ -13,7 +13,7 @@ from hypothesis import strategies as st
 from hypothesis.stateful import RuleBasedStateMachine, rule, run_state_machine_as_test
 
 from kernelmatrix._model.manifest import Manifest
-from kernelmatrix._run import checking
+from kernelmatrix._suites.operations import controller
 from support.project import OPTIONS, Project, check_in_this_process
 
 #: Each is a place where a fault can be. It shows in the cases that the condition picks.
@@ -91,7 +91,7 @@ class Sequence(RuleBasedStateMachine):
         if key not in FRESH_VERDICTS:
             with pytest.MonkeyPatch.context() as patch, tempfile.TemporaryDirectory() as empty:
                 patch.setattr("kernelmatrix._build.cache.cache_root", lambda: Path(empty))
-                patch.setattr(checking, "run_order", check_in_this_process)
+                patch.setattr(controller, "run_on_workers", check_in_this_process)
                 FRESH_VERDICTS[key] = (
                     self.project.command(*self.options_for(target), "--out", f"{empty}/out")[0] == 0
                 )
@@ -119,7 +119,7 @@ class Sequence(RuleBasedStateMachine):
 
         self.edit(change)
         with pytest.MonkeyPatch.context() as patch:
-            patch.setattr(checking, "run_order", interrupted)
+            patch.setattr(controller, "run_on_workers", interrupted)
             self.run(*self.options_for("gfx942"), again, "--out", "whole", targets=["gfx942"])
 
     @rule(
@@ -158,8 +158,8 @@ class Sequence(RuleBasedStateMachine):
 
 
 def run_in_this_process(monkeypatch):
-    monkeypatch.setattr(checking, "run_order", check_in_this_process)
-    monkeypatch.setattr("kernelmatrix._run.flow.shrink_failures", lambda job, plan, runs, *_: runs)
+    monkeypatch.setattr(controller, "run_on_workers", check_in_this_process)
+    monkeypatch.setattr("kernelmatrix._suites.operations.suite.Operations.shrink", lambda *_: {})
 
 
 def test_a_whole_green_verdict_is_true(monkeypatch):

@@ -7,8 +7,8 @@ import sys
 
 import pytest
 
-from kernelmatrix._checks import controller
-from kernelmatrix._run import checking
+from kernelmatrix._suites.operations import controller
+from kernelmatrix._suites.operations.controller import run_on_workers
 from support.cli import kernelmatrix
 from support.project import OPTIONS
 
@@ -132,7 +132,7 @@ def test_a_worker_may_have_any_name(project):
 
 
 def test_a_changed_xdist_gives_the_same_verdict_or_a_sentence(project, monkeypatch):
-    monkeypatch.setattr(checking, "run_order", controller.run_order)
+    monkeypatch.setattr(controller, "run_on_workers", run_on_workers)
     monkeypatch.setattr(
         controller._Controller, "_config", property(lambda self: object(), lambda *_: None), raising=False
     )

@@ -10,8 +10,8 @@ from pathlib import Path
 
 import pytest
 
-from kernelmatrix._devices.emulator import EmulatorDevice
-from kernelmatrix._paths import cache_root
+from kernelmatrix._base.paths import cache_root
+from kernelmatrix._device.context import Context
 from support.cli import SMOKE, kernelmatrix, patched_kernel, verdicts
 
 
@@ -44,7 +44,7 @@ def remote(tmp_path):
         f"Host *\nHostName 127.0.0.1\nPort {port}\nIdentityFile {tmp_path}/user\nBatchMode yes\nLogLevel ERROR\n"
         f"StrictHostKeyChecking no\nUserKnownHostsFile {os.devnull}\n"
     )
-    EmulatorDevice().prepare()
+    Context("gfx942").prepare()
 
     def machine(name, python=sys.executable):
         home = tmp_path / name

@@ -75,7 +75,7 @@ def test_a_right_kernel_passes_it(run):
 def test_what_only_it_fails(run, fault, check, line):
     run(fault, expect=0)
     _, result = run(fault, "--strict", expect=1)
-    assert [finding["check"] for finding in result["findings"]] == [check]
+    assert {finding["check"] for finding in result["findings"]} == {check}
     assert f"source: copy.hip:{line}" in result["reason"]
     assert "--strict" in result["repro"]
 

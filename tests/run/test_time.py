@@ -2,15 +2,15 @@
 
 import pytest
 
-from kernelmatrix import _progress
-from kernelmatrix._run import shrinking
+from kernelmatrix._base import progress
+from kernelmatrix._suites.operations import shrinking
 from support import hip_cards
 
 ONE = "--only", "*_64", "--problem", "n=5", "--out", "out"
 
 
 def test_one_long_launch_shows_lines_and_ends_at_the_timeout(project, monkeypatch):
-    monkeypatch.setattr(_progress, "SECONDS_BETWEEN_LINES", 0.1)
+    monkeypatch.setattr(progress, "SECONDS_BETWEEN_LINES", 0.1)
     project.edit("scale.hip", "  for", "  if (blockIdx.x + blockIdx.y == 0) for")
     project.edit("scale.py", "grid=1", "grid=(60000, 60000)")
     assert "checking: 0 of 1, " in project.test(*ONE, "--timeout", 1, expect=1)

@@ -4,16 +4,15 @@ import json
 import re
 import shlex
 import shutil
-from dataclasses import replace
 
 import pytest
 
 from kernelmatrix._build.builder import build_one
-from kernelmatrix._checks.check import Checker
-from kernelmatrix._devices.emulator import EmulatorDevice
+from kernelmatrix._device.context import Context
 from kernelmatrix._model.request import Request
-from kernelmatrix._native import emulator
 from kernelmatrix._ops import select
+from kernelmatrix._suites.operations.check import Checker
+from support.cdna import disassemble, opcodes
 from support.cli import MAX, SMOKE, kernelmatrix, patched_kernel, results, verdicts
 from support.shared import shared_folder
 
@@ -90,15 +89,15 @@ def test_failures_are_grouped_by_their_cause_and_shrunk(tmp_path):
 def test_a_flipped_instruction_in_the_code_object_changes_the_result():
     selection = select(Request(only=["pool_fp32_2d_avg_noidx_nan_128x1_2x1_64x1_1x1"], no_derived=True))
     case = selection.cases(selection.instances[0])[1]
-    code, device = build_one(case.instance).code, EmulatorDevice()
-    assert Checker(1).check(case, code, device).status == "passed"
-    opcodes = {name: number for encoding, number, name in emulator().opcodes("gfx942") if encoding == "VOP2"}
+    (code,), device = build_one(case.instance).kernels, Context("gfx942")
+    assert Checker(1).check(case, [code], device).status == "passed"
+    numbers = {name: number for encoding, number, name in opcodes("gfx942") if encoding == "VOP2"}
     image = bytearray(code.image)
     start, text = text_section(code.image)
-    for offset, _, line in emulator().disassemble(text, "gfx942"):
+    for offset, _, line in disassemble(text, "gfx942"):
         if line.startswith("v_add_f32_e32"):
-            image[start + offset + 3] ^= (opcodes["v_add_f32"] ^ opcodes["v_sub_f32"]) << 1
-    outcome = Checker(1).check(case, replace(code, image=bytes(image)), device)
+            image[start + offset + 3] ^= (numbers["v_add_f32"] ^ numbers["v_sub_f32"]) << 1
+    outcome = Checker(1).check(case, [code._replace(image=bytes(image))], device)
     assert (outcome.status, outcome.findings[0].check) == ("failed", "wrong-y")
 
 
@@ -149,7 +148,7 @@ def test_a_kernel_that_does_nothing_fails_even_without_sanitizers(tmp_path):
 
 
 def test_an_instance_that_ran_no_case_exits_3(cli, tmp_path):
-    huge = cli("test", "--only", MAX, "--problem", "n4096_c64_i512x512_k2", "--out", tmp_path, expect=3)
+    huge = cli("test", "--only", MAX, "--problem", "n64_c64_i512x512_k2", "--out", tmp_path, expect=3)
     assert "over the emulator's limit" in huge
     assert [row["status"] for row in results(tmp_path)] == ["unsupported"]
     empty = kernelmatrix("test", "--only", MAX, "--problem", "n0_c4_i4x4_k2", cwd=tmp_path, expect=3)

@@ -47,7 +47,7 @@ def test_an_empty_config_has_cks_defaults(cli, tmp_path):
 
 @pytest.mark.parametrize("target", TARGETS)
 def test_the_default_config_covers_what_a_tile_can_be(target):
-    selection = select(Request(operation="pool", target=[target]))
+    selection = select(Request(operation=["pool"], target=[target]))
     plain = [instance for instance in selection.instances if instance["variant"] == "plain"]
     assert len(plain) >= 400
     assert len({instance.operation.tile_name(instance.values) for instance in plain}) >= 8
@@ -120,5 +120,5 @@ def select_one(name, target):
 
 
 def test_every_name_parses_back():
-    for instance in select(Request(operation="pool")).instances:
+    for instance in select(Request(operation=["pool"])).instances:
         assert instance.operation.parse_name(instance.name) == instance.values

@@ -1,5 +1,6 @@
 """Builds small code objects from HIP or assembly, and runs them on the emulator."""
 
+import math
 import struct
 import subprocess
 import tempfile
@@ -9,8 +10,9 @@ from pathlib import Path
 
 import numpy as np
 
-from kernelmatrix._emulator import Emulator, Region
-from kernelmatrix._paths import cache_root
+from kernelmatrix._device.emulator.machine import emulator
+from kernelmatrix._device.emulator.module import Module, Packet, Region
+from kernelmatrix._model.results import Counts
 
 TARGETS = ("gfx90a", "gfx942", "gfx950")
 RDNA = ("gfx1100", "gfx1201")
@@ -63,9 +65,62 @@ amdhsa.kernels:
 """
 
 
-@cache
-def emulator():
-    return Emulator(cache_root() / "emulator")
+class Fault(Exception):
+    """The first fault of a launch or a call, with the attributes of its Finding."""
+
+    def __init__(self, finding, later=(), finished=False):
+        super().__init__(finding.reason)
+        self.finding, self.later, self.finished = finding, later, finished
+
+    def __getattr__(self, name):
+        return getattr(self.finding, name)
+
+
+class Code:
+    """A code object on the bare emulator, beneath any Context."""
+
+    def __init__(self, image):
+        self.module = Module(image)
+        self.device, self.lib = self.module.emulator, self.module.emulator.lib
+
+    def launch(
+        self, *shape, sanitize=True, reordered=False, time_limit=math.inf, warn=None, profile=None, **more
+    ):
+        """`shape` and `more` make a Packet. It returns how many instructions of whole waves ran, or raises Fault."""
+        device, lib = self.device, self.lib
+        flags = lib.KM_SANITIZE * sanitize | (lib.KM_REVERSED | lib.KM_FEW_RESIDENT) * reordered
+        if profile:
+            device.count_for(object(), lambda *sums: profile(Counts(self.module.image.data, shape[0], *sums)))
+        started = lib.km_clock(device.handle)
+        findings, finished = self.module.launch(
+            Packet(*shape, **more), flags | lib.KM_PROFILE * bool(profile), time_limit
+        )
+        device.hand_over_counts()
+        for warning in (finding for finding in findings if warn and finding.warns):
+            warn(warning)
+        if faults := [finding for finding in findings if not finding.warns]:
+            raise Fault(faults[0], faults[1:], finished)
+        return lib.km_clock(device.handle) - started
+
+    def executed(self):
+        """The text of each instruction that any launch so far has reached."""
+        offset = -4
+        while (offset := self.lib.km_next_executed(self.module.handle, offset + 4)) >= 0:
+            code = self.module.image.loaded_at(offset, 16)
+            yield next(self.device.disassemble(code, self.module.image.wave_at(offset)))[2]
+
+
+def disassemble(code, target, wave=32):
+    return list(emulator(target).disassemble(code, wave))
+
+
+def opcodes(target):
+    """The encoding, number and mnemonic of each opcode that runs on the target."""
+    device, found = emulator(target), []
+    opcode, text = device.ffi.new("km_opcode*"), device.ffi.string
+    while device.lib.km_opcode_at(device.handle, len(found), opcode):
+        found.append((text(opcode.encoding).decode(), opcode.number, text(opcode.name).decode()))
+    return found
 
 
 def _zig(*arguments, folder):
@@ -119,7 +174,7 @@ def launch(image, *arguments, kernel="k", groups=1, threads=64, **options):
         regions.append(Region(f"buffer {number}", address, array.reshape(-1).view(np.uint8), access))
         kernarg += struct.pack("<Q", address)
     grid, block = ((n, 1, 1) if isinstance(n, int) else n for n in (groups, threads))
-    return emulator().load(image).launch(kernel, grid, block, kernarg, regions, **options)
+    return Code(image).launch(kernel, grid, block, kernarg, regions, **options)
 
 
 def transform(image, x, out=None, *scalars, **options):

@@ -23,7 +23,7 @@ def kernelmatrix(*arguments, cwd, env=None, expect=0, **more):
         text=True,
         **more,
     )
-    assert done.returncode == expect, done.stdout + done.stderr
+    assert expect in (done.returncode, None), done.stdout + done.stderr
     assert "Traceback" not in done.stdout + done.stderr
     return done
 

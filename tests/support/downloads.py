@@ -12,7 +12,7 @@ import platformdirs
 import pytest
 from filelock import FileLock
 
-from kernelmatrix._errors import Missing
+from kernelmatrix._base.errors import Missing
 
 
 def cached(name, fill):

@@ -5,7 +5,7 @@ from types import SimpleNamespace
 
 import numpy as np
 
-from kernelmatrix._devices.gpu import gpus_of
+from kernelmatrix._device.gpus.gpu import gpus_of
 
 _pointer = ctypes.PYFUNCTYPE(ctypes.c_void_p, ctypes.py_object, ctypes.c_char_p)(
     ("PyCapsule_GetPointer", ctypes.pythonapi)

@@ -13,11 +13,11 @@ from contextlib import contextmanager
 from functools import cache
 from pathlib import Path
 
-from kernelmatrix._devices import gpu, hip
-from kernelmatrix._devices.driver import NOT_READY, Card, DriverError
-from kernelmatrix._native import hip_runtime
-from kernelmatrix._programs.record import Record
-from kernelmatrix._programs.server import ADDRESS_VARIABLE, Server
+from kernelmatrix._device.context import Context
+from kernelmatrix._device.gpus import gpu, hip
+from kernelmatrix._device.gpus.driver import NOT_READY, Card, DriverError
+from kernelmatrix._device.hip.server import ADDRESS_VARIABLE, Server
+from kernelmatrix._model.checks import Checks
 
 CARD = "Test card"
 MI300 = "gfx942:sramecc+:xnack-"
@@ -28,14 +28,14 @@ _SECONDS_FOR_A_LAUNCH = 3
 #: The sizes of the live allocations by address, and each launch's card, symbol and stream.
 memory = {}
 launches = []
-_record = Record(os.environ.get("HIP_CARDS_TARGET", "gfx942"))
+_context = Context(os.environ.get("HIP_CARDS_TARGET", "gfx942"), Checks(sanitize=False))
 
 
 @cache
 def library():
-    server = Server(_record, sanitize=False)
+    server = Server(_context.target, lambda case: _context, digests=False)
     server.start()
-    emulator, runtime, *_ = hip_runtime()
+    emulator, runtime, *_ = map(Path, server.preloaded)
     ctypes.CDLL(emulator, ctypes.RTLD_GLOBAL)
     # Under its own name, it would be found by every later test that looks for a GPU.
     with tempfile.NamedTemporaryFile() as copy:
@@ -79,7 +79,8 @@ class Cards(hip.Hip):
         launch = super().launcher(module, symbol, shape, arguments)
 
         def launch_and_return(stream):
-            refusals, earlier = [], {id(finding) for finding in _record.findings}
+            refusals = []
+            _context.record.begin(_context.record.case)
             launches.append((self._current, symbol, stream))
             if log := os.environ.get("HIP_CARDS_LOG"):
                 with Path(log).open("a") as file:
@@ -95,7 +96,7 @@ class Cards(hip.Hip):
             thread.join(_SECONDS_FOR_A_LAUNCH)
             if refusals:
                 raise refusals[0]
-            checks = {finding.check for finding in _record.findings if id(finding) not in earlier}
+            checks = {finding.check for finding in _context.record.findings}
             if "out-of-bounds" in checks and os.environ.get("HIP_CARDS_ABORT"):
                 os.abort()
             self._hung = thread.is_alive() or "endless-loop" in checks

@@ -3,22 +3,22 @@
 import shutil
 
 from kernelmatrix._build.builder import build
-from kernelmatrix._build.launched import units_of
-from kernelmatrix._checks.check import Checker
-from kernelmatrix._devices.emulator import EmulatorDevice
+from kernelmatrix._build.launched import launched_by
+from kernelmatrix._device.context import Context
 from kernelmatrix._model.request import Request
 from kernelmatrix._ops import select
+from kernelmatrix._suites.operations.check import Checker
 from support.shared import ROOT
 
 
 def outcomes(operation, **options):
     """The outcome of every selected case on the emulator."""
-    selection = select(Request(operation=str(operation), **options))
-    built = build(units_of(selection.instances, selection.cases), jobs=1)
+    selection = select(Request(operation=[str(operation)], **options))
+    built = build(launched_by(selection.instances, selection.cases), jobs=1)
     assert not built.failed
-    checker, device = Checker(seed=42), EmulatorDevice()
+    checker = Checker(seed=42)
     return {
-        case: checker.check(case, built.built[instance].code, device)
+        case: checker.check(case, built.built[instance].kernels, Context(instance.target.name))
         for instance in selection.instances
         for case in selection.cases(instance)
     }

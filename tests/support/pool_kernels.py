@@ -4,11 +4,9 @@ import numpy as np
 import pytest
 
 from kernelmatrix._build.builder import build
-from kernelmatrix._build.units import Unit
-from kernelmatrix._devices.base import Tensor
-from kernelmatrix._devices.emulator import EmulatorDevice
-from kernelmatrix._devices.gpu import find_gpu
-from kernelmatrix._model.launch import is_empty
+from kernelmatrix._device.context import Context
+from kernelmatrix._device.gpus.gpu import find_gpu
+from kernelmatrix._model.launch import DEFAULT_KERNEL, Tensor, is_empty
 from kernelmatrix._model.operation import make_instance
 from kernelmatrix._model.targets import TARGETS
 from kernelmatrix._ops.pool.heuristic import candidates
@@ -21,8 +19,8 @@ POOL = Pool()
 
 def device_for(target):
     if TARGETS[target].vendor == "amd":
-        return EmulatorDevice()
-    return find_gpu(TARGETS[target]) or pytest.skip("sm90 needs a Hopper GPU")
+        return Context(target)
+    return Context(target, gpu=find_gpu(TARGETS[target]) or pytest.skip("sm90 needs a Hopper GPU"))
 
 
 def named(name, target="gfx942"):
@@ -36,16 +34,15 @@ def chosen(problem, target="gfx942", dtype="fp16", op="max", index=False, nan=Tr
     return [make_instance(POOL, TARGETS[target], values) for values in found]
 
 
-def unit_of(instance):
-    two_launches = "_w" in instance["variant"]
-    return Unit(instance, ("pool_merge<Config>", "pool_parts<Config>")) if two_launches else Unit(instance)
+def kernels_of(instance):
+    return ("pool_merge<Config>", "pool_parts<Config>") if "_w" in instance["variant"] else (DEFAULT_KERNEL,)
 
 
 def compiled(instances):
     assert not [reason for instance in instances for reason in reasons(instance)]
-    result = build(map(unit_of, instances), jobs=1)
+    result = build({instance: kernels_of(instance) for instance in instances}, jobs=1)
     assert not result.failed, next(iter(result.failed.values()))
-    return {instance: built.code for instance, built in result.built.items()}
+    return {instance: built.kernels for instance, built in result.built.items()}
 
 
 def execute(instance, code, problem, x, outputs, device=None):

@@ -2,7 +2,7 @@
 
 import subprocess
 
-from kernelmatrix._digests import digest_of, digest_of_files
+from kernelmatrix._base.digests import digest_of, digest_of_files
 from support.cli import kernelmatrix
 from support.downloads import cached
 from support.rocm import hip_compiler, hip_linking

@@ -8,9 +8,10 @@ import sys
 from collections import Counter
 from contextlib import redirect_stderr, redirect_stdout
 
-from kernelmatrix._checks.order import pack, unpack
-from kernelmatrix._checks.worker import Worker
 from kernelmatrix._cli import main
+from kernelmatrix._model.results import Outcome
+from kernelmatrix._suites.operations.assignment import pack, unpack
+from kernelmatrix._suites.operations.worker import Worker
 from support.cli import kernelmatrix, results
 
 KERNEL = """\
@@ -55,12 +56,12 @@ operation = Scale()
 OPTIONS = "--operation", "scale.py", "--device", "emulator", "-j", "1"
 
 
-def check_in_this_process(order, receive, *, jobs, remotes):
+def check_in_this_process(assignment, receive, *, jobs, remotes):
     """Stands in for xdist alone, whose start takes ten times as long as these runs."""
-    sent = unpack(pack(order), remote=False)
+    sent = unpack(pack(assignment), remote=False)
     worker = Worker(sent, 0)
-    for case, received in zip(order.cases, sent.cases, strict=True):
-        if not receive(case, worker.check(received)):
+    for case, received in zip(assignment.cases, sent.cases, strict=True):
+        if not receive(case, Outcome.from_text(worker.check(received).as_text())):
             return
 
 

@@ -7,8 +7,8 @@ import json
 import shutil
 from pathlib import Path
 
-from kernelmatrix._digests import digest_of, digest_of_files
-from kernelmatrix._errors import Missing
+from kernelmatrix._base.digests import digest_of, digest_of_files
+from kernelmatrix._base.errors import Missing
 from support.downloads import cached, required, run_fetcher, unpack_wheel
 
 # HIP 6.2's headers. Later wheels lack hip_fp16.h.

@@ -46,7 +46,8 @@ km_status km_map(km_device* device, const km_region* region) {
   if (!device->memory.is_free(region->address, region->size))
     report_call(*device, "bad-launch", region->address, "a buffer overlaps other memory");
   else if (!device->memory.map(*region))
-    report_call(*device, "host-memory", KM_NO_ADDRESS, "the host has no memory for this buffer");
+    report_call(*device, "host-memory", KM_NO_ADDRESS, "the host has no memory for this buffer%s",
+                host_limit().text);
   return device->reports.size ? KM_BAD_VALUE : KM_OK;
 }
 

@@ -1,4 +1,4 @@
-/* The emulator's C interface. It is private to kernelmatrix: native.py mirrors it.
+/* The emulator's C interface. It is private to kernelmatrix, whose Python reads this file with cffi.
  *
  * A device is for one thread at a time. It reads no file formats: its caller parses a code object, and
  * describes the segments and kernels. A `tag` is the caller's own number for a name, and comes back in
@@ -35,7 +35,7 @@ typedef struct {
   int64_t freed_by; /* the tag that km_free was given; KM_NO_TAG while the memory is live */
 } km_span;
 
-#define KM_NO_ADDRESS UINT64_MAX
+#define KM_NO_ADDRESS 0xffffffffffffffff
 
 typedef struct {
   char kind[24];
@@ -93,7 +93,11 @@ typedef struct {
   /* For a launch. Each is null, or has a bit for each byte, in size / 64 + 2 words. */
   uint64_t* known;          /* in place of `initialised`. The launch updates it */
   const uint64_t* optional; /* of KM_WRITE memory: the bytes that may stay unwritten */
-  const uint64_t* gaps;     /* the bytes between the elements of a strided tensor, which nothing may write */
+  /* Unless `views_end` is 0, the kernel's arguments cover only the bytes between these offsets. If there is
+   * `in_views`, which starts at `views_begin`, they cover only those with a bit in it. */
+  uint64_t views_begin, views_end;
+  const uint64_t* in_views;
+  bool whole_words; /* the kernel may load the whole word around an element, to swap it */
 } km_region;
 
 /* Uninitialised memory, whose address is also valid on the host. 0 if the host has none. */
@@ -139,7 +143,7 @@ void km_unload(km_device*, km_module*);
 /* The offset of the first instruction from `offset` on that some wave has reached, or -1. */
 int64_t km_next_executed(const km_module*, uint64_t offset);
 
-/* The hidden arguments that are not zero. native.py lists their names in this order. */
+/* The hidden arguments that are not zero. module.py lists their names in this order. */
 enum {
   KM_BLOCK_COUNT,
   KM_GROUP_SIZE = KM_BLOCK_COUNT + 3,
@@ -176,7 +180,7 @@ typedef struct {
 
 enum {
   KM_SANITIZE = 1,
-  KM_GO_ON = 2,         /* after a sanitizer's report; each cause is reported once */
+  KM_QUIET = 2,         /* what the kernel prints is dropped */
   KM_PROFILE = 4,       /* keep a km_step for each instruction that is reached */
   KM_COOPERATIVE = 8,   /* every workgroup must be resident at once */
   KM_REVERSED = 16,     /* the last workgroup starts first */
@@ -193,11 +197,18 @@ typedef struct {
   const void* arguments;
   const km_region* regions; /* memory for this launch alone */
   uint32_t argument_size, region_count, flags;
+  /* Each of these may be null. The first is asked many times a second. */
+  bool (*should_stop)(void);
+  /* Whether to go on after an access outside memory. With this, no report is left out as one too many. */
+  bool (*accepts)(const km_report*);
+  /* Gives more memory for this launch, if there is some at an address that no region holds. */
+  bool (*find_region)(uint64_t address, km_region*);
 } km_launch;
 
 /* KM_OK, or the refusal that km_run would give. */
 km_status km_check_launch(km_device*, const km_kernel*, const km_launch*);
-/* What the kernel prints goes to the process's standard output and error. */
+/* A launch goes on after a sanitizer's report, and reports each cause once.
+ * What the kernel prints goes to the process's standard output and error. */
 km_status km_run(km_device*, const km_kernel*, const km_launch*);
 /* How many instructions of whole waves the device has run. */
 uint64_t km_clock(const km_device*);

@@ -1,10 +1,21 @@
 #include "base/containers.h"
 
 #include <sys/mman.h>
+#include <sys/resource.h>
+
+Name host_limit() {
+  rlimit addresses, data;
+  getrlimit(RLIMIT_AS, &addresses);
+  getrlimit(RLIMIT_DATA, &data);
+  const u64 least = min(addresses.rlim_cur, data.rlim_cur);
+  if (least == RLIM_INFINITY) return Name("%s", "");
+  return Name(", within `ulimit -%c %llu`", least == data.rlim_cur ? 'd' : 'v',
+              (unsigned long long)least >> 10);
+}
 
 void* reallocate(void* memory, u64 bytes) {
   if (void* moved = realloc(memory, bytes)) return moved;
-  fputs("kernelmatrix: the host has no memory left for the emulator\n", stderr);
+  fprintf(stderr, "kernelmatrix: the host has no memory left for the emulator%s\n", host_limit().text);
   abort();
 }
 

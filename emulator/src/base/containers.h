@@ -70,6 +70,9 @@ struct Name {
   operator const char*() const { return text; }
 };
 
+// A limit on this process's memory, as the end of a sentence. Empty if there is none.
+Name host_limit();
+
 struct Hash {
   u64 value = 1;
 

@@ -55,14 +55,15 @@ void reset(CallBuffer& calls) {
 }
 
 // Returns how many characters it wrote. The first word says which stream they go to.
-u64 print_message(HostCalls& calls, const List<u64>& words) {
+u64 print_message(Launch& launch, const List<u64>& words) {
+  HostCalls& calls = launch.device.host_calls;
   if (!words.size) return 0;
   List<char> text;
   format_message(text, words.items + 1, words.size - 1);
   const u64 size = text.size;
   FILE* const stream = words[0] & 1 ? stderr : stdout;
   text.add(0);
-  fwrite(text.items, 1, size, stream);
+  if (!launch.has(KM_QUIET)) fwrite(text.items, 1, size, stream);
   fflush(stream);
   if (stream == stderr) {
     if (size && text[size - 1] == '\n') text[size - 1] = 0;
@@ -86,7 +87,7 @@ void serve_printf(Launch& launch, int lane, u64* payload) {
   memcpy(words.extend(part.words), payload + 1, 8 * part.words);
   payload[0] = bits_of(part);
   if (!part.ends) return;
-  payload[0] = print_message(calls, words);
+  payload[0] = print_message(launch, words);
   words.size = 0;
   calls.free_messages.add(part.id);
 }

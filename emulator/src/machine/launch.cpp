@@ -137,8 +137,28 @@ Packet packet_for(const Launch& launch, const km_kernel& kernel) {
   return packet;
 }
 
-// Maps memory that lasts for this launch, and notes it in `mapped`.
-void map_for_launch(Launch& launch, km_region region, List<Buffer*>& mapped) {
+// Returns false if a report ended the launch.
+[[gnu::noinline]] bool run_to_end(Launch& launch, const km_kernel& kernel, Packet& packet) {
+  if (setjmp(launch.escape)) return false;
+  write_arguments(launch, kernel);
+  const List<u8>& arguments = launch.device.arguments;
+  map_for_launch(
+      launch, packed_region(kArgumentsAddress, arguments.size, arguments.items, KM_ARGUMENTS, KM_READ, true));
+  map_for_launch(launch, packed_region(kPacketAddress, sizeof packet, reinterpret_cast<u8*>(&packet),
+                                       KM_RUNTIME, KM_READ, true));
+  for (u32 i = 0; i < launch.request.region_count; ++i) map_for_launch(launch, launch.request.regions[i]);
+  set_user_registers(launch);
+  attach_observers(launch);
+  constexpr u64 kFew = 8;
+  schedule(launch, launch.has(KM_FEW_RESIDENT) && !launch.has(KM_COOPERATIVE) ? kFew : capacity(launch));
+  launch.running = nullptr;
+  notify(launch, &Observer::finish_launch, launch);
+  return true;
+}
+
+}  // namespace
+
+void map_for_launch(Launch& launch, km_region region) {
   Memory& memory = launch.device.memory;
   if (!memory.is_free(region.address, region.size)) {
     if (!region.size) return;
@@ -151,34 +171,8 @@ void map_for_launch(Launch& launch, km_region region, List<Buffer*>& mapped) {
   Buffer* const buffer = memory.map(region);
   if (!buffer) out_of_host_memory(launch);
   buffer->is_operand = !region.is_workspace;
-  mapped.add(buffer);
+  launch.mapped.add(buffer);
 }
-
-// Returns false if a report ended the launch.
-[[gnu::noinline]] bool run_to_end(Launch& launch, const km_kernel& kernel, Packet& packet,
-                                  List<Buffer*>& mapped) {
-  if (setjmp(launch.escape)) return false;
-  write_arguments(launch, kernel);
-  const List<u8>& arguments = launch.device.arguments;
-  map_for_launch(
-      launch, packed_region(kArgumentsAddress, arguments.size, arguments.items, KM_ARGUMENTS, KM_READ, true),
-      mapped);
-  map_for_launch(
-      launch,
-      packed_region(kPacketAddress, sizeof packet, reinterpret_cast<u8*>(&packet), KM_RUNTIME, KM_READ, true),
-      mapped);
-  for (u32 i = 0; i < launch.request.region_count; ++i)
-    map_for_launch(launch, launch.request.regions[i], mapped);
-  set_user_registers(launch);
-  attach_observers(launch);
-  constexpr u64 kFew = 8;
-  schedule(launch, launch.has(KM_FEW_RESIDENT) && !launch.has(KM_COOPERATIVE) ? kFew : capacity(launch));
-  launch.running = nullptr;
-  notify(launch, &Observer::finish_launch, launch);
-  return true;
-}
-
-}  // namespace
 
 km_status run_launch(Device& device, const km_kernel& kernel, const km_launch& request) {
   Launch launch(device, kernel, request);
@@ -189,22 +183,23 @@ km_status run_launch(Device& device, const km_kernel& kernel, const km_launch& r
     device.profile.limits = wave_limits(launch, threads_in_block(request), kernel.scalar_registers);
   ++device.launches;
   device.held_back.size = 0;
-  launch.deadline = seconds_now() + request.time_limit;
+  const f64 now = seconds_now();
+  launch.deadline = now + request.time_limit;
+  launch.next_question = now + kSecondsBetweenQuestions;
   Packet packet = packet_for(launch, kernel);
-  List<Buffer*> mapped;
 
   // Another library in this process may have turned on flush-to-zero.
   fenv_t callers;
   fegetenv(&callers);
   fesetenv(FE_DFL_ENV);
-  const bool finished = run_to_end(launch, kernel, packet, mapped);
+  const bool finished = run_to_end(launch, kernel, packet);
   prefer_races(launch);
   fesetenv(&callers);
 
   notify(launch, &Observer::clean_up, launch);
   end_host_calls(device.host_calls, finished);
-  for (Buffer* buffer : mapped) device.memory.free(buffer);
-  mapped.release();
+  for (Buffer* buffer : launch.mapped) device.memory.free(buffer);
+  launch.mapped.release();
   release_workgroups(device, 1);
   device.clock += launch.instructions;
   return !finished ? KM_STOPPED : device.reports.size ? KM_REPORTED : KM_OK;

@@ -47,10 +47,12 @@ struct Launch {
   u64 instructions = 0;
   Buffer* recent[kRecentBuffers] = {};  // the allocations that instructions last used
 
+  List<Buffer*> mapped = {};  // for this launch alone
+
   Wave* running = nullptr;
   u64 started = 0;  // workgroups
   bool any_stuck = false;
-  f64 deadline = 0;
+  f64 deadline = 0, next_question = 0;
   u64 next_time_check = 0;
 
   // Once some wave seems to wait, stores keep a hash of global memory, and count its changes.
@@ -59,7 +61,7 @@ struct Launch {
   u64 grid_barriers_passed = 0, at_grid_barrier = 0;
 
   // An undefined value has decided an address or a branch, so what goes wrong next says nothing new.
-  bool derailed = false;
+  bool follows_undefined = false;
   u64 held_back_lanes = 0;  // of the load under way
   jmp_buf escape;
 
@@ -87,15 +89,18 @@ struct Where {
 // Ends the launch with a report on the running wave's current instruction.
 [[noreturn, gnu::cold, gnu::format(printf, 4, 5)]] void fault(Launch&, const char* kind, Where,
                                                               const char* format, ...);
-// The same for a sanitizer, except that it returns if the launch is to go on.
+// The same, except that it returns if the caller of the launch accepts the report.
+[[gnu::cold, gnu::format(printf, 4, 5)]] void fault_unless_accepted(Launch&, const char* kind, Where,
+                                                                    const char* format, ...);
+// A sanitizer's report, after which the launch goes on.
 [[gnu::cold, gnu::format(printf, 4, 5)]] void report(Launch&, const char* kind, Where, const char* format,
                                                      ...);
 // A report on a load that counts only if its value is used. The load gives undefined bits in these lanes.
 [[gnu::cold, gnu::format(printf, 5, 6)]] void hold_back(Launch&, u64 lanes, const char* kind, Where,
                                                         const char* format, ...);
-// Ends the launch with the report that was held back on the load at `origin`, if there is one.
-[[gnu::cold]] void report_held_back(Launch&, u32 origin);
-// For what is often a fault, and sometimes meant. The launch always goes on. An instruction warns once in it.
+// Makes the report that was held back on the load at `origin`. Returns whether there is one.
+[[gnu::cold]] bool report_held_back(Launch&, u32 origin);
+// For what is often a fault, and sometimes meant. An instruction warns once in a launch.
 [[gnu::cold, gnu::format(printf, 4, 5)]] void warn(Launch&, const char* kind, Where, const char* format, ...);
 // For a report on two waves that would be one on a target with 64 lanes.
 const char* wave_size_hint(const Wave&, u32 other_wave);
@@ -106,6 +111,8 @@ inline bool has_warned(const Launch& launch) {
 // Of a race and the uninitialised read that it led to, keeps only the race.
 void prefer_races(Launch&);
 
+// Maps memory until the launch ends.
+void map_for_launch(Launch&, km_region);
 // Works out the grid, unless HIP would refuse it.
 km_status check_shape(Launch&, const km_kernel&);
 km_status run_launch(Device&, const km_kernel&, const km_launch&);

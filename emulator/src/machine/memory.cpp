@@ -1,6 +1,7 @@
 #include "machine/memory.h"
 
 #include <sys/mman.h>
+#include <sys/resource.h>
 
 u64 Known::count_missing(u64 first, u64 count) const {
   u64 found = 0;
@@ -43,6 +44,23 @@ bool Known::copy_from(const u64* from, u64 size) {
 
 void Known::copy_to(u64* to, u64 size) const {
   if (bits) memcpy(to, bits, divide_up(size, u64{8}));
+}
+
+u64 Buffer::count_outside_views(u64 at, u64 bytes) const {
+  const u64 first = max(at, views_begin), end = min(at + bytes, views_end);
+  if (first >= end) return bytes;
+  if (!in_views) return bytes - (end - first);
+  each_word(first - views_begin, end - first,
+            [&](u64 word, u64 mask) { bytes -= __builtin_popcountll(mask & in_views[word]); });
+  return bytes;
+}
+
+// Reserving addresses costs nothing, unless a limit of the process counts them.
+static u64 usual_arena_size() {
+  rlimit addresses, data;
+  getrlimit(RLIMIT_AS, &addresses);
+  getrlimit(RLIMIT_DATA, &data);
+  return min(addresses.rlim_cur, data.rlim_cur) == RLIM_INFINITY ? u64{16} << 30 : u64{16} << 20;
 }
 
 // How many live allocations start at or below the address.
@@ -102,7 +120,10 @@ km_span Memory::nearest(u64 address) const {
 Buffer* Memory::map(const km_region& region) {
   Buffer buffer = {region.address, region.size, region.data, region.tag, km_access(region.access)};
   buffer.optional = region.optional;
-  buffer.gaps = region.gaps;
+  buffer.in_views = region.in_views;
+  buffer.views_begin = region.views_begin;
+  buffer.views_end = region.views_end;
+  buffer.whole_words = region.whole_words;
   buffer.callers_known = region.known;
   if (region.known ? !buffer.known.copy_from(region.known, region.size)
                    : !region.initialised && !buffer.known.forget_all(region.size))
@@ -116,13 +137,13 @@ Buffer* Memory::map(const km_region& region) {
 // Addresses are never used twice, so a stale pointer cannot reach newer memory. The gap after an allocation
 // keeps an overrun out of the next one.
 Buffer* Memory::allocate(u64 size, i64 tag, km_access access, u64 alignment) {
-  constexpr u64 kArenaSize = u64{16} << 30, kLeastGap = 64 << 10, kLargest = u64{1} << 40;
+  constexpr u64 kLeastGap = 64 << 10, kLargest = u64{1} << 40;
   if (size > kLargest) return nullptr;
   const u64 room = round_up(size + max(size, kLeastGap), kLeastGap) + round_up(alignment, kLeastGap);
   if (!arenas_.size || arenas_.end()[-1].size - arenas_.end()[-1].used < room) {
     u64 wanted = kFirstArena;
     for (const Arena& arena : arenas_) wanted += arena.size;
-    const u64 arena_size = max(room, kArenaSize);
+    const u64 arena_size = max(room, usual_arena_size());
     u8* const pages = static_cast<u8*>(map_pages(arena_size, wanted));
     if (!pages) return nullptr;
     arenas_.add({pages, arena_size, 0});

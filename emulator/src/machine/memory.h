@@ -11,9 +11,9 @@ constexpr u64 kPacketAddress = 0x2100'0000'0000;
 constexpr u64 kScratchBase = 0x3000'0000'0000;  // in gfx90a's scratch descriptor
 constexpr u64 kFirstArena = 0x3400'0000'0000;
 
-// One without gaps, whose bytes are all alike.
+// One whose bytes are all alike.
 inline km_region packed_region(u64 address, u64 size, u8* data, int64_t tag, u32 access, bool initialised) {
-  return {address, size, data, tag, access, initialised, false, nullptr, nullptr, nullptr};
+  return {address, size, data, tag, access, initialised, false, nullptr, nullptr, 0, 0, nullptr, false};
 }
 
 // Which bytes of an allocation are initialised.
@@ -48,10 +48,15 @@ struct Buffer {
   Known known = {};         // of an allocation
   u8* undefined = nullptr;  // of LDS and scratch, under the sanitizers: the undefined bits of each byte
   u32* lines = nullptr;     // during a launch: for each 64 bytes, where its list of accesses starts
-  const u64 *optional = nullptr, *gaps = nullptr;  // as in km_region
+  // As in km_region.
+  const u64 *optional = nullptr, *in_views = nullptr;
+  u64 views_begin = 0, views_end = 0;
+  bool whole_words = false;
   u64* callers_known = nullptr;
 
   bool holds(u64 at, u64 bytes = 1) const { return at - address < size && bytes <= size - (at - address); }
+  // How many of these bytes belong to no view.
+  u64 count_outside_views(u64 at, u64 bytes) const;
   km_span span() const { return {address, size, tag, KM_NO_TAG}; }
 };
 

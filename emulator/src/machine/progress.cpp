@@ -11,7 +11,12 @@ f64 seconds_now() {
 void check_time(Launch& launch) {
   if (launch.instructions < launch.next_time_check) return;
   launch.next_time_check = launch.instructions + (1 << 13);
-  if (seconds_now() > launch.deadline) fault(launch, "timeout", {}, "the kernel was still running");
+  const f64 now = seconds_now();
+  if (now > launch.deadline) fault(launch, "timeout", {}, "the kernel was still running");
+  if (now < launch.next_question || !launch.request.should_stop) return;
+  launch.next_question = now + kSecondsBetweenQuestions;
+  if (launch.request.should_stop())
+    fault(launch, "unfinished", {}, "the kernel was still running when it was stopped");
 }
 
 u64 read_clock(Wave& wave) {

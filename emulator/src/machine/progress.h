@@ -3,6 +3,9 @@
 
 #include "machine/launch.h"
 
+// The least time from the start of a launch, or from one call of its `should_stop`, to the next.
+constexpr f64 kSecondsBetweenQuestions = 0.05;
+
 f64 seconds_now();
 // The device's clock, which counts instructions. A loop that reads it never repeats itself.
 u64 read_clock(Wave&);

@@ -3,7 +3,7 @@
 
 namespace {
 
-// A launch that goes on keeps this many of each kind.
+// A launch keeps this many of each kind, unless some may be accepted: those must not crowd the others out.
 constexpr u64 kMaxReports = 100;
 
 bool is(const km_report& report, const char* kind) { return !strcmp(report.kind, kind); }
@@ -50,7 +50,9 @@ bool is_repeat(const Launch& launch, const char* kind, Where where) {
   u64 count = 0;
   for (const km_report& earlier : launch.device.reports) {
     if (!is(earlier, kind)) continue;
-    if (++count == kMaxReports || (offset < 0 && earlier.address == where.address)) return true;
+    if ((++count == kMaxReports && !launch.request.accepts) ||
+        (offset < 0 && earlier.address == where.address))
+      return true;
     if (offset < 0) continue;
     const bool by_source = where.related >= 0 && (is_uninitialised(earlier) || is(earlier, "missing-wait") ||
                                                   is(earlier, "inactive-lane") || is(earlier, "wave-size"));
@@ -60,24 +62,18 @@ bool is_repeat(const Launch& launch, const char* kind, Where where) {
   return false;
 }
 
-// A wave that runs ahead of a missing barrier reads memory that is not filled yet, and is stopped for that.
-// Letting the other waves catch up shows the race.
-void look_for_race(Launch& launch) {
-  List<km_report>& reports = launch.device.reports;
-  const u64 read = reports.size - 1;
-  if (setjmp(launch.escape) && reports.size > read + 1) {
-    const bool found = is_race(reports.end()[-1]);
-    if (found) reports[read] = reports.end()[-1];
-    reports.size = read + 1;
-    if (found) return;
-  }
-  launch.derailed = false;
-  while (true) {
-    launch.running->state = State::Ended;  // each gets one turn
-    Wave* const wave = launch.running->workgroup->find(State::Running);
-    if (!wave) break;
-    run_turn(*wave);
-  }
+bool has_report_at(const Launch& launch, const char* kind, i64 offset) {
+  for (const km_report& earlier : launch.device.reports)
+    if (earlier.offset == offset && is(earlier, kind)) return true;
+  return false;
+}
+
+// A fault that follows from an undefined address or branch says nothing new, unless that may be accepted.
+bool is_news(const Launch& launch, const char* kind) {
+  if (!launch.follows_undefined || launch.request.accepts || !strcmp(kind, "host-memory")) return true;
+  for (const km_report& earlier : launch.device.reports)
+    if (!earlier.is_warning) return false;
+  return true;
 }
 
 }  // namespace
@@ -92,22 +88,31 @@ void report_call(Device& device, const char* kind, u64 address, const char* form
 void fault(Launch& launch, const char* kind, Where where, const char* format, ...) {
   va_list arguments;
   va_start(arguments, format);
-  if (!launch.derailed) add_report(launch, kind, where, format, arguments);
+  if (is_news(launch, kind)) add_report(launch, kind, where, format, arguments);
   va_end(arguments);
   longjmp(launch.escape, 1);
 }
 
+void fault_unless_accepted(Launch& launch, const char* kind, Where where, const char* format, ...) {
+  const auto accepts = launch.request.accepts;
+  if (accepts && has_report_at(launch, kind, current_offset(launch))) return;
+  va_list arguments;
+  va_start(arguments, format);
+  if (is_news(launch, kind)) add_report(launch, kind, where, format, arguments);
+  va_end(arguments);
+  if (!accepts || !accepts(launch.device.reports.end() - 1)) longjmp(launch.escape, 1);
+}
+
 void out_of_host_memory(Launch& launch) {
-  fault(launch, "host-memory", {}, "the host has no memory for this launch");
+  fault(launch, "host-memory", {}, "the host has no memory for this launch%s", host_limit().text);
 }
 
 void report(Launch& launch, const char* kind, Where where, const char* format, ...) {
-  if (launch.has(KM_GO_ON) && is_repeat(launch, kind, where)) return;
+  if (is_repeat(launch, kind, where)) return;
   va_list arguments;
   va_start(arguments, format);
   add_report(launch, kind, where, format, arguments);
   va_end(arguments);
-  if (!launch.has(KM_GO_ON)) longjmp(launch.escape, 1);
 }
 
 void hold_back(Launch& launch, u64 lanes, const char* kind, Where where, const char* format, ...) {
@@ -122,16 +127,17 @@ void hold_back(Launch& launch, u64 lanes, const char* kind, Where where, const c
   device.held_back.add(device.reports.pop());
 }
 
-void report_held_back(Launch& launch, u32 origin) {
-  if (!launch.device.held_back.size) return;
+bool report_held_back(Launch& launch, u32 origin) {
+  if (!launch.device.held_back.size) return false;
   // LDS keeps no origins, so a value that comes from there may be any of them.
   Inst inst;
   const bool is_any = origin && look_at(launch, origin, inst) && inst.unit == Unit::Lds;
   for (const km_report& held : launch.device.held_back) {
     if (held.offset != origin && !is_any) continue;
-    launch.device.reports.add(held);
-    longjmp(launch.escape, 1);
+    if (!has_report_at(launch, held.kind, held.offset)) launch.device.reports.add(held);
+    return true;
   }
+  return false;
 }
 
 void warn(Launch& launch, const char* kind, Where where, const char* format, ...) {
@@ -146,17 +152,22 @@ void warn(Launch& launch, const char* kind, Where where, const char* format, ...
 
 void prefer_races(Launch& launch) {
   List<km_report>& reports = launch.device.reports;
-  if (!reports.size) return;
-  if (!launch.has(KM_GO_ON)) {
-    if (is(reports.end()[-1], "uninitialised") && launch.running) look_for_race(launch);
-    return;
-  }
   for (u64 i = reports.size; i--;) {
     const i64 read = reports[i].related;
     bool raced = false;
     for (const km_report& race : reports)
       raced |= is_race(race) && (race.offset == read || race.related == read);
     if (raced && is_uninitialised(reports[i])) reports.remove(i);
+  }
+  // A value that has been through LDS again no longer tells which read it came from. So the race leads.
+  km_report* effect = nullptr;
+  for (km_report& report : reports) {
+    if (!effect && is(report, "uninitialised")) effect = &report;
+    if (!effect || !is(report, "lds-race")) continue;
+    const km_report race = report;
+    report = *effect;
+    *effect = race;
+    return;
   }
 }
 

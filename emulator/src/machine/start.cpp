@@ -135,7 +135,7 @@ void start_wave(Launch& launch, Workgroup& workgroup, int index, u64 lanes) {
   wave.resume_at = launch.entry;
   wave.grid_barrier = 0;
   memset(wave.polls, 0, sizeof wave.polls);
-  wave.misled_by = 0;
+  wave.branched_on = 0;
   memset(wave.loading, 0, sizeof wave.loading);
   memcpy(wave.arrived, wave.issued, sizeof wave.issued);
   start_scalars(wave);

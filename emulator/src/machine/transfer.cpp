@@ -84,26 +84,67 @@ void observe(const Access& access) {
 }
 
 // An atomic on 16 bits is a compare-and-swap of 32, so one may reach past its element and change nothing
-// there.
-[[gnu::noinline]] void check_gaps(const Access& access) {
-  for (int lane : Each{access.lanes}) {
-    int in_gaps = 0;
-    each_word(access.at(lane), access.bytes,
-              [&](u64 word, u64 mask) { in_gaps += __builtin_popcountll(mask & access.buffer.gaps[word]); });
-    if (access.touch() == Touch::Write ? in_gaps : in_gaps == access.bytes)
-      fault(*access.wave.launch, "out-of-bounds", access.where(lane, access.at(lane)),
-            "a %d-byte store reaches a gap between the elements of a strided tensor", access.bytes);
-  }
+// there. So may the load before it, and a scalar load, which the compiler widens to whole dwords.
+[[gnu::cold]] void check_lane_in_views(const Access& access, int lane) {
+  const Buffer& buffer = access.buffer;
+  const bool is_scalar = access.inst.unit == Unit::ScalarMemory && !access.data;
+  const u64 at = is_scalar ? access.at(lane) - (buffer.address + access.at(lane)) % 4 : access.at(lane);
+  const u64 bytes = is_scalar ? 4 : access.bytes, outside = buffer.count_outside_views(at, bytes);
+  const bool may_overlap = is_scalar || access.touch() == Touch::Update ||
+                           (access.touch() == Touch::Read && buffer.whole_words && bytes == 4);
+  if (may_overlap ? outside < bytes : !outside) return;
+  Launch& launch = *access.wave.launch;
+  const Where where = access.where(lane, access.at(lane));
+  if (!access.data)
+    return warn(launch, "outside-view", where, "a %d-byte load reaches memory that no argument covers",
+                int(bytes));
+  const bool in_gap = buffer.in_views && at + bytes > buffer.views_begin && at + bytes <= buffer.views_end;
+  fault_unless_accepted(
+      launch, "out-of-bounds", where, "a %d-byte store reaches %s", access.bytes,
+      in_gap ? "a gap between the elements of the arguments" : "memory that no argument covers");
+}
+
+[[gnu::noinline]] void check_views(const Access& access) {
+  if (!access.data && (!access.wave.sanitize || has_warned(*access.wave.launch))) return;
+  access.each_run([&](int first, u64 at, u64 size) {
+    if (!access.buffer.count_outside_views(at, size)) return;
+    for (u64 lane = first; lane < first + size / access.bytes; ++lane) check_lane_in_views(access, lane);
+  });
+}
+
+// For a lane whose overrun is accepted. A byte that lies in no buffer loads as zero, and is not stored.
+[[gnu::cold]] void move_what_is_there(const Transfer& transfer, u64 address, int lane) {
+  u8 bytes[kMaxPacked] = {};
+  const auto each_byte = [&](auto visit) {
+    for (int i = 0; i < transfer.bytes; ++i)
+      if (Buffer* const buffer = transfer.wave.launch->device.memory.find(address + i))
+        visit(*buffer, address + i - buffer->address, bytes[i]);
+  };
+  each_byte([](Buffer& buffer, u64 at, u8& byte) { byte = buffer.data[at]; });
+  Buffer copy = {address, u64(transfer.bytes), bytes};
+  move(Access(transfer, copy, kGlobalSpace, 0, Row(0), u64{1} << lane));
+  for (int row = 0; transfer.result && row < transfer.rows(); ++row)
+    transfer.wave.define(transfer.result + row, u64{1} << lane, transfer.keep());
+  if (!transfer.data) return;
+  each_byte([](Buffer& buffer, u64 at, u8& byte) {
+    if (buffer.access == KM_READ) return;
+    buffer.data[at] = byte;
+    buffer.known.learn(at, 1);
+  });
 }
 
 void run_global(const Access& access) {
   Wave& wave = access.wave;
   const int first = lowest(access.lanes);
   const bool constant = access.buffer.access == KM_READ;
-  if (access.data && constant)
-    fault(*wave.launch, "input-written", access.where(first, access.at(first)),
-          "a store to memory that is only to be read");
-  if (access.data && access.buffer.gaps) check_gaps(access);
+  if (access.data && constant) {
+    fault_unless_accepted(*wave.launch, "input-written", access.where(first, access.at(first)),
+                          "a store to memory that is only to be read");
+    for (int lane : Each{access.lanes})
+      move_what_is_there(access, access.buffer.address + access.at(lane), lane);
+    return;
+  }
+  if (access.buffer.views_end) check_views(access);
   observe(access);
   access.data&& wave.launch->tracks_memory ? move_tracked(access) : move(access);
   Progress& progress = wave.workgroup->progress;
@@ -130,17 +171,20 @@ void out_of_bounds(Wave& wave, u64 address, int bytes, int lane) {
   const Where where = {inst.unit == Unit::ScalarMemory ? -1 : lane, address};
   const km_span near = wave.launch->device.memory.nearest(address);
   if (near.freed_by != KM_NO_TAG && address - near.address < near.size)
-    fault(*wave.launch, "use-after-free", where, "a %d-byte %s reaches memory that has been freed", bytes,
-          verb);
-  fault(*wave.launch, "out-of-bounds", where, kOutside, bytes, verb);
+    return fault_unless_accepted(*wave.launch, "use-after-free", where,
+                                 "a %d-byte %s reaches memory that has been freed", bytes, verb);
+  fault_unless_accepted(*wave.launch, "out-of-bounds", where, kOutside, bytes, verb);
 }
 
-Buffer& find_buffer(Wave& wave, u64 address, int bytes, int lane) {
+Buffer* find_buffer(Wave& wave, u64 address) {
   Launch& launch = *wave.launch;
   Buffer*& recent = launch.recent_buffer(*wave.current);
   if (!recent || !recent->holds(address)) recent = launch.device.memory.find(address);
-  if (!recent) out_of_bounds(wave, address, bytes, lane);
-  return *recent;
+  if (km_region more; !recent && launch.request.find_region && launch.request.find_region(address, &more)) {
+    map_for_launch(launch, more);
+    recent = launch.device.memory.find(address);
+  }
+  return recent;
 }
 
 // Each round takes the lanes that lie in the first one's buffer, within a 32-bit offset of it.
@@ -149,8 +193,14 @@ void Transfer::global(const Row& low, const Row& high, u64 lanes) const {
   while (lanes) {
     const int first = lowest(lanes);
     const u64 address = lanes_of(low)[first] | u64{lanes_of(high)[first]} << 32;
-    Buffer& buffer = find_buffer(wave, address, bytes, first);
-    if (!buffer.holds(address, bytes)) out_of_bounds(wave, address, bytes, first);
+    Buffer* const found = find_buffer(wave, address);
+    if (!found || !found->holds(address, bytes)) [[unlikely]] {
+      out_of_bounds(wave, address, bytes, first);
+      move_what_is_there(*this, address, first);
+      lanes &= lanes - 1;
+      continue;
+    }
+    Buffer& buffer = *found;
     const u64 base = max(address - buffer.address, kReach) - kReach;
     const u32 last = min(buffer.size - bytes - base, ones(32));
     Addresses offsets = {low, high};
@@ -165,7 +215,7 @@ void Transfer::global(const Row& low, const Row& high, u64 lanes) const {
 void Transfer::lds(const Row& offsets, u64 lanes) const {
   Buffer& lds = wave.workgroup->lds;
   const u64 outside = lanes_outside(*this, lds, offsets, lanes);
-  // No GPU faults here, so a launch that is to go on can. Such a store is dropped, and a load gives zero.
+  // No GPU faults here, so the launch goes on. Such a store is dropped, and a load gives zero.
   if (outside)
     report(*wave.launch, "out-of-bounds", {lowest(outside), lds.address + lanes_of(offsets)[lowest(outside)]},
            kOutside, bytes, verb_of(inst));
@@ -178,9 +228,12 @@ void Transfer::lds(const Row& offsets, u64 lanes) const {
 }
 
 void Transfer::scratch(const Row& offsets, u64 lanes) const {
-  if (!lanes) return;
-  if (const u64 outside = lanes_outside(*this, wave.scratch, offsets, lanes))
+  if (const u64 outside = lanes ? lanes_outside(*this, wave.scratch, offsets, lanes) : 0) {
     out_of_bounds(wave, wave.scratch.address + lanes_of(offsets)[lowest(outside)], bytes, lowest(outside));
+    if (result) load_zeros(outside);
+    lanes &= ~outside;
+  }
+  if (!lanes) return;
   Row used = 0;
   blend(used, offsets, lanes);
   if (const u32 end = __builtin_reduce_max(used) + bytes; end > wave.scratch_poisoned)

@@ -76,9 +76,10 @@ struct Access : Transfer {
   void write(u8* memory, const Row* from) const;
 };
 
-// The allocation that holds the byte at `address`; a fault if there is none.
-Buffer& find_buffer(Wave&, u64 address, int bytes, int lane);
-[[noreturn, gnu::cold]] void out_of_bounds(Wave&, u64 address, int bytes, int lane);
+// The allocation that holds the byte at `address`, or null.
+Buffer* find_buffer(Wave&, u64 address);
+// It returns only if the report is accepted.
+[[gnu::cold]] void out_of_bounds(Wave&, u64 address, int bytes, int lane);
 
 // The four scalar registers that describe a buffer to MUBUF and SMEM.
 struct BufferDescriptor {

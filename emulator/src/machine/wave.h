@@ -93,12 +93,12 @@ struct Wave {
     u64 address, changes;
   } polls[4];
   u64 grid_barrier;  // the one it waits at, counted from 1
-  Standing standing;
+  WaveClock order_clock;
   // How far it had got when it last came to a barrier, or signalled one.
   struct {
     u64 time, arrived, lds_issued, lds_arrived;
   } at_barrier;
-  u32 misled_by;  // a load with a report held back, on whose value the wave has branched
+  u32 branched_on;  // a load with a report held back, on whose value the wave has branched
 
   Buffer scratch;  // `size` bytes for each lane, one lane after another
   u64 scratch_mapped;

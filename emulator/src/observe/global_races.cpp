@@ -68,13 +68,13 @@ class GlobalRaces : public Observer {
     if (!access.data || access.inst.has(kFloatAtomic)) return false;
     const bool few = __builtin_popcountll(access.lanes) <= 4 || !nonzero(access.offsets - access.offsets[0]);
     if (scope != Scope::None)
-      return few || workgroup.written || wave.standing.observed || access.inst.has(kSwaps | kCompares);
+      return few || workgroup.written || wave.order_clock.observed || access.inst.has(kSwaps | kCompares);
     if (wave.launch->architecture.scoped_stores || access.bytes > 8) return false;
     const Counter counter = wave.launch->architecture.store_counter;
     const bool wrote_elsewhere =
         workgroup.wrote_several || (workgroup.written && workgroup.written != &access.buffer);
     // A wait with nothing but a store to wait for can only be a release.
-    const bool follows_store = wave.standing.last_store == wave.issued[counter] && workgroup.written;
+    const bool follows_store = wave.order_clock.last_store == wave.issued[counter] && workgroup.written;
     return few || ((wrote_elsewhere || follows_store) && wave.is_drained(counter));
   }
 
@@ -91,14 +91,14 @@ class GlobalRaces : public Observer {
     const Role role = touch == Touch::Read ? role_of(*wave.launch, inst) : Role::Plain;
     if (role == Role::Guess && !inst.memory.coherent) return;
     const Scope scope = scope_of(access, role);
-    if (writes_arrived(wave)) wave.standing.arrived = workgroup.clock;
+    if (writes_arrived(wave)) wave.order_clock.arrived = workgroup.clock;
     ++workgroup.clock;
 
     if (scope != Scope::None && access.result && !inst.has(kFloatAtomic))
       each_flag(access, [&](int, u64 place) { order.observe(wave, place); });
     // Some releases of the device library invalidate the cache before a grid barrier, and not after it. Its
     // caller is not to blame, so that barrier counts as an acquire.
-    if (access.buffer.tag == KM_RUNTIME) wave.standing.acquired = wave.standing.observed;
+    if (access.buffer.tag == KM_RUNTIME) wave.order_clock.acquired = wave.order_clock.observed;
     // The device library hands the runtime's memory and the heap from wave to wave in ways of its own.
     if (access.buffer.tag != KM_RUNTIME && access.buffer.tag != KM_HEAP) check(access, scope);
     if (may_signal(access, scope)) {
@@ -113,7 +113,7 @@ class GlobalRaces : public Observer {
     if (touch == Touch::Write) {
       workgroup.wrote_several |= workgroup.written && workgroup.written != &access.buffer;
       workgroup.written = &access.buffer;
-      wave.standing.last_store = wave.issued[counter_of(wave, inst)] + 1;
+      wave.order_clock.last_store = wave.issued[counter_of(wave, inst)] + 1;
     }
   }
 

@@ -88,7 +88,7 @@ struct RaceCheck {
   }
 
   bool precedes(u32 at, Touch earlier) const {
-    if (!wave.standing.observed) return false;
+    if (!wave.order_clock.observed) return false;
     const u32 other = wave_of(earlier, at);
     for (u32 index : Each{other == kSeveralWaves ? others(earlier) : u64{1} << other})
       if (launch.device.order.precedes({workgroup.clock - age_of(earlier, at), u32(workgroup.number), index},

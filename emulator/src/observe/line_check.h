@@ -133,11 +133,12 @@ struct LineCheck {
   [[gnu::noinline]] void check_fences(const Use& write, u64 line, u64 bytes) const {
     const Cures& cures = *launch.architecture.cures;
     const bool cached = launch.architecture.scoped_caches && write.scope != Scope::Device;
-    const Standing& standing = wave.standing;
+    const WaveClock& order_clock = wave.order_clock;
     const bool needs_acquire = use.touch == Touch::Read && use.scope != Scope::Device;
-    if (order.is_released(write.moment(), cached, needs_acquire ? standing.acquired : standing.observed))
+    if (order.is_released(write.moment(), cached,
+                          needs_acquire ? order_clock.acquired : order_clock.observed))
       return;
-    if (!order.is_released(write.moment(), cached, standing.observed))
+    if (!order.is_released(write.moment(), cached, order_clock.observed))
       return report(launch, "missing-fence", where(write, line, bytes),
                     "another workgroup wrote this byte and then signalled, with no release between: it needs "
                     "__threadfence() or a releasing atomic (%s)",
@@ -151,9 +152,9 @@ struct LineCheck {
   // Where a workgroup's waves have two caches between them, neither does a barrier.
   [[gnu::noinline]] void check_barrier_fences(const Use& write, u64 line, u64 bytes) const {
     const Cures& cures = *launch.architecture.cures;
-    const bool released = write.time <= wave.workgroup->waves[write.wave]->standing.arrived_before_barrier;
+    const bool released = write.time <= wave.workgroup->waves[write.wave]->order_clock.arrived_before_barrier;
     const bool acquired =
-        use.touch != Touch::Read || use.scope != Scope::None || write.time <= wave.standing.refreshed;
+        use.touch != Touch::Read || use.scope != Scope::None || write.time <= wave.order_clock.refreshed;
     if (!released || !acquired)
       report(launch, "missing-fence", where(write, line, bytes),
              "wave %d wrote this byte before a barrier that has no fence for global memory: it needs "
@@ -168,7 +169,7 @@ struct LineCheck {
     const bool is_alike = earlier.touch == use.touch && earlier.scope == use.scope;
     const bool overwrites = use.touch == Touch::Write && use.scope == Scope::None;
     if (is_near && earlier.wave == use.wave) return is_alike || overwrites;
-    if (is_near && earlier.time <= wave.workgroup->waves[earlier.wave]->standing.before_barrier) {
+    if (is_near && earlier.time <= wave.workgroup->waves[earlier.wave]->order_clock.before_barrier) {
       if (launch.spans_two_caches() && earlier.touch != Touch::Read && !both_atomic(earlier, use))
         check_barrier_fences(earlier, line, bytes);
       return is_alike || overwrites;
@@ -186,7 +187,7 @@ struct LineCheck {
     return earlier.offset == use.offset && earlier.workgroup == use.workgroup && earlier.wave == use.wave &&
            earlier.agreed == use.agreed &&
            earlier.time >
-               max(max(wave.standing.published, wave.at_barrier.time), wave.workgroup->barrier_time);
+               max(max(wave.order_clock.published, wave.at_barrier.time), wave.workgroup->barrier_time);
   }
 
   bool can_merge(const Use& a, const Use& b) const {

@@ -36,7 +36,7 @@ void Order::start_workgroup(Workgroup& workgroup) {
   workgroup.clock = workgroup.barrier_time = 0;
   workgroup.heard_in_lds = false;
   for (Wave* wave : workgroup) {
-    wave->standing = {};
+    wave->order_clock = {};
     wave->at_barrier = {};
   }
 }
@@ -51,31 +51,31 @@ void Order::pass_barrier(Workgroup& workgroup) {
   workgroup.heard_in_lds = false;
   for (Wave* wave : workgroup) {
     const bool ended = wave->state == State::Ended;
-    wave->standing.before_barrier = ended ? workgroup.clock : wave->at_barrier.time;
-    wave->standing.arrived_before_barrier = ended ? workgroup.clock : wave->at_barrier.arrived;
+    wave->order_clock.before_barrier = ended ? workgroup.clock : wave->at_barrier.time;
+    wave->order_clock.arrived_before_barrier = ended ? workgroup.clock : wave->at_barrier.arrived;
   }
-  const auto pool = [&](Knowledge Standing::* kind) {
+  const auto pool = [&](SignalId WaveClock::* kind) {
     // Most waves still know what the last barrier left them, and that is the oldest.
-    Knowledge oldest = workgroup.waves[0]->standing.*kind;
-    for (const Wave* wave : workgroup) oldest = min(oldest, wave->standing.*kind);
-    Knowledge all = oldest;
+    SignalId oldest = workgroup.waves[0]->order_clock.*kind;
+    for (const Wave* wave : workgroup) oldest = min(oldest, wave->order_clock.*kind);
+    SignalId all = oldest;
     for (const Wave* wave : workgroup)
-      if (wave->standing.*kind != oldest) all = join(all, wave->standing.*kind);
-    for (Wave* wave : workgroup) wave->standing.*kind = all;
+      if (wave->order_clock.*kind != oldest) all = join(all, wave->order_clock.*kind);
+    for (Wave* wave : workgroup) wave->order_clock.*kind = all;
   };
-  pool(&Standing::observed);
-  pool(&Standing::acquired);
+  pool(&WaveClock::observed);
+  pool(&WaveClock::acquired);
 }
 
-Knowledge Order::add(const Signal& signal) {
+SignalId Order::add(const Signal& signal) {
   if (is_full()) return 0;
   signals_.add(signal);
   return signals_.size - 1;
 }
 
-Knowledge Order::join(Knowledge a, Knowledge b) {
-  const Knowledge older = min(a, b), newer = max(a, b);
-  const Knowledge* const parents = signals_[newer].parents;
+SignalId Order::join(SignalId a, SignalId b) {
+  const SignalId older = min(a, b), newer = max(a, b);
+  const SignalId* const parents = signals_[newer].parents;
   if (!older || older == newer || parents[0] == older || parents[1] == older) return newer;
   return add({{}, 0, 0, {newer, older}});
 }
@@ -97,11 +97,11 @@ void Order::grow_flags() {
 }
 
 void Order::observe(Wave& wave, u64 place) {
-  Standing& standing = wave.standing;
-  const Knowledge signal = flag_count_ ? find_flag(place).signal : 0;
-  if (!signal || signal == standing.last_read) return;
-  standing.last_read = signal;
-  standing.observed = join(standing.observed, signal);
+  WaveClock& order_clock = wave.order_clock;
+  const SignalId signal = flag_count_ ? find_flag(place).signal : 0;
+  if (!signal || signal == order_clock.last_read) return;
+  order_clock.last_read = signal;
+  order_clock.observed = join(order_clock.observed, signal);
 }
 
 void Order::signal(Wave& wave, u64 place, bool carries_on) {
@@ -109,15 +109,15 @@ void Order::signal(Wave& wave, u64 place, bool carries_on) {
   Flag& flag = find_flag(place);
   flag_count_ += !flag.place;
   const Workgroup& workgroup = *wave.workgroup;
-  Standing& standing = wave.standing;
+  WaveClock& order_clock = wave.order_clock;
   const Signal signal = {wave.now(),
                          workgroup.barrier_time,
-                         standing.arrived,
-                         {standing.observed, carries_on ? flag.signal : 0}};
+                         order_clock.arrived,
+                         {order_clock.observed, carries_on ? flag.signal : 0}};
   // The lanes of one instruction share a signal where they can.
   const bool is_shared = !memcmp(&signal, &signals_.end()[-1], sizeof signal);
-  flag = {place, is_shared ? Knowledge(signals_.size - 1) : add(signal)};
-  standing.published = workgroup.clock;
+  flag = {place, is_shared ? SignalId(signals_.size - 1) : add(signal)};
+  order_clock.published = workgroup.clock;
   workgroups_[workgroup.number].signalled = true;
 }
 
@@ -131,18 +131,18 @@ void Order::observe_in_lds(Wave& wave, const Wave& other, u64 time) {
   if (heard[other.index] >= time) return;
   for (int i = 0; i < workgroup.wave_count; ++i) heard[i] = max(heard[i], workgroup.heard[other.index][i]);
   heard[other.index] = time;
-  Standing& standing = wave.standing;
-  standing.observed = add({{time, u32(workgroup.number), u32(other.index)},
-                           workgroup.barrier_time,
-                           time,
-                           {other.standing.observed, standing.observed}});
-  standing.acquired = join(standing.acquired, other.standing.acquired);
+  WaveClock& order_clock = wave.order_clock;
+  order_clock.observed = add({{time, u32(workgroup.number), u32(other.index)},
+                              workgroup.barrier_time,
+                              time,
+                              {other.order_clock.observed, order_clock.observed}});
+  order_clock.acquired = join(order_clock.acquired, other.order_clock.acquired);
 }
 
 void Order::write_back(Wave& wave) {
   Workgroup& workgroup = *wave.workgroup;
   if (is_full()) return;
-  wave.standing.published = ++workgroup.clock;
+  wave.order_clock.published = ++workgroup.clock;
   u32& last = workgroups_[workgroup.number].last_write_back;
   // It also covers the writes of waves that have signalled to this one through LDS.
   u64 covered = workgroup.barrier_time;
@@ -156,35 +156,35 @@ bool Order::precedes(const Moment& earlier, const Wave& wave) {
   const Workgroup& workgroup = *wave.workgroup;
   if (earlier.workgroup == workgroup.number) {
     if (int(earlier.wave) == wave.index ||
-        earlier.time <= workgroup.waves[earlier.wave]->standing.before_barrier)
+        earlier.time <= workgroup.waves[earlier.wave]->order_clock.before_barrier)
       return true;
     if (workgroup.heard_in_lds && earlier.time <= workgroup.heard[wave.index][earlier.wave]) return true;
   }
-  return is_full() || knows(wave.standing.observed, earlier);
+  return is_full() || knows(wave.order_clock.observed, earlier);
 }
 
-bool Order::is_released(const Moment& write, bool cached, Knowledge knowledge) {
+bool Order::is_released(const Moment& write, bool cached, SignalId signal_id) {
   if (is_full()) return true;
-  if (!cached) return knows(knowledge, write, true);
+  if (!cached) return knows(signal_id, write, true);
   for (u32 at = workgroups_[write.workgroup].last_write_back; write_backs_[at].at.time > write.time;) {
     const WriteBack& fence = write_backs_[at];
-    if ((fence.at.wave == write.wave || write.time <= fence.barrier) && knows(knowledge, fence.at))
+    if ((fence.at.wave == write.wave || write.time <= fence.barrier) && knows(signal_id, fence.at))
       return true;
     at = fence.earlier;
   }
   return false;
 }
 
-bool Order::knows(Knowledge knowledge, const Moment& earlier, bool once_arrived) {
-  if (!knowledge || is_cut_off(earlier.workgroup)) return false;
-  if (searches_[last_search_].root() != knowledge) last_search_ ^= 1;
+bool Order::knows(SignalId signal_id, const Moment& earlier, bool once_arrived) {
+  if (!signal_id || is_cut_off(earlier.workgroup)) return false;
+  if (searches_[last_search_].root() != signal_id) last_search_ ^= 1;
   Search& search = searches_[last_search_];
-  if (search.root() != knowledge) search.restart(knowledge);
+  if (search.root() != signal_id) search.restart(signal_id);
   return search.finds(*this, earlier, once_arrived);
 }
 
-void Order::Search::restart(Knowledge root) {
-  for (Knowledge signal : queue_) queued_[signal] = false;
+void Order::Search::restart(SignalId root) {
+  for (SignalId signal : queue_) queued_[signal] = false;
   for (const Found& found : found_) first_found_[found.workgroup] = 0;
   queue_.size = found_.size = visited_ = 0;
   enqueue(root_ = root);
@@ -197,17 +197,17 @@ void Order::Search::release() {
   first_found_.release();
 }
 
-void Order::Search::enqueue(Knowledge signal) {
+void Order::Search::enqueue(SignalId signal) {
   if (!signal || reach(queued_, signal)) return;
   queued_[signal] = true;
   queue_.add(signal);
 }
 
-void Order::Search::note(const Order& order, Knowledge number) {
+void Order::Search::note(const Order& order, SignalId number) {
   const Moment& at = order.signals_[number].at;
   u32& first = reach(first_found_, at.workgroup);
   for (u32 next = first; next; next = found_[next - 1].next) {
-    Knowledge& kept = found_[next - 1].signal;
+    SignalId& kept = found_[next - 1].signal;
     if (order.signals_[kept].at.wave != at.wave) continue;
     if (order.signals_[kept].at.time < at.time) kept = number;
     return;
@@ -220,9 +220,9 @@ bool Order::Search::finds(const Order& order, const Moment& earlier, bool once_a
   for (u32 next = reach(first_found_, earlier.workgroup); next; next = found_[next - 1].next)
     if (order.signals_[found_[next - 1].signal].follows(earlier, once_arrived)) return true;
   while (visited_ < queue_.size) {
-    const Knowledge number = queue_[visited_++];
+    const SignalId number = queue_[visited_++];
     const Signal& signal = order.signals_[number];
-    for (Knowledge parent : signal.parents) enqueue(parent);
+    for (SignalId parent : signal.parents) enqueue(parent);
     if (signal.at.workgroup) note(order, number);
     if (signal.at.workgroup == earlier.workgroup && signal.follows(earlier, once_arrived)) return true;
   }

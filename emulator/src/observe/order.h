@@ -16,16 +16,16 @@ struct Moment {
 };
 
 // A signal by its number, which stands for all that lies behind it too. 0 is nothing.
-using Knowledge = u32;
+using SignalId = u32;
 
 // A wave's place in the order.
-struct Standing {
-  Knowledge observed, acquired;  // what it has heard of: so far, and when it last invalidated its cache
-  Knowledge last_read;
+struct WaveClock {
+  SignalId observed, acquired;  // what it has heard of: so far, and when it last invalidated its cache
+  SignalId last_read;
   u64 arrived;     // its accesses up to this time have reached memory
   u64 published;   // the time of its last signal or fence
   u64 last_store;  // its ticket
-  Knowledge
+  SignalId
       invalidated[2];  // what it had heard of when it last invalidated its nearest cache, and its farthest
   // Its accesses up to these times came before the last barrier, and had reached memory by then.
   u64 before_barrier, arrived_before_barrier;
@@ -51,7 +51,7 @@ class Order {
   // Whether the access comes before what the wave does now.
   bool precedes(const Moment&, const Wave&);
   // Whether a write is known to have reached memory. A `cached` one needs a write-back for that.
-  bool is_released(const Moment&, bool cached, Knowledge);
+  bool is_released(const Moment&, bool cached, SignalId);
   // Whether its workgroup has ended without a signal, so that nothing will ever come after its accesses.
   bool is_cut_off(u32 workgroup) const { return workgroups_[workgroup].cut_off; }
   // The graph has reached its limit. From then on, order is not known.
@@ -63,7 +63,7 @@ class Order {
   struct Signal {
     Moment at;  // in workgroup 0, it only joins its parents
     u64 barrier, arrived;
-    Knowledge parents[2];
+    SignalId parents[2];
 
     bool follows(const Moment& earlier, bool once_arrived) const {
       // A signal that has been read has arrived itself.
@@ -82,38 +82,38 @@ class Order {
   };
   struct Flag {
     u64 place;
-    Knowledge signal;
+    SignalId signal;
   };
 
   // Walks the graph from one signal, nearest first, and only as far as the questions need.
   class Search {
    public:
-    Knowledge root() const { return root_; }
-    void restart(Knowledge root);
+    SignalId root() const { return root_; }
+    void restart(SignalId root);
     bool finds(const Order&, const Moment&, bool once_arrived);
     void release();
 
    private:
     // The latest signal of each wave that has been found, in a list for each workgroup.
     struct Found {
-      Knowledge signal;
+      SignalId signal;
       u32 workgroup, next;
     };
 
-    void enqueue(Knowledge);
-    void note(const Order&, Knowledge);
+    void enqueue(SignalId);
+    void note(const Order&, SignalId);
 
-    Knowledge root_ = 0;
-    List<Knowledge> queue_;
+    SignalId root_ = 0;
+    List<SignalId> queue_;
     u64 visited_ = 0;
     List<bool> queued_;  // by signal
     List<Found> found_;
     List<u32> first_found_;  // by workgroup, counted from 1
   };
 
-  bool knows(Knowledge, const Moment&, bool once_arrived = false);
-  Knowledge add(const Signal&);
-  Knowledge join(Knowledge, Knowledge);
+  bool knows(SignalId, const Moment&, bool once_arrived = false);
+  SignalId add(const Signal&);
+  SignalId join(SignalId, SignalId);
   Flag& find_flag(u64 place);
   void grow_flags();
 

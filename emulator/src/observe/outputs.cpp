@@ -5,7 +5,7 @@ namespace {
 
 class Outputs : public Observer {
   void finish_launch(Launch& launch) override {
-    if (launch.derailed || launch.has(KM_MORE_FOLLOW)) return;
+    if (launch.follows_undefined || launch.has(KM_MORE_FOLLOW)) return;
     for (const Buffer* output : launch.device.memory.outputs()) {
       if (!output->known.missing) continue;
       u64 first = 0, count = 0;

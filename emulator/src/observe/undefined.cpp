@@ -38,7 +38,7 @@ void Wave::pass_origin(const Operand& to, int from) {
 }
 
 void undefined_use(Wave& wave, int reg, const char* use, Where where) {
-  report_held_back(*wave.launch, wave.origins[reg].offset);
+  if (report_held_back(*wave.launch, wave.origins[reg].offset)) return;
   if (wave.origins[reg].offset) where.related = wave.origins[reg].offset;
   if (wave.origins[reg].beyond)
     return warn(*wave.launch, "wave-size", where,
@@ -51,14 +51,14 @@ void undefined_use(Wave& wave, int reg, const char* use, Where where) {
 
 void undefined_decision(Wave& wave, int reg, const char* use, Where where) {
   undefined_use(wave, reg, use, where);
-  wave.launch->derailed |= !wave.origins[reg].inactive;
+  wave.launch->follows_undefined |= !wave.origins[reg].inactive;
 }
 
 // A wave that branches on a spare read does no harm until it stores.
 void undefined_branch(Wave& wave, int reg, Where where) {
   for (const km_report& held : wave.launch->device.held_back) {
     if (held.offset != wave.origins[reg].offset) continue;
-    wave.misled_by = held.offset;
+    wave.branched_on = held.offset;
     return;
   }
   undefined_decision(wave, reg, "a branch", where);

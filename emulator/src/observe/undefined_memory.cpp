@@ -96,7 +96,7 @@ void learn(const Access& access) {
 void copy_undefined(const Access& access, int row, const Row& undefined, u64 lanes) {
   Launch& launch = *access.wave.launch;
   Buffer& buffer = access.buffer;
-  report_held_back(launch, access.wave.origins[access.data + row].offset);
+  if (report_held_back(launch, access.wave.origins[access.data + row].offset)) return;
   Where where = access.where(lowest(lanes), access.at(lowest(lanes)));
   if (const u32 origin = access.wave.origins[access.data + row].offset) where.related = origin;
   warn(launch, "uninitialised-copy", where, "bytes that were never initialised are copied to global memory");
@@ -177,8 +177,8 @@ class UndefinedMemory : public Observer {
       if (access.data) learn(access);
       return;
     }
-    if (access.wave.misled_by && access.data && access.space != kScratchSpace)
-      report_held_back(*access.wave.launch, access.wave.misled_by);
+    if (access.wave.branched_on && access.data && access.space != kScratchSpace)
+      report_held_back(*access.wave.launch, access.wave.branched_on);
     switch (access.touch()) {
       case Touch::Read:
         return watch_load(access);

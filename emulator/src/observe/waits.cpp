@@ -77,6 +77,6 @@ void wait_for(Wave& wave, WaitCounts counts) {
     wait_until(wave, counter, counts.left[counter]);
   if (counts.left[kSmem] == 0) wait_until(wave, kSmem, 0);
   wave.watched &= ~kWatchLoads;
-  if (writes_arrived(wave)) wave.standing.arrived = wave.workgroup->clock;
+  if (writes_arrived(wave)) wave.order_clock.arrived = wave.workgroup->clock;
   for (u64 registers : wave.loading) wave.watched |= registers;
 }

@@ -24,7 +24,7 @@ void stop(Wave& wave, const Inst& inst) {
 // What a barrier orders is what the wave has done by now.
 void come_to_barrier(Wave& wave) {
   const u64 time = wave.workgroup->clock;
-  wave.at_barrier = {time, writes_arrived(wave) ? time : wave.standing.arrived, wave.issued[kLdsCounter],
+  wave.at_barrier = {time, writes_arrived(wave) ? time : wave.order_clock.arrived, wave.issued[kLdsCounter],
                      wave.arrived[kLdsCounter]};
 }
 

@@ -57,7 +57,7 @@ void grid_barrier(Wave& wave, const Inst& inst) {
   wave.workgroup->progress.loop.reads_others = true;
   if (wave.grid_barrier <= launch.grid_barriers_passed) {
     if (wave.sanitize) launch.device.order.observe(wave, place());
-    wave.standing.acquired = wave.standing.observed;  // as for the device library's barrier in memory
+    wave.order_clock.acquired = wave.order_clock.observed;  // as for the device library's barrier in memory
     wave.grid_barrier = 0;
     return issue(wave, inst, kLdsCounter, {});
   }

@@ -55,18 +55,20 @@ void load_scalars(Wave& wave, const Inst& inst) {
   u8* const undefined = reinterpret_cast<u8*>(wave.s_undefined + inst.dst.reg);
   for (int i = 0; i < inst.dst.count; ++i) wave.s[inst.dst.reg + i] = wave.s_undefined[inst.dst.reg + i] = 0;
   if (bytes) {
-    const Buffer& buffer = find_buffer(wave, address, bytes, -1);
-    const u64 first = address - buffer.address, available = min<u64>(bytes, buffer.size - first);
+    const Buffer* const buffer = find_buffer(wave, address);
+    const u64 first = buffer ? address - buffer->address : 0;
+    const u64 available = buffer ? min<u64>(bytes, buffer->size - first) : 0;
     // The compiler widens a uniform load of less than a dword. The bytes that it gains must go unused.
-    if (bytes - available >= (bytes < 4 ? 1 : 4)) out_of_bounds(wave, address, bytes, -1);
-    if (available < bytes && wave.sanitize) {
+    if (bytes - available >= (bytes < 4 ? 1 : 4)) {
+      out_of_bounds(wave, address, bytes, -1);
+    } else if (available < bytes && wave.sanitize) {
       memset(undefined + available, 255, bytes - available);
       wave.pass_origin(inst.dst);
     }
     // No observer has anything to say about constant memory, which is what most of these read.
-    if (buffer.access == KM_READ && !buffer.known.missing)
-      memcpy(values, buffer.data + first, available);
-    else
+    if (buffer && buffer->access == KM_READ && !buffer->known.missing)
+      memcpy(values, buffer->data + first, available);
+    else if (buffer)
       load_bytes(wave, inst, address, available, values, undefined);
   }
   if (const int width = 8 * inst.meaning->bytes; inst.has(kSigned))

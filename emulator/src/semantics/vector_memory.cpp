@@ -185,15 +185,16 @@ void write_back(Wave& wave, const Inst& inst) {
 // A loop that keeps invalidating its cache is waiting to see another workgroup's store.
 void invalidate(Wave& wave, const Inst& inst) {
   note_poll(wave, KM_NO_ADDRESS);
-  Standing& standing = wave.standing;
+  WaveClock& order_clock = wave.order_clock;
   if (inst.memory.coherent) {
-    standing.invalidated[0] = standing.observed;
-    standing.refreshed = wave.workgroup->barrier_time;
+    order_clock.invalidated[0] = order_clock.observed;
+    order_clock.refreshed = wave.workgroup->barrier_time;
   }
-  if (inst.memory.device_wide) standing.invalidated[1] = standing.observed;
+  if (inst.memory.device_wide) order_clock.invalidated[1] = order_clock.observed;
   // gfx1100 has an instruction for each cache, and an acquire takes both.
-  if (standing.invalidated[0] == standing.observed && standing.invalidated[1] == standing.observed)
-    standing.acquired = standing.observed;
+  if (order_clock.invalidated[0] == order_clock.observed &&
+      order_clock.invalidated[1] == order_clock.observed)
+    order_clock.acquired = order_clock.observed;
   issue(wave, inst, kVmem, {});
 }
 

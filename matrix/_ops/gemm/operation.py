@@ -10,12 +10,12 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from kernelmatrix._documents import closed
+from kernelmatrix._base.documents import closed
+from kernelmatrix._base.paths import KERNELS
 from kernelmatrix._ops.ck import Checkout
 from kernelmatrix._ops.gemm import edges, host
 from kernelmatrix._ops.gemm.problem import GemmProblem
 from kernelmatrix._ops.gemm.rules import ELEMENT_BYTES, RULES
-from kernelmatrix._paths import KERNELS
 from kernelmatrix.operation import (
     Axis,
     Dispatch,

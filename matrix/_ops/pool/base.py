@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from kernelmatrix._documents import closed
+from kernelmatrix._base.documents import closed
 from kernelmatrix._ops.pool.edges import edge_problems
 from kernelmatrix._ops.pool.expect import expected_outputs, with_channels_first
 from kernelmatrix._ops.pool.inputs import INPUTS, make_input

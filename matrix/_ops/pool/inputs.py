@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from kernelmatrix._errors import UsageError, not_one_of
+from kernelmatrix._base.errors import UsageError, not_one_of
 from kernelmatrix._ops.pool.problem import PoolProblem, span_of
 from kernelmatrix.reference import fill_uniform, numpy_dtype
 from kernelmatrix.reference._formats import Array, Format, format_of

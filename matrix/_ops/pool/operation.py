@@ -9,12 +9,12 @@ from typing import Any
 
 from numpy.typing import NDArray
 
-from kernelmatrix._ops.pool import heuristic, launch, tile, variants, vast
+from kernelmatrix._base.paths import CONFIGS, KERNELS
+from kernelmatrix._ops.pool import heuristic, launch, sparse_input, tile, variants
 from kernelmatrix._ops.pool.base import Pooling, dims_of
 from kernelmatrix._ops.pool.expect import window_of
 from kernelmatrix._ops.pool.inputs import make_input
 from kernelmatrix._ops.pool.problem import PoolProblem
-from kernelmatrix._paths import CONFIGS, KERNELS
 from kernelmatrix.operation import Axis, Dispatch, Instance, Launch, Naming, Size, TensorType, Value, rule
 from kernelmatrix.reference import Expected
 
@@ -31,8 +31,8 @@ def trait_combo(instance: Instance) -> str:
     return "{reduce_op}_{output_index}_{propagate_nan}_{pooling_dim}".format_map(instance.values).lower()
 
 
-def _is_vast(problem: PoolProblem) -> bool:
-    return problem == vast.VAST[len(problem.size)]
+def _is_sparse(problem: PoolProblem) -> bool:
+    return problem == sparse_input.PROBLEMS[len(problem.size)]
 
 
 @rule
@@ -69,10 +69,10 @@ class Pool(Naming, Dispatch, Pooling):
     def make_inputs(
         self, name: str, instance: Instance, problem: PoolProblem, seed: int
     ) -> Mapping[str, NDArray[Any]]:
-        if _is_vast(problem):
+        if _is_sparse(problem):
             return {
-                "x": vast.spread(
-                    make_input(name, vast.compact(problem), instance.number_format, seed), problem
+                "x": sparse_input.spread(
+                    make_input(name, sparse_input.compact(problem), instance.number_format, seed), problem
                 )
             }
         # The small tensors of derived problems serve every reduction, and take longer to make than to pool.
@@ -88,8 +88,8 @@ class Pool(Naming, Dispatch, Pooling):
     def reference(
         self, instance: Instance, problem: PoolProblem, inputs: Mapping[str, NDArray[Any]]
     ) -> Mapping[str, Expected]:
-        if _is_vast(problem):
-            problem, inputs = vast.compact(problem), {"x": vast.gather(inputs["x"], problem)}
+        if _is_sparse(problem):
+            problem, inputs = sparse_input.compact(problem), {"x": sparse_input.gather(inputs["x"], problem)}
         return super().reference(instance, problem, inputs)
 
     def derived_problems(self, instance: Instance) -> Sequence[PoolProblem]:
@@ -144,17 +144,17 @@ class Pool(Naming, Dispatch, Pooling):
         return [f"test_pooling_tile_engine_{'_'.join(words)}"]
 
     def probes(self, instances: Sequence[Instance]) -> Iterator[tuple[Instance, PoolProblem, str]]:
-        """One vast problem for each variant that takes it. An index could not hold its offsets."""
+        """One huge problem for each variant that takes it. An index could not hold its offsets."""
         firsts: dict[tuple[str, int], Instance] = {}
         for instance in instances:
             key = instance["variant"], dims_of(instance)
             if (
                 key not in firsts
                 and not instance["output_index"]
-                and self.applies(instance, vast.VAST[key[1]])
+                and self.applies(instance, sparse_input.PROBLEMS[key[1]])
             ):
                 firsts[key] = instance
-        return ((instance, vast.VAST[dims], "uniform") for (_, dims), instance in firsts.items())
+        return ((instance, sparse_input.PROBLEMS[dims], "uniform") for (_, dims), instance in firsts.items())
 
     def size(self, instance: Instance, problem: PoolProblem) -> Size:
         # Every lane of a block works through whole steps, however few of them hold an output or a tap.
@@ -166,7 +166,7 @@ class Pool(Naming, Dispatch, Pooling):
         # Fitted to the emulator's CPU time: a launch, each tap, and each thread's set-up and merge.
         seconds = 1.2e-4 + outputs * (4e-9 * taps + 1.3e-7 * block_n / width)
         plain = super().size(instance, problem)
-        return Size(nbytes=plain.nbytes, work=plain.work, seconds=seconds, sparse=_is_vast(problem))
+        return Size(nbytes=plain.nbytes, work=plain.work, seconds=seconds, sparse=_is_sparse(problem))
 
     def inputs_behind(
         self, problem: PoolProblem, inputs: Mapping[str, NDArray[Any]], coordinates: Sequence[int]

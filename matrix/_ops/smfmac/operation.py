@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from kernelmatrix._base.paths import KERNELS
 from kernelmatrix._ops.smfmac.problem import PATTERNS, SparseProblem
-from kernelmatrix._paths import KERNELS
 from kernelmatrix.operation import Axis, Instance, Launch, Operation, Pointer, Size, Sizes, Target, rule
 from kernelmatrix.reference import Expected, round_to
 from kernelmatrix.reference._sparse import expected_product

@@ -4,7 +4,7 @@ import os
 import sys
 
 if "ziglang" not in sys.orig_argv:
-    from kernelmatrix._devices import hip
+    from kernelmatrix._device.gpus import hip
     from support.hip_cards import Cards
 
     hip._libraries = lambda: [None]  # any library that loads

@@ -3,11 +3,11 @@
 from collections.abc import Mapping, Sequence
 from string import Template
 
+from kernelmatrix._base.paths import KERNELS
 from kernelmatrix._ops.pool.base import dims_of
 from kernelmatrix._ops.pool.operation import trait_combo
 from kernelmatrix._ops.pool.problem import PoolProblem
 from kernelmatrix._ops.pool.tile import TILE_FORMAT
-from kernelmatrix._paths import KERNELS
 from kernelmatrix.operation import Instance
 
 Files = Mapping[str, str]

@@ -11,11 +11,11 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from kernelmatrix._base.paths import KERNELS
 from kernelmatrix._ops.ck import MAX_INDEX, Checkout, amd_only
 from kernelmatrix._ops.pool.base import dims_of
 from kernelmatrix._ops.pool.operation import Pool, plain_only
 from kernelmatrix._ops.pool.problem import PoolProblem
-from kernelmatrix._paths import KERNELS
 from kernelmatrix.operation import Instance, Launch, Pointer, Value
 from kernelmatrix.reference import Expected
 

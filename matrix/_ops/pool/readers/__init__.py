@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from kernelmatrix._errors import UsageError
+from kernelmatrix._base.errors import UsageError
 from kernelmatrix._ops.pool.problem import PoolProblem
 from kernelmatrix._ops.pool.readers.onnx_model import read_model
 from kernelmatrix._ops.pool.readers.text import read_text

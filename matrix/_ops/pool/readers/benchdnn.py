@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
-from kernelmatrix._errors import not_one_of
+from kernelmatrix._base.errors import not_one_of
 from kernelmatrix._ops.pool.problem import PoolProblem
 from kernelmatrix._ops.pool.readers.axis import Axis, problem_of
 

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 from functools import lru_cache
 
-from kernelmatrix._errors import not_one_of, suggest
+from kernelmatrix._base.errors import not_one_of, suggest
 from kernelmatrix._ops.pool.problem import PoolProblem
 from kernelmatrix._ops.pool.readers.axis import Axis, problem_of
 

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from kernelmatrix._errors import Missing, UsageError, not_one_of
+from kernelmatrix._base.errors import Missing, UsageError, not_one_of
 from kernelmatrix._ops.pool.problem import PoolProblem
 from kernelmatrix._ops.pool.readers.axis import Axis, problem_of
 

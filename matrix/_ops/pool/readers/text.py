@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 from pathlib import Path
 
-from kernelmatrix._errors import UsageError
+from kernelmatrix._base.errors import UsageError
 from kernelmatrix._ops.pool.problem import PoolProblem
 from kernelmatrix._ops.pool.readers import benchdnn, miopen, onednn_log
 

@@ -1,0 +1,29 @@
+"""The options that make a value of Checks. Every run of pytest loads this file, so it imports nothing of ours."""
+
+from argparse import ArgumentTypeError
+from collections.abc import Callable
+from contextlib import suppress
+
+#: In seconds.
+DEFAULT_TIMEOUT = 600.0
+_MAX_SECONDS = 10_000_000
+
+
+def add_check_options(add: Callable[..., object], *, timeout: str, prefix: str = "--") -> None:
+    """`timeout` says what that option limits."""
+    switches = {
+        "strict": "fail on warnings too, and run workgroups in reverse order as well",
+        "no-sanitize": "switch the emulator's sanitizers off",
+        "coverage": "count which lines of the kernels run, and what they cost",
+    }
+    for name, meaning in switches.items():
+        add(f"{prefix}{name}", action="store_true", help=meaning)
+    add(f"{prefix}known-faults", metavar="FILE", help="findings to accept")
+    add(f"{prefix}timeout", type=_seconds, metavar="SECONDS", help=timeout)
+
+
+def _seconds(text: str) -> float:
+    with suppress(ValueError):
+        if 0 < float(text) <= _MAX_SECONDS:
+            return float(text)
+    raise ArgumentTypeError(f'"{text}" is not a number of seconds over 0 and up to {_MAX_SECONDS:,}')

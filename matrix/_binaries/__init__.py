@@ -1,1 +1,0 @@
-"""Compiled files: the GPU code in them, its kernels, and their parameters."""

@@ -1,1 +1,0 @@
-"""Running cases: the one generic check, and the pytest-xdist plugins around it."""

@@ -1,0 +1,1 @@
+"""The one reader of compiled files: ELF, offload bundles, DWARF and C++ names."""

@@ -1,0 +1,1 @@
+"""Where machine code runs. context.py is the way in."""

@@ -1,0 +1,1 @@
+"""Real GPUs, through HIP and CUDA."""

@@ -1,0 +1,1 @@
+"""The other end of the HIP runtime that is preloaded into unchanged programs."""

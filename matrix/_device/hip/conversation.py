@@ -1,0 +1,246 @@
+"""What one process's HIP runtime asks and tells. emulator/hip/messages.h lists the messages.
+
+The device is in that process. This side reads code objects for it, and records what happens.
+"""
+
+import os
+import re
+import socket
+import sys
+from collections.abc import Callable, Iterator
+from dataclasses import replace
+from functools import lru_cache, partial
+from pathlib import Path
+from typing import Any
+from urllib.parse import unquote
+
+from kernelmatrix._base.digests import named_digests
+from kernelmatrix._base.errors import describe_exception
+from kernelmatrix._base.paths import cache_root
+from kernelmatrix._code.amdgpu import Image
+from kernelmatrix._code.bundles import NoCodeForTarget, code_object_for
+from kernelmatrix._code.elf import BadCodeObject
+from kernelmatrix._device.context import Context, kernel_use
+from kernelmatrix._device.emulator.machine import Emulator
+from kernelmatrix._device.emulator.module import image_struct, kernel_struct
+from kernelmatrix._device.hip.call_sites import Call
+from kernelmatrix._model.findings import Finding, Site
+from kernelmatrix._model.results import Counts, KernelUse
+
+#: Of hipError_t.
+_INVALID_IMAGE, _NO_BINARY_FOR_GPU = 200, 209
+#: The libraries in these are the machine's, and no part of a program.
+_SYSTEM = ("/usr/", "/lib", "/opt/rocm", f"{sys.base_prefix}/lib/", f"{sys.prefix}/lib/")
+
+
+class Programs:
+    """What the processes of one case share: a forked child goes on with the numbers of its parent."""
+
+    def __init__(self, context: Context, *, digests: bool) -> None:
+        #: With `digests`, the record gets those of the programs' files.
+        self.context, self.digests = context, digests
+        self.images: list[Image] = []
+        self.kernels: list[tuple[Image, str, KernelUse]] = []
+
+
+class Conversation:
+    def __init__(self, device: Emulator, connection: socket.socket, process: int) -> None:
+        self._device, self._ffi, self._lib = device, device.ffi, device.lib
+        self._connection, self._incoming, self.process = connection, connection.makefile("rb"), process
+        #: Empty until the process has said it.
+        self.case = ""
+        #: By number, the launches that HIP refused, and whose error the program has not read.
+        self._refusals: dict[int, Finding] = {}
+        self._refused = 0
+        self._findings: dict[object, Finding] = {}
+
+    def hold(self, programs_of: Callable[[str], Programs]) -> None:
+        """Until the process has gone."""
+        record = None
+        try:
+            for topic, question in self._questions():
+                if topic == self._lib.KM_JOIN:
+                    self.case = unquote(question)
+                    self._programs = programs_of(self.case)
+                    self._context = self._programs.context
+                    record = self._context.record
+                if (answer := self._answer(topic, question)) is not None:
+                    self._connection.sendall(self._pack("km_answer", 0, len(answer)) + answer)
+        except ConnectionError:  # the process was killed, which its status will say
+            pass
+        except Exception as error:  # the process ends too, but its parent may not care
+            if record:
+                record.add(Finding.named("exception", describe_exception(error)))
+        finally:
+            for refusal in self._refusals.values():
+                message = f"{refusal.message}. It never ran, and the program did not read the error"
+                self._context.record.add(replace(refusal, warns=False, message=message))
+            self._incoming.close()
+
+    def _questions(self) -> Iterator[tuple[int, bytes]]:
+        size = self._ffi.sizeof("km_question")
+        while len(data := self._incoming.read(size)) == size:
+            header, _ = self._unpack("km_question", data)
+            yield header.topic, self._receive(header.size)
+
+    def _answer(self, topic: int, question: bytes) -> bytes | None:
+        lib, context = self._lib, self._context
+        record, thread = context.record, (self.process, 0)
+        match topic:
+            case lib.KM_LAUNCHING:
+                record.start(thread, self._programs.kernels[self._number(question)[0]][2])
+                if not record.order_matters:
+                    record.doubt_order()  # the memory is in that process, so nothing here can rewind it
+            case lib.KM_LAUNCHED:
+                self._count(*self._number(question))
+                record.end(thread)
+            case lib.KM_ERROR_READ:
+                if refusal := self._refusals.pop(self._number(question)[0], None):
+                    record.add(refusal)
+            case lib.KM_TIMED:
+                record.note("the times of HIP events count emulated instructions: they are not GPU time")
+            case lib.KM_HELLO:
+                flags, has_known = context.flags(reverse=context.reversed), bool(context.checks.known_faults)
+                return self._pack("km_hello", flags, has_known, context.target.encode())
+            case lib.KM_LOAD | lib.KM_SURVEY:
+                return self._load(self._unpack("km_bundle", question)[0], only_look=topic == lib.KM_SURVEY)
+            case lib.KM_SYMBOL | lib.KM_KERNEL:
+                number, text = self._number(question)
+                image, name = self._programs.images[number], text.decode(errors="replace")
+                if topic == lib.KM_KERNEL:
+                    return self._describe(image, name)
+                symbol = image.exported.get(name)
+                return self._pack("km_segment", symbol.address, symbol.size) if symbol else b""
+            case lib.KM_ACCEPTS:
+                return self._pack("km_subject", bool(record.label(self._finding(question)).known))
+            case lib.KM_REFUSED:
+                return self._refuse(question)
+            case lib.KM_REPORT:
+                record.add(self._finding(question))
+                return b""
+            case lib.KM_JOIN:
+                return b""
+        return None
+
+    def _load(self, bundle: Any, *, only_look: bool) -> bytes:
+        record, target = self._context.record, self._context.target
+        try:
+            image = code_object_for(target, partial(self._read_memory, bundle.start, bundle.most_bytes))
+            if only_look:
+                return b""
+            described, segments, memory = image_struct(self._ffi, image, bundle.module_address)
+        except NoCodeForTarget as error:
+            check, code, others = "no-code", _NO_BINARY_FOR_GPU, ", ".join(error.others) or "the host"
+            why = f"the program has no code for {target}, only for {others}. "
+            why += f"Give another --target, or compile with --offload-arch={target}"
+        except BadCodeObject as error:
+            check, code, why = "bad-code-object", _INVALID_IMAGE, str(error)
+        else:
+            if self._programs.digests:
+                record.name_programs(named_digests(self._files(bundle.start), self._context.root))
+            self._programs.images.append(image)
+            head = self._pack("km_loaded", 0, self._programs.images.index(image), described[0])
+            return b"".join([head, self._ffi.buffer(segments), memory])
+        if only_look:
+            record.why_idle = why
+        else:
+            record.add(Finding.named(check, why))
+        return self._pack("km_loaded", code)
+
+    def _files(self, bundle: int) -> Iterator[Path]:
+        """The program, its own libraries, and the file that the bundle lies in."""
+        maps = os.fsdecode(Path(f"/proc/{self.process}/maps").read_bytes())
+        for low, high, modes, path in re.findall(r"(?m)^(\w+)-(\w+) (\S+) \S+ \S+ \d+ +(/.*)", maps):
+            is_own = "x" in modes and not path.startswith((*_SYSTEM, f"{cache_root().resolve()}/"))
+            if (is_own or int(low, 16) <= bundle < int(high, 16)) and Path(path).is_file():
+                yield Path(path)
+
+    def _describe(self, image: Image, symbol: str) -> bytes:
+        try:
+            if symbol not in image.kernels:
+                return b""
+            kernel, info = kernel_struct(self._ffi, image, symbol), image.kernels[symbol]
+        except BadCodeObject as error:
+            self._context.record.add(Finding.named("bad-code-object", str(error)))
+            return b""
+        entry = image, symbol, replace(kernel_use(image, symbol, {}), lines=self._named_lines(image, symbol))
+        self._programs.kernels.append(entry)
+        figures = (info.resources[name] % 2**32 for name in ("registers", "lds", "scratch"))
+        number = self._programs.kernels.index(entry)
+        head = self._pack("km_function", kernel[0], number, *figures, info.wave, info.whole_workgroups)
+        return head + b"".join(self._pack("km_parameter", *each[:2]) for each in info.parameters or ())
+
+    def _named_lines(self, image: Image, symbol: str) -> list[str]:
+        if not (faults := [fault for fault in self._context.checks.known_faults if fault.source]):
+            return []
+        code = image.exported.get(symbol)
+        lines = image.lines.within(code.address, code.size) if code else ()
+        return [line for line in lines if any(fault.names_line([line]) for fault in faults)]
+
+    def _count(self, number: int, profile: bytes) -> None:
+        if profile:
+            (image, symbol, _), (limits, steps) = (
+                self._programs.kernels[number],
+                self._unpack("km_wave_limits", profile),
+            )
+            if steps:
+                self._context.record.count(Counts(image.data, symbol, steps, self._device.limits_of(limits)))
+
+    def _refuse(self, question: bytes) -> bytes:
+        told, calls = self._unpack("km_told", question)
+        if told.returns_error and _call(calls.partition(b"\0")[0]).uses_result():
+            self._context.record.add(self._finding(question))
+            return b""
+        self._refused += 1
+        self._refusals[self._refused] = self._finding(question)
+        return self._pack("km_subject", self._refused)
+
+    def _finding(self, question: bytes) -> Finding:
+        """A loop may give one report a million times, so each is put into words once."""
+        told, rest = self._unpack("km_told", question)
+        report, texts = told.report, rest.split(b"\0")[:3]
+        key = self._ffi.string(report.kind), told.kernel, report.offset, report.related, texts[0]
+        if key not in self._findings:
+            call, allocation, free = calls = list(map(_call, texts))
+            names = {
+                report.near.tag: f"memory from {allocation.function}",
+                report.near.freed_by: free.function,
+            }
+            image, symbol, _ = self._programs.kernels[told.kernel] if told.kernel >= 0 else (None, "", None)
+            finding = self._device.finding(report, symbol, image, {t: n for t, n in names.items() if t >= 0})
+            roles = "launched by" if symbol else "called by", "allocated by", "freed by"
+            details = {role: str(each) for role, each in zip(roles, calls, strict=True) if each.function}
+            finding = replace(finding, details=details)
+            if not finding.at:  # the host's call is at fault
+                at = Site(source=call.source)
+                finding = replace(finding, at=at, place=at.line or str(call).partition("\n")[0])
+            self._findings[key] = finding
+        return self._findings[key]
+
+    def _read_memory(self, start: int, available: int, offset: int, size: int) -> bytes:
+        """Of the process, which waits for an answer."""
+        if (size := min(size, available - offset, 2**63 - start - offset)) <= 0:
+            return b""
+        self._connection.sendall(self._pack("km_answer", start + offset, size))
+        return self._receive(size)
+
+    def _receive(self, size: int) -> bytes:
+        if len(data := self._incoming.read(size)) < size:
+            raise ConnectionResetError
+        return data
+
+    def _pack(self, kind: str, *fields: object) -> bytes:
+        return bytes(self._ffi.buffer(self._ffi.new(f"{kind}*", fields)))
+
+    def _unpack(self, kind: str, data: bytes) -> tuple[Any, bytes]:
+        """The struct, and what follows it."""
+        return self._ffi.from_buffer(f"{kind}*", data), data[self._ffi.sizeof(kind) :]
+
+    def _number(self, question: bytes) -> tuple[int, bytes]:
+        subject, rest = self._unpack("km_subject", question)
+        return subject.number, rest
+
+
+@lru_cache(maxsize=1024)
+def _call(text: bytes) -> Call:
+    return Call(os.fsdecode(text))

@@ -1,0 +1,128 @@
+"""The socket that a run's HIP processes talk to, and the environment in which they find it."""
+
+import errno
+import os
+import resource
+import select
+import socket
+import struct
+import threading
+from collections.abc import Callable, Mapping
+from contextlib import suppress
+from pathlib import Path
+
+from kernelmatrix._base.paths import cache_root
+from kernelmatrix._device.context import Context
+from kernelmatrix._device.emulator.build import find_hip_runtime
+from kernelmatrix._device.emulator.machine import emulator
+from kernelmatrix._device.hip.conversation import Conversation, Programs
+
+#: Holds the socket's name in a program's environment.
+ADDRESS_VARIABLE = "_KERNELMATRIX_SERVER"
+#: Descriptors that are left for reading the programs' files.
+_SPARE_FILES = 16
+
+
+class Server:
+    """It serves from `start` to `close`. `context_of` takes the id of a process's case."""
+
+    def __init__(self, target: str, context_of: Callable[[str], Context], *, digests: bool) -> None:
+        self._device, self._context_of, self._digests = emulator(target), context_of, digests
+        self._programs: dict[Context, Programs] = {}
+        self._opened: list[int] = []
+        self.preloaded = [self._preloadable(path) for path in find_hip_runtime(cache_root() / "emulator")]
+        self.name = f"kernelmatrix-{os.urandom(16).hex()}"
+        self._listener = socket.socket(socket.AF_UNIX)
+        self._listener.bind(f"\0{self.name}")
+        self._listener.listen(socket.SOMAXCONN)
+        self._closing, self._close = socket.socketpair()
+        self._acceptor = threading.Thread(target=self._accept, daemon=True)
+        self._clients: dict[Conversation, tuple[socket.socket, threading.Thread]] = {}
+        #: The limit of the host that has kept a process out, in words.
+        self.trouble = ""
+
+    def environment(self, given: Mapping[str, str]) -> dict[str, str]:
+        preloaded = " ".join([given.get("LD_PRELOAD", ""), *self.preloaded]).strip()
+        return {**given, "LD_PRELOAD": preloaded, ADDRESS_VARIABLE: self.name}
+
+    def start(self) -> None:
+        """After the program has started, which keeps the limit on open files that this raises."""
+        _, most = resource.getrlimit(resource.RLIMIT_NOFILE)
+        with suppress(ValueError):
+            resource.setrlimit(resource.RLIMIT_NOFILE, (most, most))
+        if not self._acceptor.ident:
+            self._acceptor.start()
+
+    @property
+    def connected(self) -> dict[int, str]:
+        """By process, its case. A process stays here until all that it said is recorded."""
+        return {each.process: each.case for each in list(self._clients)}
+
+    def close(self) -> None:
+        """Each process that is still there ends in its next launch, or in the one that it is in."""
+        self._close.close()
+        if self._acceptor.ident:
+            self._acceptor.join()
+        self._listener.close()
+        self._closing.close()
+        for connection, thread in list(self._clients.values()):
+            with suppress(OSError):
+                connection.shutdown(socket.SHUT_RDWR)
+            thread.join()
+        while self._opened:
+            os.close(self._opened.pop())
+
+    def _preloadable(self, library: Path) -> str:
+        """LD_PRELOAD has no way to write a space or a colon, nor has a list of CMake for the others."""
+        if set(" :;[]").isdisjoint(str(library)):
+            return str(library)
+        self._opened.append(os.open(library, os.O_RDONLY))
+        return f"/proc/{os.getpid()}/fd/{self._opened[-1]}"
+
+    def _accept(self) -> None:
+        waiting, (most_files, _) = select.poll(), resource.getrlimit(resource.RLIMIT_NOFILE)
+        for each in self._listener, self._closing:
+            waiting.register(each, select.POLLIN)
+        try:
+            while self._listener.fileno() in dict(waiting.poll()):
+                connection, _ = self._listener.accept()
+                if connection.fileno() + _SPARE_FILES > most_files > 0:
+                    raise OSError(errno.EMFILE, os.strerror(errno.EMFILE))
+                self._admit(connection)
+        except (OSError, RuntimeError) as error:  # Python raises the second for want of a thread
+            limit = (
+                f"`ulimit -n {most_files}`" if isinstance(error, OSError) else "`ulimit -u` or `ulimit -v`"
+            )
+            self.trouble = (
+                f"{len(self._clients)} processes use HIP at once, and {limit} allows no more: {error}"
+            )
+            self._listener.close()
+
+    def _admit(self, connection: socket.socket) -> None:
+        process, user, _ = struct.unpack(
+            "3i", connection.getsockopt(socket.SOL_SOCKET, socket.SO_PEERCRED, 12)
+        )
+        if os.getuid() not in (user, 0):  # any user can reach a socket that is not a file
+            connection.close()
+            return
+        conversation = Conversation(self._device, connection, process)
+
+        def serve() -> None:
+            with connection:
+                conversation.hold(self._programs_of)
+            del self._clients[conversation]
+
+        self._clients[conversation] = connection, (thread := threading.Thread(target=serve, daemon=True))
+        try:
+            thread.start()
+        except RuntimeError:
+            del self._clients[conversation]
+            raise
+
+    def _programs_of(self, case: str) -> Programs:
+        context = self._context_of(case)
+        return self._programs.setdefault(context, Programs(context, digests=self._digests))
+
+    def forget(self, context: Context) -> None:
+        """A large program's code objects are not kept beyond its case."""
+        self._programs.pop(context, None)

@@ -1,0 +1,80 @@
+"""The launches of one case, each with its kernel and its arguments."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from typing import NamedTuple
+
+import numpy as np
+
+from kernelmatrix._device.arguments import Packed, pack
+from kernelmatrix._device.emulator.module import Packet, Region
+from kernelmatrix._model.findings import KernelFault
+from kernelmatrix._model.launch import (
+    DEFAULT_KERNEL,
+    Kernel,
+    Launch,
+    Launches,
+    Tensor,
+    each_launch,
+    is_empty,
+    three_axes,
+    workspaces,
+)
+
+#: What a workspace holds at first: NaN in every float format that has it so, and -1 in every integer.
+_UNINITIALISED = 0xFF
+
+
+class Step(NamedTuple):
+    launch: Launch
+    kernel: Kernel
+    arguments: Packed
+    #: Such as "launch 2 of 3, scatter<float>". Empty for a case's only launch.
+    label: str
+
+
+def steps_of(code: Sequence[Kernel], launches: Launches) -> list[Step]:
+    """Without those that launch nothing."""
+    kernels, steps = {kernel.name: kernel for kernel in code}, []
+    launches = each_launch(launches)
+    for number, launch in enumerate(launches, 1):
+        if is_empty(launch):
+            continue
+        name = launch.kernel or DEFAULT_KERNEL
+        if name not in kernels:
+            raise ValueError(
+                f'the kernel "{name}" was not built, as launch() did not name it when it was asked before the build'
+            )
+        label = f"launch {number} of {len(launches)}{name and ', '}{name}" if len(launches) > 1 else ""
+        with labelled(label):
+            steps.append(Step(launch, kernels[name], pack(kernels[name], launch.args), label))
+    return steps
+
+
+def packet_of(
+    step: Step, addresses: Mapping[str, int], regions: Sequence[Region], *, more_follow: bool
+) -> Packet:
+    launch, arguments = step.launch, step.arguments.at(addresses)
+    shape = three_axes(launch.grid), three_axes(launch.block)
+    return Packet(step.kernel.symbol, *shape, arguments, regions, int(launch.lds), more_follow=more_follow)
+
+
+@contextmanager
+def labelled(label: str) -> Iterator[None]:
+    """Makes a fault say which launch it is of."""
+    try:
+        yield
+    except KernelFault as fault:
+        if label:
+            fault.args = (f"{label}: {fault}",)
+        raise
+
+
+def with_workspaces(launches: Launches, tensors: Mapping[str, Tensor]) -> Mapping[str, Tensor]:
+    sizes = {name: size for name, size in workspaces(launches).items() if name not in tensors}
+    if not sizes:
+        return tensors
+    fresh = {
+        name: Tensor(np.full(size, _UNINITIALISED, np.uint8), "workspace") for name, size in sizes.items()
+    }
+    return {**fresh, **tensors}

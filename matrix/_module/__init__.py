@@ -1,1 +1,0 @@
-"""`kernelmatrix.compile`: kernels to launch by hand, from a test or a notebook."""

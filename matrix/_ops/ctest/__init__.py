@@ -1,1 +1,0 @@
-"""The tests of a CMake build, as the instances of a matrix."""

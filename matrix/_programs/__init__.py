@@ -1,1 +1,0 @@
-"""Unchanged HIP programs on the emulator: the other end of the runtime that is preloaded into them."""

@@ -1,1 +1,0 @@
-"""`pytest --km-target`: other people's Triton tests on the emulator."""

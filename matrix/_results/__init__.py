@@ -1,0 +1,1 @@
+"""Results: their one writer, their one verdict, and the ways to read them."""

@@ -1,0 +1,1 @@
+"""The ways in. A suite has cases, and runs them in a Context."""

@@ -1,0 +1,1 @@
+"""Operations as a suite: the one generic check, under pytest-xdist."""

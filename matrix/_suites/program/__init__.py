@@ -1,0 +1,1 @@
+"""`kernelmatrix run`: one unchanged program as a suite."""

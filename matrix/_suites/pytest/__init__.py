@@ -1,0 +1,1 @@
+"""`pytest --km-target`: tests of Triton's kernels and of `kernelmatrix.compile` as a suite."""

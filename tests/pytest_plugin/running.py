@@ -1,0 +1,29 @@
+"""Runs pytest on the suites in suite/."""
+
+import os
+import subprocess
+import sys
+from pathlib import Path
+
+SUITE = Path(__file__).with_name("suite")
+#: In a user's own folder, whose `out` gets the results.
+PYTEST = [sys.executable, "-B", "-m", "pytest", "--km-target=gfx942", "--km-out=out"]
+
+
+def plain_pytest(folder, *arguments, expect):
+    done = subprocess.run([*PYTEST, *arguments], cwd=folder, capture_output=True, text=True)
+    assert done.returncode == expect, done.stdout + done.stderr
+    return done.stdout + done.stderr
+
+
+def run_pytest(*arguments, cwd=SUITE, expect, env=None):
+    command = [sys.executable, "-B", "-m", "pytest", "-c", os.devnull, "--rootdir", cwd, "-pno:cacheprovider"]
+    done = subprocess.run(
+        [*command, *map(str, arguments)],
+        cwd=cwd,
+        env=os.environ | (env or {}),
+        capture_output=True,
+        text=True,
+    )
+    assert done.returncode == expect, done.stdout + done.stderr
+    return done.stdout + done.stderr

@@ -1,1 +1,0 @@
-../../../matrix/_documents.py
