@@ -126,6 +126,14 @@ class Record:
         key = kernel.name, kernel.digest
         self._kernels[key] = kernel, self._kernels.get(key, (kernel, 0))[1] + 1
 
+    def take_in(self, outcome: Outcome) -> None:
+        """What the kernels of an inner run's case did. Its own verdict is for its caller to heed."""
+        for kernel in (each for each in outcome.kernels for _ in range(each.launches)):
+            self.start(thread := (os.getpid(), 0), kernel)
+            self.end(thread)
+        for finding in (each for each in (*outcome.findings, *outcome.warnings) if each.kernel):
+            self.keep(finding)
+
     @_event
     def end(self, thread: tuple[int, int]) -> None:
         self.running.pop(thread, None)

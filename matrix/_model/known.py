@@ -6,7 +6,7 @@ from fnmatch import fnmatchcase
 from pathlib import Path
 
 from kernelmatrix._base.documents import closed, load_document
-from kernelmatrix._code.names import signature_of
+from kernelmatrix._code.names import short_name, signature_of
 from kernelmatrix._model.check_table import CHECKS, Kind, Needs, check_named
 from kernelmatrix._model.findings import Finding
 
@@ -70,11 +70,11 @@ class KnownFault:
         )
 
     def _names_kernel(self, name: str) -> bool:
-        """With or without its parameters, its template's arguments and its namespaces."""
+        """As a symbol, or with or without its parameters, its template's arguments and its namespaces."""
         bare = signature_of(name).name
         plain = bare.partition("<")[0]
         return not self.kernel or bool(
-            name and _any(self.kernel, [name, bare, plain, plain.rpartition("::")[2]])
+            name and _any([*map(short_name, self.kernel)], [name, bare, plain, plain.rpartition("::")[2]])
         )
 
     def would_show(self, *, emulated: bool, sanitize: bool, strict: bool) -> bool:
@@ -107,7 +107,7 @@ def _any(globs: Sequence[str], texts: Iterable[str]) -> bool:
 
 
 def _with_ends(paths: Iterable[str]) -> Iterator[str]:
-    """`a/b/k.hip` is `b/k.hip` and `k.hip` too, so that an entry holds in any checkout."""
+    """`a/b/k.hip` is `./a/b/k.hip`, `b/k.hip` and `k.hip` too, so that an entry holds in any checkout."""
     for path in paths:
-        parts = path.split("/")
+        parts = f"./{path}".split("/")
         yield from ("/".join(parts[at:]) for at in range(len(parts)))

@@ -81,6 +81,7 @@ def faulty(tmp_path_factory):
         ("test_before_the_start", "buffer-range", "element -2 of source, before the start"),
         ("test_past_a_view", "out-of-bounds", "element 60 of target, past the end"),
         ("test_into_a_gap", "out-of-bounds", "element 8 of target, in a gap"),
+        ("test_past_a_view_of_a_tensor_whose_address_was_taken", "out-of-bounds", "element 32 of target"),
         ("test_marked", "out-of-bounds", "element 60 of source"),
         ("test_caught", "out-of-bounds", "faulty.py:14"),
         ("test_in_a_fixture", "out-of-bounds", "# the copy"),
@@ -135,9 +136,14 @@ def test_every_config_is_a_case(tmp_path):
         f"test_in_place [short] add_to(BLOCK=64, {settings}": "at [383], is 1.0 here and 2.0 with add_to(BLOCK=128",
         "test_a_config_that_does_not_fit product(DEPTH=2048, num_warps=4, num_stages=1)": "Hardware limit: 65536",
     }
+    for mask in "one", "most", "many":
+        expected[f"test_beside_a_mask [{mask}]"] = "configs-differ"
+        expected[f"test_beside_a_mask [{mask}] scores(ERROR=0.02, num_warps=4, num_stages=3)"] = (
+            "elements of y differ"
+        )
     assert others.keys() == expected.keys()
     assert all(words in others[name] for name, words in expected.items())
-    assert "autotuned configs: 11 passed, 2 failed, 1 gated" in said
+    assert "autotuned configs: 17 passed, 5 failed, 1 gated" in said
 
 
 def test_configs_may_be_sampled_and_left_uncompared():

@@ -145,6 +145,15 @@ def test_what_happens_outside_any_test_fails_the_run(write, tmp_path, conftest, 
     merged(tmp_path, 1)
 
 
+@pytest.mark.parametrize(("body", "status"), [("good()", 0), ("hidden()", 1)])
+def test_a_run_around_pytest_hears_of_its_kernels(write, tmp_path, body, status):
+    write(f"def test_it(): {body}")
+    done = kernelmatrix(
+        "run", "--", "sh", "-c", '"$@"; true', "-", *PYTEST, "-n1", cwd=tmp_path, expect=status
+    )
+    assert "1 launch of 1 kernel" in done.stderr
+
+
 def test_a_plugin_cannot_turn_a_failure_into_a_pass(write, tmp_path):
     write("def pytest_sessionfinish(session): session.exitstatus = 0", "conftest.py")
     write("def test_it(): bad()")

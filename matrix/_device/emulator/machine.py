@@ -12,7 +12,7 @@ from typing import Any
 from kernelmatrix._base.errors import Missing
 from kernelmatrix._base.paths import cache_root
 from kernelmatrix._code.amdgpu import Image
-from kernelmatrix._code.names import short_name
+from kernelmatrix._code.names import short_name, signature_of
 from kernelmatrix._device.emulator.build import find_interface, find_library
 from kernelmatrix._model.findings import Finding, Site
 
@@ -133,7 +133,9 @@ class Emulator:
             memory=self._memory_in_words(report, {**self._names, **(names or {})}) if has_address else "",
             at=at,
             other=other,
-            place=(at and at.line) or kernel,
+            # Without lines, the instances of a template may repeat one warning a hundred times.
+            place=(at and at.line)
+            or (signature_of(kernel).name.partition("<")[0] if report.is_warning else kernel),
         )
 
     def site(self, image: Image | None, offset: int) -> Site | None:

@@ -172,7 +172,9 @@ class Runner:
     def _doing(self, output: Output, awaited: Mapping[Test, str], closed: int, wanted: int) -> str:
         running = [test for test, ending in output.endings.items() if not ending.verdict]
         for test in running[:1]:
-            kernels = "".join(f" in {name}" for name in list(self._context(test).record.running.values())[:1])
+            kernels = "".join(
+                f" in {name:.100}" for name in list(self._context(test).record.running.values())[:1]
+            )
             return f"{min(closed, wanted):,} of {wanted:,} tests have ended; {test.name} is running{kernels}"
         return next(
             (f"waiting for {what}, which {test.name} left" for test, what in awaited.items() if what), "ctest"

@@ -51,7 +51,6 @@ def unpack(data: bytes, *, remote: bool) -> Assignment:
     theirs, _, message = data.partition(b"\n")
     if theirs.decode() != (ours := version("kernelmatrix")):
         raise Missing(f"{os.uname().nodename} has kernelmatrix {ours}. Install {theirs.decode()} there.")
-    assignment: Assignment
     assignment, operation_files, rows, listed = pickle.loads(message)
     for path, digest in assignment.files.items():
         if not remote and digest_of_files([Path(path)]) != digest:
@@ -69,7 +68,7 @@ def unpack(data: bytes, *, remote: bool) -> Assignment:
     wanted = {(instances[n].operation, text) for n, text, _ in listed}
     problems = {(operation, text): operation._parse_problem(text) for operation, text in wanted}
     cases = [Case(instances[n], problems[instances[n].operation, text], inputs) for n, text, inputs in listed]
-    return replace(assignment, request=request, cases=cases, code=code)
+    return Assignment(**vars(assignment) | {"request": request, "cases": cases, "code": code})
 
 
 def _arrived(origin: str, files: Mapping[str, bytes], folder: Path) -> str:

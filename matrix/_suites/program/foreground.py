@@ -111,7 +111,7 @@ class Foreground:
 
     def _show_life(self, awaited: str, seconds: float) -> None:
         record = self._context.record
-        doing = [f"running {name}" for name in list(record.running.values())[:1]]
+        doing = [f"running {name:.100}" for name in list(record.running.values())[:1]]
         doing += [f"the program has ended, so waiting for {awaited}"] if awaited else []
         if doing or not os.isatty(0):  # or the program may be waiting for someone to type
             self._say(

@@ -15,6 +15,7 @@ from kernelmatrix._base.digests import digest_of, digest_of_files
 from kernelmatrix._base.errors import Exit, KernelMatrixError
 from kernelmatrix._base.words import count
 from kernelmatrix._coverage.words import coverage_in_words
+from kernelmatrix._device.record import Record
 from kernelmatrix._model.findings import Finding
 from kernelmatrix._model.manifest import FAILURES_ONLY, InstanceEntry, Selected, Tested
 from kernelmatrix._model.results import Outcome, Planned, Result, Status, status_of
@@ -38,7 +39,9 @@ _NOTHING_TO_RUN = (pytest.ExitCode.USAGE_ERROR, pytest.ExitCode.NO_TESTS_COLLECT
 
 
 class Collector:
-    def __init__(self, watch: Watch, out: Path | None) -> None:
+    def __init__(self, watch: Watch, out: Path | None, outer: Record | None) -> None:
+        """`outer` is the record of a run around this one, as where pytest is a test of ctest."""
+        self._outer = outer
         self._watch, self._out, self._target = watch, out, watch.context.target
         self._tests: list[str] = []
         #: By test: its own result, and then its configs'.
@@ -137,6 +140,8 @@ class Collector:
             if earlier[0].bad:
                 return
             self._has_repeats = True
+        if self._outer:
+            self._outer.take_in(outcomes[""])
         case, repeat = case_of_test(test, self._target), self._repeat(test)
         self._done[test] = [
             self._results.add(case_of_config(case, name) if name else case, outcome, lambda _: repeat)

@@ -13,6 +13,7 @@ from kernelmatrix._base.errors import KernelMatrixError, Missing, UsageError
 from kernelmatrix._base.paths import DEFAULT_FOLDER
 from kernelmatrix._device.context import Context
 from kernelmatrix._device.emulator.machine import emulator
+from kernelmatrix._device.family import enclosing_context
 from kernelmatrix._model.checks import Checks
 from kernelmatrix._model.targets import find_target
 from kernelmatrix._suites.pytest.absent import Absent
@@ -30,7 +31,7 @@ _emulated: list[str] = []
 def start(config: pytest.Config) -> None:
     options = config.known_args_namespace
     try:
-        context = _context(options)
+        context, outer = _context(options), enclosing_context()
         advice = _what_to_install(context)
         if advice and any(map(find_spec, SUPPORTED)):
             raise Missing(advice)
@@ -48,7 +49,7 @@ def start(config: pytest.Config) -> None:
     register(watch := Watch(config, context), "kernelmatrix-watch")
     register(Judge(watch), "kernelmatrix-judge")
     out = Path(options.km_out or DEFAULT_FOLDER).absolute() if options.km_out or options.km_coverage else None
-    register(Collector(watch, out), "kernelmatrix-collector")
+    register(Collector(watch, out, outer.record if outer else None), "kernelmatrix-collector")
 
 
 def _open_to_triton(config: pytest.Config, target: str) -> None:

@@ -65,6 +65,12 @@ def test_reads_past_a_view():
     copy[(1,)](ones(100)[:60], ones(64), 0, 64)
 
 
+def test_past_a_view_of_a_tensor_whose_address_was_taken():
+    rows = ones(4, 32)
+    assert rows.data_ptr() % 16 == 0
+    copy[(1,)](ones(64), rows[0], 0, 64)
+
+
 def test_past_a_view():
     copy[(1,)](ones(64), ones(100)[:60], 0, 64)
 

@@ -172,6 +172,9 @@ def test_a_table_of_pointers_a_tuple_and_scalars():
     table, y = torch.tensor([part.data_ptr() for part in parts], device="cuda"), torch.empty(2, device="cuda")
     gather[(2,)](table, y, (torch.full((1,), 10.0, device="cuda"), -200), 0.5, 3 << 32)
     assert y.tolist() == [-186.5, -184.5]
+    whole = torch.arange(8.0, device="cuda")  # the table points beside an argument, in its storage
+    gather[(1,)](torch.tensor([whole[6:].data_ptr()], device="cuda"), y, (whole[1:2], 0), 1.0, 1 << 32)
+    assert y[0] == 8
 
 
 @triton.jit

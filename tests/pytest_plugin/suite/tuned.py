@@ -51,3 +51,15 @@ def test_a_config_that_does_not_fit():
     a, b, c = (torch.rand(shape, device="cuda") for shape in ((32, 2048), (2048, 32), (32, 32)))
     product[(1,)](a.half(), b.half(), c)
     torch.testing.assert_close(c, a @ b, rtol=1e-3, atol=0)
+
+
+@triton.autotune([triton.Config({"ERROR": error}) for error in (0.0, 1e-6, 0.02)], key=[])
+@triton.jit
+def scores(x, y, kept, step, ERROR: tl.constexpr):
+    at = tl.arange(0, 64)
+    tl.store(y + at, tl.where(at < kept, tl.load(x + at) * (1 + ERROR), -1e9 - step * at))
+
+
+@pytest.mark.parametrize(("kept", "step"), [(63, 0.0), (8, 0.0), (8, 1e8)], ids=["one", "most", "many"])
+def test_beside_a_mask(kept, step):
+    scores[(1,)](x := torch.arange(64.0, device="cuda"), torch.empty_like(x), kept, step)

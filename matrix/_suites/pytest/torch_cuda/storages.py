@@ -108,7 +108,12 @@ def expose(storage: Any, extent: tuple[int, int]) -> None:
     low, high = state.taken or extent
     state.taken = min(low, extent[0]), max(high, extent[1])
     address = state.address(storage)
-    _exposed[address if address >= _FIRST_ADDRESS else id(storage)] = storage
+    _exposed[address if is_device_address(address) else id(storage)] = storage
+
+
+def is_device_address(number: Any) -> Any:
+    """Of an int, or of each element of a tensor."""
+    return number // _FIRST_ADDRESS == 1
 
 
 def exposed_storages() -> list[Any]:
@@ -117,7 +122,7 @@ def exposed_storages() -> list[Any]:
 
 def exposed_at(address: int) -> Any:
     """The exposed storage that holds it, or None."""
-    near = [_exposed.get(address - address % _SPACING)] if address >= _FIRST_ADDRESS else exposed_storages()
+    near = [_exposed.get(address - address % _SPACING)] if is_device_address(address) else exposed_storages()
     return next(
         (s for s in near if s is not None and 0 <= address - state_of(s).address(s) < s.nbytes()), None
     )

@@ -1,5 +1,6 @@
 """Whether two configs of a kernel gave the same result. They may sum in another order, and round at other places."""
 
+import math
 from collections.abc import Collection, Mapping, Sequence
 from functools import cached_property
 from typing import Any
@@ -11,7 +12,7 @@ from kernelmatrix._suites.pytest.torch_cuda.storages import torch
 
 _MOST = 2.0**-3
 #: A magnitude over this many times the median stands apart, as a mask of -1e9 does.
-_APART = 32
+_APART, _GAP = 32, 1024
 #: An output that all but cancels is rounded like the terms of its sum. This share of an input always passes.
 _FLOOR = 2.0**-16
 #: Of a tensor. They tell well enough which magnitudes are ordinary.
@@ -43,9 +44,8 @@ class Agreement:
         wrong, margin = ~_same(got, expected), 0.0
         if got.dtype.kind in "fc" and wrong.any():
             sizes = np.nan_to_num(np.abs(expected), posinf=0)
-            margin = max(
-                self._tolerance * _ordinary(sizes), min(self._floor, self._tolerance * float(sizes.max()))
-            )
+            floor = min(_FLOOR * self._input_size, self._tolerance * float(sizes.max()))
+            margin = max(self._tolerance * _ordinary(sizes, self._input_size), floor)
             with np.errstate(invalid="ignore", over="ignore"):
                 wrong &= ~(np.abs(got - expected) <= np.maximum(self._tolerance * sizes, margin))
         if not wrong.any() or _are_partial_sums(got, expected, before, wrong, margin):
@@ -57,20 +57,25 @@ class Agreement:
         )
 
     @cached_property
-    def _floor(self) -> float:
+    def _input_size(self) -> float:
         arrays = (
             _elements(v, data)
             for each, data in zip(self._views, self._before, strict=True)
             for v in each.values()
         )
-        return _FLOOR * max(_ordinary(np.abs(array)) for array in arrays if array.dtype.kind in "fc")
+        return max(_ordinary(np.abs(array)) for array in arrays if array.dtype.kind in "fc")
 
 
-def _ordinary(sizes: NDArray[Any]) -> float:
+def _ordinary(sizes: NDArray[Any], input_size: float = math.inf) -> float:
     """The largest that does not stand apart. Each value counts once, so that a mask may fill most of a tensor."""
     if sizes.size > _SAMPLED:
         sizes = np.random.default_rng(0).choice(sizes.ravel(), _SAMPLED)
     unique = np.unique(sizes[np.isfinite(sizes) & (sizes > 0)]).astype(np.float64)
+    # So may a mask of many values, if the inputs do not explain its size and nothing lies in between.
+    for last in np.flatnonzero((unique[2:] / _GAP > unique[1:-1]) & (unique[1:-1] >= input_size / _APART))[
+        :1
+    ]:
+        unique = unique[: last + 2]
     return float(unique[unique / _APART <= unique[(unique.size - 1) // 2]][-1]) if unique.size else 0.0
 
 

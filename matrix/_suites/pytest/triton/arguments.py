@@ -4,7 +4,12 @@ import struct
 from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
 
-from kernelmatrix._suites.pytest.torch_cuda.storages import device_address, storage_of, torch
+from kernelmatrix._suites.pytest.torch_cuda.storages import (
+    device_address,
+    is_device_address,
+    storage_of,
+    torch,
+)
 
 #: The code of `struct` for each of Triton's types. Integers are cut to their bits first, as C would.
 _INTEGERS = {
@@ -46,6 +51,19 @@ def tensor_behind(value: Any) -> Any:
     """None if there is none. `triton.reinterpret` wraps one."""
     tensor = value if isinstance(value, torch.Tensor) else getattr(value, "base", None)
     return tensor if isinstance(tensor, torch.Tensor) else None
+
+
+def may_carry_pointers(arguments: Sequence[Argument]) -> bool:
+    """Beside the tensors' own: as a number, in a table, or among bytes."""
+    for _, kind, value in arguments:
+        if (tensor := tensor_behind(value)) is None:
+            if value is not None and (kind[0] == "*" or (kind[1:] == "64" and is_device_address(int(value)))):
+                return True
+        elif tensor.dtype in (torch.int8, torch.uint8, torch.uint64) or (
+            tensor.dtype == torch.int64 and is_device_address(tensor).any()
+        ):
+            return True
+    return False
 
 
 def pack(arguments: Sequence[Argument]) -> tuple[bytes, dict[str, Any]]:

@@ -1,7 +1,7 @@
 """One launch of a Triton kernel, with every check."""
 
 import linecache
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from functools import partial
 from importlib import import_module
@@ -13,7 +13,7 @@ from kernelmatrix._device.context import Context, Loaded
 from kernelmatrix._device.emulator.module import Packet
 from kernelmatrix._model.findings import Finding, is_users
 from kernelmatrix._suites.pytest.torch_cuda.storages import torch
-from kernelmatrix._suites.pytest.triton.arguments import Argument, flattened, pack
+from kernelmatrix._suites.pytest.triton.arguments import Argument, flattened, may_carry_pointers, pack
 from kernelmatrix._suites.pytest.triton.memory import element_in_words, region_at, regions_of
 
 _allocation: Any = import_module("triton.runtime._allocation")
@@ -73,7 +73,7 @@ class Launcher:
             enter_hook(launch_metadata)
         if all(grid):
             with torch._C.DisableTorchFunction():
-                self._launch(function, grid, *pack(arguments))
+                self._launch(function, grid, arguments)
         if exit_hook:
             exit_hook(launch_metadata)
 
@@ -86,11 +86,9 @@ class Launcher:
             )
         return Argument(f"Triton's {kind} scratch", "*", memory)
 
-    def _launch(
-        self, function: Function, grid: tuple[int, int, int], data: bytes, tensors: Mapping[str, Any]
-    ) -> None:
+    def _launch(self, function: Function, grid: tuple[int, int, int], arguments: Sequence[Argument]) -> None:
         __tracebackhide__ = True
-        metadata, module = self._metadata, function.loaded.module
+        metadata, module, (data, tensors) = self._metadata, function.loaded.module, pack(arguments)
 
         def swaps_words() -> bool:
             return module.swaps_words
@@ -100,7 +98,7 @@ class Launcher:
             grid,
             (metadata.num_warps * metadata.warp_size, 1, 1),
             data,
-            regions_of(tensors, swaps_words),
+            regions_of(tensors, swaps_words, partial(may_carry_pointers, arguments)),
             lds=metadata.shared,
             cooperative=metadata.launch_cooperative_grid,
             spare_reads=True,  # where a block is smaller than the workgroup, every wave loads and one stores

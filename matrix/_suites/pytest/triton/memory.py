@@ -19,6 +19,9 @@ from kernelmatrix._suites.pytest.torch_cuda.storages import (
 #: An address further from every argument than this is not put down to one.
 _NEAR = 1 << 32
 
+#: About a launch. It takes time to answer, so it is asked only where that matters.
+_Question = Callable[[], bool]
+
 
 def storages_of(tensors: Mapping[str, Any]) -> dict[int, tuple[Any, dict[str, Any]]]:
     """By its id, each with the arguments that lie in it."""
@@ -30,17 +33,23 @@ def storages_of(tensors: Mapping[str, Any]) -> dict[int, tuple[Any, dict[str, An
     return found
 
 
-def regions_of(tensors: Mapping[str, Any], swaps_words: Callable[[], bool]) -> list[Region]:
-    return _without_overlaps([_region(*each, swaps_words) for each in storages_of(tensors).values()])
+def regions_of(tensors: Mapping[str, Any], swaps_words: _Question, has_pointers: _Question) -> list[Region]:
+    return _without_overlaps(
+        [_region(*each, swaps_words, has_pointers) for each in storages_of(tensors).values()]
+    )
 
 
-def region_at(address: int, swaps_words: Callable[[], bool]) -> Region | None:
+def region_at(address: int, swaps_words: _Question) -> Region | None:
     """For a pointer that is no argument. Only a kernel that follows one pays for it."""
-    return None if (storage := exposed_at(address)) is None else _region(storage, {}, swaps_words)
+    return (
+        None if (storage := exposed_at(address)) is None else _region(storage, {}, swaps_words, lambda: True)
+    )
 
 
-def _region(storage: Any, tensors: Mapping[str, Any], swaps_words: Callable[[], bool]) -> Region:
-    """The whole storage, held to these views and to those whose address the test has taken."""
+def _region(
+    storage: Any, tensors: Mapping[str, Any], swaps_words: _Question, has_pointers: _Question
+) -> Region:
+    """The whole storage, held to these views and to those whose address the test may have handed to the kernel."""
     state = state_of(storage)
     address, data, unwritten = state.address(storage), state.bytes(storage), state.unwritten(storage)
     views = [] if tensors else [data]
@@ -48,7 +57,11 @@ def _region(storage: Any, tensors: Mapping[str, Any], swaps_words: Callable[[], 
         size = tensor.element_size()
         strides = [stride * size for stride in tensor.stride()]
         views.append(np.ndarray(tensor.shape, f"V{size}", data, tensor.storage_offset() * size, strides))
-    if state.taken and not any(state.taken == extent_of(tensor) for tensor in tensors.values()):
+    if (
+        state.taken
+        and state.taken not in map(extent_of, tensors.values())
+        and (not state.on_gpu or has_pointers())
+    ):
         views.append(data[slice(*state.taken)])
     name = " and ".join(tensors) or "a tensor whose data_ptr() was taken"
     # A test may look at only a part of what a kernel stores, so a plain copy of unwritten bytes only warns.
