@@ -26,6 +26,8 @@ def bitmap(size: int, flags: NDArray[np.bool_] | None = None) -> Bytes:
 
 def held_to(region: Region, views: Sequence[NDArray[Any]]) -> Region:
     """The region, of which a kernel is given only these arrays. It takes time by their size, and not by its own."""
+    if any(view.flags.forc and view.nbytes == region.data.size for view in views):
+        return region
     start = region.data.ctypes.data
     bounds = [(low - start, high - start) for low, high in map(byte_bounds, views)]
     begin, end = min(low for low, _ in bounds), max(high for _, high in bounds)
