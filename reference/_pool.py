@@ -44,7 +44,6 @@ def pool(
     With `return_index` it is a pair: the result, and each maximum's int32 offset in the whole of `x`.
     """
     x = np.asarray(x)
-    number = format_of(x.dtype)
     geometry = {
         "window": window,
         "stride": stride,
@@ -53,8 +52,14 @@ def pool(
         "ceil_mode": ceil_mode,
     }
     axes = check_arguments(x.shape, x.dtype, op, return_index=return_index, **geometry)
+    return pool_windows(x, axes, op, count_include_pad, propagate_nan, return_index)
 
-    y = np.empty(output_shape(axes), x.dtype)
+
+def pool_windows(
+    x: Array, axes: Axes, op: str, count_include_pad: bool, propagate_nan: bool, return_index: bool
+) -> Any:
+    """`pool`, once its arguments are checked."""
+    number, y = format_of(x.dtype), np.empty(output_shape(axes), x.dtype)
     index = np.empty(y.shape if return_index else 0, np.int32)
     with np.errstate(over="ignore", invalid="ignore"):
         for piece in pieces(axes):

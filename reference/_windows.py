@@ -4,7 +4,7 @@ import math
 import operator
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
-from functools import reduce
+from functools import lru_cache, reduce
 from typing import Any
 
 import numpy as np
@@ -133,6 +133,7 @@ def pieces(axes: Axes) -> Iterator[Axes]:
     yield axes
 
 
+@lru_cache(maxsize=8)  # each input of a problem has the same
 def count_taps(axes: Axes, *, padding: bool) -> Array:
     """The taps of each window that lie inside the input, or the padded input. Broadcasts to the output."""
     counts = [

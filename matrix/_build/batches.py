@@ -39,10 +39,8 @@ def _costs(units: Sequence[Unit]) -> Iterator[int]:
         tile, for_a_tile = None, 0
         if instance:
             shared = max((n for n, axis in enumerate(instance.operation.axes, 1) if axis.tile), default=0)
-            tile, for_a_tile = (
-                list(instance.values.values())[:shared],
-                part_of(instance.operation, Sizes).kernels_per_tile,
-            )
+            tile = list(instance.values.values())[:shared]
+            for_a_tile = part_of(instance.operation, Sizes).kernels_per_tile
         yield (len(kernels) or 1) + (for_a_tile if tile != last else 0)
         last = tile
 

@@ -43,9 +43,8 @@ def run(options: argparse.Namespace) -> Exit:
     for case in (
         case for instance in instances if not launched[instance] for case in suite.selection.cases(instance)
     ):
-        case.instance.operation.launch(
-            case.instance, case.problem
-        )  # it raises what kept it from naming a kernel
+        # It raises what kept it from naming a kernel.
+        case.instance.operation.launch(case.instance, case.problem)
     built = build_and_say(launched, options.jobs)
     if options.out:
         export_trees(built.launched(built.built), options.out)

@@ -63,11 +63,8 @@ class KernelInfo:
 def processor_of(data: bytes) -> str:
     """Only a linked one names a GPU that the emulator lacks."""
     elf = Elf(data)
-    return (
-        Image(data).processor
-        if elf.is_linked
-        else _MACHINES.get(elf.flags & 0xFF, f"GPU {elf.flags & 0xFF:#x}")
-    )
+    gpu = elf.flags & 0xFF
+    return Image(data).processor if elf.is_linked else _MACHINES.get(gpu, f"GPU {gpu:#x}")
 
 
 class Image(Elf):

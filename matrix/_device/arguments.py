@@ -165,10 +165,8 @@ def _fit(parameter: _Parameter, arg: Argument) -> _Sized:
     elif parameter.dtype is not None and not isinstance(arg, np.ndarray):
         fits, wanted = can_stand_for(dtype, parameter.dtype), f"a number of type {parameter.dtype}"
     else:
-        fits, wanted = (
-            0 <= parameter.size - size < (8 if parameter.size > 8 else 1),
-            f"{parameter.size} bytes",
-        )
+        fits = 0 <= parameter.size - size < (8 if parameter.size > 8 else 1)
+        wanted = f"{parameter.size} bytes"
     if not fits:
         raise ArgumentMismatch(f"{parameter} takes {wanted}, and got {_show(arg)} ({count(size, 'byte')})")
     return arg

@@ -26,7 +26,7 @@ from kernelmatrix._model.targets import Target
 
 if TYPE_CHECKING:  # these need NumPy, which `kernelmatrix run` starts without
     from kernelmatrix._device.gpus.gpu import Gpu
-    from kernelmatrix._device.steps import Step
+    from kernelmatrix._device.steps import Prepared, Step
     from kernelmatrix._model.launch import Kernel, Launches, Tensor
 
 #: What a user may ask to run on.
@@ -93,7 +93,7 @@ class Context:
         self.root = Path.cwd()
         self._loaded = weakref.WeakValueDictionary[bytes, Loaded]()
         self._recent = deque[Loaded](maxlen=_KEPT_MODULES)
-        self._last: tuple[object, object, list[Step], dict[str, int]] | None = None
+        self._last: Prepared | None = None
 
     @property
     def is_lost(self) -> bool:
@@ -159,20 +159,15 @@ class Context:
     ) -> list[Finding]:
         """Each launch in turn, on host arrays, as `launch` does one. Arguments that do not fit raise unrecorded."""
         __tracebackhide__ = True
-        from kernelmatrix._device.regions import place_tensors
-        from kernelmatrix._device.steps import packet_of, steps_of, with_workspaces
-        from kernelmatrix._model.launch import pointers
+        prepared, found = self._last, []  # another thread may replace it
+        if not (prepared and prepared.kernels is kernels and prepared.launches is launches):
+            from kernelmatrix._device.steps import Prepared
 
-        # A case launches alike on each of its inputs, and packing costs as much as a small kernel does.
-        if not (self._last and self._last[0] is kernels and self._last[1] is launches):
-            misaligned = {name: pointer.misalign for name, pointer in pointers(launches).items()}
-            self._last = kernels, launches, steps_of(kernels, launches), misaligned
-        steps, tensors, found = self._last[2], with_workspaces(launches, tensors), []
+            self._last = prepared = Prepared(kernels, launches)
+        tensors = prepared.with_workspaces(tensors)
         if self.gpu:
-            return self._run_on_gpu(self.gpu, steps, launches, tensors)
-        addresses, regions = place_tensors(tensors, self._last[3], lasting=len(steps) > 1)
-        for step in steps:
-            packet = packet_of(step, addresses, regions, more_follow=step is not steps[-1])
+            return self._run_on_gpu(self.gpu, prepared.steps, launches, tensors)
+        for step, packet in prepared.packets(tensors):
             try:
                 loaded, bounded = self.load(step.kernel.image), step.kernel.bounded
                 found += self.launch(

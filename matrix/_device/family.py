@@ -111,17 +111,16 @@ class Family:
         return found
 
     def _marked(self) -> Iterator[tuple[int, str]]:
-        mark = os.fsencode(f"{JOURNAL_VARIABLE}={self._path}")
+        mark, start = os.fsencode(f"{JOURNAL_VARIABLE}={self._path}"), os.fsencode(f"{CASE_VARIABLE}=")
         for name in filter(str.isdigit, os.listdir("/proc")):  # noqa: PTH208 (there may be thousands)
             with suppress(OSError), open(f"/proc/{name}/environ", "rb") as file:  # noqa: PTH123
                 if mark in (variables := file.read().split(b"\0")) and not _HELPERS.search(
                     _command_of(int(name))
                 ):
-                    start = os.fsencode(f"{CASE_VARIABLE}=")
-                    yield (
-                        int(name),
-                        next((unquote(v[len(start) :]) for v in variables if v.startswith(start)), ""),
+                    cases = (
+                        unquote(each.removeprefix(start)) for each in variables if each.startswith(start)
                     )
+                    yield int(name), next(cases, "")
 
     def awaited(self, processes: Mapping[int, str], context: Context, since: float) -> str:
         """In words, what a case that ended at `since` still waits for among its processes. Empty if nothing."""

@@ -7,7 +7,8 @@ from typing import NamedTuple
 import numpy as np
 
 from kernelmatrix._device.arguments import Packed, pack
-from kernelmatrix._device.emulator.module import Packet, Region
+from kernelmatrix._device.emulator.module import Packet
+from kernelmatrix._device.regions import place_tensors
 from kernelmatrix._model.findings import KernelFault
 from kernelmatrix._model.launch import (
     DEFAULT_KERNEL,
@@ -17,6 +18,7 @@ from kernelmatrix._model.launch import (
     Tensor,
     each_launch,
     is_empty,
+    pointers,
     three_axes,
     workspaces,
 )
@@ -51,12 +53,28 @@ def steps_of(code: Sequence[Kernel], launches: Launches) -> list[Step]:
     return steps
 
 
-def packet_of(
-    step: Step, addresses: Mapping[str, int], regions: Sequence[Region], *, more_follow: bool
-) -> Packet:
-    launch, arguments = step.launch, step.arguments.at(addresses)
-    shape = three_axes(launch.grid), three_axes(launch.block)
-    return Packet(step.kernel.symbol, *shape, arguments, regions, int(launch.lds), more_follow=more_follow)
+class Prepared:
+    """What the launches have in common on every input. Packing costs as much as a small kernel does."""
+
+    def __init__(self, kernels: Sequence[Kernel], launches: Launches) -> None:
+        self.kernels, self.launches, self.steps = kernels, launches, steps_of(kernels, launches)
+        self._misaligned = {name: pointer.misalign for name, pointer in pointers(launches).items()}
+        self._has_workspaces = bool(workspaces(launches))
+        self._shapes = [(three_axes(step.launch.grid), three_axes(step.launch.block)) for step in self.steps]
+
+    def with_workspaces(self, tensors: Mapping[str, Tensor]) -> Mapping[str, Tensor]:
+        return with_workspaces(self.launches, tensors) if self._has_workspaces else tensors
+
+    def packets(self, tensors: Mapping[str, Tensor]) -> Iterator[tuple[Step, Packet]]:
+        """For the emulator."""
+        addresses, regions = place_tensors(tensors, self._misaligned, lasting=len(self.steps) > 1)
+        for step, (grid, block) in zip(self.steps, self._shapes, strict=True):
+            arguments, lds, more = (
+                step.arguments.at(addresses),
+                int(step.launch.lds),
+                step is not self.steps[-1],
+            )
+            yield step, Packet(step.kernel.symbol, grid, block, arguments, regions, lds, more_follow=more)
 
 
 @contextmanager

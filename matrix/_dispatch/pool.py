@@ -111,10 +111,8 @@ def _keep(kept: dict[object, _T], key: object, value: _T) -> _T:
 
 def _bind(choice: _Choice, library: Library, like: Any, return_index: bool) -> _Call:
     """Does now all that can be done once, so that a repeated call only allocates and launches."""
-    new_y, new_index = (
-        library.allocator(like, choice.shape),
-        library.allocator(like, choice.shape, int32=True),
-    )
+    new_y = library.allocator(like, choice.shape)
+    new_index = library.allocator(like, choice.shape, int32=True)
     launch = wait = new_partials = None
     if choice.kernel:
         context, code, shape = choice.kernel

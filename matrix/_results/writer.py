@@ -208,10 +208,8 @@ def results_in(out: Path | None, *, coverage: bool) -> Iterator[tuple[Results, P
 
 
 def result_of(case: Planned, outcome: Outcome, repeat: Callable[[str], str]) -> Result:
-    fields: dict[str, Any] = {name: getattr(outcome, name) for name in Outcome.__dataclass_fields__} | {
-        "counts": (),
-        "npz": None,
-    }
+    fields: dict[str, Any] = {name: getattr(outcome, name) for name in Outcome.__dataclass_fields__}
+    fields |= {"counts": (), "npz": None}
     if outcome.findings:
         fields["findings"] = findings = [replace(each, repro=repeat(each.input)) for each in outcome.findings]
         first = next((finding for finding in findings if not finding.known), findings[0])

@@ -37,10 +37,8 @@ def _resume(job: Job, start: Start) -> Start:
             return start
         raise _refusal(start, subject)
     kept = _results_of(start)
-    to_do, to_rerun = (
-        [case for case in start.planned if case.id not in kept],
-        set(earlier.to_rerun) - kept.keys(),
-    )
+    to_do = [case for case in start.planned if case.id not in kept]
+    to_rerun = set(earlier.to_rerun) - kept.keys()
     return replace(start, to_do=to_do, earlier=earlier, kept=kept, to_rerun=to_rerun, keeps_coverage=True)
 
 

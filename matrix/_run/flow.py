@@ -44,11 +44,9 @@ def run_tests(job: Job) -> Conclusion:
         results.begin([with_code(job, start, code) for start in starts])
         finished = _run_cases(job, suite, results)
         conclusion = _conclude(job, results, finished=finished)
-        return (
-            _conclude(job, results, finished=finished)
-            if _shrink(suite, results, conclusion.report)
-            else conclusion
-        )
+        if _shrink(suite, results, conclusion.report):
+            conclusion = _conclude(job, results, finished=finished)
+        return conclusion
 
 
 def plan_folders(job: Job, suite: Suite) -> list[Start]:

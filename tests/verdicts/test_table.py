@@ -163,6 +163,7 @@ def test_an_entry_accepts_its_own_line_or_kernel_and_nothing_else(way, folder):
     kernels = [f"{row}_faulty" for row in ("overrun", "lds_race", "uninitialised", "two_faults")]
     rows = way(folder, kernels, ["--known-faults", "known.json"], 1)
     assert [rows[kernel]["status"] for kernel in kernels] == ["xfailed", "xfailed", "xfailed", "failed"]
+    assert checks(rows["lds_race_faulty"], "findings") == {"lds-race"}
     known = {finding["check"]: finding.get("known") for finding in rows["two_faults_faulty"]["findings"]}
     assert known == {"lds-race": "theirs", "global-race": None}
 

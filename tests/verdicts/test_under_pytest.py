@@ -31,6 +31,9 @@ def hidden():
 WHEREVER = """
 def test_right(): good()
 def test_wrong_value(): good(); assert 1 == 2
+def test_raises_again():
+    with pytest.raises(kernelmatrix.KernelFault) as caught: bad()
+    raise caught.value
 def test_skips(): good(); pytest.skip("no")
 @pytest.mark.xfail
 def test_marked_assertion(): good(); assert 1 == 2
@@ -110,12 +113,12 @@ def test_a_fault_counts_whatever_the_test_or_a_plugin_does_next(write, tmp_path,
     said = plain_pytest(tmp_path, *more, expect=1)
     assert outcomes(tmp_path) == {
         **dict.fromkeys(("right", "expected", "expected_from_a_pool"), "passed"),
-        "wrong_value": "failed test-failed",
+        **dict.fromkeys(("wrong_value", "raises_again"), "failed test-failed"),
         "skips": "unsupported",
         "marked_assertion": "xfailed test-failed",
         **dict.fromkeys(re.findall(r"def test_(fault\w*)", WHEREVER), "failed out-of-bounds"),
     }
-    assert "12 failed, 3 passed, 1 skipped, 1 xfailed" in said
+    assert "13 failed, 3 passed, 1 skipped, 1 xfailed" in said
     merged(tmp_path, 1)
 
 

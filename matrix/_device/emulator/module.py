@@ -104,6 +104,8 @@ class Module:
         self.image = Image(data)
         self.emulator = device = emulator(self.image.target)
         self._kernels: dict[str, Any] = {}
+        #: By kernel, a size of its arguments that has been found right.
+        self._fitting: dict[str, int] = {}
         with device.lock:
             while device.unused_modules:
                 device.lib.km_unload(device.handle, device.unused_modules.pop())
@@ -178,9 +180,12 @@ class Module:
 
     def _misfit(self, packet: Packet) -> str | None:
         """A caller may leave out a struct's tail padding, or add some."""
+        if self._fitting.get(packet.symbol) == len(packet.arguments):
+            return None
         info = self.image.kernels[packet.symbol]
         taken, last = max(((at + size, size) for at, size, *_ in info.parameters or ()), default=(0, 0))
         if taken - (7 if last > 8 else 0) <= len(packet.arguments) <= taken + -taken % 8:
+            self._fitting[packet.symbol] = len(packet.arguments)
             return None
         why = ", since its metadata lists no .args" if info.parameters is None and info.argument_size else ""
         return f"{len(packet.arguments)} bytes of arguments; the kernel takes {taken}{why}"
@@ -204,11 +209,8 @@ class _Hooks:
 
     def arm(self, module: Module, packet: Packet, accepts: object) -> tuple[Any, Any, Any]:
         self._launch, null = (module, packet, accepts), self._device.ffi.NULL
-        return (
-            self._should_stop,
-            self._accepts if accepts else null,
-            self._find_region if packet.find_region else null,
-        )
+        find_region = self._find_region if packet.find_region else null
+        return self._should_stop, self._accepts if accepts else null, find_region
 
     def disarm(self) -> None:
         raised, self._launch, self._raised, self._found = self._raised, None, None, []

@@ -179,10 +179,8 @@ class Conversation:
 
     def _count(self, number: int, profile: bytes) -> None:
         if profile:
-            (image, symbol, _), (limits, steps) = (
-                self._programs.kernels[number],
-                self._unpack("km_wave_limits", profile),
-            )
+            (image, symbol, _) = self._programs.kernels[number]
+            (limits, steps) = self._unpack("km_wave_limits", profile)
             if steps:
                 self._context.record.count(Counts(image.data, symbol, steps, self._device.limits_of(limits)))
 

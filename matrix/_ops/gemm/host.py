@@ -79,10 +79,8 @@ def refusal(instance: Instance, problem: GemmProblem) -> str | None:
         ("C", "n", plan.vector_c),
     )
     for matrix, axis, vector in contiguous:
-        size, tile = (
-            getattr(problem, axis),
-            instance[f"tile_{axis}"] * (problem.split_k if axis == "k" else 1),
-        )
+        size = getattr(problem, axis)
+        tile = instance[f"tile_{axis}"] * (problem.split_k if axis == "k" else 1)
         if size % tile and not instance[f"pad_{axis}"]:
             return f"{axis} {size} is not a multiple of {tile}, and pad_{axis} is off"
         if size % vector:

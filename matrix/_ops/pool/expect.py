@@ -2,31 +2,34 @@
 
 import itertools
 from collections.abc import Mapping, Sequence
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from kernelmatrix._ops.pool.problem import PoolProblem
-from kernelmatrix.reference import Expected, pool
-from kernelmatrix.reference._pool import expect_sums
-from kernelmatrix.reference._windows import lay_out
+from kernelmatrix.reference import Expected
+from kernelmatrix.reference._pool import expect_sums, pool_windows
+from kernelmatrix.reference._windows import Axes, lay_out
 
 _SHOWN_TAPS = 8  # of each axis, in a failure report
 
 
-def _geometry(problem: PoolProblem) -> dict[str, Any]:
-    return {name: getattr(problem, name) for name in ("window", "stride", "dilation", "pads", "ceil_mode")}
+@lru_cache(maxsize=8)
+def _axes(problem: PoolProblem, shape: tuple[int, ...]) -> Axes:
+    names = "window", "stride", "dilation", "pads", "ceil_mode"
+    return lay_out(shape, **{name: getattr(problem, name) for name in names})
 
 
 def expected_outputs(
     problem: PoolProblem, x: NDArray[Any], *, op: str, propagate_nan: bool, output_index: bool
 ) -> dict[str, Expected]:
     """The output "y" and, with `output_index`, "index"."""
+    axes = _axes(problem, x.shape)
     if op in ("avg", "sum"):
-        axes = lay_out(x.shape, **_geometry(problem))
         return {"y": expect_sums(x, axes, op, count_include_pad=problem.count_include_pad)}
-    result = pool(x, op, **_geometry(problem), propagate_nan=propagate_nan, return_index=output_index)
+    result = pool_windows(x, axes, op, problem.count_include_pad, propagate_nan, output_index)
     if output_index:
         return {"y": Expected(result[0]), "index": Expected(result[1])}
     return {"y": Expected(result)}
@@ -53,7 +56,7 @@ def window_of(problem: PoolProblem, x: NDArray[Any], coordinates: Sequence[int])
     A tap in the padding reads "pad", and one past it "-". A long axis keeps its ends, with "..." between.
     """
     batch, *outputs, channel = coordinates
-    axes = lay_out(x.shape, **_geometry(problem))[1:-1]
+    axes = _axes(problem, x.shape)[1:-1]
     *outer, columns = (
         [None if tap is None else axis.position(output, tap) for tap in _shown(axis.window)]
         for axis, output in zip(axes, outputs, strict=True)

@@ -59,10 +59,8 @@ class Output:
         elif found["ended"]:
             words = text.removeprefix(test.ctest_name).lstrip(" .*")
             ending.verdict = " ".join(re.sub(r"[\d.]+ sec$", "", words).split())
-            ending.seconds, ending.remark = (
-                time.monotonic() - ending.started,
-                "".join(list(self.remarks)[-1:]),
-            )
+            ending.seconds = time.monotonic() - ending.started
+            ending.remark = "".join(list(self.remarks)[-1:])
         elif text.startswith("Test timeout computed to be"):  # the last line before its output
             ending.last_lines.clear()
         else:

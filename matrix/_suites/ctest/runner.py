@@ -93,15 +93,8 @@ class Runner:
                 f"set_tests_properties({as_argument(name)} PROPERTIES ENVIRONMENT_MODIFICATION {value})\n"
             )
         given = {name: value for name, value in os.environ.items() if name not in _UNWANTED}
-        options = (
-            "-V",
-            f"-j{self._jobs}",
-            "--timeout",
-            f"{self._settings.time_limit:f}",
-            "-I",
-            "numbers",
-            *more,
-        )
+        limit = f"{self._settings.time_limit:f}"
+        options = "-V", f"-j{self._jobs}", "--timeout", limit, "-I", "numbers", *more
         with view_of(self._build, "".join(properties)) as folder:
             (folder / "numbers").write_text(",".join(["0,0,0", *(str(test.number) for test in tests)]) + "\n")
             with subprocess.Popen(
@@ -151,10 +144,8 @@ class Runner:
     ) -> str:
         """Returns what it still waits for. While ctest runs, that is any process: a fixture's may serve others."""
         context = self._context(test)
-        record, own = (
-            context.record,
-            {pid: case for pid, case in everyone.items() if case == context.record.case.id},
-        )
+        record = context.record
+        own = {pid: case for pid, case in everyone.items() if case == context.record.case.id}
         if output.endings[test].verdict == "Timeout":
             limit = test.properties.get("TIMEOUT")
             cure = f"the test did not end in {limit:g} seconds. That is its TIMEOUT in CMake" if limit else ""
@@ -207,12 +198,8 @@ class Runner:
         record, verdict, own = self._context(test).record, ending.verdict, []
         if verdict == "Not Run":
             unbuilt = "its program is not built. With several configurations, set CMAKE_CONFIG_TYPE"
-            own = [
-                Finding(
-                    check="not-started",
-                    message=f"it cannot start: {ending.remark if test.command else unbuilt}",
-                )
-            ]
+            why = ending.remark if test.command else unbuilt
+            own = [Finding(check="not-started", message=f"it cannot start: {why}")]
         elif verdict not in ("Passed", "Skipped", "Timeout"):
             command = shlex.join(
                 ["kernelmatrix", "run", "--target", self._settings.target, "--", *test.command]

@@ -155,11 +155,8 @@ def _cases_among(tests: Sequence[Test]) -> list[Test]:
     """Without those that only set up or clean up a fixture."""
     enabled = [test for test in tests if not test.properties.get("DISABLED")]
     required = {fixture for test in enabled for fixture in test.listed("FIXTURES_REQUIRED")}
-    return [
-        t
-        for t in enabled
-        if required.isdisjoint([*t.listed("FIXTURES_SETUP"), *t.listed("FIXTURES_CLEANUP")])
-    ]
+    roles = "FIXTURES_SETUP", "FIXTURES_CLEANUP"
+    return [test for test in enabled if all(required.isdisjoint(test.listed(role)) for role in roles)]
 
 
 def _entry(name: str) -> InstanceEntry:

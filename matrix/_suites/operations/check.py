@@ -88,11 +88,9 @@ class Checker:
         )
 
     def _try_inputs(self, case: Case, kernels: Sequence[Kernel], context: Context) -> None:
-        record, launches, vacuous = (
-            context.record,
-            case.instance.operation.launch(case.instance, case.problem),
-            True,
-        )
+        record = context.record
+        launches = case.instance.operation.launch(case.instance, case.problem)
+        vacuous = True
         if (wanted := sum(workspaces(launches).values())) and wanted > share_of_memory():
             raise MemoryError(f"its workspaces take {wanted:,} bytes")
         named, runs = pointers(launches), not is_empty(launches)

@@ -85,16 +85,13 @@ class Operations:
         selection, own = self.selection, [self.by_identifier[name] for name in instances]
         operations = describe_operations(selection)
         users = {instance.operation for instance in own if instance.operation._file}
-        self._job, self._files = (
-            job,
-            {str(p): digest_of_files([p]) for each in users for p in python_files(each)},
-        )
+        self._job = job
+        self._files = {str(p): digest_of_files([p]) for each in users for p in python_files(each)}
         print_gate(selection)
         for name, tested in operations.items():
             print(f"testing the operation {name} ({tested.origin}), with {tested.kernel}")
-        targets = dict.fromkeys(
-            instance.target for instance in own if not job.remotes
-        )  # those choose their own
+        # Remote workers choose their own devices.
+        targets = dict.fromkeys(instance.target for instance in own if not job.remotes)
         self._contexts = {
             t.name: open_context(t, job.device, replace(job.checks, coverage=False)) for t in targets
         }
@@ -242,10 +239,8 @@ class _Rounds:
         if outcome.findings:
             outcome = replace(outcome, facts=_facts(case))
         if outcome.counts:
-            images, folders = (
-                {k.symbol: k.image for k in self._code[case.instance]},
-                source_folders(case.instance),
-            )
+            images = {k.symbol: k.image for k in self._code[case.instance]}
+            folders = source_folders(case.instance)
             counts = [each._replace(image=images[each.symbol], folders=folders) for each in outcome.counts]
             outcome = replace(outcome, counts=counts)
         self.may_go_on &= self._receive(case.planned, outcome)

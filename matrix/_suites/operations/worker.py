@@ -1,5 +1,6 @@
 """The pytest plugin in each xdist worker: a test for each case of the assignment that the controller sent."""
 
+import gc
 import os
 import signal
 from dataclasses import replace
@@ -39,9 +40,8 @@ class Worker:
             signal.setitimer(signal.ITIMER_REAL, 0)
         if not outcome.counts:
             return outcome
-        return replace(
-            outcome, counts=[each._replace(image=b"") for each in outcome.counts]
-        )  # the controller has it
+        # The controller has the images.
+        return replace(outcome, counts=[each._replace(image=b"") for each in outcome.counts])
 
 
 class CaseTest(pytest.Item):
@@ -70,6 +70,7 @@ def pytest_collection(session: pytest.Session) -> bool | None:
         test = CaseTest.from_parent(session, name=case.id, nodeid=case.id)
         test.case, test.worker = case, worker
         session.items.append(test)
+    gc.freeze()  # the collector would go through all the cases again and again
     session.testscollected = len(session.items)
     session.config.hook.pytest_collection_finish(session=session)
     return True

@@ -77,12 +77,10 @@ class Foreground:
     def _follow(self, program: subprocess.Popen[bytes], family: Family, watched: set[int]) -> None:
         """Until it and the processes that it started have ended."""
         context, limit, started = self._context, self._context.checks.timeout, time.monotonic()
-        next_line, ended_at, stopped_by, left = (
-            started + progress.SECONDS_BETWEEN_LINES,
-            0.0,
-            0,
-            dict[int, str](),
-        )
+        next_line = started + progress.SECONDS_BETWEEN_LINES
+        ended_at = 0.0
+        stopped_by = 0
+        left = dict[int, str]()
         while True:
             # The first looks at what is left come soon, as that is mostly the program's own connection.
             arrived = signal.sigtimedwait(watched, min(time.monotonic() - ended_at, _TICK_SECONDS))
@@ -114,11 +112,8 @@ class Foreground:
         doing = [f"running {name:.100}" for name in list(record.running.values())[:1]]
         doing += [f"the program has ended, so waiting for {awaited}"] if awaited else []
         if doing or not os.isatty(0):  # or the program may be waiting for someone to type
-            self._say(
-                "; ".join(
-                    [f"{count(record.launches, 'launch', 'launches')} in {seconds:.0f} s so far", *doing]
-                )
-            )
+            so_far = f"{count(record.launches, 'launch', 'launches')} in {seconds:.0f} s so far"
+            self._say("; ".join([so_far, *doing]))
 
     def _say(self, text: str) -> None:
         if self._context.record.tell:

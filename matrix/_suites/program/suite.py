@@ -151,17 +151,13 @@ def _last_lines(report: Report, outcome: Outcome, target: str, out: Path | None)
     }
     facts = [*(each.reason for each in own), *(count(size, word) for word, size in sizes.items() if size)]
     if outcome.launches:
-        launches, kernels = (
-            count(outcome.launches, "launch", "launches"),
-            len({k.name for k in outcome.kernels}),
-        )
+        launches = count(outcome.launches, "launch", "launches")
+        kernels = len({k.name for k in outcome.kernels})
         facts.append(f"{launches} of {count(kernels, 'kernel')} ran on the emulator for {target}")
     else:
         facts.append(outcome.reason or "it launched no kernel")
-    return [
-        *lines,
-        f"{report.verdict.title}: {'; '.join([*facts, *([f'report in {out / PAGE}'] if out else [])])}",
-    ]
+    facts += [f"report in {out / PAGE}"] if out else []
+    return [*lines, f"{report.verdict.title}: {'; '.join(facts)}"]
 
 
 def _say(text: str) -> None:

@@ -18,7 +18,7 @@ from kernelmatrix._coverage.words import coverage_in_words
 from kernelmatrix._device.record import Record
 from kernelmatrix._model.findings import Finding
 from kernelmatrix._model.manifest import FAILURES_ONLY, InstanceEntry, Selected, Tested
-from kernelmatrix._model.results import Outcome, Planned, Result, Status, status_of
+from kernelmatrix._model.results import Outcome, Planned, Result, Status
 from kernelmatrix._results.folder import PAGE
 from kernelmatrix._results.report import Report
 from kernelmatrix._results.terminal import SHOWN_GROUPS
@@ -114,11 +114,8 @@ class Collector:
             texts or any(self._done[test][0].bad for test in self._done) or set(self._tests) - set(self._done)
         )
         if status and not explained:  # as by a plugin that wants more coverage
-            findings = [
-                *outside.findings,
-                Finding(check="exception", message=f"pytest ended with status {status:d}"),
-            ]
-            outside = replace(outside, findings=findings, status=status_of(findings))
+            own = Finding(check="exception", message=f"pytest ended with status {status:d}")
+            outside = replace(outside, findings=[*outside.findings, own], status=Status.ERROR)
         if outside.findings or outside.warnings or outside.counts:
             self._add(OUTSIDE, {"": outside})
         self._write_plan()

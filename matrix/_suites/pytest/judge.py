@@ -58,8 +58,10 @@ class Judge:
         self, call: pytest.CallInfo[None]
     ) -> Generator[None, pytest.TestReport, pytest.TestReport]:
         report = yield
-        if call.excinfo and isinstance(fault := call.excinfo.value, KernelFault) and fault._findings:
-            vars(report)["kernelmatrix_fault"] = str(fault)
+        if call.excinfo and isinstance(fault := call.excinfo.value, KernelFault):
+            recorded = {cause_of(finding) for _, finding in self._findings()}
+            if not recorded.isdisjoint(map(cause_of, fault._findings)):
+                vars(report)["kernelmatrix_fault"] = str(fault)
         return report
 
     @pytest.hookimpl(wrapper=True, tryfirst=True)
@@ -99,6 +101,7 @@ class Judge:
                 known = self._watch.record.label(own).known
             if known and (report.failed or report.when == "call"):
                 vars(report).update(outcome="skipped", wasxfail=known)
+                vars(report).update({} if own else {"kernelmatrix_fault": ""})
 
     def _fail(self, report: pytest.TestReport, found: Sequence[tuple[str, Finding]]) -> None:
         raised = getattr(report, "kernelmatrix_fault", None)
@@ -135,7 +138,7 @@ class Judge:
 
 
 def _own_failure(report: pytest.TestReport) -> Finding | None:
-    """An xfail mark makes it a known one."""
+    """None where a finding in the record explains the report. An xfail mark makes it a known one."""
     expected = report.skipped and hasattr(report, "wasxfail")
     if not (report.failed or expected) or hasattr(report, "kernelmatrix_fault"):
         return None

@@ -29,10 +29,8 @@ class Watch:
         #: It has what no test's result does.
         self._left_over = Record(context.checks, self._outside)
         config.add_cleanup((held := ExitStack()).close)
-        self._family, self._patch = (
-            held.enter_context(Family(context)),
-            held.enter_context(pytest.MonkeyPatch.context()),
-        )
+        self._family = held.enter_context(Family(context))
+        self._patch = held.enter_context(pytest.MonkeyPatch.context())
         self._family.follow_forks(context)
         self._patch.setattr(Context, "active", context)
         for name, value in self._family.variables(self._outside).items():

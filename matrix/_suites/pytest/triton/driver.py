@@ -47,10 +47,8 @@ class _Utils:
 class Driver(_amd.HIPDriver):  # type: ignore[misc]
     def __init__(self, target: str, card: Any) -> None:
         self.utils, self.launcher_cls = _Utils(target, card), Launcher
-        self.get_device_capability, self.set_current_device = (
-            torch.cuda.get_device_capability,
-            torch.cuda.set_device,
-        )
+        self.get_device_capability = torch.cuda.get_device_capability
+        self.set_current_device = torch.cuda.set_device
 
     def get_current_device(self) -> int:
         return 0

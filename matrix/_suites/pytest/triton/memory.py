@@ -106,10 +106,8 @@ def element_in_words(fault: Finding, tensors: Mapping[str, Any]) -> str | None:
     if distance(nearest)[0] >= _NEAR:
         return None
     tensor = tensors[name]
-    element, kind = (
-        offset // tensor.element_size(),
-        f"{tensor.dtype}{list(tensor.shape)}".removeprefix("torch."),
-    )
+    element = offset // tensor.element_size()
+    kind = f"{tensor.dtype}{list(tensor.shape)}".removeprefix("torch.")
     if distance(nearest)[0]:
         return f"element {element} of {name}, {'before the start' if offset < 0 else 'past the end'} of its {kind}"
     if (index := _index(tensor, element)) is None:
