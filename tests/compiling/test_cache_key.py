@@ -4,6 +4,7 @@ import os
 import shutil
 import subprocess
 import sys
+from uuid import uuid4
 
 import pytest
 
@@ -61,6 +62,7 @@ def test_a_changed_environment(project, monkeypatch):
 
 
 def test_a_flag_that_a_wrapper_adds_and_no_macro_shows(project, tmp_path):
+    project.factor("2", f"// {uuid4()}")  # so that no earlier run of this test has filled the cache
     zig = f"{sys.executable} -m ziglang"
     for name, more in (("clang", "$MORE"), ("ld.lld", "")):
         project.write(f"rocm/llvm/bin/{name}", f'#!/bin/sh\nexec {zig} {name} "$@" {more}\n')
@@ -68,7 +70,7 @@ def test_a_flag_that_a_wrapper_adds_and_no_macro_shows(project, tmp_path):
     said = [
         project.test_apart(env={"ROCM_PATH": "rocm", "MORE": more}) for more in ("", "", "-fno-unroll-loops")
     ]
-    assert ["2 cached" in text for text in said[1:]] == [True, False]
+    assert ["2 cached" in text for text in said] == [False, True, False]
 
 
 @pytest.mark.parametrize(
