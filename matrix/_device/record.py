@@ -114,9 +114,8 @@ class Record:
             if (found := self._found.pop(key, None)) and found.times > 1:
                 self._found[key] = replace(found, times=found.times - 1)
         for name, outcome in self.derived.items():
-            if len(left := [f for f in outcome.findings if cause_of(f) not in expected]) < len(
-                outcome.findings
-            ):
+            left = [finding for finding in outcome.findings if cause_of(finding) not in expected]
+            if len(left) < len(outcome.findings):
                 self.derived[name] = replace(outcome, findings=left, status=status_of(left))
 
     @_event

@@ -69,11 +69,8 @@ class Prepared:
         """For the emulator."""
         addresses, regions = place_tensors(tensors, self._misaligned, lasting=len(self.steps) > 1)
         for step, (grid, block) in zip(self.steps, self._shapes, strict=True):
-            arguments, lds, more = (
-                step.arguments.at(addresses),
-                int(step.launch.lds),
-                step is not self.steps[-1],
-            )
+            arguments, lds = step.arguments.at(addresses), int(step.launch.lds)
+            more = step is not self.steps[-1]
             yield step, Packet(step.kernel.symbol, grid, block, arguments, regions, lds, more_follow=more)
 
 

@@ -71,9 +71,11 @@ class KnownFault:
 
     def _names_kernel(self, name: str) -> bool:
         """As a symbol, or with or without its parameters, its template's arguments and its namespaces."""
+        if not self.kernel:
+            return True
         bare = signature_of(name).name
         plain = bare.partition("<")[0]
-        return not self.kernel or bool(
+        return bool(
             name and _any([*map(short_name, self.kernel)], [name, bare, plain, plain.rpartition("::")[2]])
         )
 

@@ -10,20 +10,16 @@ SUITE = Path(__file__).with_name("suite")
 PYTEST = [sys.executable, "-B", "-m", "pytest", "--km-target=gfx942", "--km-out=out"]
 
 
-def plain_pytest(folder, *arguments, expect):
-    done = subprocess.run([*PYTEST, *arguments], cwd=folder, capture_output=True, text=True)
+def _output_of(command, cwd, expect, env=None):
+    done = subprocess.run(command, cwd=cwd, env=os.environ | (env or {}), capture_output=True, text=True)
     assert done.returncode == expect, done.stdout + done.stderr
     return done.stdout + done.stderr
+
+
+def plain_pytest(folder, *arguments, expect):
+    return _output_of([*PYTEST, *arguments], folder, expect)
 
 
 def run_pytest(*arguments, cwd=SUITE, expect, env=None):
     command = [sys.executable, "-B", "-m", "pytest", "-c", os.devnull, "--rootdir", cwd, "-pno:cacheprovider"]
-    done = subprocess.run(
-        [*command, *map(str, arguments)],
-        cwd=cwd,
-        env=os.environ | (env or {}),
-        capture_output=True,
-        text=True,
-    )
-    assert done.returncode == expect, done.stdout + done.stderr
-    return done.stdout + done.stderr
+    return _output_of([*command, *map(str, arguments)], cwd, expect, env)
