@@ -14,10 +14,9 @@ from kernelmatrix._device.emulator import build
 
 COMPILER = "clang++-22"
 TESTS = ("tests/emulator", "tests/proofs/test_instructions.py", "tests/proofs/test_mfma_captures.py")
-# vptr needs the type information that the emulator is built without.
+WARNINGS = ("-Wall", "-Wextra", "-Werror")
 CHECKS = (
     "-fsanitize=address,undefined",
-    "-fno-sanitize=vptr",
     "-fno-sanitize-recover=all",
     "-shared-libasan",
 )
@@ -33,9 +32,11 @@ def main() -> int:
         sys.exit(f"{COMPILER} is absent: install clang-22 and libclang-rt-22-dev")
     with tempfile.TemporaryDirectory() as folder:
         library = Path(folder, "emulator.so")
-        flags = [*build._FLAGS, *CHECKS, "-O1", "-gline-tables-only", "-Werror", "-march=x86-64-v3"]
-        command = [COMPILER, *flags, f"-I{build._SOURCES}", "-x", "c++", "-", "-o", str(library)]
-        subprocess.run(command, input=build.whole_source(), text=True, check=True)
+        flags = [*WARNINGS, *build._FLAGS, *CHECKS, "-O1", "-gline-tables-only", "-march=x86-64-v3"]
+        command = [COMPILER, *flags, "-shared", f"-I{build._SOURCES}", "-x", "c++", "-", "-o", str(library)]
+        subprocess.run(
+            command, input=build.including(build.sources_in(build._SOURCES)), text=True, check=True
+        )
         runtime = subprocess.check_output(
             [COMPILER, "-print-file-name=libclang_rt.asan-x86_64.so"], text=True
         )

@@ -94,14 +94,18 @@ bool exit_if_abandoned() {
   return false;
 }
 
+Message& Message::append(const void* data, u64 size) {
+  bytes_.insert(bytes_.end(), static_cast<const u8*>(data), static_cast<const u8*>(data) + size);
+  return *this;
+}
+
 void Message::tell(km_topic topic) {
   if (!is_connected()) connect_to_server();
-  const km_question header = {topic, u32(bytes_.size)};
-  bytes_.extend(sizeof header);
-  memmove(bytes_.items + sizeof header, bytes_.items, header.size);
-  memcpy(bytes_.items, &header, sizeof header);
-  send_all(bytes_.items, bytes_.size);
-  bytes_.size = 0;
+  const km_question header = {topic, u32(bytes_.size())};
+  bytes_.insert(bytes_.begin(), sizeof header, 0);
+  poke(bytes_.data(), header);
+  send_all(bytes_.data(), bytes_.size());
+  bytes_.clear();
 }
 
 // Before it answers, the server may ask for parts of this process's memory.
@@ -110,7 +114,10 @@ void Message::ask(km_topic topic) {
   while (true) {
     km_answer header;
     receive_all(&header, sizeof header);
-    if (!header.address) return receive_all(bytes_.extend(header.size), header.size);
+    if (!header.address) {
+      bytes_.resize(header.size);
+      return receive_all(bytes_.data(), header.size);
+    }
     send_all(reinterpret_cast<const void*>(header.address), header.size);
   }
 }

@@ -2,7 +2,9 @@
 // matrix/_device/hip/server.py is the other end.
 #pragma once
 
-#include "base/containers.h"
+#include <vector>
+
+#include "base/numbers.h"
 #include "messages.h"
 
 // What goes out, or what has come back.
@@ -10,25 +12,20 @@ class Message {
  public:
   Message() = default;
   Message(const Message&) = delete;
-  ~Message() { bytes_.release(); }
 
   template <class T>
   Message& put(const T& value) {
-    memcpy(bytes_.extend(sizeof value), &value, sizeof value);
-    return *this;
+    return append(&value, sizeof value);
   }
 
-  Message& print(const char* text) {
-    memcpy(bytes_.extend(strlen(text)), text, strlen(text));
-    return *this;
-  }
+  Message& print(const char* text) { return append(text, strlen(text)); }
 
   void tell(km_topic);
   // The answer takes the place of the question.
   void ask(km_topic);
 
-  bool has_more() const { return taken_ < bytes_.size; }
-  const u8* take(u64 size) { return bytes_.items + (taken_ += size) - size; }
+  bool has_more() const { return taken_ < bytes_.size(); }
+  const u8* take(u64 size) { return bytes_.data() + (taken_ += size) - size; }
 
   template <class T>
   T take() {
@@ -36,7 +33,9 @@ class Message {
   }
 
  private:
-  List<u8> bytes_;
+  Message& append(const void* data, u64 size);
+
+  std::vector<u8> bytes_;
   u64 taken_ = 0;
 };
 

@@ -44,7 +44,7 @@ void warn_of_uninitialised(const u8* from, u64 missing, u64 size) {
 Error copy(const char* function, Work work, Stream* stream) {
   return call(function, [&] {
     const Error error = check_copy(work.copy);
-    return error ? error : submit(stream, work);
+    return error ? error : submit(stream, std::move(work));
   });
 }
 
@@ -81,10 +81,10 @@ Error copy_2d(const char* function, const Copy2D* given, Stream* stream) {
   return call(function, [&] {
     if (!given) return kInvalidValue;
     const auto& [from, to, width, height] = *given;
-    const Work work = copy_of(to.start(), to.pitch ?: width, from.start(), from.pitch ?: width, width, height,
-                              kAnyDirection);
+    Work work = copy_of(to.start(), to.pitch ?: width, from.start(), from.pitch ?: width, width, height,
+                        kAnyDirection);
     const Error error = check_copy(work.copy);
-    return error ? error : submit(stream, work);
+    return error ? error : submit(stream, std::move(work));
   });
 }
 
@@ -99,7 +99,7 @@ Error copy_symbol(const char* function, const void* symbol, u64 offset, Work wor
     if (const Error error = check_symbol(symbol, copy.extent.width, offset, address)) return error;
     (to_symbol ? copy.dstPtr : copy.srcPtr).ptr = address;
     const Error error = check_copy(copy);
-    return error ? error : submit(stream, work);
+    return error ? error : submit(stream, std::move(work));
   });
 }
 

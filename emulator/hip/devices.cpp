@@ -11,14 +11,14 @@ constexpr char kBusId[] = "0000:01:00.0";
 u32 device_flags;
 
 // Only CDNA has the target features sramecc and xnack, and lets one wave take all of a SIMD's registers.
-bool is_cdna() { return runtime.card.major == 9; }
+bool is_cdna() { return runtime.settings.card.major == 9; }
 
 template <class Properties>
 Properties common_properties() {
-  const km_card& card = runtime.card;
+  const km_card& card = runtime.settings.card;
   Properties all = {};
-  snprintf(all.name, sizeof all.name, "kernelmatrix emulator for %s", runtime.settings.target);
-  snprintf(all.gcnArchName, sizeof all.gcnArchName, "%s%s", runtime.settings.target,
+  snprintf(all.name, sizeof all.name, "kernelmatrix emulator for %s", runtime.settings.card.name);
+  snprintf(all.gcnArchName, sizeof all.gcnArchName, "%s%s", runtime.settings.card.name,
            is_cdna() ? ":sramecc+:xnack-" : "");
   all.major = card.major;
   all.minor = card.minor;
@@ -32,7 +32,7 @@ Properties common_properties() {
   all.maxGridSize[0] = kMost;
   all.maxGridSize[1] = all.maxGridSize[2] = 1 << 16;
   all.multiProcessorCount = card.compute_units;
-  all.maxThreadsPerMultiProcessor = card.threads_per_unit;
+  all.maxThreadsPerMultiProcessor = card.simds * card.waves_per_simd * card.wave_lanes;
   // The clock of events and of clock64() counts instructions, which stand for nanoseconds. These are in kHz.
   all.clockRate = all.memoryClockRate = all.clockInstructionRate = 1'000'000;
   all.memoryBusWidth = 4096;
@@ -45,7 +45,8 @@ Properties common_properties() {
 
 Properties5 properties5() {
   auto all = common_properties<Properties5>();
-  all.gcnArch = 100 * runtime.card.major + 10 * runtime.card.minor + runtime.card.stepping;
+  all.gcnArch =
+      100 * runtime.settings.card.major + 10 * runtime.settings.card.minor + runtime.settings.card.stepping;
   return all;
 }
 
@@ -114,8 +115,8 @@ Error find_attribute(int* result, int which) {
       {10015, all.multiProcessorCount},  // physical ones
       {10016, true},                     // fine-grained memory
       {10017, all.clockRate},            // of wall_clock64()
-      {10018, runtime.card.dies},
-      {10019, is_cdna() ? runtime.card.registers_per_thread : 256},
+      {10018, runtime.settings.card.dies},
+      {10019, is_cdna() ? runtime.settings.card.registers_per_simd : 256},
   };
   for (const auto [number, value] : attributes)
     if (number == which) return give<int>(result, min<i64>(value, kMost));
@@ -217,12 +218,13 @@ HIP_API Error hipDeviceGetByPCIBusId(int* result, const char* id) {
 }
 
 HIP_API Error hipDeviceTotalMem(u64* result, int device) {
-  return on_device(__func__, device, [&] { return give(result, runtime.card.memory_bytes); });
+  return on_device(__func__, device, [&] { return give(result, runtime.settings.card.memory_bytes); });
 }
 
 HIP_API Error hipDeviceComputeCapability(int* major, int* minor, int device) {
   return on_device(__func__, device, [&] {
-    return give<int>(major, runtime.card.major) ? kInvalidValue : give<int>(minor, runtime.card.minor);
+    return give<int>(major, runtime.settings.card.major) ? kInvalidValue
+                                                         : give<int>(minor, runtime.settings.card.minor);
   });
 }
 

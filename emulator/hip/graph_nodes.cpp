@@ -23,7 +23,7 @@ Made kernel_node(const KernelParameters* given) {
   if (!given) return {kInvalidValue};
   Work work = launch_of(given->func, given->gridDim, given->blockDim, given->sharedMemBytes);
   const Error error = note_refusal(check_launch(work, given->kernelParams, given->extra));
-  return {error, work};
+  return {error, std::move(work)};
 }
 
 Made copy_node(const Copy* given) {
@@ -31,8 +31,8 @@ Made copy_node(const Copy* given) {
 }
 
 Made copy_node(void* to, const void* from, u64 size, CopyKind kind) {
-  const Work work = copy_of(to, from, size, kind);
-  return {check_copy(work.copy), work};
+  Work work = copy_of(to, from, size, kind);
+  return {check_copy(work.copy), std::move(work)};
 }
 
 Made to_symbol_node(const void* symbol, const void* from, u64 size, u64 offset, CopyKind kind) {
@@ -57,7 +57,7 @@ Made host_node(const HostCall* given) {
 
 Made graph_node(const Graph* child) {
   if (!is_graph(child)) return {kInvalidValue};
-  return {kSuccess, {.type = kGraphNode, .graph = clone_graph(*child)}};
+  return {kSuccess, {.type = kGraphNode, .kernel = {}, .graph = OwnedGraph(clone_graph(*child))}};
 }
 
 Made event_node(NodeType type, Event* event) {
@@ -66,15 +66,13 @@ Made event_node(NodeType type, Event* event) {
 
 Error add(Node** result, Graph* graph, Node* const* dependencies, u64 count, Made made) {
   if (!result || !is_graph(graph) || !are_nodes_of(*graph, dependencies, count)) made.error = kInvalidValue;
-  if (!made.error) return give(result, add_node(*graph, made.work, dependencies, count));
-  made.work.release();
+  if (!made.error) return give(result, add_node(*graph, std::move(made.work), dependencies, count));
   return made.error;
 }
 
 Error change(Node* node, Made made) {
   if (!made.error && (!is_node(node) || node->work.type != made.work.type)) made.error = kInvalidValue;
-  (made.error ? made.work : node->work).release();
-  if (!made.error) node->work = made.work;
+  if (!made.error) node->work = std::move(made.work);
   return made.error;
 }
 
@@ -165,7 +163,9 @@ HIP_API Error hipGraphHostNodeGetParams(Node* node, HostCall* result) {
 }
 
 HIP_API Error hipGraphChildGraphNodeGetGraph(Node* node, Graph** result) {
-  return get(__func__, node, kGraphNode, result, &Work::graph);
+  return call(__func__, [&] {
+    return is_node(node) && node->work.graph ? give(result, node->work.graph.get()) : kInvalidValue;
+  });
 }
 
 HIP_API Error hipGraphEventRecordNodeGetEvent(Node* node, Event** result) {
@@ -182,16 +182,16 @@ HIP_API Error hipGraphKernelNodeGetParams(Node* node, KernelParameters* result) 
     if (!is_node(node) || node->work.type != kKernelNode ||
         find_function(node->work.kernel.function, function))
       return kInvalidValue;
-    node->parameters.size = 0;
+    node->parameters.clear();
     for (const km_parameter& parameter : function->parameters)
-      node->parameters.add(node->work.arguments.items + parameter.offset);
+      node->parameters.push_back(node->work.arguments.data() + parameter.offset);
     const auto& [handle, threads, block, lds, cooperative] = node->work.kernel;
     const Dim3 grid = {u32(threads[0] / block[0]), u32(threads[1] / block[1]), u32(threads[2] / block[2])};
     return give(result, {{u32(block[0]), u32(block[1]), u32(block[2])},
                          nullptr,
                          handle,
                          grid,
-                         node->parameters.items,
+                         node->parameters.data(),
                          u32(lds)});
   });
 }

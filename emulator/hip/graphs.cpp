@@ -6,13 +6,6 @@ namespace {
 Handles<Graph> graphs;
 Handles<Node> nodes;
 
-void destroy_node(Node* node) {
-  node->work.release();
-  node->dependencies.release();
-  node->parameters.release();
-  nodes.destroy(node);
-}
-
 bool depends_on(const Node& node, const Node* other) {
   for (const Node* earlier : node.dependencies)
     if (earlier == other) return true;
@@ -20,37 +13,33 @@ bool depends_on(const Node& node, const Node* other) {
 }
 
 // Each node after those that it depends on. The list is short if they form a cycle.
-List<const Node*> in_order(const Graph& graph) {
+std::vector<const Node*> in_order(const Graph& graph) {
   struct Step {
     const Node* node;
     u64 next;
   };
-  List<const Node*> order;
-  List<Step> path;
-  Table<bool> placed;  // false while on the path
+  std::vector<const Node*> order;
+  std::vector<Step> path;
+  std::unordered_map<const Node*, bool> placed;  // false while on the path
   bool cycle = false;
   const auto enter = [&](const Node* node) {
-    if (const bool* known = placed.find(node)) {
-      cycle |= !*known;
-      return;
-    }
-    placed.put(node, false);
-    path.add({node, 0});
+    const auto [known, is_new] = placed.emplace(node, false);
+    if (is_new) path.push_back({node, 0});
+    cycle |= !is_new && !known->second;
   };
   for (const Node* start : graph.nodes) {
     enter(start);
-    while (path.size && !cycle) {
-      Step& step = path.end()[-1];
-      if (step.next < step.node->dependencies.size) {
+    while (!path.empty() && !cycle) {
+      Step& step = path.back();
+      if (step.next < step.node->dependencies.size()) {
         enter(step.node->dependencies[step.next++]);
       } else {
-        placed.put(step.node, true);
-        order.add(path.pop().node);
+        placed[step.node] = true;
+        order.push_back(step.node);
+        path.pop_back();
       }
     }
   }
-  path.release();
-  placed.release();
   return order;
 }
 
@@ -63,7 +52,7 @@ Error on_node(const char* function, Node* node, auto body) {
 }
 
 // Without room for the nodes, only their count is given.
-Error give_nodes(const List<Node*>& all, Node** result, u64* count, auto wanted) {
+Error give_nodes(const std::vector<Node*>& all, Node** result, u64* count, auto wanted) {
   if (!count) return kInvalidValue;
   u64 found = 0;
   for (Node* node : all) {
@@ -81,19 +70,18 @@ bool any_node(const Node*) { return true; }
 enum Update { kUpdated, kTopologyChanged = 2, kTypeChanged };
 
 Update compare(const Graph& executable, const Graph& graph, Node*& culprit) {
-  if (executable.nodes.size != graph.nodes.size) return kTopologyChanged;
-  Table<Node*> twins;
-  for (u64 i = 0; i < graph.nodes.size; ++i) twins.put(graph.nodes[i], executable.nodes[i]);
+  if (executable.nodes.size() != graph.nodes.size()) return kTopologyChanged;
+  std::unordered_map<const Node*, Node*> twins;
+  for (u64 i = 0; i < graph.nodes.size(); ++i) twins[graph.nodes[i]] = executable.nodes[i];
   Update result = kUpdated;
-  for (u64 i = 0; i < graph.nodes.size && !result; ++i) {
+  for (u64 i = 0; i < graph.nodes.size() && !result; ++i) {
     const Node &now = *graph.nodes[i], &before = *executable.nodes[i];
-    if (now.dependencies.size != before.dependencies.size) result = kTopologyChanged;
+    if (now.dependencies.size() != before.dependencies.size()) result = kTopologyChanged;
     for (const Node* earlier : now.dependencies)
-      if (!depends_on(before, *twins.find(earlier))) result = kTopologyChanged;
+      if (!depends_on(before, twins[earlier])) result = kTopologyChanged;
     if (now.work.type != before.work.type) result = kTypeChanged;
     if (result) culprit = graph.nodes[i];
   }
-  twins.release();
   return result;
 }
 
@@ -110,24 +98,21 @@ bool are_nodes_of(const Graph& graph, Node* const* given, u64 count) {
 }
 
 Node* add_node(Graph& graph, Work work, Node* const* dependencies, u64 count) {
-  Node* const node = graph.nodes.add(nodes.add({&graph, work}));
-  for (u64 i = 0; i < count; ++i) node->dependencies.add(dependencies[i]);
-  return node;
+  return graph.nodes.emplace_back(nodes.add({&graph, std::move(work), {dependencies, dependencies + count}}));
 }
 
 Graph* clone_graph(const Graph& graph) {
   Graph* const clone = new_graph();
-  Table<Node*> copies;
+  std::unordered_map<const Node*, Node*> copies;
   for (const Node* node : graph.nodes) {
     Node* const copy =
-        add_node(*clone, node->work.clone(), node->dependencies.items, node->dependencies.size);
+        add_node(*clone, node->work.clone(), node->dependencies.data(), node->dependencies.size());
     copy->original = node;
     copy->enabled = node->enabled;
-    copies.put(node, copy);
+    copies[node] = copy;
   }
   for (Node* copy : clone->nodes)
-    for (Node*& earlier : copy->dependencies) earlier = *copies.find(earlier);
-  copies.release();
+    for (Node*& earlier : copy->dependencies) earlier = copies[earlier];
   return clone;
 }
 
@@ -139,17 +124,15 @@ Node* copy_in(const Graph* clone, const Node* original) {
 }
 
 void destroy_graph(Graph* graph) {
-  for (Node* node : graph->nodes) destroy_node(node);
-  graph->nodes.release();
+  for (Node* node : graph->nodes) nodes.destroy(node);
   graphs.destroy(graph);
 }
 
 Error run_graph(const Graph& graph) {
-  List<const Node*> order = in_order(graph);
-  Error error = order.size == graph.nodes.size ? kSuccess : kInvalidValue;
+  std::vector<const Node*> order = in_order(graph);
+  Error error = order.size() == graph.nodes.size() ? kSuccess : kInvalidValue;
   for (const Node* node : order)
     if (!error && !runtime.fault && node->enabled) error = perform(node->work);
-  order.release();
   return error;
 }
 
@@ -171,9 +154,7 @@ HIP_API Error hipGraphClone(Graph** result, Graph* graph) {
 
 HIP_API Error hipGraphInstantiate(Graph** result, Graph* graph) {
   return on_graph(__func__, graph, [&] {
-    List<const Node*> order = in_order(*graph);
-    const bool acyclic = order.size == graph->nodes.size;
-    order.release();
+    const bool acyclic = in_order(*graph).size() == graph->nodes.size();
     return result && acyclic ? give(result, clone_graph(*graph)) : kInvalidValue;
   });
 }
@@ -184,8 +165,9 @@ HIP_API Error hipGraphUpload(Graph* executable) {
 
 // A copy runs, since a host node may change or destroy the graph.
 HIP_API Error hipGraphLaunch(Graph* executable, Stream* stream) {
-  return on_graph(__func__, executable,
-                  [&] { return submit(stream, {.type = kGraphNode, .graph = clone_graph(*executable)}); });
+  return on_graph(__func__, executable, [&] {
+    return submit(stream, {.type = kGraphNode, .kernel = {}, .graph = OwnedGraph(clone_graph(*executable))});
+  });
 }
 
 HIP_API Error hipGraphExecUpdate(Graph* executable, Graph* graph, Node** culprit, int* result) {
@@ -193,8 +175,7 @@ HIP_API Error hipGraphExecUpdate(Graph* executable, Graph* graph, Node** culprit
     if (!is_graph(graph) || !culprit || !result) return kInvalidValue;
     *culprit = nullptr;
     if ((*result = compare(*executable, *graph, *culprit))) return kGraphExecUpdateFailure;
-    for (u64 i = 0; i < graph->nodes.size; ++i) {
-      executable->nodes[i]->work.release();
+    for (u64 i = 0; i < graph->nodes.size(); ++i) {
       executable->nodes[i]->work = graph->nodes[i]->work.clone();
     }
     return kSuccess;
@@ -206,7 +187,7 @@ HIP_API Error hipGraphAddDependencies(Graph* graph, Node* const* from, Node* con
     if (!are_nodes_of(*graph, from, count) || !are_nodes_of(*graph, to, count)) return kInvalidValue;
     for (u64 i = 0; i < count; ++i) {
       if (from[i] == to[i] || depends_on(*to[i], from[i])) return kInvalidValue;
-      to[i]->dependencies.add(from[i]);
+      to[i]->dependencies.push_back(from[i]);
     }
     return kSuccess;
   });
@@ -217,7 +198,7 @@ HIP_API Error hipGraphRemoveDependencies(Graph* graph, Node* const* from, Node* 
     if (!are_nodes_of(*graph, from, count) || !are_nodes_of(*graph, to, count)) return kInvalidValue;
     for (u64 i = 0; i < count; ++i) {
       if (!depends_on(*to[i], from[i])) return kInvalidValue;
-      to[i]->dependencies.keep_if([&](Node* earlier) { return earlier != from[i]; });
+      std::erase(to[i]->dependencies, from[i]);
     }
     return kSuccess;
   });
@@ -225,10 +206,9 @@ HIP_API Error hipGraphRemoveDependencies(Graph* graph, Node* const* from, Node* 
 
 HIP_API Error hipGraphDestroyNode(Node* node) {
   return on_node(__func__, node, [&] {
-    const auto is_other = [&](Node* other) { return other != node; };
-    node->graph->nodes.keep_if(is_other);
-    for (Node* other : node->graph->nodes) other->dependencies.keep_if(is_other);
-    destroy_node(node);
+    std::erase(node->graph->nodes, node);
+    for (Node* other : node->graph->nodes) std::erase(other->dependencies, node);
+    nodes.destroy(node);
     return kSuccess;
   });
 }
@@ -239,25 +219,23 @@ HIP_API Error hipGraphGetNodes(Graph* graph, Node** result, u64* count) {
 
 HIP_API Error hipGraphGetRootNodes(Graph* graph, Node** result, u64* count) {
   return on_graph(__func__, graph, [&] {
-    return give_nodes(graph->nodes, result, count, [](Node* node) { return !node->dependencies.size; });
+    return give_nodes(graph->nodes, result, count, [](Node* node) { return node->dependencies.empty(); });
   });
 }
 
 HIP_API Error hipGraphGetEdges(Graph* graph, Node** from, Node** to, u64* count) {
   return on_graph(__func__, graph, [&] {
     if (!count || !from != !to) return kInvalidValue;
-    List<Node*> starts, ends;
+    std::vector<Node*> starts, ends;
     for (Node* node : graph->nodes) {
       for (Node* earlier : node->dependencies) {
-        starts.add(earlier);
-        ends.add(node);
+        starts.push_back(earlier);
+        ends.push_back(node);
       }
     }
     u64 room = *count;
     give_nodes(starts, from, &room, any_node);
     give_nodes(ends, to, count, any_node);
-    starts.release();
-    ends.release();
     return kSuccess;
   });
 }

@@ -6,20 +6,19 @@
 struct Node {
   Graph* graph;
   Work work;
-  List<Node*> dependencies = {};
+  std::vector<Node*> dependencies = {};
   const Node* original = nullptr;  // that it is a copy of
   bool enabled = true;
-  List<void*> parameters = {};  // for hipGraphKernelNodeGetParams
+  std::vector<void*> parameters = {};  // for hipGraphKernelNodeGetParams
 };
 
 struct Graph {
-  List<Node*> nodes = {};  // in the order in which they were added
+  std::vector<Node*> nodes = {};  // in the order in which they were added
 };
 
 Graph* new_graph();
 Graph* clone_graph(const Graph&);
 void destroy_graph(Graph*);
-// Takes what the work owns.
 Node* add_node(Graph&, Work, Node* const* dependencies, u64 count);
 Error run_graph(const Graph&);
 

@@ -12,12 +12,12 @@ struct Attributes {
 };
 
 Attributes attributes_of(const Function& function) {
-  const int version = 10 * runtime.card.major + runtime.card.minor;
+  const int version = 10 * runtime.settings.card.major + runtime.settings.card.minor;
   return {.binaryVersion = version,
           .cacheModeCA = 0,
           .constSizeBytes = 0,
           .localSizeBytes = function.facts.scratch,
-          .maxDynamicSharedSizeBytes = int(runtime.card.lds_bytes - function.facts.lds),
+          .maxDynamicSharedSizeBytes = int(runtime.settings.card.lds_bytes - function.facts.lds),
           .maxThreadsPerBlock = int(function.facts.kernel.max_threads),
           .numRegs = int(function.facts.registers),
           .preferredShmemCarveout = 0,
@@ -98,7 +98,7 @@ HIP_API Error hipOccupancyMaxPotentialBlockSize(int* grid, int* block, const voi
     u32 threads = limit > 0 ? min<u32>(round_up(limit, wave), most) : most;
     while (threads > wave && !workgroups_per_unit(function, threads, 0)) threads -= wave;
     *block = threads;
-    *grid = runtime.card.compute_units * workgroups_per_unit(function, threads, dynamic_lds);
+    *grid = runtime.settings.card.compute_units * workgroups_per_unit(function, threads, dynamic_lds);
     return kSuccess;
   });
 }

@@ -17,7 +17,7 @@ struct Configuration {
   Dim3 grid, block;
   u64 dynamic_lds;
   Stream* stream;
-  List<u8> arguments;  // of hipSetupArgument
+  std::vector<u8> arguments;  // of hipSetupArgument
 };
 constexpr int kMaxNesting = 16;
 thread_local Configuration configurations[kMaxNesting];
@@ -34,8 +34,8 @@ km_launch request_for(const Work& work) {
   }
   request.dynamic_lds = kernel.dynamic_lds;
   request.time_limit = __builtin_inf();
-  request.arguments = work.arguments.items;
-  request.argument_size = work.arguments.size;
+  request.arguments = work.arguments.data();
+  request.argument_size = work.arguments.size();
   request.flags = runtime.settings.launch_flags | (kernel.cooperative ? KM_COOPERATIVE : 0);
   request.should_stop = exit_if_abandoned;
   if (runtime.settings.has_known_faults)
@@ -57,14 +57,15 @@ Error error_for(km_status refusal, const KernelLaunch& kernel) {
 
 Error pack_arguments(Work& work, const Function& function, void** parameters, void** extra) {
   if (parameters && extra) return kInvalidValue;
-  if (!function.parameters.size) return kSuccess;
+  if (function.parameters.empty()) return kSuccess;
   constexpr u64 kPointerFollows = 1, kSizeFollows = 2, kEnd = 3;
   if (!parameters &&
       (!extra || u64(extra[0]) != kPointerFollows || u64(extra[2]) != kSizeFollows || u64(extra[4]) != kEnd))
     return kInvalidValue;
   const u32 size = function.facts.kernel.argument_size;
-  u8* const packed = static_cast<u8*>(memset(work.arguments.extend(size), 0, size));
-  for (u64 i = 0; i < function.parameters.size; ++i) {
+  work.arguments.assign(size, 0);
+  u8* const packed = work.arguments.data();
+  for (u64 i = 0; i < function.parameters.size(); ++i) {
     const auto [offset, bytes] = function.parameters[i];
     memcpy(packed + offset, parameters ? parameters[i] : static_cast<u8*>(extra[1]) + offset, bytes);
   }
@@ -75,11 +76,8 @@ Error launch(Work work, void** parameters, void** extra, Stream* stream, Event* 
              Event* stop = nullptr) {
   Error error = check_launch(work, parameters, extra);
   if (!error && start) error = record_event(start, stream);
-  if (error) {
-    work.release();
-    return error;
-  }
-  error = submit(stream, work);
+  if (error) return error;
+  error = submit(stream, std::move(work));
   return !error && stop && !runtime.fault ? record_event(stop, stream) : error;
 }
 
@@ -98,7 +96,7 @@ Error launch_from_module(Work work, void** parameters, void** extra, Stream* str
   constexpr u64 kMostWorkgroups[] = {(u64{1} << 31) - 1, 1 << 16, 1 << 16};
   for (int axis = 0; axis < 3; ++axis)
     if (kernel.threads[axis] > kMostWorkgroups[axis] * kernel.block[axis]) return kInvalidValue;
-  const Error error = launch(work, parameters, extra, stream);
+  const Error error = launch(std::move(work), parameters, extra, stream);
   return error == kInvalidConfiguration && runtime.version >= 7 ? kInvalidValue : error;
 }
 
@@ -144,7 +142,7 @@ Error launch_on_each(const DeviceLaunch* each, int devices, bool cooperative) {
   if (!each || devices != 1) return kInvalidValue;
   Work work = ::launch_of(each->func, each->gridDim, each->blockDim, each->sharedMem);
   work.kernel.cooperative = cooperative;
-  return launch(work, each->args, nullptr, each->stream);
+  return launch(std::move(work), each->args, nullptr, each->stream);
 }
 
 }  // namespace
@@ -239,21 +237,20 @@ HIP_API Error __hipPopCallConfiguration(Dim3* grid, Dim3* block, u64* dynamic_ld
 
 HIP_API Error hipSetupArgument(const void* argument, u64 size, u64 offset) {
   if (!nesting) return kMissingConfiguration;
-  List<u8>& packed = configurations[nesting - 1].arguments;
-  if (offset + size > packed.size) packed.extend(offset + size - packed.size);
-  memcpy(packed.items + offset, argument, size);
+  std::vector<u8>& packed = configurations[nesting - 1].arguments;
+  if (offset + size > packed.size()) packed.resize(offset + size);
+  memcpy(packed.data() + offset, argument, size);
   return kSuccess;
 }
 
 HIP_API Error hipLaunchByPtr(const void* function) {
   return launch_call(__func__, [&] {
     if (!nesting) return kMissingConfiguration;
-    Configuration top = configurations[--nesting];
-    const u64 extra[] = {1, u64(top.arguments.items), 2, u64(&top.arguments.size), 3};
-    const Error error = launch(launch_of(function, top.grid, top.block, top.dynamic_lds), nullptr,
-                               reinterpret_cast<void**>(const_cast<u64*>(extra)), top.stream);
-    top.arguments.release();
-    return error;
+    const Configuration top = std::move(configurations[--nesting]);
+    const u64 size = top.arguments.size();
+    const u64 extra[] = {1, u64(top.arguments.data()), 2, u64(&size), 3};
+    return launch(launch_of(function, top.grid, top.block, top.dynamic_lds), nullptr,
+                  reinterpret_cast<void**>(const_cast<u64*>(extra)), top.stream);
   });
 }
 
@@ -305,8 +302,8 @@ HIP_API Error hipModuleLaunchKernel(const void* function, u32 grid_x, u32 grid_y
                                     u32 block_y, u32 block_z, u32 lds, Stream* stream, void** parameters,
                                     void** extra) {
   return launch_call(__func__, [&] {
-    const Work work = launch_of(function, {grid_x, grid_y, grid_z}, {block_x, block_y, block_z}, lds);
-    return launch_from_module(work, parameters, extra, stream);
+    Work work = launch_of(function, {grid_x, grid_y, grid_z}, {block_x, block_y, block_z}, lds);
+    return launch_from_module(std::move(work), parameters, extra, stream);
   });
 }
 
@@ -314,8 +311,8 @@ HIP_API Error hipModuleLaunchCooperativeKernel(const void* function, u32 grid_x,
                                                u32 block_x, u32 block_y, u32 block_z, u32 lds, Stream* stream,
                                                void** parameters) {
   return launch_call(__func__, [&] {
-    const Work work = launch_of(function, {grid_x, grid_y, grid_z}, {block_x, block_y, block_z}, lds);
-    return launch_from_module(cooperating(work), parameters, nullptr, stream);
+    Work work = launch_of(function, {grid_x, grid_y, grid_z}, {block_x, block_y, block_z}, lds);
+    return launch_from_module(cooperating(std::move(work)), parameters, nullptr, stream);
   });
 }
 

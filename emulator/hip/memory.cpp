@@ -6,7 +6,7 @@ namespace {
 
 constexpr u64 kPitchAlignment = 256;
 
-Table<bool> live;
+Lasting<std::unordered_set<const void*>> live;
 u64 device_bytes;
 
 Error release(const void* address) {
@@ -17,7 +17,7 @@ Error release(const void* address) {
     send_reports();
     return kInvalidValue;
   }
-  live.remove(address);
+  live->erase(address);
   if (counts) device_bytes -= span.size;
   return kSuccess;
 }
@@ -75,7 +75,7 @@ Error allocate(void** result, u64 size, MemoryKind kind, u32 flags) {
   *result = nullptr;
   if (runtime.fault || !size) return runtime.fault;
   const bool on_device = kind == MemoryKind::Device;
-  if (size > runtime.card.memory_bytes - (on_device ? device_bytes : 0)) return kOutOfMemory;
+  if (size > runtime.settings.card.memory_bytes - (on_device ? device_bytes : 0)) return kOutOfMemory;
   const i64 tag = note_site(kind, flags);
   *result = reinterpret_cast<void*>(on_device ? km_allocate(runtime.device, size, tag)
                                               : km_allocate_shared(runtime.device, size, tag));
@@ -85,7 +85,7 @@ Error allocate(void** result, u64 size, MemoryKind kind, u32 flags) {
                 host_limit().text);
     return runtime.fault = kOutOfMemory;
   }
-  if (!(flags & kLastingVariable)) live.put(*result, true);
+  if (!(flags & kLastingVariable)) live->insert(*result);
   if (on_device) device_bytes += size;
   return kSuccess;
 }
@@ -96,9 +96,7 @@ MemoryKind kind_at(const void* address) {
 }
 
 void free_everything() {
-  List<const void*> addresses = live.keys();
-  for (const void* address : addresses) release(address);
-  addresses.release();
+  for (const void* address : std::vector(live->begin(), live->end())) release(address);
 }
 
 HIP_API Error hipMalloc(void** result, u64 size) {
@@ -155,8 +153,9 @@ HIP_API Error hipHostRegister(void* address, u64 size, u32 flags) {
     km_region region = {};
     region.address = u64(address), region.size = size, region.data = static_cast<u8*>(address);
     region.tag = tag, region.access = KM_SHARED, region.initialised = true;
-    if (km_map(runtime.device, &region)) return kHostMemoryAlreadyRegistered;
-    live.put(address, true);
+    if (const km_status status = km_map(runtime.device, &region))
+      return status == KM_BAD_VALUE ? kHostMemoryAlreadyRegistered : kOutOfMemory;
+    live->insert(address);
     return kSuccess;
   });
 }
@@ -183,8 +182,8 @@ HIP_API Error hipHostGetFlags(u32* result, void* address) {
 
 HIP_API Error hipMemGetInfo(u64* available, u64* total) {
   return call(__func__, [&] {
-    if (available) *available = runtime.card.memory_bytes - device_bytes;
-    if (total) *total = runtime.card.memory_bytes;
+    if (available) *available = runtime.settings.card.memory_bytes - device_bytes;
+    if (total) *total = runtime.settings.card.memory_bytes;
     return kSuccess;
   });
 }

@@ -37,7 +37,7 @@ typedef struct {
 typedef struct {
   uint32_t launch_flags;
   bool has_known_faults;
-  char target[32];
+  km_card card;
 } km_hello;
 
 typedef struct {

@@ -9,21 +9,12 @@
 #include "memory.h"
 #include "work.h"
 
-struct Variable {
-  Module* module;
-  const char* name;
-  const void* shadow;
-  u64 size;
-  bool managed;  // then `shadow` is its memory, and the module holds a pointer to that
-  u64 offset = 0;
-};
-
 namespace {
 
 Handles<Module> modules;
-List<Module*> registered;
-Table<Function*> functions;  // by stub, and by their own address
-Table<Variable*> variables;  // by shadow
+std::vector<Module*> registered;
+Lasting<std::unordered_map<const void*, Function*>> functions;  // by stub, and by their own address
+Lasting<std::unordered_map<const void*, Variable*>> variables;  // by shadow
 
 bool find_symbol(const Module& module, const char* name, u64& offset, u64& size) {
   Message message;
@@ -52,7 +43,7 @@ Error load(Module& module, u64 size = ~u64{0}) {
     report_call("bad-code-object", "a code object's segments overlap, or the host has no memory for them");
     return module.error = kInvalidImage;
   }
-  for (const Variable* variable : module.variables) {
+  for (const auto& variable : module.variables) {
     u64 offset, bytes;
     if (variable->managed && find_symbol(module, variable->name, offset, bytes))
       km_write(runtime.device, module.address + offset, &variable->shadow, sizeof variable->shadow);
@@ -63,24 +54,16 @@ Error load(Module& module, u64 size = ~u64{0}) {
 void unload(Module& module) {
   if (module.loaded) km_unload(runtime.device, module.loaded);
   module.loaded = nullptr;
-  for (Function* function : module.functions) function->described = false;
+  for (const auto& function : module.functions) function->described = false;
 }
 
 void destroy(Module* module) {
   unload(*module);
-  for (Function* function : module->functions) {
-    functions.remove(function->stub);
-    functions.remove(function);
-    function->parameters.release();
-    free(function->name);
-    free(function);
+  for (const auto& function : module->functions) {
+    functions->erase(function->stub);
+    functions->erase(function.get());
   }
-  for (Variable* variable : module->variables) {
-    variables.remove(variable->shadow);
-    free(variable);
-  }
-  module->functions.release();
-  module->variables.release();
+  for (const auto& variable : module->variables) variables->erase(variable->shadow);
   modules.destroy(module);
 }
 
@@ -88,27 +71,28 @@ Error describe(Function& function) {
   if (function.described) return kSuccess;
   if (const Error error = load(*function.module)) return error;
   Message message;
-  message.put(function.module->number).print(function.name).ask(KM_KERNEL);
+  message.put(function.module->number).print(function.name.data()).ask(KM_KERNEL);
   if (!message.has_more()) return kInvalidDeviceFunction;
   function.facts = message.take<km_function>();
   function.facts.kernel.module = function.module->loaded;
-  function.parameters.size = 0;
-  while (message.has_more()) function.parameters.add(message.take<km_parameter>());
+  function.parameters.clear();
+  while (message.has_more()) function.parameters.push_back(message.take<km_parameter>());
   function.described = true;
   return kSuccess;
 }
 
 Function* add_function(Module* module, const char* name, const void* stub) {
-  Function* const function = module->functions.add(create<Function>({module, strdup(name), stub}));
-  functions.put(function, function);
-  if (stub) functions.put(stub, function);
+  Function* const function =
+      module->functions.emplace_back(new Function{module, {name, name + strlen(name) + 1}, stub}).get();
+  (*functions)[function] = function;
+  if (stub) (*functions)[stub] = function;
   return function;
 }
 
 // A template's stub or shadow is registered by each source file that has it. The first counts.
 void add_variable(const Variable& variable) {
-  if (!variables.find(variable.shadow))
-    variables.put(variable.shadow, variable.module->variables.add(create(variable)));
+  Variable*& known = (*variables)[variable.shadow];
+  if (!known) known = variable.module->variables.emplace_back(new Variable(variable)).get();
 }
 
 Error load_for_program(Module** handle, const void* image, u64 size) {
@@ -125,14 +109,14 @@ Error load_for_program(Module** handle, const void* image, u64 size) {
 }  // namespace
 
 Error find_function(const void* handle, Function*& function) {
-  Function* const* const found = functions.find(handle);
-  return found ? describe(*(function = *found)) : kInvalidDeviceFunction;
+  Function* const found = find_in(*functions, handle);
+  return found ? describe(*(function = found)) : kInvalidDeviceFunction;
 }
 
 Error find_variable(const void* symbol, u8*& address, u64& size) {
-  Variable* const* const found = variables.find(symbol);
+  Variable* const found = find_in(*variables, symbol);
   if (!found) return kInvalidSymbol;
-  Variable& variable = **found;
+  Variable& variable = *found;
   size = variable.size;
   address = static_cast<u8*>(const_cast<void*>(variable.shadow));
   if (variable.managed) return kSuccess;
@@ -159,12 +143,12 @@ HIP_API Module* __hipRegisterFatBinary(const void* wrapper) {
   if (magic != kHipf || version != 1)
     call(__func__, []() -> Error { lack("a fat binary of another kind than clang's"); });
   const Lock lock;
-  return registered.add(modules.add({bundle}));
+  return registered.emplace_back(modules.add({bundle}));
 }
 
 HIP_API void __hipRegisterFunction(Module* module, const void* stub, char*, const char* name) {
   const Lock lock;
-  if (!functions.find(stub)) add_function(module, name, stub);
+  if (!functions->contains(stub)) add_function(module, name, stub);
 }
 
 HIP_API void __hipRegisterVar(Module* module, void* shadow, char*, const char* name, int, u64 size) {
@@ -193,7 +177,7 @@ HIP_API void __hipUnregisterFatBinary(Module* module) {
   if (!modules.has(module)) return;
   if (!surveyed && !has_launched()) Message().put(km_bundle{u64(module->image), ~u64{0}, 0}).ask(KM_SURVEY);
   surveyed = true;
-  registered.keep_if([&](Module* other) { return other != module; });
+  std::erase(registered, module);
   destroy(module);
 }
 
@@ -232,8 +216,8 @@ HIP_API Error hipModuleGetFunction(Function** result, Module* module, const char
     if (!result || !name || !*name) return kInvalidValue;
     if (!modules.has(module)) return module ? kNotFound : kInvalidHandle;
     Function* found = nullptr;
-    for (Function* function : module->functions)
-      if (!strcmp(function->name, name)) found = function;
+    for (const auto& function : module->functions)
+      if (!strcmp(function->name.data(), name)) found = function.get();
     if (!found) found = add_function(module, name, nullptr);
     return describe(*found) ? kNotFound : give(result, found);
   });
@@ -258,8 +242,8 @@ HIP_API Error hipGetFuncBySymbol(Function** result, const void* stub) {
 
 HIP_API const char* hipKernelNameRef(const void* handle) {
   const Lock lock;
-  Function* const* const found = functions.find(handle);
-  return found ? (*found)->name : nullptr;
+  const Function* const found = find_in(*functions, handle);
+  return found ? found->name.data() : nullptr;
 }
 
 HIP_API Error hipGetSymbolAddress(u8** result, const void* symbol) {

@@ -3,8 +3,27 @@
 
 #include "runtime.h"
 
-struct Function;
-struct Variable;
+struct Module;
+
+struct Function {
+  Module* module;
+  std::vector<char> name;      // with its closing zero
+  const void* stub = nullptr;  // the host function that stands for it
+  bool described = false;
+
+  // As the server gives them.
+  km_function facts = {};
+  std::vector<km_parameter> parameters = {};
+};
+
+struct Variable {
+  Module* module;
+  const char* name;
+  const void* shadow;
+  u64 size;
+  bool managed;  // then `shadow` is its memory, and the module holds a pointer to that
+  u64 offset = 0;
+};
 
 struct Module {
   const void* image = nullptr;  // a bundle or a code object
@@ -12,19 +31,8 @@ struct Module {
   Error error = kSuccess;  // why it cannot be loaded
   u64 address = 0;
   km_subject number = {};  // the server's
-  List<Function*> functions = {};
-  List<Variable*> variables = {};
-};
-
-struct Function {
-  Module* module;
-  char* name;
-  const void* stub = nullptr;  // the host function that stands for it
-  bool described = false;
-
-  // As the server gives them.
-  km_function facts = {};
-  List<km_parameter> parameters = {};
+  std::vector<std::unique_ptr<Function>> functions = {};
+  std::vector<std::unique_ptr<Variable>> variables = {};
 };
 
 // Each takes the host's stub, or a hipFunction_t.

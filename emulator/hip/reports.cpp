@@ -5,12 +5,13 @@
 #include <link.h>
 #include <unistd.h>
 
+#include "base/hash.h"
 #include "channel.h"
 
 namespace {
 
-List<Site> sites;
-Table<i64> tags;  // by a hash of the site
+std::vector<Site> sites;
+Lasting<std::unordered_map<u64, i64>> tags;  // by a hash of the site
 
 Site current_site() {
   Site site = {};
@@ -46,11 +47,9 @@ i64 note_site(MemoryKind kind, u32 flags) {
   hash.add(site.frames, sizeof site.frames);
   hash.add_word(u64(site.function));
   hash.add_word(u64(kind) << 32 | flags);
-  const void* const key = reinterpret_cast<void*>(hash.value | 1);
-  if (const i64* known = tags.find(key)) return *known;
-  tags.put(key, sites.size);
-  sites.add(site);
-  return sites.size - 1;
+  const auto [known, is_new] = tags->emplace(hash.value, sites.size());
+  if (is_new) sites.push_back(site);
+  return known->second;
 }
 
 const Site& site_of(i64 tag) {

@@ -41,8 +41,7 @@ void open_device() {
   Message hello;
   hello.ask(KM_HELLO);
   runtime.settings = hello.take<km_hello>();
-  runtime.device = km_open(runtime.settings.target);
-  km_describe(runtime.device, &runtime.card);
+  runtime.device = km_open(&runtime.settings.card);
   runtime.version = 6;
   dl_iterate_phdr(find_version, &runtime.version);
   // A child goes on with a copy of the device.

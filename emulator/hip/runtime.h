@@ -5,12 +5,12 @@
 #pragma once
 
 #include "abi.h"
+#include "base/text.h"
+#include "handles.h"
 #include "messages.h"
-#include "table.h"
 
 struct Runtime {
   km_device* device;
-  km_card card;
   km_hello settings;
   int version;      // the major one that the program is linked against
   Error fault;      // of a kernel that did not reach its end. It stays until hipDeviceReset

@@ -7,7 +7,7 @@ struct Event {
   u32 flags = 0;
   u64 time = 0;     // 0 until it is recorded
   u64 capture = 0;  // the id of the capture that recorded it last, if one did
-  List<Node*> tail = {};
+  std::vector<Node*> tail = {};
 };
 
 namespace {
@@ -17,7 +17,7 @@ constexpr u32 kDisableTiming = 2;
 
 Handles<Stream> streams;
 Handles<Event> events;
-List<Capture*> captures;
+std::vector<std::unique_ptr<Capture>> captures;
 u64 captures_begun;
 Stream null_stream;
 thread_local Stream own_stream;
@@ -43,35 +43,30 @@ Error synchronise(Stream& stream) {
 
 void join(Stream& stream, Capture& capture) {
   stream.capture = &capture;
-  stream.tail.size = 0;
-  capture.streams.add(&stream);
+  stream.tail.clear();
+  capture.streams.push_back(&stream);
 }
 
 // Whether the origin has waited for all that the other streams did.
 bool is_joined(const Capture& capture) {
-  Table<bool> reached;
-  List<Node*> waiting;
-  for (Node* node : capture.origin->tail) waiting.add(node);
-  while (waiting.size) {
-    Node* const node = waiting.pop();
-    if (reached.find(node)) continue;
-    reached.put(node, true);
-    for (Node* earlier : node->dependencies) waiting.add(earlier);
+  std::unordered_set<const Node*> reached;
+  std::vector<Node*> waiting = capture.origin->tail;
+  while (!waiting.empty()) {
+    Node* const node = waiting.back();
+    waiting.pop_back();
+    if (reached.insert(node).second)
+      waiting.insert(waiting.end(), node->dependencies.begin(), node->dependencies.end());
   }
   bool joined = true;
   for (const Stream* stream : capture.streams)
-    for (Node* node : stream->tail) joined &= reached.find(node) != nullptr;
-  reached.release();
-  waiting.release();
+    for (Node* node : stream->tail) joined &= reached.contains(node);
   return joined;
 }
 
 Graph* end_capture(Capture* capture) {
   Graph* const graph = capture->graph;
   for (Stream* stream : capture->streams) stream->capture = nullptr;
-  captures.keep_if([&](Capture* other) { return other != capture; });
-  capture->streams.release();
-  free(capture);
+  std::erase_if(captures, [&](const auto& other) { return other.get() == capture; });
   return graph;
 }
 
@@ -96,16 +91,12 @@ bool is_capturing(Stream* handle) { return find_stream(handle)->capture; }
 Error submit(Stream* handle, Work work) {
   Stream* const stream = find_stream(handle);
   if (stream && stream->capture && !stream->capture->invalidated) {
-    Node* const node = add_node(*stream->capture->graph, work, stream->tail.items, stream->tail.size);
-    stream->tail.size = 0;
-    stream->tail.add(node);
+    Node* const node =
+        add_node(*stream->capture->graph, std::move(work), stream->tail.data(), stream->tail.size());
+    stream->tail = {node};
     return kSuccess;
   }
-  const Error error = !stream           ? kContextIsDestroyed
-                      : stream->capture ? kStreamCaptureInvalidated
-                                        : perform(work);
-  work.release();
-  return error;
+  return !stream ? kContextIsDestroyed : stream->capture ? kStreamCaptureInvalidated : perform(work);
 }
 
 // Streams
@@ -126,8 +117,7 @@ HIP_API Error hipStreamDestroy(Stream* handle) {
   return on_stream(__func__, handle, [&](Stream& stream) {
     if (!streams.has(handle)) return kInvalidHandle;
     if (stream.capture && stream.capture->origin == handle) destroy_graph(end_capture(stream.capture));
-    if (stream.capture) stream.capture->streams.keep_if([&](Stream* other) { return other != handle; });
-    stream.tail.release();
+    if (stream.capture) std::erase(stream.capture->streams, handle);
     streams.destroy(handle);
     return kSuccess;
   });
@@ -155,7 +145,7 @@ HIP_API int hipGetStreamDeviceId(Stream* handle) {
 // One bit for each compute unit, all of which every stream may use.
 HIP_API Error hipExtStreamGetCUMask(Stream* handle, u32 words, u32* mask) {
   return on_stream(__func__, handle, [&](Stream&) {
-    const u32 units = runtime.card.compute_units;
+    const u32 units = runtime.settings.card.compute_units;
     if (!mask || words < divide_up(units, 32)) return kInvalidValue;
     for (u32 i = 0; 32 * i < units; ++i) mask[i] = ones(units - 32 * i);
     return kSuccess;
@@ -198,8 +188,7 @@ Error record_event(Event* event, Stream* handle) {
   if (!stream) return kContextIsDestroyed;
   event->capture = stream->capture ? stream->capture->id : 0;
   if (!stream->capture) return perform({.type = kRecordEventNode, .event = event});
-  event->tail.size = 0;
-  for (Node* node : stream->tail) event->tail.add(node);
+  event->tail = stream->tail;
   return kSuccess;
 }
 
@@ -217,7 +206,6 @@ HIP_API Error hipEventCreate(Event** result) { return hipEventCreateWithFlags(re
 HIP_API Error hipEventDestroy(Event* event) {
   return call(__func__, [&] {
     if (!is_event(event)) return event ? kContextIsDestroyed : kInvalidHandle;
-    event->tail.release();
     events.destroy(event);
     return kSuccess;
   });
@@ -259,14 +247,14 @@ HIP_API Error hipStreamWaitEvent(Stream* handle, Event* event, u32 flags) {
   return call(__func__, [&] {
     Stream* const stream = find_stream(handle);
     if (!stream || !is_event(event)) return kInvalidHandle;
-    for (Capture* capture : captures) {
+    for (const auto& capture : captures) {
       if (capture->id != event->capture) continue;
       if (stream == &null_stream) return kInvalidHandle;
-      if (stream->capture && stream->capture != capture) return kStreamCaptureMerge;
+      if (stream->capture && stream->capture != capture.get()) return kStreamCaptureMerge;
       if (!stream->capture) join(*stream, *capture);
       for (Node* node : event->tail) {
-        stream->tail.keep_if([&](Node* other) { return other != node; });
-        stream->tail.add(node);
+        std::erase(stream->tail, node);
+        stream->tail.push_back(node);
       }
       return kSuccess;
     }
@@ -281,7 +269,7 @@ HIP_API Error hipStreamBeginCapture(Stream* handle, u32 mode) {
     if (&stream == &null_stream) return kStreamCaptureUnsupported;
     if (mode > 2) return kInvalidValue;
     if (stream.capture) return kIllegalState;
-    join(stream, *captures.add(create<Capture>({new_graph(), &stream, ++captures_begun})));
+    join(stream, *captures.emplace_back(new Capture{new_graph(), &stream, ++captures_begun}));
     return kSuccess;
   });
 }
@@ -317,8 +305,8 @@ HIP_API Error hipStreamGetCaptureInfo_v2(Stream* handle, int* status, u64* id, G
     if (stream.capture) {
       if (id) *id = stream.capture->id;
       if (graph) *graph = stream.capture->graph;
-      if (tail) *tail = stream.tail.items;
-      if (tail_size) *tail_size = stream.tail.size;
+      if (tail) *tail = stream.tail.data();
+      if (tail_size) *tail_size = stream.tail.size();
     }
     return give(status, capture_status(stream));
   });
@@ -332,8 +320,8 @@ HIP_API Error hipStreamUpdateCaptureDependencies(Stream* handle, Node** nodes, u
   return on_stream(__func__, handle, [&](Stream& stream) {
     if (!stream.capture) return kIllegalState;
     if (replaces > 1 || !are_nodes_of(*stream.capture->graph, nodes, count)) return kInvalidValue;
-    if (replaces) stream.tail.size = 0;
-    for (u64 i = 0; i < count; ++i) stream.tail.add(nodes[i]);
+    if (replaces) stream.tail.clear();
+    for (u64 i = 0; i < count; ++i) stream.tail.push_back(nodes[i]);
     return kSuccess;
   });
 }

@@ -8,14 +8,14 @@ struct Capture {
   Stream* origin;
   u64 id;
   bool invalidated = false;
-  List<Stream*> streams = {};
+  std::vector<Stream*> streams = {};
 };
 
 struct Stream {
   u32 flags = 0;
   int priority = 0;
   Capture* capture = nullptr;
-  List<Node*> tail = {};  // what its next node depends on
+  std::vector<Node*> tail = {};  // what its next node depends on
 };
 
 // Null unless the handle is live, or one of those that HIP predefines.

@@ -3,18 +3,17 @@
 #include "graphs.h"
 
 Work Work::clone() const {
-  Work copied = *this;
-  copied.arguments = {};
-  if (arguments.size) memcpy(copied.arguments.extend(arguments.size), arguments.items, arguments.size);
-  if (type == kGraphNode) copied.graph = clone_graph(*graph);
+  Work copied = {.type = type, .kernel = {}, .arguments = arguments};
+  if (type == kKernelNode) copied.kernel = kernel;
+  if (type == kCopyNode) copied.copy = copy;
+  if (type == kFillNode) copied.fill = fill;
+  if (type == kHostNode) copied.host = host;
+  if (type == kRecordEventNode || type == kWaitEventNode) copied.event = event;
+  if (graph) copied.graph.reset(clone_graph(*graph));
   return copied;
 }
 
-void Work::release() {
-  arguments.release();
-  if (type == kGraphNode) destroy_graph(graph);
-  type = kEmptyNode;
-}
+void DestroyGraph::operator()(Graph* graph) const { destroy_graph(graph); }
 
 Error perform(const Work& work) {
   if (runtime.fault) return runtime.fault;

@@ -13,6 +13,11 @@ struct KernelLaunch {
   bool cooperative;
 };
 
+struct DestroyGraph {
+  void operator()(Graph*) const;
+};
+using OwnedGraph = std::unique_ptr<Graph, DestroyGraph>;
+
 struct Work {
   NodeType type = kEmptyNode;
   union {
@@ -21,15 +26,14 @@ struct Work {
     Fill fill;
     HostCall host;
     Event* event;
-    Graph* graph;  // owned
   };
-  List<u8> arguments = {};  // of a kernel
+  std::vector<u8> arguments = {};  // of a kernel
+  OwnedGraph graph = nullptr;
 
   Work clone() const;
-  void release();
 };
 
-// Does the work, or adds it to the graph that the stream is capturing. Takes what the work owns.
+// Does the work, or adds it to the graph that the stream is capturing.
 Error submit(Stream*, Work);
 Error perform(const Work&);
 

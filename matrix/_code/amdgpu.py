@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 import msgspec
 
+from kernelmatrix._base.cards import CARDS
 from kernelmatrix._base.digests import digest_of
 from kernelmatrix._code.elf import AMD, BadCodeObject, Elf, Segment, Symbol, reading
 
@@ -18,11 +19,11 @@ MAX_IMAGE = 256 << 20
 BUNDLE_MAGICS = b"__CLANG_OFFLOAD_BUNDLE__", b"CCOB"
 #: Code for such a family runs on each of its members.
 GENERIC_TARGETS = {
-    "gfx9-4-generic": ("gfx942", "gfx950"),
-    "gfx11-generic": ("gfx1100",),
-    "gfx12-generic": ("gfx1201",),
+    family: tuple(name for name in CARDS if CARDS[name].family == family)
+    for card in CARDS.values()
+    if (family := card.family)
 }
-_MACHINES = {0x3F: "gfx90a", 0x4C: "gfx942", 0x4F: "gfx950", 0x41: "gfx1100", 0x4E: "gfx1201"}
+_MACHINES = {card.elf_machine: name for name, card in CARDS.items()}
 _NT_AMDGPU_METADATA, _PT_NOTE, _SHT_RELA = 32, 4, 4
 _R_AMDGPU_ABS64, _R_AMDGPU_RELATIVE64 = 3, 13
 _SRAMECC_OFF = 2

@@ -1,11 +1,10 @@
 """The GPU targets, read from the target table."""
 
-import json
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
+from kernelmatrix._base.cards import TARGET_ROWS
 from kernelmatrix._base.errors import UsageError, not_one_of
-from kernelmatrix._base.paths import CONFIGS
 
 DEFAULT_TARGET = "gfx942"
 #: RDNA runs waves of 32 or of 64 lanes, and these of clang's flags choose.
@@ -28,10 +27,7 @@ class Target:
         return f"{dtype}_{self.fp8}" if dtype in ("fp8", "bf8") else dtype
 
 
-TARGETS = {
-    name: Target(name=name, **row)
-    for name, row in json.loads((CONFIGS / "targets.json").read_bytes()).items()
-}
+TARGETS = {name: Target(name=name, **row) for name, row in TARGET_ROWS.items()}
 
 
 def find_target(name: str) -> Target:

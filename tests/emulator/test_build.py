@@ -25,7 +25,8 @@ def builds(source, monkeypatch):
     commands = []
 
     def compiler(command, **_):
-        commands.append(command)
+        if "-shared" in command:
+            commands.append(command)
         command[-1].write_bytes(source.read_bytes())
         return subprocess.CompletedProcess(command, 0)
 
@@ -48,7 +49,7 @@ def test_source_and_cpu_are_in_the_key(tmp_path, source, builds, monkeypatch):
     first = build.find_library(tmp_path)
     source.write_text("int two() { return 2; }")
     second = build.find_library(tmp_path)
-    monkeypatch.setattr(build, "_host_flags", lambda: ("-march=another",))
+    monkeypatch.setattr(build, "_host_flags", lambda: (("-march=another",), ()))
     assert len({first, second, build.find_library(tmp_path)}) == 3
 
 
@@ -57,8 +58,8 @@ def test_source_and_cpu_are_in_the_key(tmp_path, source, builds, monkeypatch):
 def test_each_level_builds_without_a_warning(level, tmp_path, monkeypatch):
     monkeypatch.delenv(build._GIVEN_LIBRARY, raising=False)
     monkeypatch.setattr(build, "_cpu_features", lambda: build._LEVELS[level])
-    monkeypatch.setattr(build, "_FLAGS", (*build._FLAGS, "-Werror"))
-    assert f"-march={level}" in build._host_flags()
+    monkeypatch.setattr(build, "_FLAGS", ("-Wall", "-Wextra", "-Werror", *build._FLAGS))
+    assert f"-march={level}" in build._host_flags()[0]
     assert b"km_run" in build.find_library(tmp_path).read_bytes()
 
 

@@ -1,11 +1,11 @@
 // The C interface to memory: allocations, and copies that are checked like a kernel's accesses.
-#include "machine/device.h"
+#include "api/device.h"
 
 namespace {
 
 // Null, with a report, unless all the bytes lie in one live allocation.
-Buffer* checked(Device& device, u64 address, u64 size, const char* what) {
-  Buffer* const buffer = device.memory.find(address);
+const Buffer* checked(Device& device, u64 address, u64 size, const char* what) {
+  const Buffer* const buffer = device.memory.find(address);
   if (buffer && buffer->holds(address, size)) return buffer;
   const km_span near = device.memory.nearest(address);
   const auto bytes = (unsigned long long)size;
@@ -18,15 +18,26 @@ Buffer* checked(Device& device, u64 address, u64 size, const char* what) {
   return nullptr;
 }
 
-// Checks a destination, and has `fill` write it.
-km_status write_with(Device& device, u64 to, u64 size, auto fill) {
-  device.reports.size = 0;
-  if (!size) return KM_OK;
-  Buffer* const buffer = checked(device, to, size, "destination");
-  if (!buffer) return KM_STOPPED;
-  fill(buffer->data + (to - buffer->address));
-  buffer->known.learn(to - buffer->address, size);
-  return KM_OK;
+// Checks some bytes, and gives them to `body`, which returns the status.
+km_status with_bytes(km_device& device, u64 address, u64 size, const char* what, auto body) {
+  return with_reports(device, [&] {
+    if (!size) return KM_OK;
+    const Buffer* const buffer = checked(device, address, size, what);
+    return buffer ? body(Stretch{*buffer, address - buffer->address, size}) : KM_STOPPED;
+  });
+}
+
+u8* about_to_fill(Stretch to) {
+  if (to.buffer.in_arena) prefer_huge_pages(to.buffer.data + to.at, to.size);
+  return to.buffer.data + to.at;
+}
+
+km_status write_with(km_device& device, u64 address, u64 size, auto fill) {
+  return with_bytes(device, address, size, "destination", [&](Stretch to) {
+    notify(device.observers, &Observer::host_wrote, to);
+    fill(about_to_fill(to));
+    return KM_OK;
+  });
 }
 
 }  // namespace
@@ -41,28 +52,32 @@ uint64_t km_allocate_shared(km_device* device, uint64_t size, int64_t tag) {
   return buffer ? buffer->address : 0;
 }
 
-km_status km_map(km_device* device, const km_region* region) {
-  device->reports.size = 0;
-  if (!device->memory.is_free(region->address, region->size))
-    report_call(*device, "bad-launch", region->address, "a buffer overlaps other memory");
-  else if (!device->memory.map(*region))
-    report_call(*device, "host-memory", KM_NO_ADDRESS, "the host has no memory for this buffer%s",
-                host_limit().text);
-  return device->reports.size ? KM_BAD_VALUE : KM_OK;
+km_status km_map(km_device* device, const km_region* given) {
+  return with_reports(*device, [&] {
+    if (!device->memory.is_free(given->address, given->size)) {
+      report_call(*device, "bad-launch", given->address, "a buffer overlaps other memory");
+      return KM_BAD_VALUE;
+    }
+    km_region region = *given;
+    region.is_workspace = true;  // no launch's caller checks it
+    device->memory.map(region);
+    return KM_OK;
+  });
 }
 
 km_status km_free(km_device* device, uint64_t address, int64_t tag) {
-  device->reports.size = 0;
-  Buffer* const buffer = device->memory.starting_at(address);
-  if (buffer && buffer->tag >= 0) {
-    device->memory.free(buffer, tag);
-    return KM_OK;
-  }
-  const km_span near = device->memory.nearest(address);
-  report_call(*device, "bad-free", address,
-              near.address == address && near.freed_by != KM_NO_TAG ? "this memory is already free"
-                                                                    : "no allocation starts at this address");
-  return KM_STOPPED;
+  return with_reports(*device, [&] {
+    const Buffer* const buffer = device->memory.starting_at(address);
+    if (buffer && buffer->tag >= 0) {
+      device->memory.free(*buffer, tag);
+      return KM_OK;
+    }
+    const km_span near = device->memory.nearest(address);
+    const bool was_freed = near.address == address && near.freed_by != KM_NO_TAG;
+    report_call(*device, "bad-free", address,
+                was_freed ? "this memory is already free" : "no allocation starts at this address");
+    return KM_STOPPED;
+  });
 }
 
 bool km_find(const km_device* device, uint64_t address, km_span* span) {
@@ -73,7 +88,7 @@ bool km_find(const km_device* device, uint64_t address, km_span* span) {
 
 bool km_owns(const km_device* device, uint64_t address) {
   return device->memory.is_in_arena(address) ||
-         address - kFirstModule < device->modules.size * kModuleSpacing;
+         address - kFirstModule < device->modules.size() * kModuleSpacing;
 }
 
 km_status km_write(km_device* device, uint64_t to, const void* from, uint64_t size) {
@@ -88,42 +103,26 @@ km_status km_fill(km_device* device, uint64_t to, const void* pattern, uint32_t 
   });
 }
 
-km_status km_read(km_device* device, void* to, uint64_t from, uint64_t size) {
-  device->reports.size = 0;
-  if (!size) return KM_OK;
-  const Buffer* const buffer = checked(*device, from, size, "source");
-  if (buffer) memmove(to, buffer->data + (from - buffer->address), size);
-  return buffer ? KM_OK : KM_STOPPED;
+km_status km_read(km_device* device, void* to, uint64_t address, uint64_t size) {
+  return with_bytes(*device, address, size, "source", [&](Stretch from) {
+    notify(device->observers, &Observer::host_read, from);
+    memmove(to, from.buffer.data + from.at, size);
+    return KM_OK;
+  });
 }
 
-km_status km_copy(km_device* device, uint64_t to, uint64_t from, uint64_t size) {
-  device->reports.size = 0;
-  if (!size) return KM_OK;
-  const Buffer* const source = checked(*device, from, size, "source");
-  Buffer* const destination = source ? checked(*device, to, size, "destination") : nullptr;
-  if (!destination) return KM_STOPPED;
-  from -= source->address;
-  to -= destination->address;
-  memmove(destination->data + to, source->data + from, size);
-  if (destination->access == KM_SHARED || !source->known.count_missing(from, size)) {
-    destination->known.learn(to, size);
-    return KM_OK;
-  }
-  // In the order that is safe if the two overlap.
-  for (u64 step = 0; step < size; ++step) {
-    const u64 i = to <= from ? step : size - 1 - step;
-    if (source->known.has(from + i)) {
-      destination->known.learn(to + i, 1);
-    } else if (!destination->known.forget(to + i, destination->size)) {
-      report_call(*device, "host-memory", KM_NO_ADDRESS, "the host has no memory for this copy");
-      return KM_STOPPED;
-    }
-  }
-  return KM_OK;
+km_status km_copy(km_device* device, uint64_t destination, uint64_t source, uint64_t size) {
+  return with_bytes(*device, source, size, "source", [&](Stretch from) {
+    return with_bytes(*device, destination, size, "destination", [&](Stretch to) {
+      notify(device->observers, &Observer::copied, to, from);
+      memmove(about_to_fill(to), from.buffer.data + from.at, size);
+      return KM_OK;
+    });
+  });
 }
 
 uint64_t km_count_uninitialised(const km_device* device, uint64_t address, uint64_t size) {
   const Buffer* const buffer = device->memory.find(address);
-  return buffer && buffer->holds(address, size) ? buffer->known.count_missing(address - buffer->address, size)
-                                                : 0;
+  if (!buffer || !buffer->holds(address, size)) return 0;
+  return device->initialised->count_uninitialised({*buffer, address - buffer->address, size});
 }

@@ -63,18 +63,21 @@ const km_report* km_report_at(const km_device*, uint32_t index);
 
 /* Devices */
 
-/* Null if the target is unknown. */
-km_device* km_open(const char* target);
-void km_close(km_device*);
-
-/* The card that stands for the target. */
+/* A row of configs/targets.json. On RDNA a compute unit is a workgroup processor, as in HIP. */
 typedef struct {
-  uint64_t memory_bytes;
-  uint32_t major, minor, stepping; /* of its instruction set */
-  uint32_t wave_lanes, dies, compute_units, threads_per_unit, registers_per_thread, lds_bytes, l2_bytes;
+  char name[32], instruction_set[32];
+  uint32_t major, minor, stepping;
+  uint32_t wave_lanes, dies, engines_per_die, compute_units;
+  uint32_t simds, waves_per_simd;                /* of a compute unit */
+  uint32_t registers_per_simd, register_granule; /* for waves of that size */
+  uint32_t lds_bytes, lds_per_unit, lds_granule; /* the first is the most for a workgroup */
+  uint32_t banks_for_reads;                      /* of LDS. Writes always have 32 */
+  uint64_t l2_bytes, memory_bytes;
 } km_card;
 
-void km_describe(const km_device*, km_card*);
+/* Null if its instruction set is unknown. */
+km_device* km_open(const km_card*);
+void km_close(km_device*);
 
 /* Memory */
 

@@ -62,7 +62,7 @@ constexpr T flush(T x) {
 // The larger or smaller of two numbers, with -0 below +0. A NaN loses, unless it signals in IEEE mode.
 template <bool Larger, class T>
 constexpr T extreme(T a, T b, bool ieee) {
-  using Signed = __make_signed(typename Float<T>::Bits);
+  using Signed = std::make_signed_t<typename Float<T>::Bits>;
   const auto rank = [](T x) -> Signed { return is_negative(x) ? ~magnitude(x) : magnitude(x); };
   auto chosen = (rank(a) > rank(b)) == Larger ? bits_of(a) : bits_of(b);
   chosen = is_nan(b) ? bits_of(a) : chosen;

@@ -1,10 +1,12 @@
-// Number types and bit arithmetic. Only C headers are used, so the build needs no C++ library.
+// Number types and bit arithmetic.
 #pragma once
 
 #include <stdint.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+
+#include <type_traits>
 
 using u8 = uint8_t;
 using u16 = uint16_t;
@@ -19,10 +21,7 @@ using f32 = float;
 using f64 = double;
 
 template <class A, class B>
-constexpr bool same = __is_same(A, B);
-
-template <bool First, class A, class B>
-using Choose = __type_pack_element<First, B, A>;
+constexpr bool same = std::is_same_v<A, B>;
 
 template <int Bytes>
 using Unsigned = __type_pack_element<__builtin_ctz(Bytes), u8, u16, u32, u64>;

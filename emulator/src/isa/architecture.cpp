@@ -3,168 +3,87 @@
 #include "isa/cdna/decode.h"
 #include "isa/rdna/decode.h"
 
-constexpr Cures kGfx90aCures = {{"s_waitcnt vmcnt(%d)", "s_waitcnt lgkmcnt(%d)", "s_waitcnt lgkmcnt(%d)"},
-                                "s_waitcnt vmcnt(0)",
-                                "buffer_wbinvl1_vol"};
-constexpr Cures kGfx94xCures = {{"s_waitcnt vmcnt(%d)", "s_waitcnt lgkmcnt(%d)", "s_waitcnt lgkmcnt(%d)"},
-                                "s_waitcnt vmcnt(0)",
-                                "buffer_inv sc1"};
-constexpr Cures kGfx1100Cures = {{"s_waitcnt vmcnt(%d)", "s_waitcnt lgkmcnt(%d)", "s_waitcnt lgkmcnt(%d)"},
-                                 "s_waitcnt_vscnt null, 0",
-                                 "buffer_gl1_inv and buffer_gl0_inv",
-                                 "buffer_gl0_inv"};
-constexpr Cures kGfx1201Cures = {{"s_wait_loadcnt %d", "s_wait_dscnt %d", "s_wait_kmcnt %d"},
-                                 "s_wait_storecnt 0",
-                                 "global_inv scope:SCOPE_DEV",
-                                 "global_inv scope:SCOPE_SE"};
+namespace {
 
-// RDNA has no register indexing or skipping in MODE, and RDNA4 has no DX10 clamp or IEEE bit either.
-constexpr u32 kRdna3Mode = ones(24), kRdna4Mode = ones(8) | 1 << 23;
+constexpr Cures kCdna2Cures = {{"s_waitcnt vmcnt(%d)", "s_waitcnt lgkmcnt(%d)", "s_waitcnt lgkmcnt(%d)"},
+                               "s_waitcnt vmcnt(0)",
+                               "buffer_wbinvl1_vol"};
+constexpr Cures kCdna3Cures = {{"s_waitcnt vmcnt(%d)", "s_waitcnt lgkmcnt(%d)", "s_waitcnt lgkmcnt(%d)"},
+                               "s_waitcnt vmcnt(0)",
+                               "buffer_inv sc1"};
+constexpr Cures kRdna3Cures = {{"s_waitcnt vmcnt(%d)", "s_waitcnt lgkmcnt(%d)", "s_waitcnt lgkmcnt(%d)"},
+                               "s_waitcnt_vscnt null, 0",
+                               "buffer_gl1_inv and buffer_gl0_inv",
+                               "buffer_gl0_inv"};
+constexpr Cures kRdna4Cures = {{"s_wait_loadcnt %d", "s_wait_dscnt %d", "s_wait_kmcnt %d"},
+                               "s_wait_storecnt 0",
+                               "global_inv scope:SCOPE_DEV",
+                               "global_inv scope:SCOPE_SE"};
 
-// The cards are one die of an MI250X, an MI300X, an MI355X, a Radeon RX 7900 XTX and an RX 9070 XT.
-constexpr Architecture kArchitectures[] = {
+constexpr Features kFromCdna3 = kCdna | kCdna3Opcodes | kIeeeMode | kArchitectedScratch | kDieRegister |
+                                kScopedStores | kScopedCaches | kXdlPipeline | kForwardingHazards |
+                                kLateStoreData;
+constexpr Features kFromRdna3 =
+    kRdna | kArchitectedScratch | kStoreCounter | kOrderedFlat | kWorkgroupProcessors | kRangeModes;
+
+constexpr InstructionSet kInstructionSets[] = {
     {
-        .name = "gfx90a",
-        .version = {9, 0, 10},
-        .target = kGfx90a,
-        .instructions = &kCdnaInstructions,
-        .cures = &kGfx90aCures,
-        .wave_lanes = 64,
-        .dies = 1,
-        .engines_per_die = 8,
-        .compute_units = 110,
-        .simds = 4,
-        .waves_per_simd = 8,
-        .registers_per_simd = 512,
-        .register_granule = 8,
-        .lds_bytes = 64 << 10,
-        .lds_per_unit = 64 << 10,
-        .lds_granule = 512,
-        .l2_bytes = 8 << 20,
-        .memory_gib = 64,
-        .max_vmem_loads = 63,
-        .max_lds_loads = 15,
+        .name = "cdna2",
+        .encodings = &kCdnaEncodings,
+        .features = kCdna | kCdna2Opcodes | kIeeeMode | kFlushedDotProducts | kFlushedFloatAtomics,
         .matrix_rounding = MatrixRounding::PairwiseFlushed,
-        .flushes_dot_products = true,
-        .flushes_float_atomics = true,
-    },
-    {
-        .name = "gfx942",
-        .version = {9, 4, 2},
-        .target = kGfx942,
-        .instructions = &kCdnaInstructions,
-        .cures = &kGfx94xCures,
-        .wave_lanes = 64,
-        .dies = 8,
-        .engines_per_die = 4,
-        .compute_units = 304,
-        .simds = 4,
-        .waves_per_simd = 8,
-        .registers_per_simd = 512,
-        .register_granule = 8,
-        .lds_bytes = 64 << 10,
-        .lds_per_unit = 64 << 10,
-        .lds_granule = 512,
-        .l2_bytes = 4 << 20,
-        .memory_gib = 192,
-        .max_vmem_loads = 63,
+        .cures = &kCdna2Cures,
+        .scalar_registers = 102,
         .max_lds_loads = 15,
-        .matrix_rounding = MatrixRounding::Aligned,
-        .architected_scratch = true,
-        .scoped_stores = true,
-        .scoped_caches = true,
     },
     {
-        .name = "gfx950",
-        .version = {9, 5, 0},
-        .target = kGfx950,
-        .instructions = &kCdnaInstructions,
-        .cures = &kGfx94xCures,
-        .wave_lanes = 64,
-        .dies = 8,
-        .engines_per_die = 4,
-        .compute_units = 256,
-        .simds = 4,
-        .waves_per_simd = 8,
-        .registers_per_simd = 512,
-        .register_granule = 8,
-        .lds_bytes = 160 << 10,
-        .lds_per_unit = 160 << 10,
-        .lds_granule = 1280,
-        .l2_bytes = 4 << 20,
-        .memory_gib = 288,
-        .banks_for_reads = 64,
+        .name = "cdna3",
+        .encodings = &kCdnaEncodings,
+        .features = kFromCdna3 | kXf32,
+        .matrix_rounding = MatrixRounding::Aligned,
+        .cures = &kCdna3Cures,
+        .scalar_registers = 102,
+        .max_lds_loads = 15,
+    },
+    {
+        .name = "cdna4",
+        .encodings = &kCdnaEncodings,
+        .features = kFromCdna3 | kCdna4Opcodes | kWideLoadsToLds | kOcpFloats | kLateMatrixResults,
+        .matrix_rounding = MatrixRounding::Aligned,
+        .cures = &kCdna3Cures,
+        .scalar_registers = 102,
+        .max_lds_loads = 15,
         .wide_reads = WideReads::CrossedPairs,
-        .max_vmem_loads = 63,
-        .max_lds_loads = 15,
-        .matrix_rounding = MatrixRounding::Aligned,
-        .ocp_floats = true,
-        .architected_scratch = true,
-        .scoped_stores = true,
-        .scoped_caches = true,
-        .wide_loads_to_lds = true,
     },
     {
-        .name = "gfx1100",
-        .version = {11, 0, 0},
-        .target = kGfx1100,
-        .instructions = &kRdnaInstructions,
-        .cures = &kGfx1100Cures,
-        .wave_lanes = 32,
-        .dies = 1,
-        .engines_per_die = 6,
-        .compute_units = 48,
-        .simds = 4,
-        .waves_per_simd = 16,
-        .registers_per_simd = 1536,
-        .register_granule = 24,
-        .lds_bytes = 64 << 10,
-        .lds_per_unit = 128 << 10,
-        .lds_granule = 512,
-        .l2_bytes = 6 << 20,
-        .memory_gib = 24,
-        .max_vmem_loads = 63,
-        .max_lds_loads = 63,
-        .store_counter = kStores,
-        .mode_bits = kRdna3Mode,
-        .permute_lanes = 32,
+        .name = "rdna3",
+        .encodings = &kRdnaEncodings,
+        .features = kFromRdna3 | kRdna3Encodings | kIeeeMode | kRepeatedWmmaFactors | kPermutesWithinHalves |
+                    kSlowTranscendentals,
         .matrix_rounding = MatrixRounding::Rdna3,
-        .architected_scratch = true,
+        .cures = &kRdna3Cures,
+        .scalar_registers = 106,
+        .max_lds_loads = 63,
+        .mode_bits = ones(24),  // no register indexing or skipping
     },
     {
-        .name = "gfx1201",
-        .version = {12, 0, 1},
-        .target = kGfx1201,
-        .instructions = &kRdnaInstructions,
-        .cures = &kGfx1201Cures,
-        .wave_lanes = 32,
-        .dies = 1,
-        .engines_per_die = 4,
-        .compute_units = 32,
-        .simds = 4,
-        .waves_per_simd = 16,
-        .registers_per_simd = 1536,
-        .register_granule = 24,
-        .lds_bytes = 64 << 10,
-        .lds_per_unit = 128 << 10,
-        .lds_granule = 512,
-        .l2_bytes = 8 << 20,
-        .memory_gib = 16,
-        .wide_reads = WideReads::InOrder,
-        .max_vmem_loads = 63,
-        .max_lds_loads = 63,
-        .store_counter = kStores,
-        .mode_bits = kRdna4Mode,
+        .name = "rdna4",
+        .encodings = &kRdnaEncodings,
+        .features = kFromRdna3 | kRdna4Encodings | kScalarFloats | kOcpFloats | kIdsInTrapRegisters |
+                    kWideCycleCounter | kScopedStores | kScalarCounter | kStrideScale,
         .matrix_rounding = MatrixRounding::Rdna4,
-        .ocp_floats = true,
-        .architected_scratch = true,
-        .ids_in_trap_registers = true,
-        .scoped_stores = true,
+        .cures = &kRdna4Cures,
+        .scalar_registers = 106,
+        .max_lds_loads = 63,
+        .mode_bits = ones(8) | 1 << 23,  // nor a DX10 clamp or an IEEE bit
+        .wide_reads = WideReads::InOrder,
     },
 };
 
-const Architecture* find_architecture(const char* name) {
-  for (const Architecture& architecture : kArchitectures)
-    if (!strcmp(architecture.name, name)) return &architecture;
+}  // namespace
+
+const InstructionSet* find_instruction_set(const char* name) {
+  for (const InstructionSet& set : kInstructionSets)
+    if (!strcmp(set.name, name)) return &set;
   return nullptr;
 }

@@ -46,7 +46,7 @@ void BaseDecoder::scalar(Encoding encoding, u32 number) {
 static HardwareField hardware_field(BaseDecoder& decoder, bool writes) {
   const auto fields = decoder.as<Hwreg>();
   for (const HardwareRegister& known : kHardwareRegisters) {
-    if (known.number != fields.id || !(known.targets & decoder.architecture.target)) continue;
+    if (known.number != fields.id || !decoder.architecture.has(known.needs)) continue;
     decoder.refuse_if(writes && known.id != HardwareField::kMode,
                       "a write to a register that can only be read");
     return {known.id, u8(fields.offset), u8(fields.size + 1)};

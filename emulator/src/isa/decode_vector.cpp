@@ -17,7 +17,6 @@ void BaseDecoder::finish_vector() {
     const Operand& source = inst.src[i];
     const Part& part = source.part[0];
     inst.sources = i + 1;
-    inst.modified |= part.changes() || part.row;
     refuse_if((part.abs || part.neg) && !packed && !is_float(source.type) &&
               !(inst.has(kRawFloat) && is_short(meaning.dst)));
     refuse_if(source.type == Type::Mask && source.is_vector(), kBadOperand);
@@ -30,8 +29,7 @@ void BaseDecoder::finish_vector() {
   refuse_if(inst.clamp && !to_float && !from_float && !inst.has(kSaturates));
   refuse_if(inst.omod && !to_float);
   refuse_if((inst.clamp || inst.omod) && (meaning.dst == Type::BF16x2 || meaning.dst == Type::F32x2));
-  inst.modified |= packed || inst.dpp.kind || inst.clamp || inst.omod || result.changes();
-  if (inst.has(kRawFloat)) return;
+  if (inst.has(kRawFloat) || (inst.has(kModelessOnRdna) && architecture.has(kRdna))) return;
   inst.floats = float_kind(meaning.dst);
   for (Type type : meaning.src) inst.floats |= float_kind(type);
 }
@@ -40,7 +38,8 @@ void BaseDecoder::finish_vector() {
 constexpr struct {
   u16 first, last;
   LanePattern::Kind kind;
-  u8 amount, targets = kEveryTarget;
+  u8 amount;
+  Features needs = 0;
 } kLanePatterns[] = {
     {0x000, 0x0ff, LanePattern::kQuads, 0},
     {0x101, 0x10f, LanePattern::kRowLeft, 1},
@@ -59,13 +58,13 @@ constexpr struct {
 };
 
 void BaseDecoder::lane_pattern(const Dpp& fields) {
-  for (const auto& [first, last, kind, amount, targets] : kLanePatterns) {
-    if (fields.control < first || fields.control > last || !(targets & architecture.target)) continue;
+  for (const auto& [first, last, kind, amount, needs] : kLanePatterns) {
+    if (fields.control < first || fields.control > last || !architecture.has(needs)) continue;
     inst.dpp = {kind,
                 u8(fields.row_mask),
                 u8(fields.bank_mask),
                 bool(fields.bound_ctrl),
-                fields.fi && architecture.is_rdna(),
+                fields.fi && architecture.has(kRdna),
                 u32(amount + fields.control - first)};
   }
   refuse_if(!inst.dpp.kind);
@@ -189,11 +188,11 @@ void BaseDecoder::packed_operands(int source0) {
       parts[0] = {.abs = neg_high, .neg = neg_low, .widen = high};
       if (high) narrow(parts[0], low ? 16 : 0, 16);
     } else {  // dot products take whole registers
-      const bool halves = is_two_halves(type), takes_abs = architecture.is_rdna() && type == Type::F32;
+      const bool halves = is_two_halves(type), takes_abs = architecture.has(kRdna) && type == Type::F32;
       parts[0].neg = neg_low;
       parts[0].abs = takes_abs && neg_high;
       refuse_if(low || (halves ? !high || neg_low != neg_high : neg_high && !takes_abs));
-      refuse_if(architecture.is_rdna() && i < 2 && !high);  // the cards would pick other halves
+      refuse_if(architecture.has(kRdna) && i < 2 && !high);  // the cards would pick other halves
     }
     refuse_if((neg_low || neg_high) && !is_float(meaning.src[i]));
   }

@@ -23,12 +23,13 @@ bool BaseDecoder::find(Encoding encoding, u32 number, Unit unit) {
   refuse_if(!inst.meaning, "an opcode that the emulator does not know on this target");
   if (!inst.meaning) return false;
   inst.flags = inst.meaning->flags;
+  inst.bytes = inst.meaning->bytes;
   inst.unit = unit;
   return true;
 }
 
 static int registers_for(Type type, const Architecture& architecture) {
-  return type == Type::Mask ? architecture.wave_lanes / 32 : dwords(type);
+  return type == Type::Mask ? architecture.card.wave_lanes / 32 : dwords(type);
 }
 
 Operand BaseDecoder::source(int code, Type type) {

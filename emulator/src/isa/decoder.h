@@ -57,7 +57,7 @@ struct Pattern {
   int width;
   u32 top;
   void (*decode)(Decoder&);
-  u8 targets = kEveryTarget;
+  Features needs = 0;
 };
 
 template <class Decoder>
@@ -65,38 +65,42 @@ void decode_by(const auto& patterns, Decoder& decoder) {
   const u32 first = decoder.words[0];
   decoder.inst.size = first >> 30 == 3 ? 8 : 4;
   for (const Pattern<Decoder>& pattern : patterns)
-    if (first >> (32 - pattern.width) == pattern.top && pattern.targets & decoder.architecture.target)
+    if (first >> (32 - pattern.width) == pattern.top && decoder.architecture.has(pattern.needs))
       return pattern.decode(decoder);
   decoder.error = kBadEncoding;
 }
 
 struct HardwareRegister {
-  u8 number, targets;
+  u8 number;
+  Features needs;
   HardwareField::Id id;
   const char* name;
 };
 
 constexpr HardwareRegister kHardwareRegisters[] = {
-    {1, kCdna | kGfx1100, HardwareField::kMode, "MODE"},
-    {1, kGfx1201, HardwareField::kMode, "WAVE_MODE"},
-    {2, kCdna | kGfx1100, HardwareField::kStatus, "STATUS"},
+    {1, kCdna, HardwareField::kMode, "MODE"},
+    {1, kRdna3Encodings, HardwareField::kMode, "MODE"},
+    {1, kRdna4Encodings, HardwareField::kMode, "WAVE_MODE"},
+    {2, kCdna, HardwareField::kStatus, "STATUS"},
+    {2, kRdna3Encodings, HardwareField::kStatus, "STATUS"},
     {4, kCdna, HardwareField::kPlace, "HW_ID"},
-    {20, kGfx94x, HardwareField::kDie, "XCC_ID"},
-    {23, kGfx1100, HardwareField::kRdnaPlace, "HW_ID1"},
-    {23, kGfx1201, HardwareField::kRdnaPlace, "WAVE_HW_ID1"},
-    {29, kGfx1100, HardwareField::kCycles, "SHADER_CYCLES"},
-    {29, kGfx1201, HardwareField::kCycles, "SHADER_CYCLES_LO"},
-    {30, kGfx1201, HardwareField::kCyclesHigh, "SHADER_CYCLES_HI"},
+    {20, kDieRegister, HardwareField::kDie, "XCC_ID"},
+    {23, kRdna3Encodings, HardwareField::kRdnaPlace, "HW_ID1"},
+    {23, kRdna4Encodings, HardwareField::kRdnaPlace, "WAVE_HW_ID1"},
+    {29, kRdna3Encodings, HardwareField::kCycles, "SHADER_CYCLES"},
+    {29, kRdna4Encodings, HardwareField::kCycles, "SHADER_CYCLES_LO"},
+    {30, kRdna4Encodings, HardwareField::kCyclesHigh, "SHADER_CYCLES_HI"},
 };
 
 struct Message {
-  u8 number, targets;
+  u8 number;
+  Features needs;
   const char* name;
 };
 
 // From 128 on they return a value.
 constexpr Message kMessages[] = {
-    {1, kEveryTarget, "INTERRUPT"},
+    {1, 0, "INTERRUPT"},
     {3, kRdna, "DEALLOC_VGPRS"},
     {128, kRdna, "RTN_GET_DOORBELL"},
     {131, kRdna, "RTN_GET_REALTIME"},
@@ -104,6 +108,6 @@ constexpr Message kMessages[] = {
 
 inline const char* message_name(int number, const Architecture& architecture) {
   for (const Message& message : kMessages)
-    if (message.number == number && message.targets & architecture.target) return message.name;
+    if (message.number == number && architecture.has(message.needs)) return message.name;
   return nullptr;
 }

@@ -2,26 +2,9 @@
 #pragma once
 
 #include "isa/meaning.h"
+#include "isa/registers.h"
 
 struct Opcode;
-
-// Registers share one numbering: CDNA's 9-bit source codes, then the accumulation registers.
-enum Register : u16 {
-  kVcc = 106,
-  kTrapTemporary = 108,
-  kM0 = 124,
-  kExec = 126,
-  kFirstConstant = 128,
-  kDiscard = 210,  // RDNA's null as a destination, with room for the longest load. No source reads it
-  kNull = 230,     // and as a source
-  kSharedBase = 235,
-  kScc = 253,
-  kLiteral = 255,
-  kVgpr = 256,
-  kAgpr = 512,
-  kSpare = 768,  // four rows that no instruction can name, for values on their way
-  kRegisters = kSpare + 4,
-};
 
 // Flat addresses with these upper halves reach LDS and scratch.
 constexpr u64 kLdsAperture = u64{1} << 48;
@@ -54,6 +37,7 @@ struct Operand {
 
   bool is_vector() const { return reg >= kVgpr; }
   bool is_constant() const { return reg >= kFirstConstant && reg < kVgpr && reg != kScc; }
+  RegisterRun registers() const { return {reg, is_constant() ? 0 : count}; }
 };
 
 // Where memory and matrix instructions keep their operands.
@@ -96,14 +80,6 @@ struct MemoryFields {
   bool device_wide = false;  // and the last that workgroups do not share
 };
 
-// What a load is for; see observe/roles.h.
-enum class Role : u8 {
-  Unknown,
-  Plain,
-  Poll,   // it waits for a flag
-  Guess,  // it gives a compare-and-swap its first try, so any value will do
-};
-
 struct HardwareField {
   enum Id : u8 { kMode, kStatus, kPlace, kRdnaPlace, kDie, kCycles, kCyclesHigh };
   Id id;
@@ -122,47 +98,25 @@ struct DualFields {
   const Inst* operations[2];  // made when it is first reached
 };
 
-// The operands of a plain ALU instruction, in the form that its handler reads fastest.
-struct QuickOperands {
-  u16 result, mask_result;
-  u16 low[3], high[3];  // the sources' registers
-  u64 constants[3];     // a scalar source is its registers ORed with this, and one of the two is zero
-};
-
-// What every step of the interpreter needs comes first.
-struct alignas(64) Inst {
+// What memory instructions read as they run comes first.
+struct Inst {
+  RegisterRun fills;  // the destination's
   Handler run;
-  mutable const Inst* next;  // linked when first followed
-  u64 watched;               // see Watch
-  LaneKernel lanes;
-  u32 needs;  // how many VGPRs must be allocated, and in the upper half how many AGPRs
-  QuickOperands quick;
-
   u64 flags;  // the meaning's
-  u64 fills;  // the Watch bits of the destination
   const Meaning* meaning;
   const Opcode* opcode;
-  mutable const Inst* target;
-  mutable u64 warned;  // the number of the last launch that warned about it
-  // Of a store to an output: the launch and workgroup that last made it, and where that one's first went.
-  mutable u64 writer, share;
-  // In a launch with a profile: how often it has run, and with how many lanes. Counting in its km_step would
-  // touch more cache lines.
-  mutable u64 runs, lanes_run;
-  mutable u32 step;  // its place in the launch's profile, unless that has another offset there
-  u32 offset;        // in the loaded image
-  i32 imm;           // also a comparison's relations, or a truth table
-  u32 keep;          // the destination's bits that stay
+  u32 offset;  // in the loaded image
+  u32 number;  // among those of its module that have been reached, from 0
+  i32 imm;     // also a comparison's relations, or a truth table
+  u32 keep;    // the destination's bits that stay
+  u8 bytes;    // the meaning's
   u8 size, sources;
   u8 floats;  // the FloatKinds whose modes matter
   u8 omod;
   Unit unit;
   Form form;
-  mutable Role role;
-  bool modified;  // some operand or result has a modifier
   bool clamp;
   bool computes;  // it does arithmetic, where others only move, select or pack bits
-  bool decides;   // it is a branch of the source, for a wave or for each lane
   LanePattern dpp;
   union {
     DualFields dual = {};
@@ -175,6 +129,7 @@ struct alignas(64) Inst {
 
   bool has(u64 wanted) const { return flags & wanted; }
   bool is_memory() const { return unit != Unit::Scalar && unit != Unit::Vector; }
+  bool is_vector_unit() const { return unit != Unit::Scalar && unit != Unit::ScalarMemory; }
 
   u64 branch_target() const { return offset + 4 + 4 * i64{imm}; }
   // One of a dual instruction's two operations, as an instruction of its own.
@@ -191,18 +146,9 @@ struct alignas(64) Inst {
     return used;
   }
 
-  void set_quick_operands() {
-    quick.result = dst.reg;
-    quick.mask_result = sdst.reg;
-    for (int i = 0; i < 3; ++i) {
-      const Operand& source = src[i];
-      const bool in_registers = source.count && !source.is_constant();
-      quick.low[i] = in_registers ? source.reg : u16{kFirstConstant};
-      quick.high[i] = in_registers && source.count > 1 ? source.reg + 1
-                      : source.is_vector()             ? source.reg
-                                                       : u16{kFirstConstant};
-      quick.constants[i] = source.constant;
-    }
+  bool writes_exec() const {
+    const auto reaches = [](const Operand& to) { return to.reg < kExec + 2 && to.reg + to.count > kExec; };
+    return has(kWritesExec) || reaches(dst) || reaches(sdst);
   }
 
   void each_operand(auto visit) const {
@@ -211,6 +157,14 @@ struct alignas(64) Inst {
     visit(sdst);
   }
 };
+
+// The same as Inst::operation, where the second reads kDualCopy in place of the first one's destination.
+inline Inst dual_operation(const Inst& dual, int which) {
+  Inst one = dual.operation(which);
+  for (Operand& source : one.src)
+    if (which && source.reg == dual.dst.reg) source.reg = kDualCopy;
+  return one;
+}
 
 // The bits that the source codes 240 to 248 stand for.
 u64 inline_float(int code, Type);

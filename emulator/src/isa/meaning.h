@@ -87,15 +87,26 @@ enum Flag : u64 {
   kAddsLane = u64{1} << 53,     // the lane's number stands for the address register
   kMessage = u64{1} << 54,      // the first source is the number of a message
   kPrefetch = u64{1} << 55,
-  kDual = u64{1} << 56,         // two operations in one instruction
-  kPairsHalves = u64{1} << 57,  // a source of two halves is put together from its two parts
+  kDual = u64{1} << 56,            // two operations in one instruction
+  kPairsHalves = u64{1} << 57,     // a source of two halves is put together from its two parts
+  kModelessOnRdna = u64{1} << 58,  // no float mode acts on it there
+  kAddsIntegers = u64{1} << 59,    // of an atomic
+  kAddsWide = u64{1} << 60,        // a product of two 32-bit sources, plus a third of 64 bits
 };
 
 struct Wave;
 struct Inst;
+struct Lowering;
 using Handler = void (*)(Wave&, const Inst&);
+
+struct LaneOptions {
+  u8 count;  // of lanes: 32 or 64
+  u8 imm;    // a comparison's relations, or a truth table
+  bool clamp;
+};
+
 // Computes every lane. A 64-bit value takes two rows, one after the other. Returns the lane mask, if any.
-using LaneKernel = u64 (*)(const Row* a, const Row* b, const Row* c, Row* out, const Wave&, const Inst&);
+using LaneKernel = u64 (*)(const Row* a, const Row* b, const Row* c, Row* out, const Wave&, LaneOptions);
 using ScalarKernel = u64 (*)(u64 a, u64 b, u32& scc);
 using AtomicKernel = u64 (*)(u64 old, u64 data, u64 second);
 
@@ -106,8 +117,8 @@ struct Meaning {
   u64 flags = 0;
   u8 bytes = 0;      // of one lane's memory access
   u8 relations = 0;  // that make a comparison true
-  // Fits a decoded instruction with the quickest handler that is right for it.
-  void (*specialise)(Inst&) = nullptr;
+  // Adds the instruction to a block as ops; see machine/block.h. False if only `run` can do it.
+  bool (*lower)(const Inst&, Lowering&) = nullptr;
   LaneKernel lanes = nullptr;
   ScalarKernel scalar = nullptr;
   AtomicKernel atomic = nullptr;

@@ -1,5 +1,7 @@
 #include "isa/opcodes.h"
 
+#include <atomic>
+
 namespace {
 
 constexpr Opcode kOpcodes[] = {
@@ -16,26 +18,39 @@ constexpr Opcode kOpcodes[] = {
 #include "isa/rdna/vector_opcodes.inc"
 };
 
+constexpr int kRows = sizeof kOpcodes / sizeof *kOpcodes;
+
+// Instruction sets may give one number to different opcodes, so each number has a chain of rows.
 struct OpcodeIndex {
-  static constexpr int kTargets = highest(kEveryTarget) + 1, kNumbers = 1024;
-  u16 rows[kTargets][kEncodings][kNumbers];  // counted from 1
+  static constexpr int kNumbers = 1024;
+  u16 first[kEncodings][kNumbers], next[kRows];  // counted from 1
 
   OpcodeIndex() {
-    for (const Opcode& opcode : kOpcodes)
-      for (int target : Each{opcode.targets})
-        rows[target][opcode.encoding][opcode.number] = &opcode - kOpcodes + 1;
+    for (int row = 0; row < kRows; ++row) {
+      u16& chain = first[kOpcodes[row].encoding][kOpcodes[row].number];
+      next[row] = chain;
+      chain = row + 1;
+    }
   }
 } opcode_index;
 
 }  // namespace
 
+const Meaning* Opcode::meaning() const {
+  static std::atomic<const Meaning*> found[kRows];
+  std::atomic<const Meaning*>& known = found[this - kOpcodes];
+  if (!known) known = find_meaning(means ? means : name);
+  return known;
+}
+
 const Opcode* find_opcode(const Architecture& architecture, Encoding encoding, u32 number) {
-  const int row = opcode_index.rows[lowest(architecture.target)][encoding][number];
-  return row ? &kOpcodes[row - 1] : nullptr;
+  for (int row = opcode_index.first[encoding][number]; row; row = opcode_index.next[row - 1])
+    if (architecture.has(kOpcodes[row - 1].needs)) return &kOpcodes[row - 1];
+  return nullptr;
 }
 
 const Opcode* opcode_at(const Architecture& architecture, u32 index) {
   for (const Opcode& opcode : kOpcodes)
-    if (opcode.targets & architecture.target && index-- == 0) return &opcode;
+    if (architecture.has(opcode.needs) && index-- == 0) return &opcode;
   return nullptr;
 }

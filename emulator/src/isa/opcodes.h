@@ -36,10 +36,11 @@ struct Opcode {
   Encoding encoding;
   u16 number;
   const char* name;
-  u8 targets = kCdna;
+  Features needs = kCdna;
   const char* means = nullptr;  // if the meaning has another name
 
-  const Meaning* meaning() const { return find_meaning(means ? means : name); }
+  // Null if the emulator lacks it.
+  const Meaning* meaning() const;
 };
 
 const Opcode* find_opcode(const Architecture&, Encoding, u32 number);

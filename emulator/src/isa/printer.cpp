@@ -29,7 +29,7 @@ Type BasePrinter::literal_type(const Operand& operand) const {
   if (inst.has(kMixed)) return Type::F16;
   if (inst.has(kPacked) && is_float(operand.type)) return Type::F16x2;
   if (!is_short(operand.type)) return operand.type;
-  if (inst.has(kSourceSelect)) return architecture.is_rdna() ? Type::F16 : Type::I32;
+  if (inst.has(kSourceSelect)) return architecture.has(kRdna) ? Type::F16 : Type::I32;
   return encoding == SOP1 ? Type::I32 : encoding == SOPC ? Type::I16 : operand.type;
 }
 
@@ -38,7 +38,7 @@ int BasePrinter::inline_code(const Operand& operand) const {
   const Type type = literal_type(operand);
   const bool half = is_short(type) && is_float(type);
   // LLVM takes these for literals, whatever their values.
-  if (architecture.is_rdna() && inst.has(kAccumulates) && inst.has(kPacked) && i32(operand.constant) > 64)
+  if (architecture.has(kRdna) && inst.has(kAccumulates) && inst.has(kPacked) && i32(operand.constant) > 64)
     return kLiteral;
   const u64 value = operand.constant & ones(half ? 16 : type == Type::F64 ? 64 : 32);
   const i64 integer = half ? i16(value) : operand.count > 1 ? i64(value) : i32(value);
@@ -74,7 +74,7 @@ void BasePrinter::bare(const Operand& operand) {
     put("src_scc");
   else if (reg == kM0)
     put("m0");
-  else if (reg >= (architecture.is_rdna() ? 106 : 102) && reg < kFirstConstant && !is_trap)
+  else if (reg >= int(architecture.scalar_registers) && reg < kFirstConstant && !is_trap)
     put("%s%s",
         reg >= kExec  ? "exec"
         : reg >= kVcc ? "vcc"
@@ -87,7 +87,7 @@ void BasePrinter::bare(const Operand& operand) {
   else
     put("%s[%d:%d]", file, number, number + operand.count - 1);
   const bool is_half = is_short(operand.type) && !inst.has(kPacked | kMixed | kMatrix);
-  if (architecture.is_rdna() && operand.is_vector() && is_half) put(operand.part[0].shift ? ".h" : ".l");
+  if (architecture.has(kRdna) && operand.is_vector() && is_half) put(operand.part[0].shift ? ".h" : ".l");
 }
 
 void BasePrinter::operand(const Operand& operand, const char* if_absent) {
@@ -107,7 +107,7 @@ void BasePrinter::hardware_register() {
   const auto [id, first, width] = inst.hardware;
   next();
   for (const HardwareRegister& known : kHardwareRegisters)
-    if (known.id == id && known.targets & architecture.target) put("hwreg(HW_REG_%s", known.name);
+    if (known.id == id && architecture.has(known.needs)) put("hwreg(HW_REG_%s", known.name);
   if (first || width != 32) put(", %u, %u", first, width);
   put(")");
 }
@@ -187,7 +187,7 @@ void BasePrinter::source(int index, bool extends_sign) {
 
 void BasePrinter::vector_operands() {
   operand(inst.dst);
-  if (inst.sdst.reg != kScc && !(architecture.is_rdna() && named("v_cmpx"))) operand(inst.sdst);
+  if (inst.sdst.reg != kScc && !(architecture.has(kRdna) && named("v_cmpx"))) operand(inst.sdst);
   for (int i = 0; i < inst.sources - inst.has(kAccumulates); ++i) {
     if (inst.has(kLiteral1 | kLiteral2) && i == (inst.has(kLiteral1) ? 1 : 2))
       put(", 0x%x", literal());
@@ -230,7 +230,7 @@ void BasePrinter::dpp() {
                                    "row_bcast", "row_bcast",    "row_xmask",  "dpp8"};
   const LanePattern& pattern = inst.dpp;
   put(" %s",
-      pattern.kind == LanePattern::kRowShare && architecture.is_rdna() ? "row_share" : names[pattern.kind]);
+      pattern.kind == LanePattern::kRowShare && architecture.has(kRdna) ? "row_share" : names[pattern.kind]);
   if (pattern.kind == LanePattern::kEights) {
     for (int i = 0; i < 8; ++i) put(i ? ",%u" : ":[%u", bits(pattern.amount, 3 * i, 3));
     put("]");

@@ -1,6 +1,6 @@
 #include "machine/hostcall.h"
 
-#include "machine/launch.h"
+#include "machine/reports.h"
 
 namespace {
 
@@ -32,9 +32,9 @@ struct MessagePart {
   u64 begins : 1, ends : 1, reserved : 3, words : 3, id : 56;
 };
 
-Buffer& own_memory(Launch& launch, Buffer*& kept, u64 size) {
+const Buffer& own_memory(Launch& launch, const Buffer*& kept, u64 size) {
   if (!kept) kept = launch.device.memory.allocate(size, KM_RUNTIME, KM_SHARED);
-  if (!kept) out_of_host_memory(launch);
+  if (!kept) throw std::bad_alloc();
   return *kept;
 }
 
@@ -55,21 +55,20 @@ void reset(CallBuffer& calls) {
 }
 
 // Returns how many characters it wrote. The first word says which stream they go to.
-u64 print_message(Launch& launch, const List<u64>& words) {
+u64 print_message(Launch& launch, const std::vector<u64>& words) {
   HostCalls& calls = launch.device.host_calls;
-  if (!words.size) return 0;
-  List<char> text;
-  format_message(text, words.items + 1, words.size - 1);
-  const u64 size = text.size;
+  if (words.empty()) return 0;
+  std::vector<char> text;
+  format_message(text, words.data() + 1, words.size() - 1);
+  const u64 size = text.size();
   FILE* const stream = words[0] & 1 ? stderr : stdout;
-  text.add(0);
-  if (!launch.has(KM_QUIET)) fwrite(text.items, 1, size, stream);
+  text.push_back(0);
+  if (!launch.has(KM_QUIET)) fwrite(text.data(), 1, size, stream);
   fflush(stream);
   if (stream == stderr) {
     if (size && text[size - 1] == '\n') text[size - 1] = 0;
-    snprintf(calls.last_error, sizeof calls.last_error, "%s", text.items);
+    snprintf(calls.last_error, sizeof calls.last_error, "%s", text.data());
   }
-  text.release();
   return size;
 }
 
@@ -78,18 +77,22 @@ void serve_printf(Launch& launch, int lane, u64* payload) {
   auto part = from_bits<MessagePart>(payload[0]);
   if (part.begins) {
     part.begins = false;
-    part.id = calls.free_messages.size ? calls.free_messages.pop() : calls.messages.size;
-    if (part.id == calls.messages.size) calls.messages.add({});
+    if (calls.free_messages.empty()) {
+      calls.free_messages.push_back(calls.messages.size());
+      calls.messages.emplace_back();
+    }
+    part.id = calls.free_messages.back();
+    calls.free_messages.pop_back();
   }
-  if (part.id >= calls.messages.size) bad_call(launch, lane, "a part of a printf that never began");
-  List<u64>& words = calls.messages[part.id];
-  if (words.size > kMaxMessageWords) bad_call(launch, lane, "a printf of more than 16 MiB");
-  memcpy(words.extend(part.words), payload + 1, 8 * part.words);
+  if (part.id >= calls.messages.size()) bad_call(launch, lane, "a part of a printf that never began");
+  std::vector<u64>& words = calls.messages[part.id];
+  if (words.size() > kMaxMessageWords) bad_call(launch, lane, "a printf of more than 16 MiB");
+  words.insert(words.end(), payload + 1, payload + 1 + part.words);
   payload[0] = bits_of(part);
   if (!part.ends) return;
   payload[0] = print_message(launch, words);
-  words.size = 0;
-  calls.free_messages.add(part.id);
+  words.clear();
+  calls.free_messages.push_back(part.id);
 }
 
 // Frees the address in the first word, or else allocates the size in the second.
@@ -97,11 +100,11 @@ void serve_memory(Launch& launch, int lane, u64* payload) {
   constexpr u64 kSlab = 2 << 20;  // the device library finds a slab's header by rounding down
   Memory& memory = launch.device.memory;
   if (const u64 address = payload[0]) {
-    Buffer* const buffer = memory.starting_at(address);
+    const Buffer* const buffer = memory.starting_at(address);
     if (!buffer || buffer->tag != KM_HEAP)
       fault(launch, "bad-free", {lane, address},
             "free() of an address that malloc() did not give, or that is already free");
-    memory.free(buffer, KM_HEAP);
+    memory.free(*buffer, KM_HEAP);
     memset(launch.recent, 0, sizeof launch.recent);
   } else {
     const Buffer* const buffer =
@@ -113,7 +116,7 @@ void serve_memory(Launch& launch, int lane, u64* payload) {
 }  // namespace
 
 u64 host_call_buffer(Launch& launch) {
-  Buffer*& kept = launch.device.host_calls.buffer;
+  const Buffer*& kept = launch.device.host_calls.buffer;
   if (!kept) reset(*reinterpret_cast<CallBuffer*>(own_memory(launch, kept, sizeof(CallBuffer)).data));
   return kept->address;
 }
@@ -130,7 +133,7 @@ u64 grid_sync_info(Launch& launch) {
     u32 barrier[2], workgroups;
   };
   const u64* const threads = launch.request.threads;
-  Buffer& buffer = own_memory(launch, launch.device.host_calls.grid_sync, sizeof(Info));
+  const Buffer& buffer = own_memory(launch, launch.device.host_calls.grid_sync, sizeof(Info));
   poke(buffer.data, Info{0,
                          0,
                          1,
@@ -144,7 +147,7 @@ u64 grid_sync_info(Launch& launch) {
 // Of the queue, kernels read only where the apertures lie.
 u64 queue_address(Launch& launch) {
   constexpr int kSize = 256, kApertures = 64;
-  Buffer& queue = own_memory(launch, launch.device.host_calls.queue, kSize);
+  const Buffer& queue = own_memory(launch, launch.device.host_calls.queue, kSize);
   poke(queue.data + kApertures, kLdsAperture >> 32 | kScratchAperture);
   return queue.address;
 }
@@ -168,9 +171,8 @@ void serve_host_calls(Launch& launch) {
 }
 
 void end_host_calls(HostCalls& calls, bool launch_finished) {
-  for (List<u64>& message : calls.messages) message.release();
-  calls.messages.release();
-  calls.free_messages.release();
+  calls.messages.clear();
+  calls.free_messages.clear();
   *calls.last_error = 0;
   if (calls.buffer && !launch_finished) reset(*reinterpret_cast<CallBuffer*>(calls.buffer->data));
 }

@@ -7,9 +7,9 @@
 struct Launch;
 
 struct HostCalls {
-  Buffer *buffer, *heap, *grid_sync, *queue;  // each is made when a kernel first asks for it
-  List<List<u64>> messages;                   // a printf arrives seven words at a time
-  List<u64> free_messages;
+  const Buffer *buffer, *heap, *grid_sync, *queue;  // each is made when a kernel first asks for it
+  std::vector<std::vector<u64>> messages;           // a printf arrives seven words at a time
+  std::vector<u64> free_messages;
   char last_error[1000];  // what this launch last wrote to standard error, as a failed assert does
 };
 
@@ -24,4 +24,4 @@ void serve_host_calls(Launch&);
 void end_host_calls(HostCalls&, bool launch_finished);
 
 // Appends what printf would write. `words` hold the format and then each argument.
-void format_message(List<char>& text, const u64* words, u64 count);
+void format_message(std::vector<char>& text, const u64* words, u64 count);

@@ -30,20 +30,17 @@ u64 product(const u32* axes) {
   return __builtin_mul_overflow(u64{axes[0]} * axes[1], axes[2], &total) ? ~u64{0} : total;
 }
 
-u32 threads_in_block(const km_launch& request) {
-  return request.block[0] * request.block[1] * request.block[2];
-}
-
 u64 capacity(const Launch& launch) {
   const km_launch& request = launch.request;
   const u32 each =
-      occupancy(launch.architecture, launch.kernel, threads_in_block(request), request.dynamic_lds);
-  return u64{launch.architecture.compute_units} * max(each, 1u);
+      occupancy(launch.architecture, launch.kernel, launch.threads_in_block(), request.dynamic_lds);
+  return u64{launch.architecture.card.compute_units} * max(each, 1u);
 }
 
 }  // namespace
 
-km_status check_shape(Launch& launch, const km_kernel& kernel) {
+km_status check_shape(Launch& launch) {
+  const km_kernel& kernel = launch.described;
   const km_launch& request = launch.request;
   const auto refuse = [&](km_status status, const char* format, auto... values) {
     report_call(launch.device, "bad-launch", KM_NO_ADDRESS, format, values...);
@@ -63,9 +60,9 @@ km_status check_shape(Launch& launch, const km_kernel& kernel) {
                     "a grid of %s threads; each axis takes 1 to 2**32 - 1", Triple(request.threads).text);
     launch.grid[axis] = divide_up(request.threads[axis], request.block[axis]);
   }
-  if (threads_in_block(request) > kMaxThreads) return refuse_block(KM_BAD_VALUE);
-  if (threads_in_block(request) > kernel.max_threads) return refuse_block(KM_OVER_LAUNCH_BOUNDS);
-  const u32 most_lds = launch.architecture.lds_bytes;
+  if (launch.threads_in_block() > kMaxThreads) return refuse_block(KM_BAD_VALUE);
+  if (launch.threads_in_block() > kernel.max_threads) return refuse_block(KM_OVER_LAUNCH_BOUNDS);
+  const u32 most_lds = launch.architecture.card.lds_bytes;
   if (request.dynamic_lds > most_lds || launch.kernel.lds_size + request.dynamic_lds > most_lds)
     return refuse(KM_BAD_VALUE, "%u + %lld bytes of LDS; the target has %u", launch.kernel.lds_size,
                   (long long)request.dynamic_lds, most_lds);
@@ -101,23 +98,23 @@ u64 hidden_argument(Launch& launch, int which) {
   }
 }
 
-void write_arguments(Launch& launch, const km_kernel& kernel) {
-  List<u8>& block = launch.device.arguments;
+void write_arguments(Launch& launch) {
+  const km_kernel& kernel = launch.described;
+  std::vector<u8>& block = launch.device.arguments;
   // Scalar loads are widened, so the runtime pads the block.
   const u32 size = kernel.argument_size + 64;
-  block.size = 0;
-  memset(block.extend(size), 0, size);
+  block.assign(size, 0);
   if (launch.request.argument_size)
-    memcpy(block.items, launch.request.arguments, min(launch.request.argument_size, size));
+    memcpy(block.data(), launch.request.arguments, min(launch.request.argument_size, size));
   for (int which = 0; which < KM_HIDDEN_COUNT; ++which) {
     const auto [offset, bytes] = kernel.hidden[which];
     if (!bytes) continue;
     const u64 value = hidden_argument(launch, which);
-    memcpy(block.items + offset, &value, min(bytes, 8u));
+    memcpy(block.data() + offset, &value, min(bytes, 8u));
   }
 }
 
-Packet packet_for(const Launch& launch, const km_kernel& kernel) {
+Packet packet_for(const Launch& launch) {
   constexpr u16 kKernelDispatch = 2;
   Packet packet = {kKernelDispatch,
                    3,
@@ -126,7 +123,7 @@ Packet packet_for(const Launch& launch, const km_kernel& kernel) {
                    {},
                    launch.scratch_size,
                    launch.lds_size,
-                   launch.module.address + kernel.descriptor,
+                   launch.module.address + launch.described.descriptor,
                    kArgumentsAddress,
                    0,
                    0};
@@ -137,23 +134,61 @@ Packet packet_for(const Launch& launch, const km_kernel& kernel) {
   return packet;
 }
 
-// Returns false if a report ended the launch.
-[[gnu::noinline]] bool run_to_end(Launch& launch, const km_kernel& kernel, Packet& packet) {
-  if (setjmp(launch.escape)) return false;
-  write_arguments(launch, kernel);
-  const List<u8>& arguments = launch.device.arguments;
-  map_for_launch(
-      launch, packed_region(kArgumentsAddress, arguments.size, arguments.items, KM_ARGUMENTS, KM_READ, true));
-  map_for_launch(launch, packed_region(kPacketAddress, sizeof packet, reinterpret_cast<u8*>(&packet),
-                                       KM_RUNTIME, KM_READ, true));
+void attach_observers(Launch& launch) {
+  Device& device = launch.device;
+  for (Observer* observer : device.observers)
+    for (int events : Each{observer->interests(launch)}) device.listeners[events].push_back(observer);
+  notify(launch.listeners(kLaunchEvents), &Observer::start_launch, launch);
+}
+
+void run_grid(Launch& launch, Packet& packet) {
+  write_arguments(launch);
+  std::vector<u8>& arguments = launch.device.arguments;
+  map_for_launch(launch, plain_region(kArgumentsAddress, arguments.size(), arguments.data(), KM_ARGUMENTS,
+                                      KM_READ, true));
+  map_for_launch(launch, plain_region(kPacketAddress, sizeof packet, reinterpret_cast<u8*>(&packet),
+                                      KM_RUNTIME, KM_READ, true));
   for (u32 i = 0; i < launch.request.region_count; ++i) map_for_launch(launch, launch.request.regions[i]);
   set_user_registers(launch);
   attach_observers(launch);
   constexpr u64 kFew = 8;
   schedule(launch, launch.has(KM_FEW_RESIDENT) && !launch.has(KM_COOPERATIVE) ? kFew : capacity(launch));
   launch.running = nullptr;
-  notify(launch, &Observer::finish_launch, launch);
-  return true;
+  notify(launch.listeners(kLaunchEvents), &Observer::finish_launch, launch);
+}
+
+// Another library in this process may have turned on flush-to-zero.
+class DefaultFloats {
+ public:
+  DefaultFloats() {
+    fegetenv(&callers_);
+    fesetenv(FE_DFL_ENV);
+  }
+  ~DefaultFloats() { fesetenv(&callers_); }
+
+ private:
+  fenv_t callers_;
+};
+
+enum class Ending : u8 { Finished, Stopped, OutOfMemory };
+
+Ending run_to_end(Launch& launch, Packet& packet) try {
+  const DefaultFloats floats;
+  run_grid(launch, packet);
+  return Ending::Finished;
+} catch (const LaunchStopped&) {
+  return Ending::Stopped;
+} catch (const std::bad_alloc&) {
+  return Ending::OutOfMemory;
+}
+
+void clean_up(Launch& launch, Ending ending) {
+  Device& device = launch.device;
+  notify(launch.listeners(kLaunchEvents), &Observer::clean_up, launch);
+  for (ObserverList& listeners : device.listeners) listeners.clear();
+  end_host_calls(device.host_calls, ending == Ending::Finished);
+  for (const Buffer* buffer : launch.mapped) device.memory.free(*buffer);
+  if (device.workgroups.size() > 1) device.workgroups.resize(1);
 }
 
 }  // namespace
@@ -168,39 +203,25 @@ void map_for_launch(Launch& launch, km_region region) {
     region.initialised = true;
     region.known = nullptr;
   }
-  Buffer* const buffer = memory.map(region);
-  if (!buffer) out_of_host_memory(launch);
-  buffer->is_operand = !region.is_workspace;
-  launch.mapped.add(buffer);
+  launch.mapped.push_back(&memory.map(region));
 }
 
 km_status run_launch(Device& device, const km_kernel& kernel, const km_launch& request) {
   Launch launch(device, kernel, request);
-  if (const km_status refusal = check_shape(launch, kernel)) return refusal;
+  if (const km_status refusal = check_shape(launch)) return refusal;
   launch.lds_size = launch.kernel.lds_size + request.dynamic_lds;
   launch.scratch_size = launch.kernel.scratch_size + (launch.kernel.dynamic_stack ? kDynamicStack : 0);
-  if (launch.has(KM_PROFILE))
-    device.profile.limits = wave_limits(launch, threads_in_block(request), kernel.scalar_registers);
-  ++device.launches;
-  device.held_back.size = 0;
   const f64 now = seconds_now();
   launch.deadline = now + request.time_limit;
   launch.next_question = now + kSecondsBetweenQuestions;
-  Packet packet = packet_for(launch, kernel);
+  Packet packet = packet_for(launch);
 
-  // Another library in this process may have turned on flush-to-zero.
-  fenv_t callers;
-  fegetenv(&callers);
-  fesetenv(FE_DFL_ENV);
-  const bool finished = run_to_end(launch, kernel, packet);
+  const Ending ending = run_to_end(launch, packet);
+  clean_up(launch, ending);
   prefer_races(launch);
-  fesetenv(&callers);
-
-  notify(launch, &Observer::clean_up, launch);
-  end_host_calls(device.host_calls, finished);
-  for (Buffer* buffer : launch.mapped) device.memory.free(buffer);
-  launch.mapped.release();
-  release_workgroups(device, 1);
+  if (ending == Ending::OutOfMemory)
+    report_call(device, "host-memory", KM_NO_ADDRESS, "the host has no memory for this launch%s",
+                host_limit().text);
   device.clock += launch.instructions;
-  return !finished ? KM_STOPPED : device.reports.size ? KM_REPORTED : KM_OK;
+  return ending != Ending::Finished ? KM_STOPPED : device.reports.empty() ? KM_OK : KM_REPORTED;
 }

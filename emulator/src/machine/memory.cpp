@@ -3,58 +3,6 @@
 #include <sys/mman.h>
 #include <sys/resource.h>
 
-u64 Known::count_missing(u64 first, u64 count) const {
-  u64 found = 0;
-  if (missing)
-    each_word(first, count, [&](u64 word, u64 mask) { found += __builtin_popcountll(mask & ~bits[word]); });
-  return found;
-}
-
-void Known::learn(u64 first, u64 count) {
-  if (!missing) return;
-  each_word(first, count, [&](u64 word, u64 mask) {
-    missing -= __builtin_popcountll(mask & ~bits[word]);
-    bits[word] |= mask;
-  });
-}
-
-bool Known::forget_all(u64 size) {
-  ::free(bits);
-  bits = static_cast<u64*>(calloc(size / 64 + 2, sizeof *bits));
-  missing = bits ? size : 0;
-  return bits;
-}
-
-bool Known::forget(u64 at, u64 size) {
-  if (!bits) {
-    if (!forget_all(size)) return false;
-    learn(0, size);
-  }
-  missing += bit(bits[at / 64], at % 64);
-  bits[at / 64] &= ~(u64{1} << at % 64);
-  return true;
-}
-
-bool Known::copy_from(const u64* from, u64 size) {
-  if (!forget_all(size)) return false;
-  memcpy(bits, from, divide_up(size, u64{8}));
-  missing = count_missing(0, size);
-  return true;
-}
-
-void Known::copy_to(u64* to, u64 size) const {
-  if (bits) memcpy(to, bits, divide_up(size, u64{8}));
-}
-
-u64 Buffer::count_outside_views(u64 at, u64 bytes) const {
-  const u64 first = max(at, views_begin), end = min(at + bytes, views_end);
-  if (first >= end) return bytes;
-  if (!in_views) return bytes - (end - first);
-  each_word(first - views_begin, end - first,
-            [&](u64 word, u64 mask) { bytes -= __builtin_popcountll(mask & in_views[word]); });
-  return bytes;
-}
-
 // Reserving addresses costs nothing, unless a limit of the process counts them.
 static u64 usual_arena_size() {
   rlimit addresses, data;
@@ -63,38 +11,30 @@ static u64 usual_arena_size() {
   return min(addresses.rlim_cur, data.rlim_cur) == RLIM_INFINITY ? u64{16} << 30 : u64{16} << 20;
 }
 
-// How many live allocations start at or below the address.
-u64 Memory::count_up_to(u64 address) const {
-  u64 low = 0, high = live_.size;
-  while (low < high) {
-    const u64 middle = (low + high) / 2;
-    if (live_[middle].address <= address)
-      low = middle + 1;
-    else
-      high = middle;
-  }
-  return low;
+const Buffer* Memory::at_or_below(u64 address) const {
+  const auto above = live_.upper_bound(address);
+  return above == live_.begin() ? nullptr : &std::prev(above)->second;
 }
 
-Buffer* Memory::find(u64 address) const {
-  const u64 count = count_up_to(address);
-  return count && live_[count - 1].buffer->holds(address) ? live_[count - 1].buffer : nullptr;
+const Buffer* Memory::find(u64 address) const {
+  const Buffer* const buffer = at_or_below(address);
+  return buffer && buffer->holds(address) ? buffer : nullptr;
 }
 
-Buffer* Memory::starting_at(u64 address) const {
-  const u64 count = count_up_to(address);
-  return count && live_[count - 1].address == address ? live_[count - 1].buffer : nullptr;
+const Buffer* Memory::starting_at(u64 address) const {
+  const Buffer* const buffer = at_or_below(address);
+  return buffer && buffer->address == address ? buffer : nullptr;
 }
 
 // An empty allocation still takes its one address.
 bool Memory::is_free(u64 address, u64 size) const {
-  const u64 count = count_up_to(address + max<u64>(size, 1) - 1);
-  return !count || live_[count - 1].address + max<u64>(live_[count - 1].buffer->size, 1) <= address;
+  const Buffer* const last = at_or_below(address + max<u64>(size, 1) - 1);
+  return !last || last->address + max<u64>(last->size, 1) <= address;
 }
 
 bool Memory::is_in_arena(u64 address) const {
   for (const Arena& arena : arenas_)
-    if (address - u64(arena.pages) < arena.size) return true;
+    if (address - u64(arena.pages.get()) < arena.size) return true;
   return false;
 }
 
@@ -110,72 +50,66 @@ km_span Memory::nearest(u64 address) const {
     least = distance;
     best = span;
   };
-  const u64 count = count_up_to(address);
-  if (count) consider(live_[count - 1].buffer->span());
-  if (count < live_.size) consider(live_[count].buffer->span());
-  for (u64 age = 1; age <= freed_.size; ++age) consider(freed_[(free_count_ - age) % kRemembered]);
+  if (const Buffer* below = at_or_below(address)) consider(below->span());
+  if (const auto above = live_.upper_bound(address); above != live_.end()) consider(above->second.span());
+  for (const km_span& span : freed_) consider(span);
   return best;
 }
 
-Buffer* Memory::map(const km_region& region) {
-  Buffer buffer = {region.address, region.size, region.data, region.tag, km_access(region.access)};
-  buffer.optional = region.optional;
-  buffer.in_views = region.in_views;
-  buffer.views_begin = region.views_begin;
-  buffer.views_end = region.views_end;
-  buffer.whole_words = region.whole_words;
-  buffer.callers_known = region.known;
-  if (region.known ? !buffer.known.copy_from(region.known, region.size)
-                   : !region.initialised && !buffer.known.forget_all(region.size))
-    return nullptr;
-  Buffer* const kept = create(buffer);
-  live_.insert(count_up_to(region.address), {region.address, kept});
-  if (region.access == KM_WRITE) outputs_.add(kept);
-  return kept;
+const Buffer& Memory::map(const km_region& region, bool in_arena) {
+  const Buffer made = {region.address,
+                       region.size,
+                       region.data,
+                       region.tag,
+                       km_access(region.access),
+                       free_slots_.empty() ? u32(live_.size()) : free_slots_.back(),
+                       region.access == KM_READ && region.initialised && !region.known,
+                       in_arena};
+  const Buffer& buffer = live_[region.address] = made;
+  try {
+    notify(observers_, &Observer::allocated, buffer, region);
+  } catch (const std::bad_alloc&) {
+    live_.erase(region.address);
+    throw;
+  }
+  if (!free_slots_.empty()) free_slots_.pop_back();
+  return buffer;
 }
 
 // Addresses are never used twice, so a stale pointer cannot reach newer memory. The gap after an allocation
 // keeps an overrun out of the next one.
-Buffer* Memory::allocate(u64 size, i64 tag, km_access access, u64 alignment) {
-  constexpr u64 kLeastGap = 64 << 10, kLargest = u64{1} << 40;
-  if (size > kLargest) return nullptr;
+u64 Memory::reserve(u64 size, u64 alignment) {
+  constexpr u64 kLeastGap = 64 << 10;
   const u64 room = round_up(size + max(size, kLeastGap), kLeastGap) + round_up(alignment, kLeastGap);
-  if (!arenas_.size || arenas_.end()[-1].size - arenas_.end()[-1].used < room) {
+  if (arenas_.empty() || arenas_.back().size - arenas_.back().used < room) {
     u64 wanted = kFirstArena;
     for (const Arena& arena : arenas_) wanted += arena.size;
     const u64 arena_size = max(room, usual_arena_size());
-    u8* const pages = static_cast<u8*>(map_pages(arena_size, wanted));
-    if (!pages) return nullptr;
-    arenas_.add({pages, arena_size, 0});
+    arenas_.push_back({map_pages(arena_size, wanted), arena_size, 0});
   }
-  Arena& arena = arenas_.end()[-1];
-  const u64 address = round_up(u64(arena.pages + arena.used), alignment);
+  Arena& arena = arenas_.back();
   arena.used += room;
+  return round_up(u64(arena.pages.get()) + arena.used - room, alignment);
+}
+
+const Buffer* Memory::allocate(u64 size, i64 tag, km_access access, u64 alignment) try {
+  constexpr u64 kLargest = u64{1} << 40;
+  if (size > kLargest) return nullptr;
+  const u64 address = reserve(size, alignment);
   if (!is_free(address, size)) return nullptr;
-  Buffer* const buffer =
-      map(packed_region(address, size, reinterpret_cast<u8*>(address), tag, access, access == KM_SHARED));
-  if (buffer) buffer->in_arena = true;
-  return buffer;
+  return &map(plain_region(address, size, reinterpret_cast<u8*>(address), tag, access, access == KM_SHARED),
+              true);
+} catch (const std::bad_alloc&) {
+  return nullptr;
 }
 
-void Memory::free(Buffer* buffer, i64 freed_by) {
-  live_.remove(count_up_to(buffer->address) - 1);
-  if (buffer->access == KM_WRITE) outputs_.keep_if([&](Buffer* other) { return other != buffer; });
+void Memory::free(const Buffer& buffer, i64 freed_by) {
+  notify(observers_, &Observer::freed, buffer);
   if (freed_by != KM_NO_TAG) {
-    if (freed_.size < kRemembered) freed_.extend(1);
-    freed_[free_count_++ % kRemembered] = {buffer->address, buffer->size, buffer->tag, freed_by};
+    if (freed_.size() == kRemembered) freed_.pop_back();
+    freed_.push_front({buffer.address, buffer.size, buffer.tag, freed_by});
   }
-  if (buffer->in_arena) madvise(buffer->data, buffer->size, MADV_DONTNEED);
-  if (buffer->callers_known) buffer->known.copy_to(buffer->callers_known, buffer->size);
-  ::free(buffer->known.bits);
-  ::free(buffer);
-}
-
-void Memory::release() {
-  while (live_.size) free(live_.end()[-1].buffer);
-  for (const Arena& arena : arenas_) unmap_pages(arena.pages, arena.size);
-  live_.release();
-  outputs_.release();
-  freed_.release();
-  arenas_.release();
+  if (buffer.in_arena) madvise(buffer.data, buffer.size, MADV_DONTNEED);
+  free_slots_.push_back(buffer.slot);
+  live_.erase(u64{buffer.address});
 }

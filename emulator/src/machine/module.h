@@ -1,10 +1,13 @@
 // A loaded code object. Instructions are decoded when first reached.
 #pragma once
 
-#include "isa/architecture.h"
-#include "machine/memory.h"
+#include <deque>
+#include <unordered_map>
 
-struct Launch;
+#include "isa/architecture.h"
+#include "machine/block.h"
+
+struct Device;
 
 // LLVM's AMDGPU usage guide describes this.
 struct KernelDescriptor {
@@ -24,41 +27,48 @@ struct KernelDescriptor {
   u32 reserved2;
 
   u32 wave_lanes(const Architecture& architecture) const {
-    return architecture.is_rdna() && wave32 ? 32 : 64;
+    return architecture.has(kRdna) && wave32 ? 32 : 64;
   }
   u32 registers(const Architecture& architecture) const {
-    return (architecture.is_rdna() && !wave32 ? 4 : 8) * (register_blocks + 1);
+    return (architecture.has(kRdna) && !wave32 ? 4 : 8) * (register_blocks + 1);
   }
   u32 vgprs(const Architecture& architecture) const {
-    return min<u32>(architecture.is_rdna() ? 256 : 4 * (accumulation_offset + 1), registers(architecture));
+    return min<u32>(architecture.has(kRdna) ? 256 : 4 * (accumulation_offset + 1), registers(architecture));
   }
   u32 agprs(const Architecture& architecture) const {
-    return architecture.is_rdna() ? 0 : min<u32>(registers(architecture) - vgprs(architecture), 256);
+    return architecture.has(kRdna) ? 0 : min<u32>(registers(architecture) - vgprs(architecture), 256);
   }
 };
 static_assert(sizeof(KernelDescriptor) == 64);
 
 struct km_module {
   u64 address = 0;
-  u8* image = nullptr;
-  u64 size = 0, text_begin = 0, text_end = 0;
+  std::vector<u8> image;
+  u64 text_begin = 0, text_end = 0;
   bool sram_ecc = false;
-  List<Buffer*> segments = {};
-  Inst** decoded = nullptr;  // by dword of the text
-  List<Inst*> blocks = {};   // that the instructions lie in, in the order they were reached
-  u32 decoded_count = 0;
+  std::vector<const Buffer*> segments;
 
-  u64 dwords() const { return divide_up(text_end - text_begin, 4); }
+  // What has been reached: by number, and by offset.
+  std::deque<Inst> instructions;
+  std::map<u64, const Inst*> instruction_at;
+  std::deque<Block> blocks;
+  std::unordered_map<u64, Block*> block_at;
+
+  bool has_code_at(u64 offset) const { return offset >= text_begin && offset < text_end && offset % 4 == 0; }
 };
 using Module = km_module;
 
 constexpr u64 kModuleSpacing = u64{1} << 29;
+constexpr int kInstructionBits = 21;  // of an instruction's number
 
-Module* load_module(km_device&, const km_image&);
-void unload_module(km_device&, Module*);
-u64 next_module_address(const km_device&);
+// Null if its segments overlap. It throws std::bad_alloc if the host has no memory.
+Module* load_module(Device&, const km_image&);
+void unload_module(Device&, Module&);
+u64 next_module_address(const Device&);
 
-// The instruction at an offset in the module of the wave's kernel.
-const Inst* fetch(Wave&, u64 offset);
 // Decodes an instruction that need not have been reached. Returns false if there is none.
 bool look_at(const Launch&, u64 offset, Inst&);
+// The same, ready to run. One that cannot be decoded reports that when it runs.
+Inst prepared_at(const Launch&, u64 offset);
+// Numbers a prepared instruction and keeps it, unless the module has it already.
+const Inst& keep_instruction(Launch&, const Inst&);

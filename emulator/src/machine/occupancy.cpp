@@ -2,25 +2,28 @@
 #include "machine/launch.h"
 
 static u32 waves_by_registers(const Architecture& architecture, const KernelDescriptor& kernel) {
-  return architecture.registers_per_simd /
-         round_up(kernel.registers(architecture), architecture.register_granule);
+  return architecture.card.registers_per_simd /
+         round_up(kernel.registers(architecture), architecture.card.register_granule);
 }
 
-u32 occupancy(const Architecture& card, const KernelDescriptor& kernel, u32 threads, u64 dynamic_lds) {
-  const Architecture architecture = card.with_waves_of(kernel.wave_lanes(card));
-  const u32 waves_per_simd = min(architecture.waves_per_simd, waves_by_registers(architecture, kernel));
-  const u32 by_waves =
-      architecture.simds * waves_per_simd / divide_up(max(threads, 1u), architecture.wave_lanes);
-  const u64 lds = round_up(kernel.lds_size + dynamic_lds, architecture.lds_granule);
-  if (dynamic_lds > architecture.lds_bytes || lds > architecture.lds_bytes) return 0;
-  return lds ? min<u64>(by_waves, architecture.lds_per_unit / lds) : by_waves;
+u32 occupancy(const Architecture& device, const KernelDescriptor& kernel, u32 threads, u64 dynamic_lds) {
+  const Architecture architecture = device.with_waves_of(kernel.wave_lanes(device));
+  const km_card& card = architecture.card;
+  const u32 waves_per_simd = min(card.waves_per_simd, waves_by_registers(architecture, kernel));
+  const u32 by_waves = card.simds * waves_per_simd / divide_up(max(threads, 1u), card.wave_lanes);
+  const u64 lds = round_up(kernel.lds_size + dynamic_lds, card.lds_granule);
+  if (dynamic_lds > card.lds_bytes || lds > card.lds_bytes) return 0;
+  return lds ? min<u64>(by_waves, card.lds_per_unit / lds) : by_waves;
 }
 
 // These are the rules by which LLVM works out the "Occupancy" in its assembly.
-km_wave_limits wave_limits(const Launch& launch, u32 threads, u32 scalar_registers) {
-  const Architecture& card = launch.architecture;
+km_wave_limits wave_limits(const Launch& launch) {
+  const u32 threads = launch.threads_in_block(), scalar_registers = launch.described.scalar_registers;
+  const Architecture& architecture = launch.architecture;
+  const km_card& card = architecture.card;
   // With -mcumode, a workgroup of RDNA has half of a workgroup processor.
-  const u32 parts = card.is_rdna() && !launch.spans_two_caches() ? 2 : 1, simds = card.simds / parts;
+  const u32 parts = architecture.has(kWorkgroupProcessors) && !launch.spans_two_caches() ? 2 : 1,
+            simds = card.simds / parts;
   const u32 slots = card.waves_per_simd, waves = divide_up(threads, card.wave_lanes);
   const auto held_by = [&](u32 workgroups) { return min<u32>(slots, divide_up(workgroups * waves, simds)); };
   // A workgroup of several waves takes one of the unit's barriers.
@@ -28,9 +31,9 @@ km_wave_limits wave_limits(const Launch& launch, u32 threads, u32 scalar_registe
   constexpr u32 kScalarRegistersOfCdna = 800;
   return {
       .slots = slots,
-      .registers = min(slots, waves_by_registers(card, launch.kernel)),
+      .registers = min(slots, waves_by_registers(architecture, launch.kernel)),
       .scalar_registers =
-          card.is_rdna() ? slots : min(slots, kScalarRegistersOfCdna / max(scalar_registers, 1u)),
+          architecture.has(kRdna) ? slots : min(slots, kScalarRegistersOfCdna / max(scalar_registers, 1u)),
       .lds = held_by(card.lds_per_unit / parts / max(launch.lds_size, 1u)),
       .workgroups = held_by(min(barriers, slots * simds / waves)),
   };

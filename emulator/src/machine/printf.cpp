@@ -1,5 +1,6 @@
 // Formats a kernel's printf. Each number takes one word; a string lies in line, ended by a zero and padded to
 // whole words. The host's printf sees only one conversion at a time, rebuilt here from checked parts.
+#include "base/text.h"
 #include "machine/hostcall.h"
 
 namespace {
@@ -19,13 +20,14 @@ struct Arguments {
   }
 };
 
-void append(List<char>& text, const char* format, ...) {
+void append(std::vector<char>& text, const char* format, ...) {
   va_list arguments, again;
   va_start(arguments, format);
   va_copy(again, arguments);
   const int size = max(vsnprintf(nullptr, 0, format, arguments), 0);
-  vsnprintf(text.extend(size + 1), size + 1, format, again);
-  text.pop();
+  text.resize(text.size() + size + 1);
+  vsnprintf(&text.back() - size, size + 1, format, again);
+  text.pop_back();
   va_end(again);
   va_end(arguments);
 }
@@ -51,7 +53,7 @@ int read_length(const char*& at) {
 }
 
 // `at` is just past the percent sign. Returns false if the conversion is unknown or has no argument.
-bool convert_one(List<char>& text, const char*& at, Arguments& arguments) {
+bool convert_one(std::vector<char>& text, const char*& at, Arguments& arguments) {
   const int flag_count = strspn(at, "-+ #0");
   const Name flags("%.*s", min(flag_count, 16), at);
   at += flag_count;
@@ -88,12 +90,12 @@ bool convert_one(List<char>& text, const char*& at, Arguments& arguments) {
 
 }  // namespace
 
-void format_message(List<char>& text, const u64* words, u64 count) {
+void format_message(std::vector<char>& text, const u64* words, u64 count) {
   Arguments arguments = {words, words + count};
   const char* at = arguments.string();
   while (at && *at) {
     if (*at != '%' || *++at == '%')
-      text.add(*at++);
+      text.push_back(*at++);
     else if (!convert_one(text, at, arguments))
       return;
   }

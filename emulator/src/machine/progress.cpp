@@ -2,6 +2,8 @@
 
 #include <time.h>
 
+#include "base/hash.h"
+
 f64 seconds_now() {
   timespec now;
   clock_gettime(CLOCK_MONOTONIC, &now);
@@ -55,7 +57,7 @@ u64 hash_bytes(u64 address, const u8* data, u64 size) {
 }
 
 bool any_waited(const Workgroup& workgroup) {
-  for (const Wave* wave : workgroup)
+  for (const auto& wave : workgroup)
     if (wave->waiting) return true;
   return false;
 }
@@ -65,17 +67,26 @@ namespace {
 // In instructions of one workgroup: between samples of its state, and for which it may poll in vain.
 constexpr u64 kSampleInterval = 1 << 17, kPatience = 1 << 18;
 
+// Each word of a hash waits for the one before it, so a row takes four chains side by side.
+void hash_row(Hash& hash, const Row& row, int width) {
+  Hash parts[4];
+  for (int lane = 0; lane < width; lane += 8)
+    for (int i = 0; i < 4; ++i) parts[i].add_word(peek<u64>(lanes_of(row) + lane + 2 * i));
+  for (const Hash& part : parts) hash.add_word(part.value);
+}
+
 u64 hash_state(const Launch& launch, const Workgroup& workgroup) {
   Hash hash;
-  for (Wave* wave : workgroup) {
-    hash.add_word(u64(wave->state) << 8 | u64(wave->signal));
+  for (const auto& wave : workgroup) {
+    hash.add_word(u64(wave->state) << 8 | u64(wave->split_barrier));
     if (wave->state == State::Ended) continue;
-    hash.add_word(wave->resume_at);
+    hash.add_word(wave->target);
     hash.add_word(bits_of(wave->mode));
-    hash.add(wave->s, sizeof wave->s);
-    hash.add(&wave->v(kVgpr), sizeof(Row) * launch.vgprs);
-    hash.add(&wave->v(kAgpr), sizeof(Row) * launch.agprs);
-    for (int lane = 0; wave->scratch_poisoned && lane < kLanes; ++lane)
+    hash.add(wave->s, kFirstConstant * sizeof *wave->s);
+    hash.add_word(wave->s[kScc]);
+    for (u32 i = 0; i < launch.vgprs; ++i) hash_row(hash, wave->v(kVgpr + i), wave->width);
+    for (u32 i = 0; i < launch.agprs; ++i) hash_row(hash, wave->v(kAgpr + i), wave->width);
+    for (int lane = 0; wave->scratch_poisoned && lane < wave->width; ++lane)
       hash.add(wave->scratch.data + lane * wave->scratch.size, wave->scratch_poisoned);
   }
   hash.add(workgroup.lds.data, workgroup.lds.size);
@@ -103,11 +114,11 @@ bool state_repeats(Launch& launch, Workgroup& workgroup) {
 
 // Makes the wave that loops the subject of a report.
 void point_at_loop(Launch& launch, const Workgroup& workgroup) {
-  for (Wave* wave : workgroup)
+  for (const auto& wave : workgroup)
     if (wave->state == State::Running &&
         (wave->waiting || !launch.running || launch.running->workgroup != &workgroup ||
          launch.running->state != State::Running)) {
-      launch.running = wave;
+      launch.running = wave.get();
       if (wave->waiting) return;
     }
 }
@@ -161,7 +172,7 @@ void report_deadlock(Launch& launch, Workgroup& first, u64 resident, bool all_st
     snprintf(why, sizeof why,
              "all %llu workgroups that %s can keep resident wait for memory to change, so the rest can never "
              "start",
-             (unsigned long long)resident, launch.architecture.name);
+             (unsigned long long)resident, launch.architecture.card.name);
   } else {
     snprintf(why, sizeof why,
              "every workgroup that is left (%llu) waits for memory that nothing can change any more",

@@ -1,7 +1,7 @@
 // Tells a workgroup that works from one that waits, and from one that is certain never to end.
 #pragma once
 
-#include "machine/launch.h"
+#include "machine/reports.h"
 
 // The least time from the start of a launch, or from one call of its `should_stop`, to the next.
 constexpr f64 kSecondsBetweenQuestions = 0.05;

@@ -1,5 +1,5 @@
 // Writes reports, each cause once.
-#include "machine/launch.h"
+#include "machine/reports.h"
 
 namespace {
 
@@ -15,7 +15,7 @@ bool is_uninitialised(const km_report& report) {
 }
 
 km_report& add_report(Device& device, const char* kind, u64 address, const char* format, va_list arguments) {
-  km_report& report = device.reports.add({});
+  km_report& report = device.reports.emplace_back();
   snprintf(report.kind, sizeof report.kind, "%s", kind);
   vsnprintf(report.message, sizeof report.message, format, arguments);
   report.address = address;
@@ -90,7 +90,7 @@ void fault(Launch& launch, const char* kind, Where where, const char* format, ..
   va_start(arguments, format);
   if (is_news(launch, kind)) add_report(launch, kind, where, format, arguments);
   va_end(arguments);
-  longjmp(launch.escape, 1);
+  throw LaunchStopped();
 }
 
 void fault_unless_accepted(Launch& launch, const char* kind, Where where, const char* format, ...) {
@@ -100,11 +100,7 @@ void fault_unless_accepted(Launch& launch, const char* kind, Where where, const 
   va_start(arguments, format);
   if (is_news(launch, kind)) add_report(launch, kind, where, format, arguments);
   va_end(arguments);
-  if (!accepts || !accepts(launch.device.reports.end() - 1)) longjmp(launch.escape, 1);
-}
-
-void out_of_host_memory(Launch& launch) {
-  fault(launch, "host-memory", {}, "the host has no memory for this launch%s", host_limit().text);
+  if (!accepts || !accepts(&launch.device.reports.back())) throw LaunchStopped();
 }
 
 void report(Launch& launch, const char* kind, Where where, const char* format, ...) {
@@ -118,23 +114,24 @@ void report(Launch& launch, const char* kind, Where where, const char* format, .
 void hold_back(Launch& launch, u64 lanes, const char* kind, Where where, const char* format, ...) {
   Device& device = launch.device;
   launch.held_back_lanes |= lanes;
-  for (const km_report& held : device.held_back)
+  for (const km_report& held : launch.held_back)
     if (held.offset == current_offset(launch)) return;
   va_list arguments;
   va_start(arguments, format);
   add_report(launch, kind, where, format, arguments);
   va_end(arguments);
-  device.held_back.add(device.reports.pop());
+  launch.held_back.push_back(device.reports.back());
+  device.reports.pop_back();
 }
 
 bool report_held_back(Launch& launch, u32 origin) {
-  if (!launch.device.held_back.size) return false;
+  if (launch.held_back.empty()) return false;
   // LDS keeps no origins, so a value that comes from there may be any of them.
   Inst inst;
   const bool is_any = origin && look_at(launch, origin, inst) && inst.unit == Unit::Lds;
-  for (const km_report& held : launch.device.held_back) {
+  for (const km_report& held : launch.held_back) {
     if (held.offset != origin && !is_any) continue;
-    if (!has_report_at(launch, held.kind, held.offset)) launch.device.reports.add(held);
+    if (!has_report_at(launch, held.kind, held.offset)) launch.device.reports.push_back(held);
     return true;
   }
   return false;
@@ -142,7 +139,8 @@ bool report_held_back(Launch& launch, u32 origin) {
 
 void warn(Launch& launch, const char* kind, Where where, const char* format, ...) {
   if (has_warned(launch)) return;
-  launch.running->current->warned = launch.device.launches;
+  launch.warned.resize(launch.module.instructions.size());
+  launch.warned[launch.running->current->number] = true;
   if (is_repeat(launch, kind, where)) return;
   va_list arguments;
   va_start(arguments, format);
@@ -151,23 +149,20 @@ void warn(Launch& launch, const char* kind, Where where, const char* format, ...
 }
 
 void prefer_races(Launch& launch) {
-  List<km_report>& reports = launch.device.reports;
-  for (u64 i = reports.size; i--;) {
+  std::vector<km_report>& reports = launch.device.reports;
+  for (u64 i = reports.size(); i--;) {
     const i64 read = reports[i].related;
     bool raced = false;
     for (const km_report& race : reports)
       raced |= is_race(race) && (race.offset == read || race.related == read);
-    if (raced && is_uninitialised(reports[i])) reports.remove(i);
+    if (raced && is_uninitialised(reports[i])) reports.erase(reports.begin() + i);
   }
   // A value that has been through LDS again no longer tells which read it came from. So the race leads.
   km_report* effect = nullptr;
   for (km_report& report : reports) {
     if (!effect && is(report, "uninitialised")) effect = &report;
     if (!effect || !is(report, "lds-race")) continue;
-    const km_report race = report;
-    report = *effect;
-    *effect = race;
-    return;
+    return std::swap(report, *effect);
   }
 }
 

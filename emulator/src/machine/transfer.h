@@ -1,9 +1,42 @@
 // Moving data between a wave's registers and memory.
 #pragma once
 
-#include "machine/launch.h"
+#include "machine/reports.h"
 
 enum class Touch : u8 { Read, Write, Update };
+
+// Where the lanes of an access lie, as offsets from some base. It has at least one lane.
+struct Footprint {
+  Row offsets;  // a lane that takes no part has that of one that does
+  u64 lanes;
+  int bytes, width;
+  u32 least, most;  // of the offsets
+  bool dense;       // the lanes follow one another, and so do their bytes
+  // What holds within each eight lanes, if the whole wave takes part.
+  enum class Eights : u8 { Scattered, Dense, Alike } eights;
+
+  // Each offset is the sum of a given one and `added`, in 32 bits.
+  Footprint(const Row& given, u32 added, u64 lanes, int bytes, int width);
+
+  // The first `count` lanes, each with the next `bytes`.
+  Footprint(int count, int bytes, int width);
+
+  // From the first byte to past the last.
+  u64 size() const { return u64{most - least} + bytes; }
+
+  // These are for two from the same base.
+  bool is_near(const Footprint& other) const {
+    return least < other.most + other.bytes && other.least < most + bytes;
+  }
+  // The lanes that share a byte with the other.
+  u64 lanes_in_common(const Footprint& other) const { return is_near(other) ? lanes_meeting(other) : 0; }
+
+ private:
+  template <int Width>
+  void measure_whole_wave(const Row& given, u32 added);
+  void measure_some_lanes(const Row& given, u32 added);
+  u64 lanes_meeting(const Footprint&) const;
+};
 
 // The part of an instruction that moves `bytes` for each lane, to `result` or from `data`.
 struct Transfer {
@@ -11,20 +44,22 @@ struct Transfer {
   const Inst& inst;
   int bytes;
   int result, data, data2;  // first registers; 0 if unused
-  int width = wave.width;   // of the rows that it reads and fills
 
   Transfer(Wave& wave, const Inst& inst)
       : wave(wave),
         inst(inst),
-        bytes(inst.meaning->bytes),
+        bytes(inst.bytes),
         result(first_of(inst.dst)),
         data(first_of(inst.src[kData])),
         data2(inst.has(kTwoData) ? inst.src[kData2].reg : 0) {}
 
-  // Each checks the bounds, tells the observers, and then moves the data.
-  void global(const Row& low, const Row& high, u64 lanes) const;
-  void lds(const Row& offsets, u64 lanes) const;
+  // Each checks the bounds, tells the observers, and then moves the data. Offsets are as in a Footprint.
+  void global(u64 base, const Row& offsets, u32 added, u64 lanes) const;
+  void lds(const Row& offsets, u32 added, u64 lanes) const;
   void scratch(const Row& offsets, u64 lanes) const;
+  void global(u64 base, const Footprint&) const;
+  // The same for addresses of 64 bits, each in two rows.
+  void global(u64 base, const Row& low, const Row& high, u64 lanes) const;
   // Gives the lanes the result of a load that finds nothing.
   void load_zeros(u64 lanes) const;
 
@@ -49,54 +84,54 @@ constexpr int kMaxPacked = 16 * kLanes;
 
 // A transfer whose lanes all lie within one buffer.
 struct Access : Transfer {
-  Buffer& buffer;
+  const Buffer& buffer;
   const Space space;
-  const u64 lanes;
-  const u64 base;  // a lane's bytes lie its offset beyond this, in the buffer's data
-  Row offsets;     // a lane that takes no part has that of the first that does
-  u64 follows;     // the lanes whose bytes come right after those of the lane before
+  const Footprint& footprint;
+  const u64 begin;  // of the footprint, in the buffer's data
+  const u64 lanes = footprint.lanes, end = begin + footprint.size();
 
-  Access(const Transfer&, Buffer&, Space, u64 base, const Row& offsets, u64 lanes);
-
-  u64 at(int lane) const { return base + lanes_of(offsets)[lane]; }
-  bool is_dense() const { return follows == ones(width) - 1; }
+  u64 at(int lane) const { return begin + (lanes_of(footprint.offsets)[lane] - footprint.least); }
+  bool is_whole_and_dense() const { return footprint.dense && lanes == wave.all_lanes; }
+  // Those are quicker to take one by one than as a row.
+  bool has_few_lanes() const { return __builtin_popcountll(lanes) <= 8; }
   // For a report on a byte of the buffer.
   Where where(int lane, u64 at) const {
     return {inst.unit == Unit::ScalarMemory ? -1 : lane, buffer.address + at};
   }
 
-  // Calls `visit(first lane, offset, size)` for each run of lanes whose bytes follow one another.
+  // Calls `visit(first lane, offset, size)` for each run of lanes whose bytes follow one another. A lane that
+  // only repeats the one before it is left out.
   [[gnu::always_inline]] void each_run(auto visit) const {
-    for (int lane : Each{lanes & ~follows})
-      visit(lane, at(lane), u64(1 + lowest(~(follows >> lane >> 1))) * bytes);
+    const Runs found = runs();
+    for (int lane : Each{found.starts})
+      visit(lane, at(lane), u64(1 + lowest(~(found.follows >> lane >> 1))) * bytes);
   }
 
-  // These take the buffer's data, or an array that mirrors it. `read` fills every lane of the width.
+  struct Runs {
+    u64 starts, follows;  // lanes
+  };
+  Runs runs() const {
+    if (footprint.dense) return {lanes & -lanes, lanes & lanes << 1};
+    return has_few_lanes() ? Runs{lanes, 0} : scattered_runs();
+  }
+
+  // These take the buffer's data, or an array that mirrors it. `read` may fill the other lanes with anything.
   void read(Row* to, const u8* memory) const;
   void write(u8* memory, const Row* from) const;
+
+  Runs scattered_runs() const;
 };
 
 // The allocation that holds the byte at `address`, or null.
-Buffer* find_buffer(Wave&, u64 address);
+const Buffer* find_buffer(Wave&, u64 address);
 // It returns only if the report is accepted.
 [[gnu::cold]] void out_of_bounds(Wave&, u64 address, int bytes, int lane);
 
-// The four scalar registers that describe a buffer to MUBUF and SMEM.
-struct BufferDescriptor {
-  u64 base : 48, stride : 14, : 1, swizzled : 1;
-  u32 records;
-  u32 : 23, adds_lane : 1, : 4, range_check : 2, : 2;  // only RDNA has a choice of checks
-};
-
-// Each lane's 64-bit address, in two rows.
-struct Addresses {
-  Row low, high;
-
-  void add(u64 amount) {
-    low += u32(amount);
-    high += u32(amount >> 32) - Row(low < u32(amount));  // a true comparison is -1
-  }
-};
+// Calls `visit(word, mask)` for each word of a bitmap that holds some of `count` bits from `first` on.
+[[gnu::always_inline]] inline void each_word(u64 first, u64 count, auto visit) {
+  for (u64 at = first, end = first + count; at < end; at = (at | 63) + 1)
+    visit(at / 64, ones(end - at) << at % 64);
+}
 
 // Calls `visit` with a transfer's bytes as a constant.
 [[gnu::always_inline]] inline auto by_size(int bytes, auto visit) {

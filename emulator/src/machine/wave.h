@@ -1,35 +1,15 @@
 // The state of a wave, and of the workgroup that it belongs to.
 #pragma once
 
-#include "isa/instruction.h"
+#include <memory>
+#include <span>
+#include <vector>
+
+#include "machine/definedness.h"
 #include "machine/memory.h"
-#include "observe/order.h"
+#include "machine/scoreboard.h"
 
 constexpr int kMaxThreads = 1024, kMaxWaves = kMaxThreads / 32;
-constexpr u32 kMaxLds = 160 << 10;
-
-// A register's undefined bits. A lane in `lanes` is wholly undefined unless it is in `partly` too.
-struct Shadow {
-  u64 lanes, partly;
-};
-
-// Where a register's undefined bits come from.
-struct Origin {
-  u32 offset : 29;   // of the instruction that first read them; 0 if none has
-  u32 inactive : 1;  // a shuffle took them from an inactive lane, so they are zeros by chance
-  u32 computed : 1;  // arithmetic has been done on them since
-  u32 beyond : 1;    // that lane is not inactive, but one that only a wave of 64 has
-};
-
-// More than a counter can have outstanding.
-constexpr u64 kTickets = 64;
-
-// The last load into half of a register.
-struct Pending {
-  u64 ticket;
-  u32 offset;
-  Counter counter;
-};
 
 // The MODE register.
 struct Mode {
@@ -38,115 +18,90 @@ struct Mode {
   u32 single_denormals : 2, other_denormals : 2;
   u32 dx10_clamp : 1, ieee : 1, traps : 13, fp16_overflow : 1, pops : 3;
   u32 indexing : 1, skips_vectors : 1, branch_stack : 3;
+
+  // The FloatKinds that do not round to nearest even and keep their denormals.
+  u8 unusual_floats() const {
+    return (single_rounding || single_denormals != 3 ? kSingle : 0) |
+           (other_rounding || other_denormals != 3 || fp16_overflow ? kHalfOrDouble : 0);
+  }
 };
-
-// An instruction needs more than its handler only if it shares one of these bits with its wave. The two
-// lowest are FloatKinds in an unusual mode. Those not named stand for registers that a load may still be
-// filling.
-enum Watch : u64 { kWatchVectors = 4, kWatchModes = 7, kWatchHazard = 8, kWatchLoads = ~u64{15} };
-
-inline u64 watch_registers(const Operand& operand) {
-  constexpr int kFirstScalar = 4, kScalarBits = 12, kFirstVector = 16, kVectorBits = 48;
-  u64 watched = 0;
-  for (int reg = operand.reg; reg < operand.reg + operand.count; ++reg)
-    watched |=
-        u64{1} << (reg < kVgpr ? kFirstScalar + reg / 2 % kScalarBits : kFirstVector + reg % kVectorBits);
-  return watched;
-}
 
 enum class State : u8 { Running, AtBarrier, Ended };
 
-// Where a wave stands between the two halves of a split barrier.
-enum class Signal : u8 { None, Sent, Answered };
+// Where a wave goes after a block.
+enum class Flow : u8 {
+  Next,
+  Jump,         // to its `target`
+  PauseAtNext,  // its turn ends
+  PauseAtTarget,
+};
 
+// Where a wave stands between the two halves of a split barrier.
+enum class SplitBarrier : u8 { None, Signalled, Passed };
+
+struct Block;
 struct Launch;
 struct Workgroup;
 
-// Waves are used again by later workgroups and launches. They begin as zeroed pages.
+// Waves are used again by later workgroups and launches. Most of one is never touched, so it starts unset.
 struct Wave {
-  const Inst *current, *next;  // `next` is null if the wave pauses, or if the link is still to be made
-  u64 watched;
+  const Inst* current;
+  Block* resume_at;  // its next turn starts here, or if this is null, at `target`
+  u64 target;        // an offset in the module
   u64 all_lanes;
   int width;              // in lanes
   u64 steps, step_limit;  // of this turn
   Launch* launch;
   Workgroup* workgroup;
-  u64 resume_at;  // an offset
-  bool paused;
+  Flow flow;
   bool waiting;  // for another wave to change memory
   bool sanitize;
+  bool tail_may_be_undefined;  // some register of the current block has undefined bits
   State state;
-  Signal signal;
+  SplitBarrier split_barrier;
   int index;
   Mode mode;
+  u64 first_lanes;  // that it started with
 
   // Constants have places too, which stay zero. A 64-bit read of the last needs one more.
-  u32 s[kVgpr + 1], s_undefined[kVgpr + 1];
-  Shadow shadows[kRegisters - kVgpr];
-  u64 issued[kCounters], arrived[kCounters];
-  u64 last_returning_write;        // the ticket of an atomic that counts as a load
-  u64 loading[kCounters];          // the Watch bits of the loads that are outstanding
-  u64 fills[kCounters][kTickets];  // and of each, by its ticket
+  alignas(64) u32 s[kVgpr + 1] = {};
 
   // Where the wave last polled, by instruction, and the launch's count of changes then.
   struct Poll {
     u64 address, changes;
   } polls[4];
   u64 grid_barrier;  // the one it waits at, counted from 1
-  WaveClock order_clock;
-  // How far it had got when it last came to a barrier, or signalled one.
-  struct {
-    u64 time, arrived, lds_issued, lds_arrived;
-  } at_barrier;
-  u32 branched_on;  // a load with a report held back, on whose value the wave has branched
+  u32 branched_on;   // a load with a report held back, on whose value the wave has branched
 
   Buffer scratch;  // `size` bytes for each lane, one lane after another
-  u64 scratch_mapped;
+  Zeros<u8> scratch_bytes;
   u32 scratch_poisoned;  // for each lane
 
-  Origin origins[kRegisters];
-  Pending pending[kRegisters][2];
-  Row rows[kRegisters - kVgpr], undefined_rows[kRegisters - kVgpr];
+  Scoreboard scoreboard;
+  Row rows[kRegisters - kVgpr];
+  Definedness undefined;
 
   Row& v(int reg) { return rows[reg - kVgpr]; }
   u64 exec() const { return peek<u64>(s + kExec) & all_lanes; }
   // EXEC or VCC. In a wave of 32 the second register of each is free for other uses.
   Operand mask(u16 reg) const { return {reg, u8(width / 32)}; }
-  bool is_drained(Counter counter) const { return arrived[counter] == issued[counter]; }
-  u64 scalar(const Operand& from) const { return from.is_constant() ? from.constant : pick(s, from); }
-  void set_scalar(const Operand& to, u64 value, u64 undefined = 0);
-  void set_mode(Mode);
-  Moment now() const;
+  u64 scalar(const Operand& from) const {
+    return from.is_constant() ? from.constant : from.count > 1 ? peek<u64>(s + from.reg) : s[from.reg];
+  }
+  void set_scalar(const Operand& to, u64 value, u64 undefined_bits = 0);
 
-  // Ends the wave's turn. Its next one starts at `offset`.
-  void pause(u64 offset) {
-    resume_at = offset;
-    paused = true;
-    next = nullptr;
+  void go(Flow how, u64 offset) {
+    flow = how;
+    target = offset;
   }
 
-  // Undefined bits; see observe/undefined.h.
-  Shadow& shadow(int reg) { return shadows[reg - kVgpr]; }
-  u64 scalar_undefined(const Operand& from) const { return pick(s_undefined, from); }
-  void undefined(int reg, Row& bits);
-  u32 undefined(int reg, int lane);
-  void set_undefined(int reg, const Row& bits, u64 lanes, u32 keep = 0);
-  void define(int reg, u64 lanes) { shadow(reg).lanes &= ~lanes; }
-  void define(int reg, u64 lanes, u32 keep) {
-    if (keep && shadow(reg).lanes & lanes)
-      set_undefined(reg, Row(0), lanes, keep);
-    else
-      define(reg, lanes);
-  }
   // Copies a vector register with all that is known of it.
-  void copy_row(int to, int from);
+  void copy_row(int to, int from) {
+    v(to) = v(from);
+    undefined.copy(to, from);
+  }
   // Notes that the current instruction passes undefined bits from a register, or from memory, to `to`.
   void pass_origin(const Operand& to, int from = kFirstConstant);
-
- private:
-  static u64 pick(const u32* file, const Operand& from) {
-    return from.count > 1 ? peek<u64>(file + from.reg) : file[from.reg];
-  }
 };
 
 // Brent's search for a cycle: each sample of a workgroup's state is compared with one that is kept for ever
@@ -176,46 +131,38 @@ struct Progress {
 
 // Like waves, workgroups are used again.
 struct Workgroup {
-  Wave* waves[kMaxWaves];
+  Launch* launch;
+  std::unique_ptr<Wave> waves[kMaxWaves];
   int wave_count;
   u32 slot;    // no other resident workgroup has the same
   u64 number;  // in the order of dispatch, from 1
   u32 id[3];
   Buffer lds;
+  std::vector<u8> lds_bytes;
   Progress progress;
 
-  // For the checks of order.
-  u64 clock, barrier_time;
-  bool heard_in_lds;                // since the last barrier. Without it `heard` means nothing
-  u64 heard[kMaxWaves][kMaxWaves];  // the time up to which each wave knows of each other's accesses
-  const Buffer* written;            // by its last store to global memory
-  bool wrote_several;               // buffers
-
-  u8 lds_bytes[kMaxLds], lds_undefined[kMaxLds];
-
-  Wave* const* begin() const { return waves; }
-  Wave* const* end() const { return waves + wave_count; }
+  auto begin() const { return waves; }
+  auto end() const { return waves + wave_count; }
 
   Wave* find(State state) const {
-    for (Wave* wave : *this)
-      if (wave->state == state) return wave;
+    for (const auto& wave : *this)
+      if (wave->state == state) return wave.get();
     return nullptr;
   }
 };
 
-inline Moment Wave::now() const { return {workgroup->clock, u32(workgroup->number), u32(index)}; }
-
 inline void nothing(Wave&, const Inst&) {}
 
-[[gnu::cold]] void undefined_exec(Wave&, int reg, u64 undefined);
+[[gnu::cold]] void undefined_exec(Wave&, int reg, u64 undefined_bits);
 
-inline void Wave::set_scalar(const Operand& to, u64 value, u64 undefined) {
+inline void Wave::set_scalar(const Operand& to, u64 value, u64 undefined_bits) {
+  undefined.set_word(to.reg, undefined_bits);
   if (to.count > 1) {
     poke(s + to.reg, value);
-    poke(s_undefined + to.reg, undefined);
+    undefined.set_word(to.reg + 1, undefined_bits >> 32);
   } else {
     s[to.reg] = value;
-    s_undefined[to.reg] = undefined;
   }
-  if (undefined && to.reg >= kExec && to.reg < kExec + width / 32) undefined_exec(*this, to.reg, undefined);
+  if (undefined_bits && to.reg >= kExec && to.reg < kExec + width / 32)
+    undefined_exec(*this, to.reg, undefined_bits);
 }

@@ -1,12 +1,12 @@
-// What an access to memory costs: transactions, and LDS bank conflicts. docs/costs.md has the rules' sources.
-#include "machine/transfer.h"
-#include "observe/profile.h"
+#include "observe/costs.h"
 
 namespace {
 
 // How many 64-byte lines an access touches.
 u64 count_lines(const Access& access) {
-  const Row starts = access.offsets + u32((access.buffer.address + access.base) % 64);
+  const u64 address = access.buffer.address;
+  if (access.footprint.dense) return (address + access.end - 1) / 64 - (address + access.begin) / 64 + 1;
+  const Row starts = access.footprint.offsets - access.footprint.least + u32((address + access.begin) % 64);
   const Row first = starts / 64, last = (starts + u32(access.bytes - 1)) / 64;
   // Mostly each lane starts in or above the line where the one before it ended.
   Row before;
@@ -52,22 +52,22 @@ u32 count_passes(const Access& access, u64 lanes, u32 banks) {
 
 // LDS serves a wave in groups of as many lanes as its banks have room for.
 u32 count_conflicts(const Access& access) {
-  if (access.is_dense()) return 0;
-  const Architecture& card = access.wave.launch->architecture;
+  if (access.is_whole_and_dense()) return 0;
+  const Architecture& architecture = access.wave.launch->architecture;
   const bool reads = access.touch() == Touch::Read;
   // The two halves of a pair pass like writes, even where single reads have more banks.
-  const u32 banks = reads && !access.inst.has(kPair) ? card.banks_for_reads : 32;
+  const u32 banks = reads && !access.inst.has(kPair) ? architecture.card.banks_for_reads : 32;
   const int size = banks / (access.rows() == 3 ? 4 : access.rows());
   u32 conflicts = 0;
   const auto add = [&](u64 group) { conflicts += count_passes(access, access.lanes & group, banks) - 1; };
-  if (!reads || access.bytes != 16 || card.wide_reads == WideReads::InOrder) {
-    for (int first = 0; first < access.width; first += size) add(ones(size) << first);
+  if (!reads || access.bytes != 16 || architecture.wide_reads == WideReads::InOrder) {
+    for (int first = 0; first < access.wave.width; first += size) add(ones(size) << first);
     return conflicts;
   }
   // In each 32 lanes: 0-3 go with 20-23, 4-7 with 16-19, 8-11 with 28-31, and 12-15 with 24-27.
   constexpr u64 kCrossed[] = {0x00f0'000f, 0x000f'00f0, 0xf000'0f00, 0x0f00'f000};
-  for (int first = 0; first < access.width; first += 32) {
-    if (card.wide_reads == WideReads::Crossed) {
+  for (int first = 0; first < access.wave.width; first += 32) {
+    if (architecture.wide_reads == WideReads::Crossed) {
       for (u64 group : kCrossed) add(group << first);
     } else {
       add((kCrossed[0] | kCrossed[3]) << first);
@@ -77,24 +77,17 @@ u32 count_conflicts(const Access& access) {
   return conflicts;
 }
 
-class Costs : public Observer {
-  u32 spaces(const Launch&) const override { return ones(kSpaces); }
-
-  void access(const Access& access) override {
-    km_step& step = step_of(access.wave, access.inst);
-    if (access.space == kLdsSpace) {
-      step.bank_conflicts += count_conflicts(access);
-    } else if (access.space == kScratchSpace) {
-      ++step.scratch_accesses;
-    } else if (access.inst.unit == Unit::VectorMemory) {
-      const u64 lines = count_lines(access);
-      (access.data ? step.store_transactions : step.load_transactions) += lines;
-      step.ideal_transactions +=
-          min<u64>(lines, divide_up(__builtin_popcountll(access.lanes) * access.bytes, 64));
-    }
-  }
-};
-
 }  // namespace
 
-Observer* new_costs() { return create<Costs>(); }
+void add_costs(const Access& access, km_step& step) {
+  if (access.space == kLdsSpace) {
+    step.bank_conflicts += count_conflicts(access);
+  } else if (access.space == kScratchSpace) {
+    ++step.scratch_accesses;
+  } else if (access.inst.unit == Unit::VectorMemory) {
+    const u64 lines = count_lines(access);
+    (access.data ? step.store_transactions : step.load_transactions) += lines;
+    step.ideal_transactions +=
+        min<u64>(lines, divide_up(__builtin_popcountll(access.lanes) * access.bytes, 64));
+  }
+}

@@ -1,114 +1,85 @@
 #include "observe/profile.h"
 
-#include "isa/hazards.h"
+#include <utility>
 
-void start_counting(Device& device, const Inst& inst) {
-  device.counted.add(&inst);
-  if (inst.step < device.steps.size && device.steps[inst.step].offset == inst.offset) return;
-  inst.step = device.steps.size;
-  km_step first = {};
-  first.offset = inst.offset;
-  device.steps.add(first);
+#include "isa/outline.h"
+#include "observe/costs.h"
+
+const km_profile& Profile::take() {
+  taken_.swap(steps_);
+  steps_.clear();
+  profile_.steps = taken_.data();
+  profile_.step_count = taken_.size();
+  return profile_;
 }
 
-void finish_counting(Device& device) {
-  for (const Inst* inst : device.counted) {
-    km_step& step = device.steps[inst->step];
-    step.runs += inst->runs;
-    step.busy_runs += inst->runs;
-    step.lanes += inst->lanes_run;
-    inst->runs = inst->lanes_run = 0;
+u32 Profile::interests(const Launch& launch) const {
+  constexpr u32 kAccesses = 1 << kGlobalAccesses | 1 << kLdsAccesses | 1 << kScratchAccesses;
+  return launch.has(KM_PROFILE) ? kAccesses | 1 << kLaunchEvents | 1 << kAllBlocks : 0;
+}
+
+void Profile::unloaded(const Module& module) {
+  blocks_.forget(module);
+  places_.forget(module);
+}
+
+void Profile::start_launch(Launch& launch) {
+  blocks_.start_launch(launch);
+  places_.start_launch(launch);
+  profile_.limits = wave_limits(launch);
+}
+
+void Profile::start_block(Wave& wave, const Block& block) {
+  Lanes& lanes = blocks_[block.number].at_start;
+  if (!lanes.runs) [[unlikely]]
+    counted_.push_back(&block);
+  lanes.count(wave.exec());
+}
+
+void Profile::end_block(Wave& wave, const Block& block, u64 lanes) {
+  BlockCounts& counts = blocks_[block.number];
+  const u64 now = wave.exec();
+  counts.at_end.count(now);
+  counts.by_mask.went_on += (lanes & now) != 0;
+  counts.by_mask.left += (lanes & ~now) != 0;
+  const bool jumped = wave.flow == Flow::Jump && wave.target != block.end;
+  counts.by_branch.went_on += now && !jumped;
+  counts.by_branch.left += now && jumped;
+}
+
+void Profile::access(const Access& access) { add_costs(access, step_of(access.inst)); }
+
+km_step& Profile::step_of(const Inst& inst) {
+  u32& step = places_[inst.number].step;
+  if (step >= steps_.size() || steps_[step].offset != inst.offset) {
+    step = steps_.size();
+    steps_.emplace_back().offset = inst.offset;
   }
-  device.counted.size = 0;
+  return steps_[step];
 }
 
-static bool has_any_name(const Inst& inst, auto... starts) { return (is_named(inst, starts) || ...); }
-
-// The compiler keeps track of which lanes take which way with these.
-static bool is_mask_logic(const Inst& inst) {
-  return has_any_name(inst, "s_and_", "s_andn", "s_or_", "s_orn", "s_xor_", "s_not_", "s_cselect_");
-}
-
-static bool is_move(const char* name) {
-  return strstr(name, "_mov") || strstr(name, "v_accvgpr_") || strstr(name, "lane_b32");
-}
-
-km_purpose purpose_of(const Inst& inst) {
-  if (inst.has(kBranches))
-    return inst.has(kLeaves) ? KM_JUMP : is_named(inst, "s_cbranch_exec") ? KM_SKIP : KM_BRANCH;
-  if (inst.has(kLeaves)) return has_any_name(inst, "s_swappc", "s_call", "s_trap") ? KM_WORK : KM_END;
-  if (has_any_name(inst, "v_cmpx", "s_and_saveexec")) return KM_MASK;
-  const bool narrows = inst.dst.reg == kExec && (inst.src[0].reg == kExec || inst.src[1].reg == kExec);
-  if (narrows && has_any_name(inst, "s_and_", "s_andn2_")) return KM_MASK;
-  if (inst.has(kDual))
-    return is_move(inst.opcode->name) && is_move(inst.dual.second->name) ? KM_FILLER : KM_WORK;
-  if (inst.has(kBarrier) || inst.is_memory()) return KM_WORK;
-  const bool has_result = inst.dst.count || inst.sdst.count || has_any_name(inst, "s_cmp", "s_bitcmp");
-  return !has_result || is_mask_logic(inst) || is_move(inst.opcode->name) ? KM_FILLER : KM_WORK;
-}
-
-namespace {
-
-// Follows the results of comparisons through the scalar registers, in the order in which the code lies.
-class Comparisons {
- public:
-  Comparisons() { memset(origins_, -1, sizeof origins_); }
-
-  // The one behind an instruction's result or decision.
-  i32 behind(const Inst& inst) const {
-    // A truth value may go through a register and be compared again.
-    const int first = inst.src[0].reg;
-    if (is_named(inst, "s_cmp") && first < kFirstConstant && is_truth_[first]) return origins_[first];
-    if (has_any_name(inst, "v_cmp", "s_cmp", "s_bitcmp")) return inst.offset;
-    if (has_any_name(inst, "s_cbranch_scc", "s_cselect_")) return origins_[kScc];
-    if (is_named(inst, "s_cbranch_vcc")) return origins_[kVcc];
-    if (!is_mask_logic(inst) && !is_named(inst, "s_mov_")) return -1;
-    i32 found = -1;
-    for (const Operand& source : inst.src) {
-      if (!source.count || source.is_constant() || source.reg == kExec) continue;
-      // The two halves of `a && b` are one condition, and the later stands for it.
-      if (source.is_vector() || origins_[source.reg] < 0) return -1;
-      found = max(found, origins_[source.reg]);
-    }
-    return found;
+// At most one of its instructions changes EXEC.
+void Profile::add_to_steps(const Block& block, const BlockCounts& counts) {
+  const Lanes* lanes = &counts.at_start;
+  for (const Inst* inst : block.instructions) {
+    km_step& step = step_of(*inst);
+    step.runs += lanes->runs;
+    step.busy_runs += lanes->busy_runs;
+    step.lanes += lanes->lanes;
+    if (!block.steers) continue;
+    const bool masks = inst->writes_exec();
+    if (masks) lanes = &counts.at_end;
+    if (!masks && !inst->has(kBranches)) continue;
+    std::optional<bool>& decides = places_[inst->number].decides;
+    if (!decides) decides = purpose_of(*inst) == KM_BRANCH || purpose_of(*inst) == KM_MASK;
+    if (!*decides) continue;
+    const Decision& decision = masks ? counts.by_mask : counts.by_branch;
+    step.went_on += decision.went_on;
+    step.left += decision.left;
   }
+}
 
-  void note(const Inst& inst) {
-    const i32 origin = behind(inst);
-    const bool is_truth =
-        is_named(inst, "s_cselect_") && inst.src[0].is_constant() && inst.src[1].is_constant();
-    for (const Operand& result : (Operand[]){inst.dst, inst.sdst}) {
-      for (int reg = result.reg; reg < result.reg + result.count && reg < kFirstConstant; ++reg) {
-        origins_[reg] = strstr(inst.opcode->name, "saveexec") ? -1 : origin;
-        is_truth_[reg] = is_truth;
-      }
-    }
-    const bool sets_scc = inst.has(kSetsScc) || has_any_name(inst, "s_cmp", "s_bitcmp", "s_add", "s_sub");
-    if (sets_scc) origins_[kScc] = origin;
-  }
-
- private:
-  i32 origins_[kVgpr];
-  bool is_truth_[kFirstConstant] = {};
-};
-
-}  // namespace
-
-u64 outline(const Architecture& architecture, const u8* code, u64 size, u64 offset,
-            km_outline_entry* entries) {
-  Comparisons comparisons;
-  u64 count = 0;
-  for (u64 at = 0; at + 4 <= size;) {
-    Inst inst;
-    const bool known = !architecture.instructions->decode(inst, architecture, code + at, size - at);
-    inst.offset = offset + at;
-    entries[count] = {inst.offset, KM_END, -1, -1};
-    if (known) {
-      entries[count] = {inst.offset, purpose_of(inst), i32(inst.branch_target()), comparisons.behind(inst)};
-      comparisons.note(inst);
-    }
-    ++count;
-    at += round_up(inst.size, 4);
-  }
-  return count;
+void Profile::clean_up(Launch&) {
+  for (const Block* block : counted_) add_to_steps(*block, std::exchange(blocks_[block->number], {}));
+  counted_.clear();
 }

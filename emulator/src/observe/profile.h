@@ -1,35 +1,53 @@
-// Counts what each instruction of a launch does, for coverage. costs.cpp adds what its accesses cost.
+// Counts what each instruction does in the launches with KM_PROFILE, for coverage.
 #pragma once
 
-#include "machine/launch.h"
+#include <optional>
 
-km_purpose purpose_of(const Inst&);
-// As km_outline.
-u64 outline(const Architecture&, const u8* code, u64 size, u64 offset, km_outline_entry*);
+#include "observe/state.h"
 
-inline km_step& step_of(const Wave& wave, const Inst& inst) { return wave.launch->device.steps[inst.step]; }
+class Profile : public Observer {
+ public:
+  // As km_take_profile.
+  const km_profile& take();
 
-// Gives an instruction its step, as a launch first reaches it.
-void start_counting(Device&, const Inst&);
-// Moves the counts from the instructions to their steps, as a launch ends.
-void finish_counting(Device&);
+ private:
+  // Counting by blocks touches far fewer cache lines than counting in each km_step would.
+  struct Lanes {
+    u64 runs = 0, busy_runs = 0, lanes = 0;
 
-// Returns the lanes that are enabled.
-inline u64 start_step(Wave& wave, const Inst& inst) {
-  if (!inst.runs++) [[unlikely]]
-    start_counting(wave.launch->device, inst);
-  const u64 lanes = wave.exec();
-  inst.lanes_run += __builtin_popcountll(lanes);
-  if (!lanes) [[unlikely]]
-    --step_of(wave, inst).busy_runs;  // finish_counting adds every run
-  return lanes;
-}
+    void count(u64 mask) {
+      ++runs;
+      busy_runs += mask != 0;
+      lanes += __builtin_popcountll(mask);
+    }
+  };
+  struct Decision {
+    u64 went_on = 0, left = 0;
+  };
+  struct BlockCounts {
+    Lanes at_start, at_end;  // the second only if the block steers
+    Decision by_mask, by_branch;
+  };
 
-// After an instruction that decides. `lanes` were enabled before it.
-inline void note_decision(Wave& wave, const Inst& inst, u64 lanes) {
-  const bool jumped = wave.paused || (wave.next && wave.next->offset != inst.offset + inst.size);
-  const u64 going_on = jumped ? 0 : lanes & wave.exec();
-  km_step& step = step_of(wave, inst);
-  step.went_on += going_on != 0;
-  step.left += going_on != lanes;
-}
+  u32 interests(const Launch&) const override;
+  void unloaded(const Module&) override;
+  void start_launch(Launch&) override;
+  void clean_up(Launch&) override;
+  void start_block(Wave&, const Block&) override;
+  void end_block(Wave&, const Block&, u64 lanes) override;
+  void access(const Access&) override;
+
+  km_step& step_of(const Inst&);
+  void add_to_steps(const Block&, const BlockCounts&);
+
+  struct Place {
+    u32 step = 0;                 // in `steps_`, unless that has another offset there
+    std::optional<bool> decides;  // it is a branch of the source, for a wave or for each lane
+  };
+
+  PerNumber<BlockCounts> blocks_;
+  PerNumber<Place> places_;
+  std::vector<const Block*> counted_;  // in this launch
+  std::vector<km_step> steps_, taken_;
+  km_profile profile_ = {};
+};

@@ -3,19 +3,15 @@
 namespace {
 
 // In instructions.
-constexpr int kLookAhead = 48, kLongestPoll = 32;
+constexpr int kLookAhead = 48, kLongestPoll = 32, kPeekSteps = 1024;
 
-class RegisterSet {
+class Holders {
  public:
   void set(const Operand& operand, bool member) {
-    for (int i = 0; i < operand.count; ++i) members_[operand.reg + i] = member;
+    member ? members_.add(operand.registers()) : members_.remove(operand.registers());
   }
 
-  bool overlaps(const Operand& operand) const {
-    for (int i = 0; !operand.is_constant() && i < operand.count; ++i)
-      if (members_[operand.reg + i]) return true;
-    return false;
-  }
+  bool overlaps(const Operand& operand) const { return members_.meets(operand.registers()); }
 
   bool feeds(const Inst& inst) const {
     for (const Operand& source : inst.src)
@@ -24,7 +20,7 @@ class RegisterSet {
   }
 
  private:
-  bool members_[kRegisters] = {};
+  RegisterSet members_;
 };
 
 bool is_alike(const Inst& a, const Inst& b) {
@@ -41,7 +37,7 @@ bool loop_polls(const Launch& launch, const Inst& load, u64 first, u64 last) {
     if (body[count].has(kBarrier | kMatrix | kStore)) return false;
   }
   // A register changes from round to round unless the loop only sets it from those that do not.
-  RegisterSet changing;
+  Holders changing;
   for (int i = 0; i < count; ++i) {
     changing.set(body[i].dst, true);
     changing.set(body[i].sdst, true);
@@ -58,7 +54,7 @@ bool loop_polls(const Launch& launch, const Inst& load, u64 first, u64 last) {
 
 // Follows a loaded value through the instructions after the load.
 struct Trail {
-  RegisterSet holders;
+  Holders holders;
   bool is_tested = false;
 
   void step(const Inst& inst) {
@@ -80,7 +76,7 @@ bool is_tested_in_loop(const Launch& launch, Trail trail, u64 top, const Inst& l
   return trail.is_tested;
 }
 
-Role find_role(const Launch& launch, const Inst& load) {
+Role::Kind kind_of(const Launch& launch, const Inst& load) {
   Trail trail;
   trail.holders.set(load.dst, true);
   Inst inst;
@@ -97,9 +93,34 @@ Role find_role(const Launch& launch, const Inst& load) {
   return Role::Plain;
 }
 
+// The atomic in LDS that some path from `offset` comes to before any barrier, after it has tested the load's
+// value and branched or disabled lanes. `steps` is how many instructions all paths may still look at.
+const Meaning* atomic_after_test(const Launch& launch, Trail trail, u64 offset, int& steps,
+                                 bool decided = false) {
+  for (Inst inst; steps-- > 0 && look_at(launch, offset, inst) && !inst.has(kBarrier); offset += inst.size) {
+    if (inst.meaning->atomic && inst.unit == Unit::Lds) return decided ? inst.meaning : nullptr;
+    trail.step(inst);
+    decided |= trail.is_tested && (inst.writes_exec() || inst.has(kBranches));
+    if (inst.has(kBranches)) {
+      int share = inst.has(kLeaves) ? steps : min(steps / 2, kLookAhead);
+      steps -= share;
+      if (const Meaning* found = atomic_after_test(launch, trail, inst.branch_target(), share, decided))
+        return found;
+      steps += max(share, 0);
+    }
+    if (inst.has(kLeaves)) break;
+  }
+  return nullptr;
+}
+
 }  // namespace
 
-Role role_of(const Launch& launch, const Inst& load) {
-  if (load.role == Role::Unknown) load.role = load.has(kToLds) ? Role::Plain : find_role(launch, load);
-  return load.role;
+Role Roles::find(const Launch& launch, const Inst& load) {
+  const Role::Kind kind = load.has(kToLds) ? Role::Plain : kind_of(launch, load);
+  if (kind != Role::Plain || load.unit != Unit::Lds) return {kind};
+  Trail trail;
+  trail.holders.set(load.dst, true);
+  int steps = kPeekSteps;
+  const Meaning* const atomic = atomic_after_test(launch, trail, load.offset + load.size, steps);
+  return {atomic ? Role::Peek : Role::Plain, atomic};
 }

@@ -1,4 +1,5 @@
-#include "observe/wait_states.h"
+// The `wait-states` warning. An instruction is checked once, against what can follow it.
+#include "observe/observers.h"
 
 namespace {
 
@@ -24,7 +25,7 @@ void trim(Operand& result, const Operand& later) {
 Hazard search(const Launch& launch, const Inst& first, Inst left, u64 offset, int passed, int steps = 0) {
   constexpr int kMostSteps = 20;  // on RDNA a loop of scalar instructions passes no wait state
   const Architecture& architecture = launch.architecture;
-  const InstructionSet& rules = *architecture.instructions;
+  const Encodings& rules = *architecture.encodings;
   const int most = rules.most_wait_states(first, architecture);
   for (Inst inst; passed < most && steps++ < kMostSteps && look_at(launch, offset, inst);
        offset += inst.size) {
@@ -41,17 +42,38 @@ Hazard search(const Launch& launch, const Inst& first, Inst left, u64 offset, in
   return {};
 }
 
+Hazard hazard_after(const Launch& launch, const Inst& inst) {
+  return search(launch, inst, inst, inst.offset + inst.size, 0);
+}
+
+class WaitStates : public Observer {
+  bool watches(const Launch& launch, const Inst& inst) const override {
+    return hazard_after(launch, inst).needed;
+  }
+
+  u32 interests(const Launch& launch) const override {
+    return launch.has(KM_SANITIZE) ? 1 << kLaunchEvents | 1 << kWatchedBlocks : 0;
+  }
+
+  void start_launch(Launch&) override { seen_.clear(); }
+
+  void start_block(Wave& wave, const Block& block) override {
+    Launch& launch = *wave.launch;
+    if (block.number >= seen_.size()) seen_.resize(launch.module.blocks.size());
+    if (seen_[block.number]) return;
+    seen_[block.number] = true;
+    for (const Inst* inst : block.instructions) {
+      wave.current = inst;
+      if (const Hazard hazard = hazard_after(launch, *inst); hazard.needed)
+        warn(launch, "wait-states", {.related = hazard.offset},
+             "an instruction that depends on this one follows after %d wait states, and %s needs %d",
+             hazard.found, launch.architecture.card.name, hazard.needed);
+    }
+  }
+
+  std::vector<bool> seen_;  // in this launch, by block
+};
+
 }  // namespace
 
-void find_hazard(const Launch& launch, Inst& inst) {
-  if (search(launch, inst, inst, inst.offset + inst.size, 0).needed) inst.watched |= kWatchHazard;
-}
-
-void warn_of_hazard(Wave& wave, const Inst& inst) {
-  Launch& launch = *wave.launch;
-  if (has_warned(launch)) return;
-  const Hazard hazard = search(launch, inst, inst, inst.offset + inst.size, 0);
-  warn(launch, "wait-states", {.related = hazard.offset},
-       "an instruction that depends on this one follows after %d wait states, and %s needs %d", hazard.found,
-       launch.architecture.name, hazard.needed);
-}
+std::unique_ptr<Observer> new_wait_states() { return std::make_unique<WaitStates>(); }

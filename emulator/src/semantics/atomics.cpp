@@ -21,7 +21,7 @@ constexpr auto kLarger = [](auto old, auto data) { return max(old, data); };
 const Atomic kIntegerAtomics[] = {
     atomic<[](auto, auto data) { return data; }>("swap", nullptr, 0, kSwaps),
     {"cmpswap", nullptr, 0, compare_swap, compare_swap, kTwoData | kCompares},
-    atomic<[](auto old, auto data) { return old + data; }>("add", "add", 'u'),
+    atomic<[](auto old, auto data) { return old + data; }>("add", "add", 'u', kAddsIntegers),
     atomic<[](auto old, auto data) { return old - data; }>("sub", "sub", 'u'),
     atomic<kSmaller, i32, i64>("smin", "min", 'i'),
     atomic<kSmaller>("umin", "min", 'u'),

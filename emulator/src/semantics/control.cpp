@@ -1,71 +1,41 @@
 // Branches, calls, waits, barriers and the hardware registers.
 #include "machine/progress.h"
-#include "observe/undefined.h"
-#include "observe/waits.h"
+#include "machine/undefined_uses.h"
 #include "semantics/meanings.h"
-
-void Wave::set_mode(Mode value) {
-  mode = value;
-  // The default is rounding to nearest even, with denormals kept.
-  watched &= ~u64{kWatchModes};
-  if (mode.single_rounding || mode.single_denormals != 3) watched |= kSingle;
-  if (mode.other_rounding || mode.other_denormals != 3 || mode.fp16_overflow) watched |= kHalfOrDouble;
-  if (mode.indexing || mode.skips_vectors) watched |= kWatchVectors;
-}
 
 namespace {
 
 template <State Next>
-void stop(Wave& wave, const Inst& inst) {
+void stop(Wave& wave, const Inst&) {
   wave.state = Next;
-  wave.pause(inst.offset + inst.size);
-}
-
-// What a barrier orders is what the wave has done by now.
-void come_to_barrier(Wave& wave) {
-  const u64 time = wave.workgroup->clock;
-  wave.at_barrier = {time, writes_arrived(wave) ? time : wave.order_clock.arrived, wave.issued[kLdsCounter],
-                     wave.arrived[kLdsCounter]};
-}
-
-void barrier(Wave& wave, const Inst& inst) {
-  come_to_barrier(wave);
-  stop<State::AtBarrier>(wave, inst);
+  wave.flow = Flow::PauseAtNext;
 }
 
 template <bool TellsIfFirst>
 void signal_barrier(Wave& wave, const Inst&) {
-  if (wave.signal != Signal::None)
+  if (wave.split_barrier != SplitBarrier::None)
     fault(*wave.launch, "barrier", {}, "the wave signals a barrier again, without having waited for it");
   bool first = true;
-  for (const Wave* other : *wave.workgroup) first &= other->signal != Signal::Sent;
+  for (const auto& other : *wave.workgroup) first &= other->split_barrier != SplitBarrier::Signalled;
   if (TellsIfFirst) wave.set_scalar({kScc, 1}, first);
-  wave.signal = Signal::Sent;
-  come_to_barrier(wave);
+  wave.split_barrier = SplitBarrier::Signalled;
+  notify(wave.launch->listeners(kBarrierEvents), &Observer::signal_barrier, wave);
 }
 
 void await_barrier(Wave& wave, const Inst& inst) {
-  if (wave.signal == Signal::None && wave.workgroup->wave_count > 1)
+  if (wave.split_barrier == SplitBarrier::None && wave.workgroup->wave_count > 1)
     fault(*wave.launch, "barrier", {}, "the wave waits for a barrier that it has not signalled");
-  if (wave.signal == Signal::Sent) return stop<State::AtBarrier>(wave, inst);
-  wave.signal = Signal::None;
+  if (wave.split_barrier == SplitBarrier::Signalled) return stop<State::AtBarrier>(wave, inst);
+  wave.split_barrier = SplitBarrier::None;
 }
 
-void go_to(Wave& wave, const Inst& from, const Inst& to) {
-  wave.next = &to;
-  if (wave.steps >= wave.step_limit && to.offset <= from.offset) wave.pause(to.offset);
-}
-
-void branch(Wave& wave, const Inst& inst) {
-  if (!inst.target) inst.target = fetch(wave, inst.branch_target());
-  go_to(wave, inst, *inst.target);
-}
+void branch(Wave& wave, const Inst& inst) { wave.go(Flow::Jump, inst.branch_target()); }
 
 template <u16 Reg, bool IfSet>
 void branch_on(Wave& wave, const Inst& inst) {
   constexpr Operand condition{Reg, Reg == kScc ? 1 : 2};
   const u64 value = wave.scalar(condition) & wave.all_lanes,
-            undefined = wave.scalar_undefined(condition) & wave.all_lanes;
+            undefined = Reg == kExec ? 0 : wave.undefined.scalar(condition) & wave.all_lanes;
   if (undefined && !(value & ~undefined)) undefined_branch(wave, Reg);
   if ((value != 0) == IfSet) branch(wave, inst);
 }
@@ -76,17 +46,13 @@ void save_pc(Wave& wave, const Inst& inst) {
 
 void jump(Wave& wave, const Inst& inst) {
   require_defined(wave, inst.src[0], kAllLanes, "a jump");
-  go_to(wave, inst, *fetch(wave, wave.scalar(inst.src[0]) - wave.launch->module.address));
+  wave.go(Flow::Jump, wave.scalar(inst.src[0]) - wave.launch->module.address);
   if (inst.dst.count) save_pc(wave, inst);
 }
 
 void call(Wave& wave, const Inst& inst) {
   save_pc(wave, inst);
   branch(wave, inst);
-}
-
-void wait(Wave& wave, const Inst& inst) {
-  if (wave.sanitize) wait_for(wave, inst.wait);
 }
 
 void doze(Wave& wave, const Inst&) { note_waiting(wave); }
@@ -101,7 +67,7 @@ void send_message(Wave& wave, const Inst& inst) {
 void ask_message(Wave& wave, const Inst& inst) {
   constexpr int kRealTime = 131;
   wave.set_scalar(inst.dst, inst.imm == kRealTime ? read_clock(wave) : 0);
-  issue(wave, inst, kSmem, inst.dst);
+  issue(wave, inst, kSmem);
 }
 
 void leave_code(Wave& wave, const Inst&) {
@@ -116,12 +82,13 @@ void trap(Wave& wave, const Inst&) {
 
 // Workgroups are dealt to the dies in turn, then to the engines of a die, then to its compute units.
 u32 hardware_register(Wave& wave, HardwareField::Id id) {
-  const Architecture& card = wave.launch->architecture;
+  const Architecture& architecture = wave.launch->architecture;
+  const km_card& card = architecture.card;
   const u64 number = wave.workgroup->number - 1;
   const u32 unit = number % card.compute_units / card.dies;
   switch (id) {
     case HardwareField::kMode:
-      return bits_of(wave.mode) & card.mode_bits;
+      return bits_of(wave.mode) & architecture.mode_bits;
     case HardwareField::kStatus: {
       constexpr int kExecIsZero = 9, kVccIsZero = 10, kValid = 16;
       return wave.s[kScc] | !wave.exec() << kExecIsZero | !wave.scalar(wave.mask(kVcc)) << kVccIsZero |
@@ -148,7 +115,7 @@ u32 hardware_register(Wave& wave, HardwareField::Id id) {
       return bits_of(place);
     }
     case HardwareField::kCycles:
-      return read_clock(wave) & ones(card.target == kGfx1100 ? 20 : 32);
+      return read_clock(wave) & ones(architecture.has(kWideCycleCounter) ? 32 : 20);
     case HardwareField::kCyclesHigh:
       return read_clock(wave) >> 32;
     case HardwareField::kDie:
@@ -163,12 +130,12 @@ void get_register(Wave& wave, const Inst& inst) {
 
 void set_mode_bits(Wave& wave, u32 mask, u32 value) {
   mask &= wave.launch->architecture.mode_bits;
-  wave.set_mode(from_bits<Mode>((bits_of(wave.mode) & ~mask) | (value & mask)));
+  wave.mode = from_bits<Mode>((bits_of(wave.mode) & ~mask) | (value & mask));
 }
 
 void set_register(Wave& wave, const Inst& inst) {
   const u32 mask = ones(inst.hardware.width) << inst.hardware.first;
-  if (wave.scalar_undefined(inst.src[0]) << inst.hardware.first & mask)
+  if (wave.undefined.scalar(inst.src[0]) << inst.hardware.first & mask)
     undefined_decision(wave, inst.src[0].reg, "the mode");
   set_mode_bits(wave, mask, wave.scalar(inst.src[0]) << inst.hardware.first);
 }
@@ -181,20 +148,18 @@ void set_float_mode(Wave& wave, const Inst& inst) {
 void set_skipping(Wave& wave, const Inst& inst) {
   require_defined(wave, inst.src[1], kAllLanes, "the mode");
   const int which = wave.scalar(inst.src[1]) & 31;
-  if (bit(wave.scalar_undefined(inst.src[0]), which)) undefined_decision(wave, inst.src[0].reg, "the mode");
-  Mode mode = wave.mode;
-  mode.skips_vectors = bit(wave.scalar(inst.src[0]), which);
-  wave.set_mode(mode);
+  if (bit(wave.undefined.scalar(inst.src[0]), which)) undefined_decision(wave, inst.src[0].reg, "the mode");
+  wave.mode.skips_vectors = bit(wave.scalar(inst.src[0]), which);
 }
 
 // Register indexing: M0 holds the index in its low byte, and in bits 12 to 15 the operands it applies to.
 void set_m0_bits(Wave& wave, u32 mask, u32 value, u32 undefined) {
   wave.s[kM0] = (wave.s[kM0] & ~mask) | (value & mask);
-  wave.s_undefined[kM0] = (wave.s_undefined[kM0] & ~mask) | (undefined & mask);
+  wave.undefined.set_word(kM0, (wave.undefined.word(kM0) & ~mask) | (undefined & mask));
 }
 
 void set_index(Wave& wave, const Inst& inst) {
-  set_m0_bits(wave, 0xff, wave.scalar(inst.src[0]), wave.scalar_undefined(inst.src[0]));
+  set_m0_bits(wave, 0xff, wave.scalar(inst.src[0]), wave.undefined.scalar(inst.src[0]));
 }
 
 void set_index_mode(Wave& wave, const Inst& inst) { set_m0_bits(wave, 0xf000, inst.imm << 12, 0); }
@@ -205,13 +170,11 @@ void set_indexing(Wave& wave, const Inst& inst) {
     set_index(wave, inst);
     set_index_mode(wave, inst);
   }
-  Mode mode = wave.mode;
-  mode.indexing = On;
-  wave.set_mode(mode);
+  wave.mode.indexing = On;
 }
 
 void index_scalar(Wave& wave, Operand& operand, u32 index) {
-  if (u64{operand.reg} + index + operand.count > (wave.launch->architecture.is_rdna() ? 106 : 102))
+  if (u64{operand.reg} + index + operand.count > wave.launch->architecture.scalar_registers)
     fault(*wave.launch, "out-of-bounds", {}, "the index %u leads past the last scalar register", index);
   operand.reg += index;
 }
@@ -224,7 +187,7 @@ void move_relative(Wave& wave, const Inst& inst) {
   const u32 m0 = wave.s[kM0];
   if (Source) index_scalar(wave, from, Destination ? bits(m0, 0, 10) : m0);
   if (Destination) index_scalar(wave, to, Source ? bits(m0, 16, 10) : m0);
-  wave.set_scalar(to, wave.scalar(from), wave.scalar_undefined(from));
+  wave.set_scalar(to, wave.scalar(from), wave.undefined.scalar(from));
 }
 
 }  // namespace
@@ -247,13 +210,13 @@ void add_control(Meanings& table) {
   table.add("s_cbranch_execz", {branch_on<kExec, false>}, kBranches);
   table.add("s_cbranch_execnz", {branch_on<kExec, true>}, kBranches);
   table.add("s_code_end", {leave_code}, kLeaves);
-  table.add("s_barrier", {barrier}, kBarrier);
+  table.add("s_barrier", {stop<State::AtBarrier>}, kBarrier);
   table.add("s_barrier_signal", {signal_barrier<false>, None, {I32}}, kBarrier);
   table.add("s_barrier_signal_isfirst", {signal_barrier<true>, None, {I32}}, kBarrier);
   table.add("s_barrier_wait", {await_barrier}, kBarrier);
   table.add("s_round_mode", {set_float_mode<0>});
   table.add("s_denorm_mode", {set_float_mode<4>});
-  table.add("s_waitcnt", {wait}, kWaitCounts);
+  table.add("s_waitcnt", {nothing}, kWaitCounts);  // its block waits as it starts
   table.add("s_sleep", {doze});
   table.add("s_sleep_var", {doze, None, {I32}});
   table.add("s_sendmsg", {send_message}, kMessage);

@@ -1,6 +1,5 @@
 // Instructions that move data between lanes: DPP, lane reads and writes, swaps and the DS permutes.
-#include "observe/undefined.h"
-#include "observe/waits.h"
+#include "machine/undefined_uses.h"
 #include "semantics/valu.h"
 
 void permute(Row& to, const Row& original, const i8* from) {
@@ -83,7 +82,7 @@ namespace {
 struct Snapshot {
   Row value, undefined;
 
-  Snapshot(Wave& wave, int reg) : value(wave.v(reg)) { wave.undefined(reg, undefined); }
+  Snapshot(Wave& wave, int reg) : value(wave.v(reg)) { wave.undefined.read(reg, undefined); }
 
   // Writes lane `source(lane)` of the copy, or zero if that is negative, to each of `lanes`.
   void deal(Wave& wave, int reg, u64 lanes, auto source) const {
@@ -92,9 +91,9 @@ struct Snapshot {
     Row moved;
     permute(moved, value, from);
     blend(wave.v(reg), moved, lanes);
-    if (!nonzero(undefined)) return wave.define(reg, lanes);
+    if (!nonzero(undefined)) return wave.undefined.define(reg, lanes);
     permute(moved, undefined, from);
-    wave.set_undefined(reg, moved, lanes);
+    wave.undefined.set(reg, moved, lanes);
   }
 };
 
@@ -110,8 +109,9 @@ Origin stray_origin(const Inst& inst, bool beyond) {
 
 void copy_lane(Wave& wave, const Inst& inst, int lane, u32 undefined = 0) {
   const int reg = inst.src[0].reg;
-  wave.pass_origin(inst.dst, reg);
-  wave.set_scalar(inst.dst, lanes_of(wave.v(reg))[lane], wave.undefined(reg, lane) | undefined);
+  if (wave.tail_may_be_undefined) undefined |= wave.undefined.bits(reg, lane);
+  if (undefined) wave.pass_origin(inst.dst, reg);
+  wave.set_scalar(inst.dst, lanes_of(wave.v(reg))[lane], undefined);
 }
 
 void read_first_lane(Wave& wave, const Inst& inst) {
@@ -121,18 +121,18 @@ void read_first_lane(Wave& wave, const Inst& inst) {
 void read_lane(Wave& wave, const Inst& inst) {
   const u32 last = wave.width - 1, lane = wave.scalar(inst.src[1]);
   const bool beyond = is_beyond(wave, lane);
-  copy_lane(wave, inst, lane & last, wave.scalar_undefined(inst.src[1]) & last || beyond ? ~0u : 0);
-  if (beyond) wave.origins[inst.dst.reg] = stray_origin(inst, true);
+  copy_lane(wave, inst, lane & last, wave.undefined.scalar(inst.src[1]) & last || beyond ? ~0u : 0);
+  if (beyond) wave.undefined.set_origin(inst.dst.reg, stray_origin(inst, true));
 }
 
 void write_lane(Wave& wave, const Inst& inst) {
   const u32 last = wave.width - 1;
-  if (wave.scalar_undefined(inst.src[1]) & last) undefined_decision(wave, inst.src[1].reg, "a lane number");
+  if (wave.undefined.scalar(inst.src[1]) & last) undefined_decision(wave, inst.src[1].reg, "a lane number");
   const int lane = wave.scalar(inst.src[1]) & last;
   lanes_of(wave.v(inst.dst.reg))[lane] = wave.scalar(inst.src[0]);
-  const u32 undefined = wave.scalar_undefined(inst.src[0]);
-  if (!undefined) return wave.define(inst.dst.reg, u64{1} << lane);
-  wave.set_undefined(inst.dst.reg, Row(undefined), u64{1} << lane);
+  const u32 undefined = wave.undefined.scalar(inst.src[0]);
+  if (!undefined) return wave.undefined.define(inst.dst.reg, u64{1} << lane);
+  wave.undefined.set(inst.dst.reg, Row(undefined), u64{1} << lane);
   wave.pass_origin(inst.dst, inst.src[0].reg);
 }
 
@@ -162,14 +162,14 @@ void swap_halves(Wave& wave, const Inst& inst) {
     const u32 down = from.part[0].shift, up = to.part[0].shift, keep = ~(0xffffu << up);
     if (nonzero(before[1 - i].undefined)) wave.pass_origin(to, from.reg);
     blend(wave.v(to.reg), before[1 - i].value >> down << up, wave.exec(), keep);
-    wave.set_undefined(to.reg, before[1 - i].undefined >> down << up, wave.exec(), keep);
+    wave.undefined.set(to.reg, before[1 - i].undefined >> down << up, wave.exec(), keep);
   }
 }
 
 // In a wave of 32 it does nothing.
 void swap_wave_halves(Wave& wave, const Inst& inst) {
   if (wave.width == 32) return;
-  if (wave.shadow(inst.src[0].reg).lanes) wave.pass_origin(inst.dst, inst.src[0].reg);
+  if (wave.undefined.lanes(inst.src[0].reg)) wave.pass_origin(inst.dst, inst.src[0].reg);
   Snapshot(wave, inst.src[0].reg).deal(wave, inst.dst.reg, wave.exec(), [](int lane) { return lane ^ 32; });
 }
 
@@ -190,7 +190,7 @@ void permute_rows(Wave& wave, const Inst& inst) {
     from[lane] = -1;
     if (!inst.dpp.reads_zero) written &= ~(u64{1} << lane);
   }
-  if (wave.shadow(inst.src[0].reg).lanes) wave.pass_origin(inst.dst, inst.src[0].reg);
+  if (wave.undefined.lanes(inst.src[0].reg)) wave.pass_origin(inst.dst, inst.src[0].reg);
   Snapshot(wave, inst.src[0].reg).deal(wave, inst.dst.reg, written, [&](int lane) { return from[lane]; });
 }
 
@@ -198,7 +198,7 @@ void permute_rows(Wave& wave, const Inst& inst) {
 void pull(Wave& wave, const Inst& inst, const Operand& data, auto source) {
   const u64 exec = wave.exec();
   u64 from_inactive = 0;
-  if (wave.shadow(data.reg).lanes & exec) wave.pass_origin(inst.dst, data.reg);
+  if (wave.undefined.lanes(data.reg) & exec) wave.pass_origin(inst.dst, data.reg);
   Snapshot(wave, data.reg).deal(wave, inst.dst.reg, exec, [&](int lane) {
     const int from = source(lane);
     if (exec == wave.all_lanes || from < 0 || bit(exec, from)) return from;
@@ -206,10 +206,10 @@ void pull(Wave& wave, const Inst& inst, const Operand& data, auto source) {
     return -1;
   });
   if (from_inactive & exec && wave.sanitize) {
-    wave.set_undefined(inst.dst.reg, Row(~0u), from_inactive & exec);
-    wave.origins[inst.dst.reg] = stray_origin(inst, false);
+    wave.undefined.set(inst.dst.reg, Row(~0u), from_inactive & exec);
+    wave.undefined.set_origin(inst.dst.reg, stray_origin(inst, false));
   }
-  issue(wave, inst, kLdsCounter, inst.dst);
+  issue(wave, inst, kLdsCounter);
 }
 
 int swizzle_source(u32 pattern, int lane) {
@@ -228,23 +228,68 @@ void swizzle(Wave& wave, const Inst& inst) {
   pull(wave, inst, inst.src[kAddress], [&](int lane) { return swizzle_source(inst.imm, lane); });
 }
 
+int permute_reach(const Wave& wave) {
+  return wave.launch->architecture.has(kPermutesWithinHalves) ? kHalfLanes : wave.width;
+}
+
 int addressed_lane(const Wave& wave, const Row& addresses, const Inst& inst, int lane) {
-  const int reach = min<int>(wave.width, wave.launch->architecture.permute_lanes);
+  const int reach = permute_reach(wave);
   return (lane & -reach) | ((lanes_of(addresses)[lane] + inst.imm) / 4 & (reach - 1));
 }
 
+// Gives each of `count` lanes the value of lane `from[lane]`. In a butterfly or a broadcast, each eight lanes
+// take theirs from one eight, which the host does in one step.
+void take_lanes(Row& __restrict to, const Row& values, const Row& from, int count,
+                [[maybe_unused]] bool by_eights) {
+#ifdef __AVX2__
+  using Eight = Vector<i32, 8>;
+  for (int first = 0; by_eights && first < count; first += 8) {
+    const Eight eight = peek<Eight>(lanes_of(values) + (lanes_of(from)[first] & ~7));
+    poke(lanes_of(to) + first, __builtin_ia32_permvarsi256(eight, peek<Eight>(lanes_of(from) + first)));
+  }
+  if (by_eights) return;
+#endif
+#pragma clang loop unroll_count(8) vectorize(disable)
+  for (int lane = 0; lane < (count & -32); ++lane)
+    lanes_of(to)[lane] = lanes_of(values)[lanes_of(from)[lane]];
+}
+
+// Mostly every lane is enabled and defined, and names one that the wave has. Returns whether that is so.
+bool permute_all_lanes(Wave& wave, const Inst& inst) {
+  const int address = inst.src[kAddress].reg, data = inst.src[kData].reg;
+  const RegisterSet& undefined = wave.undefined.registers();
+  if (wave.exec() != wave.all_lanes || undefined.has(address) || undefined.has(data)) return false;
+  const u32 reach = permute_reach(wave);
+  using Eight = Vector<u32, 8>;
+  Row from, values;
+  Eight astray = 0, upper = 0;
+  for (int first = 0; first < wave.width; first += 8) {
+    const u32* const addresses = lanes_of(wave.v(address)) + first;
+    const Eight named = (peek<Eight>(addresses) + u32(inst.imm)) / 4;
+    upper |= Eight(named / kHalfLanes == 1);
+    astray |= named ^ (*addresses + inst.imm) / 4;
+    poke(lanes_of(from) + first, (first & -reach) | (named & (reach - 1)));
+    poke(lanes_of(values) + first, peek<Eight>(lanes_of(wave.v(data)) + first));
+  }
+  if (wave.width == kHalfLanes && __builtin_reduce_or(upper)) return false;
+  take_lanes(wave.v(inst.dst.reg), values, from, wave.width, !__builtin_reduce_or(astray / 8));
+  wave.undefined.define(inst.dst.reg, kAllLanes);
+  return true;
+}
+
 void backward_permute(Wave& wave, const Inst& inst) {
+  if (permute_all_lanes(wave, inst)) return issue(wave, inst, kLdsCounter);
   const Snapshot addresses(wave, inst.src[kAddress].reg);
   pull(wave, inst, inst.src[kData],
        [&](int lane) { return addressed_lane(wave, addresses.value, inst, lane); });
   const u64 upper = lanes_where((addresses.value + u32(inst.imm)) / 4 / 32 == 1) & wave.exec();
   if (upper && is_beyond(wave, 32)) {
-    wave.set_undefined(inst.dst.reg, Row(~0u), upper);
-    wave.origins[inst.dst.reg] = stray_origin(inst, true);
+    wave.undefined.set(inst.dst.reg, Row(~0u), upper);
+    wave.undefined.set_origin(inst.dst.reg, stray_origin(inst, true));
   }
   if (const u64 lost = nonzero(addresses.undefined & u32(4 * wave.width - 1)) & wave.exec()) {
     wave.pass_origin(inst.dst, inst.src[kAddress].reg);
-    wave.set_undefined(inst.dst.reg, Row(~0u), lost);
+    wave.undefined.set(inst.dst.reg, Row(~0u), lost);
   }
 }
 

@@ -11,7 +11,7 @@ f32 dot2(Two<T> a, Two<T> b, f32 c, Env env) {
     if constexpr (same<decltype(x), bf16>)
       return f32(x);
     else
-      return env.flushes_dot_products ? flush(x) : x;
+      return env.has(kFlushedDotProducts) ? flush(x) : x;
   };
   const f32 sum = input(a.low) * input(b.low) + input(a.high) * input(b.high) + input(c);
   return input(sum);
@@ -35,10 +35,10 @@ void add_step(Element left, Element right, const Row* const (&in)[3], Row& out, 
   const Architecture& architecture = wave.launch->architecture;
   const FactorForm form = wmma::factor_form(architecture.matrix_rounding, left);
   Factors a, b;
-  a.read(in[0], Count, left, architecture.ocp_floats, form);
-  b.read(in[1], Count, right, architecture.ocp_floats, form);
+  a.read(in[0], Count, left, architecture.has(kOcpFloats), form);
+  b.read(in[1], Count, right, architecture.has(kOcpFloats), form);
   f32 addends[kLanes];
-  unpack_item(addends, in[2], 0, Result, architecture.ocp_floats);
+  unpack_item(addends, in[2], 0, Result, architecture.has(kOcpFloats));
   for (int lane = 0; lane < wave.width; lane += kStrip) {
     const LaneProducts products{a, b, lane, Count};
     Floats sum = peek<Floats>(addends + lane);
@@ -51,17 +51,14 @@ void add_step(Element left, Element right, const Row* const (&in)[3], Row& out, 
   wmma::narrow(out, Result);
 }
 
-void choose_dot(Inst& inst) {
-  if (inst.opcode->targets & kRdna) inst.floats = 0;  // no float mode acts on it
-  choose_valu(inst);
-}
-
 template <Element A, Element B, Element Result>
-u64 dot_lanes(const Row* a, const Row* b, const Row* c, Row* out, const Wave& wave, const Inst& inst) {
+u64 dot_lanes(const Row* a, const Row* b, const Row* c, Row* out, const Wave& wave, LaneOptions options) {
   if constexpr (width(A) == 16 && Result == Element::F32)
-    if (!wave.launch->architecture.is_rdna())
-      return valu<dot2<Choose<A == Element::F16, f16, bf16>>>.lanes(a, b, c, out, wave, inst);
-  add_step<Result, 32 / width(A)>(A, B, {a, b, c}, *out, wave);
+    if (!wave.launch->architecture.has(kRdna))
+      return valu<dot2<std::conditional_t<A == Element::F16, f16, bf16>>>.lanes(a, b, c, out, wave, options);
+  Row sums;
+  add_step<Result, 32 / width(A)>(A, B, {a, b, c}, sums, wave);
+  each_half(options.count, [&](int first) { half_of(*out, first) = half_of(sums, first); });
   return 0;
 }
 
@@ -72,8 +69,8 @@ constexpr Meaning dot_product() {
   return {.run = run_valu,
           .dst = sum,
           .src = {factors, factors, sum},
-          .flags = kOwnRounding | kDenormalInputs,
-          .specialise = choose_dot,
+          .flags = kOwnRounding | kDenormalInputs | kModelessOnRdna,
+          .lower = lower_valu,
           .lanes = dot_lanes<A, B, Result>};
 }
 

@@ -1,29 +1,33 @@
 // DS: reads, writes and atomics in the local data share.
+#include "isa/hazards.h"
 #include "machine/progress.h"
 #include "machine/transfer.h"
-#include "observe/undefined.h"
-#include "observe/waits.h"
+#include "machine/undefined_uses.h"
 #include "semantics/atomics.h"
 #include "semantics/meanings.h"
 
 namespace {
 
 void run_lds(Wave& wave, const Inst& inst) {
-  require_defined(wave, inst.src[kAddress], wave.exec(), "an address");
-  Transfer(wave, inst).lds(wave.v(inst.src[kAddress].reg) + u32(inst.imm), wave.exec());
-  issue(wave, inst, kLdsCounter, inst.dst);
+  if (wave.tail_may_be_undefined) require_defined(wave, inst.src[kAddress], wave.exec(), "an address");
+  Transfer(wave, inst).lds(wave.v(inst.src[kAddress].reg), inst.imm, wave.exec());
+  issue(wave, inst, kLdsCounter);
 }
 
 // Lane i takes dword i, counted from M0 plus the offset.
 void run_lds_by_lane(Wave& wave, const Inst& inst) {
   require_defined(wave, {kM0, 1}, wave.exec(), "an address");
-  Transfer(wave, inst).lds(bits(wave.s[kM0], 0, 16) + inst.imm + kLaneNumbers * 4, wave.exec());
-  issue(wave, inst, kLdsCounter, inst.dst);
+  Transfer(wave, inst).lds(kLaneNumbers * 4, bits(wave.s[kM0], 0, 16) + inst.imm, wave.exec());
+  issue(wave, inst, kLdsCounter);
 }
 
 void run_lds_pair(Wave& wave, const Inst& inst) {
-  require_defined(wave, inst.src[kAddress], wave.exec(), "an address");
-  const Row addresses = wave.v(inst.src[kAddress].reg);
+  if (wave.tail_may_be_undefined) require_defined(wave, inst.src[kAddress], wave.exec(), "an address");
+  int address = inst.src[kAddress].reg;
+  if (overlap(inst.dst, inst.src[kAddress])) {  // the first load may overwrite it
+    wave.v(kFirstTemporary) = wave.v(address);
+    address = kFirstTemporary;
+  }
   Transfer first(wave, inst), second(wave, inst);
   if (second.result) second.result += second.rows();
   if (second.data) second.data = inst.src[kData2].reg;
@@ -32,22 +36,20 @@ void run_lds_pair(Wave& wave, const Inst& inst) {
     second.data = kSpare;
   }
   const u32 step = first.bytes * (inst.has(kStride64) ? 64 : 1);
-  first.lds(addresses + inst.memory.first * step, wave.exec());
-  second.lds(addresses + inst.memory.second * step, wave.exec());
-  issue(wave, inst, kLdsCounter, inst.dst);
+  first.lds(wave.v(address), inst.memory.first * step, wave.exec());
+  second.lds(wave.v(address), inst.memory.second * step, wave.exec());
+  issue(wave, inst, kLdsCounter);
 }
 
 // The wave arrives once, and then comes back to this instruction until the barrier has been passed. The
 // operand is one less than the number of waves that meet.
 void grid_barrier(Wave& wave, const Inst& inst) {
   Launch& launch = *wave.launch;
-  // Two barriers in a row need two places, since a wave may reach the second before another leaves the first.
-  const auto place = [&] { return 1 + wave.grid_barrier % 2; };
   if (!wave.exec()) return;
   if (!wave.grid_barrier) {
     require_defined(wave, inst.src[kAddress], wave.exec() & -wave.exec(), "a barrier's count");
     wave.grid_barrier = launch.grid_barriers_passed + 1;
-    if (wave.sanitize) launch.device.order.signal(wave, place(), true);
+    notify(launch.listeners(kOrderEvents), &Observer::reach_grid_barrier, wave);
     if (launch.at_grid_barrier++ >= lanes_of(wave.v(inst.src[kAddress].reg))[lowest(wave.exec())]) {
       launch.at_grid_barrier = 0;
       ++launch.grid_barriers_passed;
@@ -56,13 +58,12 @@ void grid_barrier(Wave& wave, const Inst& inst) {
   }
   wave.workgroup->progress.loop.reads_others = true;
   if (wave.grid_barrier <= launch.grid_barriers_passed) {
-    if (wave.sanitize) launch.device.order.observe(wave, place());
-    wave.order_clock.acquired = wave.order_clock.observed;  // as for the device library's barrier in memory
+    notify(launch.listeners(kOrderEvents), &Observer::pass_grid_barrier, wave);
     wave.grid_barrier = 0;
-    return issue(wave, inst, kLdsCounter, {});
+    return issue(wave, inst, kLdsCounter, false);
   }
   note_waiting(wave);
-  wave.pause(inst.offset);
+  wave.go(Flow::PauseAtTarget, inst.offset);
 }
 
 // Each group of 16 lanes reads a matrix of 16 columns, row by row, and lane i receives column i.
@@ -84,6 +85,20 @@ void transpose(Row* rows) {
   }
 }
 
+// The usual width, as two shuffles for each group. A row of the matrix is the two dwords of four lanes.
+template <>
+void transpose<16>(Row* rows) {
+  using Group = Vector<u16, 32>;
+  for (int first = 0; first < kLanes; first += 16) {
+    u32 *const low = lanes_of(rows[0]) + first, *const high = lanes_of(rows[1]) + first;
+    const Group a = peek<Group>(low), b = peek<Group>(high);
+    poke(low, __builtin_shufflevector(a, b, 0, 8, 1, 9, 32, 40, 33, 41, 2, 10, 3, 11, 34, 42, 35, 43, 4, 12,
+                                      5, 13, 36, 44, 37, 45, 6, 14, 7, 15, 38, 46, 39, 47));
+    poke(high, __builtin_shufflevector(a, b, 16, 24, 17, 25, 48, 56, 49, 57, 18, 26, 19, 27, 50, 58, 51, 59,
+                                       20, 28, 21, 29, 52, 60, 53, 61, 22, 30, 23, 31, 54, 62, 55, 63));
+  }
+}
+
 template <int Width>
 void read_transposed(Wave& wave, const Inst& inst) {
   if (wave.exec() != kAllLanes)
@@ -91,11 +106,11 @@ void read_transposed(Wave& wave, const Inst& inst) {
   run_lds(wave, inst);
   const int reg = inst.dst.reg;
   transpose<Width>(&wave.v(reg));
-  if (!(wave.shadow(reg).lanes | wave.shadow(reg + 1).lanes)) return;
+  if (!(wave.undefined.lanes(reg) | wave.undefined.lanes(reg + 1))) return;
   Row undefined[2];
-  for (int row = 0; row < 2; ++row) wave.undefined(reg + row, undefined[row]);
+  for (int row = 0; row < 2; ++row) wave.undefined.read(reg + row, undefined[row]);
   transpose<Width>(undefined);
-  for (int row = 0; row < 2; ++row) wave.set_undefined(reg + row, undefined[row], kAllLanes);
+  for (int row = 0; row < 2; ++row) wave.undefined.set(reg + row, undefined[row], kAllLanes);
 }
 
 template <class T, class Real>
@@ -110,7 +125,8 @@ void add_lds_atomics(Meanings& table) {
     table.add(Name("ds_%s_rtn_%c%d", stem, type, 32 << wide), meaning, kLoad);
   };
   for (const Atomic& atomic : kIntegerAtomics)
-    if (atomic.lds_name) add(atomic.lds_name, atomic.lds_type, wide ? atomic.wide : atomic.narrow);
+    if (atomic.lds_name)
+      add(atomic.lds_name, atomic.lds_type, wide ? atomic.wide : atomic.narrow, atomic.flags);
   const AtomicKernel exchange = [](u64, u64 data, u64) { return data; };
   add("wrxchg", 'b', exchange, kSwaps);
   add("wrxchg2", 'b', exchange, kSwaps | kPair);
@@ -182,7 +198,7 @@ void add_lds(Meanings& table) {
   table.add("ds_pk_add_bf16", brains, kStore);
   table.add("ds_pk_add_rtn_f16", halves, kStore | kLoad);
   table.add("ds_pk_add_rtn_bf16", brains, kStore | kLoad);
-  table.add("ds_gws_init", {[](Wave& wave, const Inst& inst) { issue(wave, inst, kLdsCounter, {}); }},
+  table.add("ds_gws_init", {[](Wave& wave, const Inst& inst) { issue(wave, inst, kLdsCounter, false); }},
             kGlobalSync);
   table.add("ds_gws_barrier", {grid_barrier}, kGlobalSync);
   table.add("ds_read_b64_tr_b4", {.run = read_transposed<4>, .bytes = 8}, kLoad);

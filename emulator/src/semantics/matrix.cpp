@@ -2,7 +2,9 @@
 //
 // A line is a row of A or a column of B, counted on through the blocks. The lanes are dealt to the lines, and
 // what is left splits K into runs.
+#include "isa/hazards.h"
 #include "semantics/matrix_product.h"
+#include "semantics/matrix_tiles.h"
 
 namespace {
 
@@ -13,6 +15,7 @@ class Mfma : public Product<Mfma> {
   using Product::Product;
 
   void run() {
+    if (!wave.tail_may_be_undefined) return shape.a == F64 ? multiply_doubles() : multiply();
     const u64 bad_rows = undefined_lines(kMatrixA), bad_columns = undefined_lines(kMatrixB);
     shape.a == F64 ? multiply_doubles() : multiply();
     mark_results(bad_rows, bad_columns, shape.a == F64 ? 2 : 1);
@@ -94,7 +97,17 @@ class Mfma : public Product<Mfma> {
     return {lane / kLanes * 4 + row % 4, lane % kLanes};
   }
 
+  bool is_plain_tile() const {
+    const auto spares = [&](int operand) { return !overlap(inst.dst, inst.src[operand]); };
+    return wave.launch->architecture.matrix_rounding == MatrixRounding::Aligned && !sparse &&
+           !is_rearranged(kMatrixA) && !is_rearranged(kMatrixB) && spares(kMatrixA) && spares(kMatrixB) &&
+           (addend.reg == inst.dst.reg || spares(kMatrixC));
+  }
+
   void multiply() const {
+    const Row *const a = &wave.v(inst.src[kMatrixA].reg), *const b = &wave.v(inst.src[kMatrixB].reg);
+    if (width(shape.a) == 16 && is_plain_tile() && add_moderate_tile(shape, a, b, start_from_addend()))
+      return;
     const Summation summation =
         summation_for(wave.launch->architecture, shape, bit(wave.mode.single_denormals, 0));
     add_products(summation, wave.mode.fp16_overflow, [&] { return start_from_addend(); });

@@ -1,7 +1,7 @@
 // What all matrix instructions do, wherever their matrices lie in the registers. They ignore EXEC.
 #pragma once
 
-#include "machine/launch.h"
+#include "machine/reports.h"
 #include "semantics/matrix_sums.h"
 #include "semantics/meanings.h"
 
@@ -25,7 +25,7 @@ class Product {
   const Inst& inst;
   const Shape& shape = inst.meaning->shape;
   const MatrixFields& fields = inst.matrix;
-  const bool sparse = inst.has(kSparse), ocp = wave.launch->architecture.ocp_floats;
+  const bool sparse = inst.has(kSparse), ocp = wave.launch->architecture.has(kOcpFloats);
   const int m = shape.m, lines = m * shape.blocks;
   const Operand& addend = sparse ? inst.dst : inst.src[kMatrixC];
 
@@ -76,9 +76,9 @@ class Product {
   u64 undefined_lanes(const Operand& operand, u32 used, u64 lanes = kAllLanes) const {
     u64 all = 0;
     for (int reg = operand.reg; reg < operand.reg + operand.count; ++reg) {
-      if (!(wave.shadow(reg).lanes & lanes)) continue;
+      if (!(wave.undefined.lanes(reg) & lanes)) continue;
       Row undefined;
-      wave.undefined(reg, undefined);
+      wave.undefined.read(reg, undefined);
       if (const u64 found = nonzero(undefined & used) & lanes) {
         wave.pass_origin(inst.dst, reg);
         all |= found;
@@ -110,12 +110,12 @@ class Product {
   void mark_results(u64 bad_rows, u64 bad_columns, int step) const {
     u64 bad[32] = {};
     for (int i = 0; addend.is_vector() && i < inst.dst.count; ++i) {
-      const u64 lanes = wave.shadow(addend.reg + i).lanes;
+      const u64 lanes = wave.undefined.lanes(addend.reg + i);
       if (lanes) wave.pass_origin(inst.dst, addend.reg + i);
       bad[i / step] |= lanes;
     }
     spoil(bad, bad_rows, bad_columns);
-    for (int i = 0; i < inst.dst.count; ++i) wave.shadow(inst.dst.reg + i) = {bad[i >> (step - 1)], 0};
+    for (int i = 0; i < inst.dst.count; ++i) wave.undefined.set_lanes(inst.dst.reg + i, bad[i >> (step - 1)]);
   }
 };
 

@@ -7,28 +7,17 @@ Meanings::Meanings() {
   for (auto add_family : families) add_family(*this);
 }
 
-// The slot that holds the name, or the empty one where it belongs.
-u32 Meanings::slot_for(const char* name) const {
-  Hash hash;
-  hash.add(name, strlen(name));
-  u32 slot = hash.value % kSlots;
-  while (slots_[slot] && strcmp(entries_[slots_[slot] - 1].name, name)) slot = (slot + 1) % kSlots;
-  return slot;
-}
-
 [[gnu::noinline]] void Meanings::add(const char* name, const Meaning& meaning, u64 flags) {
-  Entry& entry = entries_[count_++];
-  strcpy(entry.name, name);
-  entry.meaning = meaning;
+  Entry& entry = entries_.emplace_back(Entry{Name("%s", name), meaning});
   entry.meaning.flags |= flags;
-  slots_[slot_for(name)] = count_;
+  by_name_[entry.name.text] = &entry.meaning;
 }
 
 const Meaning* Meanings::find(const char* name) const {
-  const u16 number = slots_[slot_for(name)];
-  return number ? &entries_[number - 1].meaning : nullptr;
+  const auto found = by_name_.find(name);
+  return found == by_name_.end() ? nullptr : found->second;
 }
 
-static Meanings all_meanings;
+static const Meanings all_meanings;
 
 const Meaning* find_meaning(const char* name) { return all_meanings.find(name); }

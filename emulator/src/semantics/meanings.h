@@ -1,7 +1,11 @@
 // The table of meanings. Each family of instructions adds its own, from the file of that name.
 #pragma once
 
-#include "base/containers.h"
+#include <deque>
+#include <string_view>
+#include <unordered_map>
+
+#include "base/text.h"
 #include "isa/meaning.h"
 
 class Meanings {
@@ -11,15 +15,13 @@ class Meanings {
   const Meaning* find(const char* name) const;
 
  private:
-  static constexpr u32 kMost = 2048, kSlots = 2 * kMost;
-  u32 slot_for(const char* name) const;
-
   struct Entry {
-    char name[40];
+    Name name;
     Meaning meaning;
-  } entries_[kMost];
-  u16 slots_[kSlots];  // entries, counted from 1
-  u16 count_;
+  };
+
+  std::deque<Entry> entries_;
+  std::unordered_map<std::string_view, const Meaning*> by_name_;
 };
 
 void add_scalar(Meanings&);

@@ -1,5 +1,6 @@
 // The scalar ALU: SOP1, SOP2, SOPK and SOPC.
-#include "observe/undefined.h"
+#include "isa/hazards.h"
+#include "machine/undefined_uses.h"
 #include "semantics/meanings.h"
 
 namespace {
@@ -16,8 +17,8 @@ Outcome evaluate(const Inst& inst, u64 a, u64 b, u32 scc) {
 
 // The undefined bits of `actual`.
 [[gnu::noinline]] Outcome probe(Wave& wave, const Inst& inst, u64 a, u64 b, Outcome actual) {
-  const u64 open_a = wave.scalar_undefined(inst.src[0]), open_b = wave.scalar_undefined(inst.src[1]);
-  const u32 open_scc = wave.s_undefined[kScc];
+  const u64 open_a = wave.undefined.scalar(inst.src[0]), open_b = wave.undefined.scalar(inst.src[1]);
+  const u32 open_scc = wave.undefined.word(kScc);
   const int culprit = open_a ? inst.src[0].reg : open_b ? inst.src[1].reg : kScc;
   wave.pass_origin(inst.has(kWritesExec) ? inst.src[1] : inst.dst, culprit);
   wave.pass_origin({kScc, 1}, culprit);
@@ -41,10 +42,10 @@ Outcome evaluate(const Inst& inst, u64 a, u64 b, u32 scc) {
   const Outcome outcome = evaluate(inst, a, b, wave.s[kScc]);
   Outcome undefined{};
   if (wave.sanitize &&
-      (wave.scalar_undefined(inst.src[0]) | wave.scalar_undefined(inst.src[1]) | wave.s_undefined[kScc]))
+      (wave.undefined.scalar(inst.src[0]) | wave.undefined.scalar(inst.src[1]) | wave.undefined.word(kScc)))
     undefined = probe(wave, inst, a, b, outcome);
   wave.s[kScc] = outcome.scc;
-  wave.s_undefined[kScc] = undefined.scc;
+  wave.undefined.set_word(kScc, undefined.scc);
   if (inst.has(kWritesExec)) {
     wave.set_scalar(inst.dst, inst.has(kGivesNewExec) ? outcome.value : b);
     wave.set_scalar(inst.src[1], outcome.value, undefined.value);
@@ -60,30 +61,31 @@ constexpr Type scalar_type = same<T, bool>    ? Type::Mask
                              : sizeof(T) == 8 ? Type::I64
                                               : Type::I32;
 
-u64 quick_source(const Wave& wave, const QuickOperands& quick, int i) {
-  return wave.s[quick.low[i]] | u64{wave.s[quick.high[i]]} << 32 | quick.constants[i];
-}
-
-// The common case: every source is defined, and EXEC is not written.
 template <ScalarKernel Kernel, int Dwords>
-void run_quick_scalar(Wave& wave, const Inst& inst) {
-  const QuickOperands& quick = inst.quick;
-  const u32* const undefined = wave.s_undefined;
-  if (undefined[quick.low[0]] | undefined[quick.high[0]] | undefined[quick.low[1]] |
-      undefined[quick.high[1]] | undefined[kScc]) [[unlikely]]
-    return run_scalar(wave, inst);
-  const Unsigned<4 * Dwords> value =
-      Kernel(quick_source(wave, quick, 0), quick_source(wave, quick, 1), wave.s[kScc]);
-  if (quick.mask_result == kScc) wave.s[kScc] = value != 0;
-  poke(wave.s + quick.result, value);
-  poke<Unsigned<4 * Dwords>>(wave.s_undefined + quick.result, 0);
+void scalar_op(Wave& wave, const Op* op, int count) {
+  const Unsigned<4 * Dwords> value = Kernel(op->scalar(wave, 0), op->scalar(wave, 1), wave.s[kScc]);
+  wave.s[op->mask_result] = value != 0;
+  poke(wave.s + op->result, value);
+  RUN_NEXT_OP(wave, op, count);
 }
 
-[[gnu::noinline]] void choose_scalar(Inst& inst, Handler quick) {
-  if (inst.has(kWritesExec)) return;
-  inst.set_quick_operands();
-  if (inst.has(kSetsScc)) inst.quick.mask_result = kScc;
-  inst.run = quick;
+u64 first_source(u64 a, u64, u32&) { return a; }
+
+[[gnu::noinline]] bool lower_scalar(const Inst& inst, Lowering& lowering, OpHandler run) {
+  Op op = {run, inst.dst.reg, inst.has(kSetsScc) ? kScc : kDiscard};
+  op.set_source(0, inst.src[0]);
+  op.set_source(1, inst.src[1]);
+  if (inst.has(kWritesExec)) {
+    // The old EXEC is saved first, so that must not overwrite the other source.
+    if (inst.has(kGivesNewExec) || overlap(inst.dst, inst.src[0]) || overlap(inst.dst, inst.src[1]))
+      return false;
+    Op save = {inst.dst.count > 1 ? scalar_op<first_source, 2> : scalar_op<first_source, 1>, inst.dst.reg};
+    save.set_source(0, inst.src[1]);
+    lowering.ops.push_back(save);
+    op.result = kExec;
+  }
+  lowering.ops.push_back(op);
+  return true;
 }
 
 template <auto F, int Parameters>
@@ -98,8 +100,9 @@ constexpr Meaning describe(R (*)(A, Rest...)) {
   Meaning meaning{run_scalar, scalar_type<R>, {scalar_type<A>}};
   if constexpr (sizeof...(Rest) > 0) meaning.src[1] = scalar_type<__type_pack_element<0, Rest...>>;
   meaning.scalar = scalar_kernel<F, 1 + sizeof...(Rest)>;
-  meaning.specialise = [](Inst& inst) {
-    choose_scalar(inst, run_quick_scalar<scalar_kernel<F, 1 + sizeof...(Rest)>, dwords(scalar_type<R>)>);
+  meaning.lower = [](const Inst& inst, Lowering& lowering) {
+    return lower_scalar(inst, lowering,
+                        scalar_op<scalar_kernel<F, 1 + sizeof...(Rest)>, dwords(scalar_type<R>)>);
   };
   return meaning;
 }
@@ -145,7 +148,7 @@ T and_not_first(T a, T b) {
 // These opcodes come in a 32-bit and a 64-bit form.
 template <class T>
 void add_sized(Meanings& table) {
-  using S = __make_signed(T);
+  using S = std::make_signed_t<T>;
   constexpr int wide = sizeof(T) == 8;
   const auto add = [&](const char* stem, const Meaning& meaning, u64 flags = 0) {
     table.add(Name("s_%s%d", stem, 32 << wide), meaning, flags);

@@ -2,16 +2,16 @@
 // registers, so that these are transfers like any other.
 #include "machine/progress.h"
 #include "machine/transfer.h"
-#include "observe/undefined.h"
-#include "observe/waits.h"
+#include "machine/undefined_uses.h"
 #include "semantics/atomics.h"
+#include "semantics/buffer_descriptor.h"
 #include "semantics/meanings.h"
 
 namespace {
 
 void load_clock(Wave& wave, const Inst& inst) {
   wave.set_scalar(inst.dst, read_clock(wave));
-  issue(wave, inst, kSmem, inst.dst);
+  issue(wave, inst, kSmem);
 }
 
 struct Extent {
@@ -23,7 +23,7 @@ Extent extent_of(Wave& wave, const Inst& inst) {
   require_defined(wave, inst.src[kBase], kAllLanes, "an address");
   require_defined(wave, inst.src[kOffset], kAllLanes, "an address");
   const u64 offset = wave.scalar(inst.src[kOffset]) + inst.imm;
-  u64 base = wave.scalar(inst.src[kBase]), bytes = inst.meaning->bytes;
+  u64 base = wave.scalar(inst.src[kBase]), bytes = inst.bytes;
   const u64 aligned = -min<u64>(bytes, 4);
   if (inst.has(kBuffer)) {
     const auto buffer = peek<BufferDescriptor>(wave.s + inst.src[kBase].reg);
@@ -31,71 +31,76 @@ Extent extent_of(Wave& wave, const Inst& inst) {
     bytes = offset < range ? min(bytes, (range - offset) & aligned) : 0;
     base = buffer.base;
   }
-  return {(base + offset) & aligned, u32(bytes)};
+  // An atomic keeps its lowest bits, to be found misaligned.
+  return {(base + offset) & (inst.meaning->atomic ? ~u64{0} : aligned), u32(bytes)};
 }
 
-// Each lane loads one byte.
-[[gnu::noinline]] void load_bytes(Wave& wave, const Inst& inst, u64 address, u32 count, u8* values,
-                                  u8* undefined) {
+// What a load has found, before it goes to the scalar registers.
+struct Loaded {
+  u8 values[64] = {}, undefined[64] = {};
+};
+
+// Each of `count` lanes loads `bytes`, which go to `loaded` from `at` on.
+void load_in_lanes(Wave& wave, const Inst& inst, u64 address, u32 at, u32 bytes, u32 count, Loaded& loaded) {
   Transfer transfer(wave, inst);
-  transfer.bytes = 1;
-  transfer.width = kLanes;
+  transfer.bytes = bytes;
   transfer.result = kSpare;
-  Addresses addresses = {kLaneNumbers, 0};
-  addresses.add(address);
-  transfer.global(addresses.low, addresses.high, ones(count));
-  for (u32 i = 0; i < count; ++i) values[i] = lanes_of(wave.v(kSpare))[i];
-  for (int i : Each{wave.sanitize ? wave.shadow(kSpare).lanes & ones(count) : 0})
-    undefined[i] = wave.undefined(kSpare, i);
+  wave.undefined.define(kSpare, kAllLanes);
+  transfer.global(address + at, Footprint(count, bytes, wave.width));
+  const auto put = [&](u8* to, u32 lane, u32 value) {
+    bytes == 4 ? poke(to + at + 4 * lane, value) : poke<u8>(to + at + lane, value);
+  };
+  for (u32 lane = 0; lane < count; ++lane) put(loaded.values, lane, lanes_of(wave.v(kSpare))[lane]);
+  for (int lane : Each{wave.undefined.lanes(kSpare) & ones(count)})
+    put(loaded.undefined, lane, wave.undefined.bits(kSpare, lane));
 }
 
+void load_extent(Wave& wave, const Inst& inst, Extent extent, Loaded& loaded) {
+  const auto [address, bytes] = extent;
+  const Buffer* const buffer = find_buffer(wave, address);
+  const u64 first = buffer ? address - buffer->address : 0;
+  const u32 available = buffer ? min<u64>(bytes, buffer->size - first) : 0;
+  // The compiler widens a uniform load of less than a dword. The bytes that it gains must go unused.
+  if (bytes - available >= (bytes < 4 ? 1 : 4)) {
+    out_of_bounds(wave, address, bytes, -1);
+  } else if (available < bytes && wave.sanitize) {
+    memset(loaded.undefined + available, 255, bytes - available);
+    wave.pass_origin(inst.dst);
+  }
+  if (!buffer) return;
+  if (buffer->is_constant) return void(memcpy(loaded.values, buffer->data + first, available));
+  if (available / 4) load_in_lanes(wave, inst, address, 0, 4, available / 4, loaded);
+  if (available % 4) load_in_lanes(wave, inst, address, available & ~3u, 1, available % 4, loaded);
+}
+
+[[gnu::noinline]] void load_any_scalars(Wave& wave, const Inst& inst) {
+  Loaded loaded;
+  if (const Extent extent = extent_of(wave, inst); extent.bytes) load_extent(wave, inst, extent, loaded);
+  for (int i = 0; i < inst.dst.count; ++i) {
+    const auto word = [&](const u8* from) -> u32 {
+      return inst.has(kSigned) ? sign_extend(peek<u32>(from), 8 * inst.bytes) : peek<u32>(from + 4 * i);
+    };
+    wave.s[inst.dst.reg + i] = word(loaded.values);
+    wave.undefined.set_word(inst.dst.reg + i, word(loaded.undefined));
+  }
+  issue(wave, inst, kSmem);
+}
+
+// The common case: whole dwords of the arguments, from a base and a constant offset.
 void load_scalars(Wave& wave, const Inst& inst) {
-  const auto [address, bytes] = extent_of(wave, inst);
-  u8* const values = reinterpret_cast<u8*>(wave.s + inst.dst.reg);
-  u8* const undefined = reinterpret_cast<u8*>(wave.s_undefined + inst.dst.reg);
-  for (int i = 0; i < inst.dst.count; ++i) wave.s[inst.dst.reg + i] = wave.s_undefined[inst.dst.reg + i] = 0;
-  if (bytes) {
-    const Buffer* const buffer = find_buffer(wave, address);
-    const u64 first = buffer ? address - buffer->address : 0;
-    const u64 available = buffer ? min<u64>(bytes, buffer->size - first) : 0;
-    // The compiler widens a uniform load of less than a dword. The bytes that it gains must go unused.
-    if (bytes - available >= (bytes < 4 ? 1 : 4)) {
-      out_of_bounds(wave, address, bytes, -1);
-    } else if (available < bytes && wave.sanitize) {
-      memset(undefined + available, 255, bytes - available);
-      wave.pass_origin(inst.dst);
-    }
-    // No observer has anything to say about constant memory, which is what most of these read.
-    if (buffer && buffer->access == KM_READ && !buffer->known.missing)
-      memcpy(values, buffer->data + first, available);
-    else if (buffer)
-      load_bytes(wave, inst, address, available, values, undefined);
-  }
-  if (const int width = 8 * inst.meaning->bytes; inst.has(kSigned))
-    wave.set_scalar(inst.dst, sign_extend(*values | values[1] << 8, width),
-                    u32(sign_extend(*undefined | undefined[1] << 8, width)));
-  issue(wave, inst, kSmem, inst.dst);
-}
-
-// The common case: a load of arguments, from a base and a constant offset.
-void load_constants(Wave& wave, const Inst& inst) {
-  const int base = inst.src[kBase].reg, to = inst.dst.reg, count = inst.dst.count;
-  const u64 address = peek<u64>(wave.s + base) + inst.src[kOffset].constant + inst.imm;
+  const Operand& base = inst.src[kBase];
+  const u64 address = peek<u64>(wave.s + base.reg) + inst.src[kOffset].constant + inst.imm;
   const Buffer* const buffer = wave.launch->recent_buffer(inst);
-  if (!buffer || buffer->access != KM_READ || buffer->known.missing || address % 4 ||
-      !buffer->holds(address, 4 * count) || peek<u64>(wave.s_undefined + base))
-    return load_scalars(wave, inst);
+  if (!buffer || !buffer->is_constant || inst.has(kBuffer) || !inst.src[kOffset].is_constant() ||
+      (address | inst.bytes) % 4 || !buffer->holds(address, inst.bytes) ||
+      (wave.tail_may_be_undefined && wave.undefined.scalar(base)))
+    return load_any_scalars(wave, inst);
   const u8* const from = buffer->data + (address - buffer->address);
+  u32* const to = wave.s + inst.dst.reg;
 #pragma clang loop vectorize(disable) unroll(disable)
-  for (int i = 0; i < count; ++i) {
-    wave.s[to + i] = peek<u32>(from + 4 * i);
-    wave.s_undefined[to + i] = 0;
-  }
-  issue(wave, inst, kSmem, inst.dst);
-}
-
-void choose_load(Inst& inst) {
-  if (!inst.has(kBuffer) && inst.src[kOffset].is_constant()) inst.run = load_constants;
+  for (int i = 0, count = inst.dst.count; i < count; ++i) to[i] = peek<u32>(from + 4 * i);
+  wave.undefined.define(inst.fills);
+  issue(wave, inst, kSmem);
 }
 
 void store_scalars(Wave& wave, const Inst& inst) {
@@ -103,7 +108,7 @@ void store_scalars(Wave& wave, const Inst& inst) {
   const Operand& data = inst.src[kData];
   for (u16 i = 0; i < data.count; ++i) {
     wave.v(kSpare + i) = wave.s[data.reg + i];
-    wave.set_undefined(kSpare + i, Row(wave.s_undefined[data.reg + i]), kAllLanes);
+    wave.undefined.set(kSpare + i, Row(wave.undefined.word(data.reg + i)), kAllLanes);
     wave.pass_origin({u16(kSpare + i), 1}, data.reg + i);
   }
   Transfer transfer(wave, inst);
@@ -112,26 +117,25 @@ void store_scalars(Wave& wave, const Inst& inst) {
   if (transfer.result) transfer.result = kSpare;
   if (!inst.meaning->atomic) transfer.bytes = bytes;
   if (bytes && int(bytes) == transfer.bytes)
-    transfer.global(Row(u32(address)), Row(u32(address >> 32)), 1);
+    transfer.global(address, Row(0), 0, 1);
   else if (transfer.result)
     transfer.load_zeros(1);
   for (int i = 0; i < inst.dst.count; ++i)
     wave.set_scalar({u16(inst.dst.reg + i), 1}, lanes_of(wave.v(kSpare + i))[0],
-                    wave.undefined(kSpare + i, 0));
-  issue(wave, inst, kSmem, inst.dst);
+                    wave.undefined.bits(kSpare + i, 0));
+  issue(wave, inst, kSmem);
 }
 
 void add_transfers(Meanings& table, const char* prefix, u64 flags) {
   constexpr const char* sizes[] = {"", "x2", "x4", "x8", "x16"};
   for (int i = 0; i < 5; ++i) {
-    table.add(Name("%s_load_dword%s", prefix, sizes[i]),
-              {.run = load_scalars, .bytes = u8(4 << i), .specialise = choose_load}, flags | kLoad);
+    table.add(Name("%s_load_dword%s", prefix, sizes[i]), {.run = load_scalars, .bytes = u8(4 << i)},
+              flags | kLoad);
     if (i < 3)
       table.add(Name("%s_store_dword%s", prefix, sizes[i]), {.run = store_scalars, .bytes = u8(4 << i)},
                 flags | kStore);
   }
-  table.add(Name("%s_load_dwordx3", prefix), {.run = load_scalars, .bytes = 12, .specialise = choose_load},
-            flags | kLoad);
+  table.add(Name("%s_load_dwordx3", prefix), {.run = load_scalars, .bytes = 12}, flags | kLoad);
   for (u8 bytes = 1; bytes <= 2; ++bytes) {
     table.add(Name("%s_load_u%d", prefix, 8 * bytes), {.run = load_scalars, .bytes = bytes}, flags | kLoad);
     table.add(Name("%s_load_i%d", prefix, 8 * bytes), {.run = load_scalars, .bytes = bytes},

@@ -3,7 +3,7 @@
 
 #include <fenv.h>
 
-#include "observe/undefined.h"
+#include "machine/undefined_uses.h"
 
 namespace {
 
@@ -49,7 +49,14 @@ bool flushes(const Wave& wave, const Inst& inst, Type type, Direction direction)
   update(type, rows, [](auto x) { return flush(x); });
 }
 
-u32 sign_bits(Type type) { return is_two_halves(type) ? 0x80008000 : is_short(type) ? 0x8000 : 0x80000000; }
+bool is_in_unusual_mode(const Wave& wave, const Inst& inst) {
+  return inst.floats && inst.floats & wave.mode.unusual_floats();
+}
+
+u64 run_kernel(const Wave& wave, const Inst& inst, const Sources& in, Row* out) {
+  return inst.meaning->lanes(in.rows[0], in.rows[1], in.rows[2], out, wave,
+                             {u8(wave.width), u8(inst.imm), inst.clamp});
+}
 
 void extract_bits(Row& to, const Row& from, u32 first, u32 width, bool sign) {
   const u32 mask = ones(width), top = u32{sign} << (width - 1);
@@ -59,7 +66,7 @@ void extract_bits(Row& to, const Row& from, u32 first, u32 width, bool sign) {
 // A source as the opcode sees it, which is put in `spare` if it differs from the register.
 const Row* select(const Wave& wave, const Inst& inst, Type type, Part part, const Row* rows, Row* spare) {
   const bool flushed =
-      wave.watched & inst.floats && flushes(wave, inst, type, kInputs) && !inst.has(kDenormalInputs);
+      is_in_unusual_mode(wave, inst) && flushes(wave, inst, type, kInputs) && !inst.has(kDenormalInputs);
   rows += part.row;
   if (!part.changes() && !flushed) return rows;
   const int top = dwords(type) - 1;
@@ -78,7 +85,7 @@ const Row* select(const Wave& wave, const Inst& inst, Type type, Part part, cons
   const Type type = inst.meaning->dst;
   // The hardware ignores omod in IEEE mode, and where results may be denormal. RDNA4 flushes them instead.
   const bool flushed =
-      flushes(wave, inst, type, kOutputs) || (inst.omod && !wave.launch->architecture.has_ieee_mode());
+      flushes(wave, inst, type, kOutputs) || (inst.omod && !wave.launch->architecture.has(kIeeeMode));
   if (inst.omod && flushed && !wave.mode.ieee) {
     const f32 factor = inst.omod == 3 ? 0.5f : 2 * inst.omod;
     update(type, rows, [&](auto x) -> decltype(x) { return x * factor + 0; });
@@ -100,7 +107,7 @@ u64 run_rounding(int rounding, const Wave& wave, const Inst& inst, const Sources
           "an f16 result in this float mode needs a host CPU with F16C");
 #endif
   fesetround(rounding);
-  const u64 mask = inst.lanes(in.rows[0], in.rows[1], in.rows[2], out, wave, inst);
+  const u64 mask = run_kernel(wave, inst, in, out);
   fesetround(FE_TONEAREST);
   return mask;
 }
@@ -137,9 +144,8 @@ u64 compute_half(const Wave& wave, const Inst& inst, Sources in, int half, Row* 
       in.rows[i] = select(wave, inst, type, parts[half], in.rows[i], spare[i]);
     }
   }
-  const bool to_float = is_float(inst.meaning->dst), unusual = to_float && wave.watched & inst.floats;
-  const u64 mask = unusual ? run_in_float_mode(wave, inst, in, out)
-                           : inst.lanes(in.rows[0], in.rows[1], in.rows[2], out, wave, inst);
+  const bool to_float = is_float(inst.meaning->dst), unusual = to_float && is_in_unusual_mode(wave, inst);
+  const u64 mask = unusual ? run_in_float_mode(wave, inst, in, out) : run_kernel(wave, inst, in, out);
   if (unusual || (to_float && (inst.clamp || inst.omod))) finish_float(wave, inst, out);
   return mask;
 }
@@ -163,6 +169,22 @@ void spread(const Operand& operand, u64 value, Row* rows) {
 
 int rows_of(const Operand& source) { return source.type == Type::Mask ? 1 : source.count; }
 
+// The compiler uses a 64-bit multiply-add for a 32-bit one, and leaves the upper half of its addend unset.
+// That spoils only the upper half of the result, which saves the probes. Returns whether this is such a case.
+bool passes_upper_half(Wave& wave, const Inst& inst, u64 lanes, Results& changed) {
+  const Operand& addend = inst.src[2];
+  if (!inst.has(kAddsWide) || inst.clamp || !addend.is_vector() || wave.undefined.lanes(addend.reg) & lanes)
+    return false;
+  for (const Operand& factor : {inst.src[0], inst.src[1]})
+    if (factor.is_vector() ? wave.undefined.lanes(factor.reg) & lanes : wave.undefined.scalar(factor))
+      return false;
+  changed.row[0] = 0;
+  expand(changed.row[1], changed.mask = wave.undefined.lanes(addend.reg + 1));
+  wave.pass_origin(inst.dst, addend.reg + 1);
+  wave.pass_origin(inst.sdst, addend.reg + 1);
+  return true;
+}
+
 // Finds the undefined bits of the results. Returns false if there are none in `lanes`.
 [[gnu::noinline]] bool probe(Wave& wave, const Inst& inst, const Sources& sources, u64 lanes, const i8* dpp,
                              const Results& actual, Results& changed) {
@@ -172,10 +194,10 @@ int rows_of(const Operand& source) { return source.type == Type::Mask ? 1 : sour
   int culprit = 0;
   for (int i = 0; i < inst.sources; ++i) {
     const Operand& source = inst.src[i];
-    if (!source.is_vector()) spread(source, wave.scalar_undefined(source), open[i]);
+    if (!source.is_vector()) spread(source, wave.undefined.scalar(source), open[i]);
     for (int row = 0; row < rows_of(source); ++row) {
       Row& bits = open[i][row];
-      if (source.is_vector()) wave.undefined(source.reg + row, bits);
+      if (source.is_vector()) wave.undefined.read(source.reg + row, bits);
       if (dpp && i == 0) permute(bits, bits, dpp);
       const u32 used = inst.used_bits(source, row);
       bits &= used;
@@ -215,19 +237,11 @@ bool suspect(Wave& wave, const Inst& inst, u64 lanes) {
   for (int i = 0; i < inst.sources; ++i) {
     const Operand& source = inst.src[i];
     if (source.is_vector())
-      any |= (wave.shadow(source.reg).lanes | wave.shadow(source.reg + source.count - 1).lanes) & lanes;
+      any |= (wave.undefined.lanes(source.reg) | wave.undefined.lanes(source.reg + source.count - 1)) & lanes;
     else
-      any |= wave.scalar_undefined(source) & (source.type == Type::Mask ? lanes : kAllLanes);
+      any |= wave.undefined.scalar(source) & (source.type == Type::Mask ? lanes : kAllLanes);
   }
   return any;
-}
-
-// After s_set_gpr_idx_on, M0 is added to the numbers of some vector operands.
-void run_indexed(Wave& wave, Inst inst) {
-  if (wave.s_undefined[kM0] & 0xf0ff) undefined_decision(wave, kM0, "a register index");
-  for (int i : Each{bits(wave.s[kM0], 12, 4)})
-    index_register(wave, i == 3 ? inst.dst : inst.src[i], bits(wave.s[kM0], 0, 8), i == 3);
-  run_valu(wave, inst);
 }
 
 }  // namespace
@@ -243,7 +257,7 @@ void index_register(Wave& wave, Operand& operand, u32 index, bool is_written) {
   operand.reg = fits ? operand.reg + index : u32{kVgpr};
 }
 
-void run_valu(Wave& wave, const Inst& inst) {
+static void run_on_registers(Wave& wave, const Inst& inst) {
   Sources sources = {};
   Row spare[3][2];
   for (int i = 0; i < inst.sources; ++i) {
@@ -262,16 +276,17 @@ void run_valu(Wave& wave, const Inst& inst) {
   Results results, undefined;
   compute(wave, inst, sources, results);
   const bool tainted = suspect(wave, inst, dpp ? wave.all_lanes : lanes) &&
-                       probe(wave, inst, sources, lanes, dpp ? from : nullptr, results, undefined);
+                       (passes_upper_half(wave, inst, lanes, undefined) ||
+                        probe(wave, inst, sources, lanes, dpp ? from : nullptr, results, undefined));
   if (inst.has(kUniform) && inst.dst.count)
     return wave.set_scalar(inst.dst, results.row[0][0], tainted ? undefined.row[0][0] : 0);
   for (int row = 0; row < inst.dst.count; ++row) {
     const int reg = inst.dst.reg + row;
     blend(wave.v(reg), results.row[row], lanes, inst.keep);
     if (tainted)
-      wave.set_undefined(reg, undefined.row[row], lanes, inst.keep);
+      wave.undefined.set(reg, undefined.row[row], lanes, inst.keep);
     else
-      wave.define(reg, lanes, inst.keep);
+      wave.undefined.define(reg, lanes, inst.keep);
   }
   if (!inst.sdst.count) return;
   const u64 open = tainted ? undefined.mask & lanes : 0;
@@ -279,6 +294,14 @@ void run_valu(Wave& wave, const Inst& inst) {
   if (inst.has(kWritesExec)) wave.set_scalar({kExec, 2}, results.mask & lanes, open);
 }
 
-void run_in_mode(Wave& wave, const Inst& inst) {
-  wave.mode.indexing ? run_indexed(wave, inst) : run_valu(wave, inst);
+// After s_set_gpr_idx_on, M0 is added to the numbers of some vector operands.
+[[gnu::noinline]] static void run_indexed(Wave& wave, Inst inst) {
+  if (wave.undefined.word(kM0) & 0xf0ff) undefined_decision(wave, kM0, "a register index");
+  for (int i : Each{bits(wave.s[kM0], 12, 4)})
+    index_register(wave, i == 3 ? inst.dst : inst.src[i], bits(wave.s[kM0], 0, 8), i == 3);
+  run_on_registers(wave, inst);
+}
+
+void run_valu(Wave& wave, const Inst& inst) {
+  wave.mode.indexing ? run_indexed(wave, inst) : run_on_registers(wave, inst);
 }

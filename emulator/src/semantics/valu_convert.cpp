@@ -1,5 +1,5 @@
 // Vector opcodes that convert between number formats.
-#include "semantics/valu_quick.h"
+#include "semantics/valu_ops.h"
 
 namespace {
 
@@ -11,6 +11,11 @@ To convert(From a) {
 // Truncates and saturates; NaN gives 0.
 template <class To, class From>
 To to_integer(From a) {
+  if constexpr (same<From, f32>) {  // without the detour through f64, which halves the host's vectors
+    constexpr f32 least = saturate<To>(INT64_MIN), beyond = f64(saturate<To>(INT64_MAX)) + 1;
+    const f32 inside = a >= beyond || a != a ? 0 : a > least ? a : least;
+    return a >= beyond ? saturate<To>(INT64_MAX) : To(inside);
+  }
   constexpr f64 low = saturate<To>(INT64_MIN), high = saturate<To>(INT64_MAX);
   return is_nan(a) ? 0 : To(min(max<f64>(a, low), high));
 }
@@ -64,7 +69,7 @@ using Format = const Mini& (*)(bool ocp);
 
 template <Format F>
 f32 widen(u32 a, Env env) {
-  return F(env.ocp).decode(a & 255);
+  return F(env.has(kOcpFloats)).decode(a & 255);
 }
 
 template <Format F>
@@ -74,14 +79,14 @@ Two<f32> widen_pair(u16 a, Env env) {
 
 template <Format F>
 u16 narrow_pair(f32 a, f32 b, Env env) {
-  const Mini& format = F(env.ocp);
+  const Mini& format = F(env.has(kOcpFloats));
   return format.encode(a, env.fp16_overflow) | format.encode(b, env.fp16_overflow) << 8;
 }
 
 // Stochastic rounding adds random bits below the last one kept, then truncates.
 template <Format F>
 u32 narrow_randomly(f32 a, u32 random, Env env) {
-  const Mini& format = F(env.ocp);
+  const Mini& format = F(env.has(kOcpFloats));
   if (exponent(a) == Float<f32>::kTopExponent) return format.encode(a, env.fp16_overflow);
   const f64 step =
       __builtin_ldexp(1, max(exponent(a) - Float<f32>::kBias, 1 - format.bias) - format.mantissa);

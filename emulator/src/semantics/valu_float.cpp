@@ -1,5 +1,6 @@
 // Vector opcodes of float arithmetic. Where the hardware approximates, these round correctly.
-#include "semantics/valu_quick.h"
+#include "semantics/elementary.h"
+#include "semantics/valu_ops.h"
 
 namespace {
 
@@ -28,7 +29,21 @@ T unfused(T a, T b, T c) {
 
 template <bool Larger, class T>
 T pick(T a, T b, Env env) {
-  return !env.has_ieee_mode && is_nan(a) && is_nan(b) ? quiet(a) : extreme<Larger>(a, b, env.ieee);
+  return !env.has(kIeeeMode) && is_nan(a) && is_nan(b) ? quiet(a) : extreme<Larger>(a, b, env.ieee);
+}
+
+// Without NaNs. Of two equal numbers the host takes the second, so both orders together settle a zero's sign.
+template <bool Larger>
+Mostly<f32> pick_number(f32 a, f32 b) {
+  const u32 one = bits_of((Larger ? a > b : a < b) ? a : b),
+            other = bits_of((Larger ? b > a : b < a) ? b : a);
+  return {from_bits<f32>(Larger ? one & other : one | other), bool(__builtin_isunordered(a, b))};
+}
+
+template <bool Larger>
+Mostly<f32> pick_number3(f32 a, f32 b, f32 c) {
+  const Mostly<f32> first = pick_number<Larger>(a, b), second = pick_number<Larger>(first.value, c);
+  return {second.value, bool(first.is_unusual | second.is_unusual)};
 }
 
 template <bool Larger, class T, bool ThenLarger = Larger>
@@ -83,12 +98,14 @@ R power_of(T a) {
 }
 
 // The f32 transcendentals flush denormals in every mode.
-template <class T, f64 (*F)(f64)>
+template <class T, f64 (*F)(f64), f32 (*OfSingle)(f32)>
 T transcendental(T a) {
-  if constexpr (same<T, f32>) return flush<f32>(F(flush(a)));
+  if constexpr (same<T, f32>) return flush(OfSingle(flush(a)));
   return round_to<T>(F(a));
 }
 
+f32 single_reciprocal(f32 x) { return 1 / x; }
+f32 single_root(f32 x) { return __builtin_sqrtf(x); }
 f64 reciprocal(f64 x) { return 1 / x; }
 f64 root(f64 x) { return __builtin_sqrt(x); }
 f64 reciprocal_root(f64 x) { return 1 / __builtin_sqrt(x); }
@@ -105,30 +122,32 @@ f64 sine(f64 turns) {
 
 f64 cosine(f64 turns) { return sine(0.25 - __builtin_fabs(turns - __builtin_rint(turns))); }
 
-// Division scales its operands by 2**kRescale to keep the Newton steps clear of denormals.
+// Division scales its operands by these to keep the Newton steps clear of denormals.
 template <class T>
-constexpr int kRescale = same<T, f32> ? 64 : 128;
+constexpr T kUp = power_of_two(same<T, f32> ? 64 : 128);
+template <class T>
+constexpr T kDown = 1 / kUp<T>;
 
 // `x` is one of the other two. The mask says that the quotient will need scaling back. Cards decide this from
 // the two exponent fields alone, where the manuals speak of denormal quotients.
 template <class T>
 Carrying<T> divide_scale(T x, T denominator, T numerator) {
   using F = Float<T>;
-  constexpr int up = kRescale<T>, far = same<T, f32> ? 96 : 768;
+  constexpr int far = same<T, f32> ? 96 : 768;
   const int gap = exponent(numerator) - exponent(denominator);
   const bool huge_quotient = gap >= far, tiny_quotient = gap <= -far;
   const bool is_denominator = bits_of(x) == bits_of(denominator);
-  int power = 0;
+  T factor = 1;
   if (huge_quotient)
-    power = is_denominator ? up : 0;
+    factor = is_denominator ? kUp<T> : 1;
   else if (exponent(denominator) >= F::kTopExponent - 2)
-    power = is_denominator || !tiny_quotient ? -up : 0;
+    factor = is_denominator || !tiny_quotient ? kDown<T> : 1;
   else if (tiny_quotient)
-    power = is_denominator ? 0 : up;
+    factor = is_denominator ? 1 : kUp<T>;
   else if (exponent(denominator) == 0 || exponent(numerator) <= F::kMantissa + 1)
-    power = up;
+    factor = kUp<T>;
   const bool any_zero = numerator == 0 || denominator == 0;
-  return {any_zero ? from_bits<T>(F::kSign | F::kInfinity | F::kQuiet) : scale(x, power),
+  return {any_zero ? from_bits<T>(F::kSign | F::kInfinity | F::kQuiet) : x * factor,
           huge_quotient || tiny_quotient};
 }
 
@@ -136,16 +155,16 @@ Carrying<T> divide_scale(T x, T denominator, T numerator) {
 template <class T>
 T divide_fused(T a, T b, T c, Env env) {
   const T sum = fused(a, b, c);
-  if (!bit(env.vcc, env.lane)) return sum;
-  const int power = exponent(c) > Float<T>::kBias ? kRescale<T> : -kRescale<T>;
+  if (!env.in_vcc) return sum;
+  if (exponent(c) > Float<T>::kBias) return sum * kUp<T>;
   // The product may fit once it is scaled. Then `c` is so far below it that only its sign counts.
-  if (power < 0 && is_infinite(sum)) return fused(scale(a, power), b, c);
-  const T scaled = scale(sum, power), lost = sum - scale(scaled, -power);
+  if (is_infinite(sum)) return fused(a * kDown<T>, b, c);
+  const T scaled = sum * kDown<T>, lost = sum - scaled * kUp<T>;
   // If the sum fell midway between two denormals, what its own rounding dropped decides.
-  const T half_step = scale(from_bits<T>(1), -power - 1), dropped = fused(a, b, T(c - sum));
-  if (power < 0 && magnitude(lost) == bits_of(half_step) && dropped != 0 && (dropped < 0) == (lost < 0))
-    return scale(T(sum + lost), power);
-  return scaled;
+  constexpr T kHalfStep = from_bits<T>(1) * kUp<T> / 2;
+  const T dropped = fused(a, b, T(c - sum));
+  const bool is_midway = magnitude(lost) == bits_of(kHalfStep) && dropped != 0 && (dropped < 0) == (lost < 0);
+  return is_midway ? (sum + lost) * kDown<T> : scaled;
 }
 
 template <class T>
@@ -191,11 +210,11 @@ void add_transcendentals(Meanings& table, const char* type) {
     table.add(Name("v_%s_%s", stem, type), meaning, kOwnRounding);
     table.add(Name("v_s_%s_%s", stem, type), meaning, kOwnRounding | kScalarResult);
   };
-  add("rcp", valu<transcendental<T, reciprocal>>);
-  add("sqrt", valu<transcendental<T, root>>);
-  add("rsq", valu<transcendental<T, reciprocal_root>>);
-  add("log", valu<transcendental<T, logarithm>>);
-  add("exp", valu<transcendental<T, exponential>>);
+  add("rcp", valu<transcendental<T, reciprocal, single_reciprocal>>);
+  add("sqrt", valu<transcendental<T, root, single_root>>);
+  add("rsq", valu<transcendental<T, reciprocal_root, rsq_of>>);
+  add("log", valu<transcendental<T, logarithm, log2_of>>);
+  add("exp", valu<transcendental<T, exponential, exp2_of>>);
 }
 
 template <class T>
@@ -225,8 +244,8 @@ void add_f16(Meanings& table) {
   add_extremes<f16>(table, "f16");
   table.add("v_frexp_mant_f16", valu<mantissa<f16>>);
   table.add("v_frexp_exp_i16_f16", valu<power_of<i16, f16>>);
-  table.add("v_sin_f16", valu<transcendental<f16, sine>>, kOwnRounding);
-  table.add("v_cos_f16", valu<transcendental<f16, cosine>>, kOwnRounding);
+  table.add("v_sin_f16", valu<[](f16 a) { return round_to<f16>(sine(a)); }>, kOwnRounding);
+  table.add("v_cos_f16", valu<[](f16 a) { return round_to<f16>(cosine(a)); }>, kOwnRounding);
   table.add("v_add_f16", valu<sum_of<f16>>);
   table.add("v_sub_f16", valu<[](f16 a, f16 b) -> f16 { return a - b; }>);
   table.add("v_subrev_f16", valu<[](f16 a, f16 b) -> f16 { return b - a; }>);
@@ -270,30 +289,30 @@ void add_f32(Meanings& table) {
   add_rounding<f32>(table, "f32");
   add_transcendentals<f32>(table, "f32");
   add_extremes<f32>(table, "f32");
-  table.add("v_rcp_iflag_f32", valu<transcendental<f32, reciprocal>>, kOwnRounding);
+  table.add("v_rcp_iflag_f32", valu<transcendental<f32, reciprocal, single_reciprocal>>, kOwnRounding);
   table.add("v_sin_f32", valu<[](f32 a) -> f32 { return sine(a); }>, kOwnRounding);
   table.add("v_cos_f32", valu<[](f32 a) -> f32 { return cosine(a); }>, kOwnRounding);
   table.add("v_frexp_exp_i32_f32", valu<power_of<i32, f32>>);
   table.add("v_frexp_mant_f32", valu<mantissa<f32>>);
-  table.add("v_add_f32", common_valu<sum_of<f32>>);
-  table.add("v_sub_f32", valu<[](f32 a, f32 b) { return a - b; }>);
-  table.add("v_subrev_f32", valu<[](f32 a, f32 b) { return b - a; }>);
-  table.add("v_mul_f32", common_valu<product_of<f32>>);
-  table.add("v_min_f32", valu<pick<false, f32>>);
-  table.add("v_max_f32", common_valu<pick<true, f32>>);
+  table.add("v_add_f32", common_valu<sum_of<f32>, 1, 2>);
+  table.add("v_sub_f32", common_valu<[](f32 a, f32 b) { return a - b; }, 1>);
+  table.add("v_subrev_f32", common_valu<[](f32 a, f32 b) { return b - a; }, 1>);
+  table.add("v_mul_f32", common_valu<product_of<f32>, 1, 2>);
+  table.add("v_min_f32", valu_with_shortcut<pick<false, f32>, pick_number<false>, 2>);
+  table.add("v_max_f32", valu_with_shortcut<pick<true, f32>, pick_number<true>, 2>);
   table.add("v_mac_f32", valu<unfused<f32>>, kAccumulates);
   table.add("v_madmk_f32", valu<unfused<f32>>, kLiteral1 | kOneForm);
   table.add("v_madak_f32", valu<unfused<f32>>, kLiteral2 | kOneForm);
-  table.add("v_fmamk_f32", valu<fused<f32>>, kLiteral1 | kOneForm);
-  table.add("v_fmaak_f32", valu<fused<f32>>, kLiteral2 | kOneForm);
-  table.add("v_fmac_f32", common_valu<fused<f32>>, kAccumulates);
+  table.add("v_fmamk_f32", common_valu<fused<f32>, 2>, kLiteral1 | kOneForm);
+  table.add("v_fmaak_f32", common_valu<fused<f32>, 4>, kLiteral2 | kOneForm);
+  table.add("v_fmac_f32", common_valu<fused<f32>, 1>, kAccumulates);
   table.add("v_mad_legacy_f32", valu<[](f32 a, f32 b, f32 c) {
               return flush(a) == 0 || flush(b) == 0 ? 0 + flush(c) : unfused(a, b, c);
             }>);
   table.add("v_mad_f32", valu<unfused<f32>>);
-  table.add("v_fma_f32", valu<fused<f32>>);
-  table.add("v_min3_f32", valu<pick3<false, f32>>);
-  table.add("v_max3_f32", valu<pick3<true, f32>>);
+  table.add("v_fma_f32", common_valu<fused<f32>, 1, 2, 4>);
+  table.add("v_min3_f32", valu_with_shortcut<pick3<false, f32>, pick_number3<false>, 3>);
+  table.add("v_max3_f32", valu_with_shortcut<pick3<true, f32>, pick_number3<true>, 3>);
   table.add("v_med3_f32", valu<median<f32>>);
   table.add("v_div_fixup_f32", valu<divide_fixup<f32>>);
   table.add("v_div_scale_f32", valu<divide_scale<f32>>, kOwnRounding);
@@ -303,9 +322,9 @@ void add_f32(Meanings& table) {
   table.add("v_fma_dx9_zero_f32", valu<fused_with_zero>);
   table.add("v_fmac_dx9_zero_f32", valu<fused_with_zero>, kAccumulates);
   table.add("v_mullit_f32", valu<multiply_lit>);
-  table.add("v_pk_fma_f32", valu<fused<f32>>, kPacked);
-  table.add("v_pk_mul_f32", valu<product_of<f32>>, kPacked);
-  table.add("v_pk_add_f32", valu<sum_of<f32>>, kPacked);
+  table.add("v_pk_fma_f32", common_valu<fused<f32>, 1, 2, 4>, kPacked);
+  table.add("v_pk_mul_f32", common_valu<product_of<f32>, 1, 2>, kPacked);
+  table.add("v_pk_add_f32", common_valu<sum_of<f32>, 1, 2>, kPacked);
   table.add("v_pk_mov_b32", valu<[](Two<u32> a, Two<u32> b) { return Two{a.low, b.low}; }>, kOpSel);
 }
 
@@ -322,7 +341,7 @@ void add_f64(Meanings& table) {
   table.add("v_div_scale_f64", valu<divide_scale<f64>>, kOwnRounding);
   table.add("v_div_fmas_f64", valu<divide_fused<f64>>, kDenormalInputs);
   table.add("v_add_f64", valu<sum_of<f64>>);
-  table.add("v_mul_f64", common_valu<product_of<f64>>);
+  table.add("v_mul_f64", common_valu<product_of<f64>, 1>);
   table.add("v_min_f64", valu<pick<false, f64>>);
   table.add("v_max_f64", valu<pick<true, f64>>);
   table.add("v_minimum_f64", valu<pick_or_nan<false, f64>>);

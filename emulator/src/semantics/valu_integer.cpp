@@ -1,6 +1,6 @@
 // Vector opcodes on integers and bits.
-#include "observe/undefined.h"
-#include "semantics/valu_quick.h"
+#include "machine/undefined_uses.h"
+#include "semantics/valu_ops.h"
 
 namespace {
 
@@ -41,8 +41,7 @@ Carrying<u32> subtract_borrow(u32 a, u32 b, Bit in, Env env) {
 }
 
 Carrying<Two<u32>> multiply_add_u64(u32 a, u32 b, Two<u32> c, Env env) {
-  const u64 product = u64{a} * b;
-  const u32 low = u32(product) + c.low, high = u32(product >> 32) + (low < c.low) + c.high;
+  const u32 low = a * b + c.low, high = u32(u64{a} * b >> 32) + (low < c.low) + c.high;
   const bool carry = high < c.high;
   return {carry && env.clamp ? Two{~0u, ~0u} : Two{low, high}, carry};
 }
@@ -54,7 +53,12 @@ Carrying<i64> multiply_add_i64(i32 a, i32 b, i64 c, Env env) {
   return {overflow && env.clamp ? i64(ones(63) + negative) : sum, negative};
 }
 
-// This forms most addresses, and in halves it needs no shuffles on the host.
+// These form most addresses, and in halves they need no shuffles on the host.
+Two<u32> shift_left_u64(u32 amount, Two<u32> a) {
+  const u32 shift = amount & 31, low = a.low << shift, high = a.high << shift | a.low >> 1 >> (31 - shift);
+  return {amount & 32 ? 0 : low, amount & 32 ? low : high};
+}
+
 Two<u32> shift_add_u64(Two<u32> a, u32 amount, Two<u32> b) {
   const u32 shift = amount & 7, low = (a.low << shift) + b.low;
   return {low, (a.high << shift | a.low >> 1 >> (31 - shift)) + b.high + (low < b.low)};
@@ -174,7 +178,7 @@ void move_indexed(Wave& wave, const Inst& given) {
 }
 
 void add_bitwise(Meanings& table) {
-  constexpr auto& move = common_valu<[](u32 a) { return a; }>;
+  constexpr auto& move = common_valu<[](u32 a) { return a; }, 1>;
   table.add("v_mov_b32", move);
   const auto indexed = [&](const char* name, Handler run) {
     table.add(name, {.run = run, .dst = move.dst, .src = {move.src[0]}, .lanes = move.lanes});
@@ -186,33 +190,34 @@ void add_bitwise(Meanings& table) {
   table.add("v_accvgpr_mov_b32", move, kAccSource | kAccResult | kOneForm);
   table.add("v_accvgpr_read_b32", move, kAccSource);
   table.add("v_accvgpr_write_b32", move, kAccResult);
-  table.add("v_mov_b64", common_valu<[](Two<u32> a) { return a; }>);
+  table.add("v_mov_b64", common_valu<[](Two<u32> a) { return a; }, 1>);
   table.add("v_not_b32", valu<[](u32 a) { return ~a; }>);
   table.add("v_bfrev_b32", valu<[](u32 a) { return __builtin_bitreverse32(a); }>);
   table.add("v_ffbh_u32", valu<leading_zeros<u32>>);
   table.add("v_ffbl_b32", valu<first_one<u32>>);
   table.add("v_ffbh_i32", valu<[](i32 a) { return leading_zeros<u32>(a < 0 ? ~a : a); }>);
   table.add("v_prng_b32", valu<[](u32 a) { return a << 1 ^ (a >> 31 ? 197 : 0); }>);
-  table.add("v_cndmask_b32", common_valu<[](f32 a, f32 b, Bit pick) { return pick ? b : a; }>, kRawFloat);
-  table.add("v_lshrrev_b32", common_valu<shift_right<u32>>);
-  table.add("v_ashrrev_i32", common_valu<shift_right<i32>>);
-  table.add("v_lshlrev_b32", common_valu<shift_left<u32>>);
-  table.add("v_and_b32", common_valu<[](u32 a, u32 b) { return a & b; }>);
-  table.add("v_or_b32", common_valu<[](u32 a, u32 b) { return a | b; }>);
-  table.add("v_xor_b32", common_valu<[](u32 a, u32 b) { return a ^ b; }>);
+  table.add("v_cndmask_b32", common_valu<[](f32 a, f32 b, Bit pick) { return pick ? b : a; }, 1, 2, 3>,
+            kRawFloat);
+  table.add("v_lshrrev_b32", common_valu<shift_right<u32>, 1>);
+  table.add("v_ashrrev_i32", common_valu<shift_right<i32>, 1>);
+  table.add("v_lshlrev_b32", common_valu<shift_left<u32>, 1>);
+  table.add("v_and_b32", common_valu<[](u32 a, u32 b) { return a & b; }, 1>);
+  table.add("v_or_b32", common_valu<[](u32 a, u32 b) { return a | b; }, 1>);
+  table.add("v_xor_b32", common_valu<[](u32 a, u32 b) { return a ^ b; }, 1>);
   table.add("v_xor3_b32", valu<[](u32 a, u32 b, u32 c) { return a ^ b ^ c; }>);
   table.add("v_xnor_b32", valu<[](u32 a, u32 b) { return ~(a ^ b); }>);
   table.add("v_bfe_u32",
-            valu<[](u32 a, u32 first, u32 width) { return a >> (first & 31) & low_bits(width); }>);
+            common_valu<[](u32 a, u32 first, u32 width) { return a >> (first & 31) & low_bits(width); }, 6>);
   table.add("v_bfe_i32", valu<extract_signed>);
   table.add("v_bfi_b32", valu<[](u32 mask, u32 a, u32 b) { return (mask & a) | (~mask & b); }>);
   table.add("v_alignbit_b32",
             valu<[](u32 a, u32 b, u16 c) -> u32 { return (u64{a} << 32 | b) >> (c & 31); }>);
   table.add("v_alignbyte_b32",
             valu<[](u32 a, u32 b, u16 c) -> u32 { return (u64{a} << 32 | b) >> 8 * (c & 3); }>);
-  table.add("v_perm_b32", valu<permute_bytes>);
-  table.add("v_lshl_or_b32", valu<[](u32 a, u32 b, u32 c) { return a << (b & 31) | c; }>);
-  table.add("v_and_or_b32", valu<[](u32 a, u32 b, u32 c) { return (a & b) | c; }>);
+  table.add("v_perm_b32", common_valu<permute_bytes, 4>);
+  table.add("v_lshl_or_b32", common_valu<[](u32 a, u32 b, u32 c) { return a << (b & 31) | c; }, 2, 6>);
+  table.add("v_and_or_b32", common_valu<[](u32 a, u32 b, u32 c) { return (a & b) | c; }, 2>);
   table.add("v_or3_b32", valu<[](u32 a, u32 b, u32 c) { return a | b | c; }>);
   table.add("v_bitop3_b16", valu<truth_table<u16>>, kTruthTable | kHalves);
   table.add("v_bitop3_b32", valu<truth_table<u32>>, kTruthTable);
@@ -221,7 +226,7 @@ void add_bitwise(Meanings& table) {
             valu<[](u32 a, u32 b, Env env) { return __builtin_popcount(a & ones(env.lane)) + b; }>);
   table.add("v_mbcnt_hi_u32_b32",
             valu<[](u32 a, u32 b, Env env) { return __builtin_popcount(a & ones(env.lane) >> 32) + b; }>);
-  table.add("v_lshlrev_b64", valu<shift_left<u64>>);
+  table.add("v_lshlrev_b64", common_valu<shift_left_u64, 1>);
   table.add("v_lshrrev_b64", valu<shift_right<u64>>);
   table.add("v_ashrrev_i64", valu<shift_right<i64>>);
   table.add("v_bfm_b32", valu<[](u32 width, u32 first) { return low_bits(width) << (first & 31); }>);
@@ -229,30 +234,32 @@ void add_bitwise(Meanings& table) {
 
 void add_words(Meanings& table) {
   table.add("v_mul_i32_i24",
-            valu<[](u32 a, u32 b, Env env) { return narrow<i32>(signed24(a) * signed24(b), env); }>,
+            common_valu<[](u32 a, u32 b, Env env) { return narrow<i32>(signed24(a) * signed24(b), env); }, 1>,
             kSaturates);
   table.add("v_mul_hi_i32_i24", valu<[](u32 a, u32 b) -> i32 { return signed24(a) * signed24(b) >> 32; }>);
-  table.add("v_mul_u32_u24",
-            valu<[](u32 a, u32 b, Env env) { return narrow<u32>(unsigned24(a) * unsigned24(b), env); }>,
-            kSaturates);
+  table.add(
+      "v_mul_u32_u24",
+      common_valu<[](u32 a, u32 b, Env env) { return narrow<u32>(unsigned24(a) * unsigned24(b), env); }, 1>,
+      kSaturates);
   table.add("v_mul_hi_u32_u24",
             valu<[](u32 a, u32 b) -> u32 { return unsigned24(a) * unsigned24(b) >> 32; }>);
-  table.add("v_min_i32", common_valu<min<i32>>);
-  table.add("v_max_i32", common_valu<max<i32>>);
-  table.add("v_min_u32", valu<min<u32>>);
+  table.add("v_min_i32", common_valu<min<i32>, 1>);
+  table.add("v_max_i32", common_valu<max<i32>, 1>);
+  table.add("v_min_u32", common_valu<min<u32>, 1>);
   table.add("v_max_u32", valu<max<u32>>);
-  table.add("v_add_co_u32", valu<[](u32 a, u32 b, Env env) { return add_carry(a, b, {}, env); }>, kSaturates);
+  table.add("v_add_co_u32", common_valu<[](u32 a, u32 b, Env env) { return add_carry(a, b, {}, env); }, 1>,
+            kSaturates);
   table.add("v_sub_co_u32", valu<[](u32 a, u32 b, Env env) { return subtract_borrow(a, b, {}, env); }>,
             kSaturates);
   table.add("v_subrev_co_u32", valu<[](u32 a, u32 b, Env env) { return subtract_borrow(b, a, {}, env); }>,
             kSaturates);
-  table.add("v_addc_co_u32", valu<add_carry>, kSaturates);
+  table.add("v_addc_co_u32", common_valu<add_carry, 1>, kSaturates);
   table.add("v_subb_co_u32", valu<subtract_borrow>, kSaturates);
   table.add("v_subbrev_co_u32",
             valu<[](u32 a, u32 b, Bit in, Env env) { return subtract_borrow(b, a, in, env); }>, kSaturates);
-  table.add("v_add_u32", common_valu<plus<u32>>, kSaturates);
-  table.add("v_sub_u32", common_valu<subtract<u32>>, kSaturates);
-  table.add("v_subrev_u32", common_valu<subtract_reversed<u32>>, kSaturates);
+  table.add("v_add_u32", common_valu<plus<u32>, 1, 2>, kSaturates);
+  table.add("v_sub_u32", common_valu<subtract<u32>, 1, 2>, kSaturates);
+  table.add("v_subrev_u32", common_valu<subtract_reversed<u32>, 1>, kSaturates);
   table.add(
       "v_mad_i32_i24",
       valu<[](u32 a, u32 b, i32 c, Env env) { return narrow<i32>(signed24(a) * signed24(b) + c, env); }>,
@@ -261,15 +268,15 @@ void add_words(Meanings& table) {
       "v_mad_u32_u24",
       valu<[](u32 a, u32 b, u32 c, Env env) { return narrow<u32>(unsigned24(a) * unsigned24(b) + c, env); }>,
       kSaturates);
-  table.add("v_mad_u64_u32", common_valu<multiply_add_u64>, kSaturates);
-  table.add("v_mad_i64_i32", valu<multiply_add_i64>, kSaturates);
+  table.add("v_mad_u64_u32", common_valu<multiply_add_u64, 1, 2, 5, 6>, kSaturates | kAddsWide);
+  table.add("v_mad_i64_i32", valu<multiply_add_i64>, kSaturates | kAddsWide);
   table.add("v_xad_u32", valu<[](u32 a, u32 b, u32 c) { return (a ^ b) + c; }>);
-  table.add("v_lshl_add_u32", common_valu<[](u32 a, u32 b, u32 c) { return (a << (b & 31)) + c; }>);
+  table.add("v_lshl_add_u32", common_valu<[](u32 a, u32 b, u32 c) { return (a << (b & 31)) + c; }, 2, 3, 6>);
   table.add("v_add_lshl_u32", valu<[](u32 a, u32 b, u32 c) { return (a + b) << (c & 31); }>);
-  table.add("v_add3_u32", common_valu<[](u32 a, u32 b, u32 c) { return a + b + c; }>);
-  table.add("v_lshl_add_u64", common_valu<shift_add_u64>);
-  table.add("v_mul_lo_u32", common_valu<[](u32 a, u32 b) { return a * b; }>);
-  table.add("v_mul_hi_u32", common_valu<[](u32 a, u32 b) -> u32 { return u64{a} * b >> 32; }>);
+  table.add("v_add3_u32", common_valu<[](u32 a, u32 b, u32 c) { return a + b + c; }, 1, 2, 4>);
+  table.add("v_lshl_add_u64", common_valu<shift_add_u64, 2, 3, 6>);
+  table.add("v_mul_lo_u32", common_valu<[](u32 a, u32 b) { return a * b; }, 1, 2>);
+  table.add("v_mul_hi_u32", common_valu<[](u32 a, u32 b) -> u32 { return u64{a} * b >> 32; }, 1, 2>);
   table.add("v_mul_hi_i32", valu<[](i32 a, i32 b) -> i32 { return i64{a} * b >> 32; }>);
   table.add("v_add_i32", valu<plus<i32>>, kSaturates);
   table.add("v_sub_i32", valu<subtract<i32>>, kSaturates);

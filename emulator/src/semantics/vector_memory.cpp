@@ -1,16 +1,28 @@
 // FLAT, GLOBAL, SCRATCH and MUBUF: they move the same data, and differ in how they form addresses.
 #include "machine/progress.h"
 #include "machine/transfer.h"
-#include "observe/undefined.h"
-#include "observe/waits.h"
+#include "machine/undefined_uses.h"
 #include "semantics/atomics.h"
+#include "semantics/buffer_descriptor.h"
 #include "semantics/meanings.h"
 
 namespace {
 
+// Each lane's 64-bit address, in two rows.
+struct Addresses {
+  Row low, high;
+
+  void add(u64 amount) {
+    low += u32(amount);
+    high += u32(amount >> 32) - Row(low < u32(amount));  // a true comparison is -1
+  }
+};
+
+constexpr Row kNoOffsets = 0, kDwordOffsets = kLaneNumbers * 4;
+
 // Checks the address, and describes the transfer. A load to LDS passes through the spare registers.
-Transfer begin(Wave& wave, const Inst& inst) {
-  if (wave.sanitize)
+[[gnu::always_inline]] inline Transfer begin(Wave& wave, const Inst& inst) {
+  if (wave.tail_may_be_undefined)
     for (int source : (int[]){kAddress, kBase, kOffset})
       require_defined(wave, inst.src[source], wave.exec(), "an address");
   Transfer transfer(wave, inst);
@@ -24,97 +36,67 @@ Transfer begin(Wave& wave, const Inst& inst) {
   Transfer transfer(wave, inst);
   transfer.data = kSpare;
   transfer.bytes = 4 * transfer.rows();
-  transfer.lds(bits(wave.s[kM0], 0, 18) + inst.imm + kLaneNumbers * (transfer.bytes > 4 ? 16u : 4u),
+  transfer.lds(kLaneNumbers * (transfer.bytes > 4 ? 16u : 4u), bits(wave.s[kM0], 0, 18) + inst.imm,
                wave.exec());
 }
 
 void finish(Wave& wave, const Inst& inst) {
   if (inst.has(kToLds)) pass_on_to_lds(wave, inst);
-  issue(wave, inst, counter_of(wave, inst), inst.dst);
+  issue(wave, inst, counter_of(wave, inst));
 }
 
-// The sum of the vector address, the scalar base and the instruction's offset.
-void form_addresses(Addresses& addresses, Wave& wave, const Inst& inst) {
+// The lower half of the vector address. The scalar base and the instruction's offset are added to it.
+const Row& vector_offsets(Wave& wave, const Inst& inst) {
   const Operand& address = inst.src[kAddress];
-  addresses = {};
-  if (inst.has(kAddsLane)) addresses.low = kLaneNumbers * 4;
-  if (address.count) addresses.low = wave.v(address.reg);
-  if (address.count > 1) addresses.high = wave.v(address.reg + 1);
-  addresses.add(wave.scalar(inst.src[kBase]) + inst.imm);
+  return address.count ? wave.v(address.reg) : inst.has(kAddsLane) ? kDwordOffsets : kNoOffsets;
 }
+
+u64 base_of(const Wave& wave, const Inst& inst) { return wave.scalar(inst.src[kBase]) + inst.imm; }
 
 void run_in_global(Wave& wave, const Inst& inst) {
-  Addresses addresses;
-  form_addresses(addresses, wave, inst);
-  begin(wave, inst).global(addresses.low, addresses.high, wave.exec());
+  const Transfer transfer = begin(wave, inst);
+  const Operand& address = inst.src[kAddress];
+  if (address.count > 1)
+    transfer.global(base_of(wave, inst), wave.v(address.reg), wave.v(address.reg + 1), wave.exec());
+  else
+    transfer.global(base_of(wave, inst), vector_offsets(wave, inst), 0, wave.exec());
   finish(wave, inst);
 }
 
 void run_in_scratch(Wave& wave, const Inst& inst) {
-  Addresses addresses;
-  form_addresses(addresses, wave, inst);
-  begin(wave, inst).scratch(addresses.low, wave.exec());
+  begin(wave, inst).scratch(vector_offsets(wave, inst) + u32(base_of(wave, inst)), wave.exec());
   finish(wave, inst);
 }
 
+// It is on both counters, and its data comes back by the path that it took. On CDNA it may leave the other
+// counter at any time, so it has no place in that one's order.
 void run_flat(Wave& wave, const Inst& inst) {
-  Addresses addresses;
-  form_addresses(addresses, wave, inst);
+  Addresses addresses = {wave.v(inst.src[kAddress].reg), wave.v(inst.src[kAddress].reg + 1)};
+  addresses.add(inst.imm);
   const u64 exec = wave.exec();
   const u64 in_lds = exec & lanes_where(addresses.high == u32(kLdsAperture >> 32));
   const u64 in_scratch = exec & lanes_where(addresses.high == u32(kScratchAperture >> 32));
   const Transfer transfer = begin(wave, inst);
-  transfer.global(addresses.low, addresses.high, exec & ~in_lds & ~in_scratch);
-  transfer.lds(addresses.low, in_lds);
+  transfer.global(0, addresses.low, addresses.high, exec & ~in_lds & ~in_scratch);
+  transfer.lds(addresses.low, 0, in_lds);
   transfer.scratch(addresses.low, in_scratch);
-  // It counts on both counters, but its data comes back by one path.
-  const bool from_lds = in_lds && in_lds == exec;
-  issue(wave, inst, counter_of(wave, inst), from_lds ? Operand{} : inst.dst);
-  issue(wave, inst, kLdsCounter, from_lds ? inst.dst : Operand{});
+  const bool in_order = wave.launch->architecture.has(kOrderedFlat), beyond_lds = !exec || in_lds != exec;
+  if (in_order || beyond_lds) issue(wave, inst, counter_of(wave, inst), beyond_lds);
+  if (in_order || in_lds) issue(wave, inst, kLdsCounter, in_lds);
+}
+
+const Row& offsets_of(Wave& wave, const Inst& inst) {
+  return inst.memory.offset_in_register ? wave.v(inst.src[kAddress].reg + inst.memory.indexed) : kNoOffsets;
 }
 
 // gfx90a reaches scratch through a swizzled descriptor. Its scalar offset counts the bytes of all 64 lanes.
 void swizzled_scratch(const Transfer& transfer, const BufferDescriptor& buffer, const Row& offsets) {
   Wave& wave = transfer.wave;
   const u64 frame = buffer.base - kScratchBase + wave.scalar(transfer.inst.src[kOffset]);
-  if (!buffer.swizzled || !buffer.adds_lane || frame >> 32 || wave.launch->architecture.is_rdna() ||
+  if (!buffer.swizzled || !buffer.adds_lane || frame >> 32 || wave.launch->architecture.has(kRdna) ||
       transfer.inst.memory.indexed)
     fault(*wave.launch, "unknown-instruction", {}, "a swizzled buffer is emulated only for scratch");
   transfer.scratch(offsets + u32(frame / kLanes), wave.exec());
-}
-
-[[gnu::noinline]] void warn_of_range(const Transfer& transfer, const Addresses& addresses, u64 lanes) {
-  Wave& wave = transfer.wave;
-  const Inst& inst = transfer.inst;
-  // An offset of 2**31 or a little more is how CK and Triton switch a lane off.
-  if (inst.memory.offset_in_register)
-    lanes &= lanes_where(wave.v(inst.src[kAddress].reg + inst.memory.indexed) >> 30 != 2);
-  if (!lanes) return;
-  const int lane = lowest(lanes);
-  const auto buffer = peek<BufferDescriptor>(wave.s + inst.src[kBase].reg);
-  const bool is_for_cdna = wave.launch->architecture.is_rdna() && !buffer.range_check && !buffer.stride;
-  warn(*wave.launch, "buffer-range",
-       {lane, lanes_of(addresses.low)[lane] | u64{lanes_of(addresses.high)[lane]} << 32},
-       "a %s lies outside its descriptor's range of %u, so it %s%s", transfer.data ? "store" : "load",
-       is_for_cdna ? 0 : buffer.records, transfer.data ? "is dropped" : "gives zero",
-       is_for_cdna ? "; on RDNA a descriptor of bytes needs 3 in bits 28 and 29 of its last word" : "");
-}
-
-// Out of the descriptor's range, a load gives zero and a store does nothing.
-void ranged(const Transfer& transfer, const Addresses& addresses, u64 in_range) {
-  const u64 exec = transfer.wave.exec();
-  if (exec & ~in_range && transfer.wave.sanitize && !has_warned(*transfer.wave.launch))
-    warn_of_range(transfer, addresses, exec & ~in_range);
-  transfer.global(addresses.low, addresses.high, exec & in_range);
-  if (exec & ~in_range && transfer.result) transfer.load_zeros(exec & ~in_range);
-}
-
-[[gnu::noinline]] void add_records(Addresses& addresses, const Row& indices, u32 stride) {
-  for (int lane = 0; lane < kLanes; ++lane) {
-    const u64 sum = u64{lanes_of(indices)[lane]} * stride + lanes_of(addresses.low)[lane];
-    lanes_of(addresses.low)[lane] = sum;
-    lanes_of(addresses.high)[lane] = sum >> 32;
-  }
 }
 
 // What a lane must keep to: an index below the number of records, and so many bytes from its record's start.
@@ -123,79 +105,135 @@ struct Range {
   u64 bytes;
 };
 
-Range range_of(const Wave& wave, const Inst& inst, const BufferDescriptor& buffer) {
-  constexpr u64 kAny = u64{1} << 32;
-  // On CDNA the scalar offset takes no part in the check.
-  if (!wave.launch->architecture.is_rdna())
-    return inst.memory.indexed && buffer.stride ? Range{true, kAny} : Range{false, buffer.records};
-  const Range choices[] = {
-      {true, buffer.stride},
-      {true, kAny},
-      {false, buffer.records ? kAny : 0},
-      {false, buffer.records - min<u64>(buffer.records, wave.scalar(inst.src[kOffset]))}};
-  return choices[buffer.range_check];
-}
+// One access through a descriptor that is not swizzled. Out of its range, a load gives zero and a store does
+// nothing. The rules are those that AMD's emulator has from cards, where they differ from the manuals'.
+class BufferAccess {
+ public:
+  BufferAccess(const Transfer& transfer, const BufferDescriptor& buffer)
+      : transfer_(transfer), buffer_(buffer) {}
 
-void linear_buffer(Transfer transfer, const BufferDescriptor& buffer, const Row& offsets) {
-  Wave& wave = transfer.wave;
-  const Inst& inst = transfer.inst;
-  const Range range = range_of(wave, inst, buffer);
-  Addresses addresses = {offsets, 0};
-  u64 in_records = range.by_index && !buffer.records ? 0 : kAllLanes;
-  if (inst.memory.indexed) {
-    const Row& indices = wave.v(inst.src[kAddress].reg);
-    add_records(addresses, indices, buffer.stride);
-    if (range.by_index) in_records = lanes_where(indices < buffer.records);
+  void run() {
+    const Range range = range_of();
+    u64 in_records = range.by_index && !buffer_.records ? 0 : kAllLanes;
+    if (range.by_index && inst_.memory.indexed) in_records = lanes_where(indices() < buffer_.records);
+    // The lanes whose first `bytes` are in range.
+    const auto in_range = [&](u32 bytes) -> u64 {
+      if (range.bytes < bytes) return 0;
+      const u32 last = range.bytes - bytes, added = inst_.imm;
+      return in_records &
+             lanes_where(wave_.width, [&](int first) { return half_of(offsets_, first) + added <= last; });
+    };
+    const u64 whole = in_range(transfer_.bytes);
+    if (!(exec_ & ~whole) || transfer_.bytes <= 4 || inst_.meaning->atomic ||
+        !((whole ^ in_range(4)) & exec_))
+      return move(0, whole);
+    // Some lane straddles the end, and each dword is checked by itself. A load may overwrite the offsets.
+    const Row offsets = offsets_, kept_indices = indices();
+    u64 lanes[4];
+    for (u32 i = 0; i < inst_.bytes / 4; ++i) lanes[i] = in_range(4 * i + 4);
+    transfer_.bytes = 4;
+    for (u32 i = 0; i < inst_.bytes / 4; ++i, ++(transfer_.data ? transfer_.data : transfer_.result))
+      move(4 * i, lanes[i], offsets, kept_indices);
   }
-  addresses.add(buffer.base + wave.scalar(inst.src[kOffset]));
 
-  // The lanes whose first `bytes` are in range.
-  const auto in_range = [&](u32 bytes) {
-    return range.bytes < bytes ? 0 : in_records & lanes_where(offsets <= u32(range.bytes - bytes));
-  };
-  const u64 whole = in_range(transfer.bytes);
-  if (transfer.bytes <= 4 || inst.meaning->atomic || !((whole ^ in_range(4)) & wave.exec()))
-    return ranged(transfer, addresses, whole);
-  // Some lane straddles the end, and each dword is checked by itself.
-  transfer.bytes = 4;
-  for (u32 end = 4; end <= inst.meaning->bytes; end += 4) {
-    ranged(transfer, addresses, in_range(end));
-    addresses.add(4);
-    ++(transfer.data ? transfer.data : transfer.result);
+ private:
+  // A descriptor without a format describes nothing.
+  bool is_unbound() const {
+    return architecture_.has(kRdna) ? !buffer_.rdna_format() : !buffer_.cdna_format();
   }
-}
+
+  u64 stride() const {
+    constexpr u64 kScales[] = {1, 4, 8, 32};
+    return buffer_.stride * (architecture_.has(kStrideScale) ? kScales[buffer_.stride_scale()] : 1);
+  }
+
+  // The scalar offset counts against a range of bytes.
+  Range range_of() const {
+    constexpr u64 kAny = u64{1} << 32;
+    const Range in_bytes = {false, buffer_.records - min<u64>(buffer_.records, scalar_offset_)};
+    if (is_unbound()) return {false, 0};
+    if (!architecture_.has(kRangeModes))
+      return inst_.memory.indexed && buffer_.stride ? Range{true, kAny} : in_bytes;
+    const Range choices[] = {{true, stride()}, {true, kAny}, {false, buffer_.records ? kAny : 0}, in_bytes};
+    return choices[buffer_.range_check];
+  }
+
+  const Row& indices() const { return inst_.memory.indexed ? wave_.v(inst_.src[kAddress].reg) : kNoOffsets; }
+
+  u64 address_in_buffer(const Row& offsets, const Row& indices, int lane) const {
+    return lanes_of(indices)[lane] * stride() + u32(lanes_of(offsets)[lane] + inst_.imm);
+  }
+
+  void move(u32 skipped, u64 in_range) const { move(skipped, in_range, offsets_, indices()); }
+
+  void move(u32 skipped, u64 in_range, const Row& offsets, const Row& indices) const {
+    const u64 base = buffer_.base + scalar_offset_ + skipped, outside = exec_ & ~in_range;
+    if (outside && wave_.sanitize && !has_warned(*wave_.launch))
+      warn_of_range(base, offsets, indices, outside);
+    if (inst_.memory.indexed)
+      move_records(base, offsets, indices, exec_ & in_range);
+    else
+      transfer_.global(base, offsets, inst_.imm, exec_ & in_range);
+    if (outside && transfer_.result) transfer_.load_zeros(outside);
+  }
+
+  [[gnu::noinline]] void move_records(u64 base, const Row& offsets, const Row& indices, u64 lanes) const {
+    Addresses addresses;
+    for (int lane = 0; lane < kLanes; ++lane) {
+      const u64 address = address_in_buffer(offsets, indices, lane);
+      lanes_of(addresses.low)[lane] = address;
+      lanes_of(addresses.high)[lane] = address >> 32;
+    }
+    transfer_.global(base, addresses.low, addresses.high, lanes);
+  }
+
+  [[gnu::noinline]] void warn_of_range(u64 base, const Row& offsets, const Row& indices, u64 lanes) const {
+    // An offset of 2**31 or a little more is how CK and Triton switch a lane off.
+    lanes &= lanes_where(wave_.width, [&](int first) { return half_of(offsets, first) >> 30 != 2; });
+    if (!lanes) return;
+    const Where where = {lowest(lanes), base + address_in_buffer(offsets, indices, lowest(lanes))};
+    const char *const verb = transfer_.data ? "store" : "load", *const effect = transfer_.data ? "is dropped"
+                                                                                               : "gives zero";
+    if (is_unbound())
+      return warn(*wave_.launch, "buffer-range", where,
+                  "a %s goes through a descriptor with no format, so it %s; its last word needs %s", verb,
+                  effect, architecture_.has(kRdna) ? "0x4000" : "0x20000");
+    const bool is_for_cdna = architecture_.has(kRangeModes) && !buffer_.range_check && !buffer_.stride;
+    warn(*wave_.launch, "buffer-range", where, "a %s lies outside its descriptor's range of %u, so it %s%s",
+         verb, is_for_cdna ? 0 : buffer_.records, effect,
+         is_for_cdna ? "; on RDNA a descriptor of bytes needs 3 in bits 28 and 29 of its last word" : "");
+  }
+
+  Transfer transfer_;
+  const BufferDescriptor buffer_;
+  Wave& wave_ = transfer_.wave;
+  const Inst& inst_ = transfer_.inst;
+  const Architecture& architecture_ = wave_.launch->architecture;
+  const Row& offsets_ = offsets_of(wave_, inst_);
+  const u64 exec_ = wave_.exec(), scalar_offset_ = wave_.scalar(inst_.src[kOffset]);
+};
 
 void run_buffer(Wave& wave, const Inst& inst) {
   const Transfer transfer = begin(wave, inst);
   const auto buffer = peek<BufferDescriptor>(wave.s + inst.src[kBase].reg);
-  Row offsets = u32(inst.imm);
-  if (inst.memory.offset_in_register) offsets += wave.v(inst.src[kAddress].reg + inst.memory.indexed);
   if (buffer.swizzled || buffer.adds_lane)
-    swizzled_scratch(transfer, buffer, offsets);
+    swizzled_scratch(transfer, buffer, offsets_of(wave, inst) + u32(inst.imm));
   else
-    linear_buffer(transfer, buffer, offsets);
+    BufferAccess(transfer, buffer).run();
   finish(wave, inst);
 }
 
 void write_back(Wave& wave, const Inst& inst) {
-  if (wave.sanitize && inst.memory.device_wide) wave.launch->device.order.write_back(wave);
-  issue(wave, inst, wave.launch->architecture.store_counter, {});
+  notify(wave.launch->listeners(kOrderEvents), &Observer::write_back, wave, inst);
+  issue(wave, inst, wave.launch->architecture.store_counter(), false);
 }
 
 // A loop that keeps invalidating its cache is waiting to see another workgroup's store.
+template <bool AlsoWritesBack>
 void invalidate(Wave& wave, const Inst& inst) {
   note_poll(wave, KM_NO_ADDRESS);
-  WaveClock& order_clock = wave.order_clock;
-  if (inst.memory.coherent) {
-    order_clock.invalidated[0] = order_clock.observed;
-    order_clock.refreshed = wave.workgroup->barrier_time;
-  }
-  if (inst.memory.device_wide) order_clock.invalidated[1] = order_clock.observed;
-  // gfx1100 has an instruction for each cache, and an acquire takes both.
-  if (order_clock.invalidated[0] == order_clock.observed &&
-      order_clock.invalidated[1] == order_clock.observed)
-    order_clock.acquired = order_clock.observed;
-  issue(wave, inst, kVmem, {});
+  notify(wave.launch->listeners(kOrderEvents), &Observer::invalidate, wave, inst);
+  AlsoWritesBack ? write_back(wave, inst) : issue(wave, inst, kVmem, false);
 }
 
 struct Family {
@@ -284,5 +322,6 @@ void add_vector_memory(Meanings& table) {
   table.add("buffer_wbl2", {write_back});
   for (const char* name :
        (const char*[]){"buffer_inv", "buffer_invl2", "buffer_wbinvl1", "buffer_wbinvl1_vol"})
-    table.add(name, {invalidate});
+    table.add(name, {invalidate<false>});
+  table.add("global_wbinv", {invalidate<true>});
 }

@@ -128,10 +128,10 @@ class Wmma : public Product<Wmma> {
       const int half = half_of(item), reg = inst.dst.reg + half / 2;
       narrow(sums[item], shape.result);
       blend(wave.v(reg), sums[item] << half % 2 * 16, kAllLanes, ~mask_of(half));
-      if (!bad[item] && !wave.shadow(reg).lanes) continue;
+      if (!bad[item] && !wave.undefined.lanes(reg)) continue;
       Row undefined;
       expand(undefined, bad[item]);
-      wave.set_undefined(reg, undefined, wave.all_lanes, ~mask_of(half));
+      wave.undefined.set(reg, undefined, wave.all_lanes, ~mask_of(half));
     }
   }
 

@@ -9,6 +9,7 @@ from functools import cache
 from pathlib import Path
 from typing import Any
 
+from kernelmatrix._base.cards import CARDS, TARGET_ROWS
 from kernelmatrix._base.errors import Missing
 from kernelmatrix._base.paths import cache_root
 from kernelmatrix._code.amdgpu import Image
@@ -45,16 +46,36 @@ def _open_library(folder: Path) -> tuple[Any, Any]:
         raise Missing(f"the emulator cannot be loaded: {error}") from None
 
 
+def _card_fields(target: str) -> dict[str, object]:
+    card = CARDS[target]
+    same = "dies engines_per_die compute_units simds waves_per_simd registers_per_simd register_granule"
+    return {
+        **{field: getattr(card, field) for field in (*same.split(), "lds_granule", "banks_for_reads")},
+        "name": target.encode(),
+        "instruction_set": card.instruction_set.encode(),
+        # As in gfx90a, the name ends in one hexadecimal digit for each of the last two.
+        "major": int(target[len("gfx") : -2]),
+        "minor": int(target[-2], 16),
+        "stepping": int(target[-1], 16),
+        "wave_lanes": TARGET_ROWS[target]["wave"],
+        "lds_bytes": card.lds_kib << 10,
+        "lds_per_unit": card.lds_kib_per_unit << 10,
+        "l2_bytes": card.l2_mib << 20,
+        "memory_bytes": card.memory_gib << 30,
+    }
+
+
 class Emulator:
     """Whoever passes `handle` to the library holds `lock` meanwhile."""
 
     def __init__(self, ffi: Any, lib: Any, target: str) -> None:
-        self.ffi, self.lib, self.handle = ffi, lib, lib.km_open(target.encode())
-        if not self.handle:
+        if target not in CARDS:
             raise ValueError(f"the emulator has no target {target}")
+        self.card = ffi.new("km_card*", _card_fields(target))
+        self.ffi, self.lib, self.handle = ffi, lib, lib.km_open(self.card)
+        if not self.handle:
+            raise ValueError(f"the emulator has no instruction set {CARDS[target].instruction_set}")
         weakref.finalize(self, lib.km_close, self.handle).atexit = False
-        self.card = ffi.new("km_card*")
-        lib.km_describe(self.handle, self.card)
         self.lock = lock = threading.RLock()
         os.register_at_fork(before=lock.acquire, after_in_parent=lock.release, after_in_child=lock.release)
         #: Modules that nothing refers to any more. A finalizer may run at any time, so it only lists them.

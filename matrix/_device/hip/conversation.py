@@ -101,7 +101,7 @@ class Conversation:
                 record.note("the times of HIP events count emulated instructions: they are not GPU time")
             case lib.KM_HELLO:
                 flags, has_known = context.flags(reverse=context.reversed), bool(context.checks.known_faults)
-                return self._pack("km_hello", flags, has_known, context.target.encode())
+                return self._pack("km_hello", flags, has_known, self._device.card[0])
             case lib.KM_LOAD | lib.KM_SURVEY:
                 return self._load(self._unpack("km_bundle", question)[0], only_look=topic == lib.KM_SURVEY)
             case lib.KM_SYMBOL | lib.KM_KERNEL:

@@ -30,7 +30,10 @@ def buffer_access(setup, operands, given, places, inside, rng, targets):
 
 
 def _buffers(rng):
-    """9.1.5.1: out of range, a read gives 0 and a write is dropped, dword by dword. SOFFSET is not checked."""
+    """9.1.5.1: out of range, a read gives 0 and a write is dropped, dword by dword.
+
+    The manual says that SOFFSET is not checked, but AMD's emulator has from cards that it is.
+    """
     lanes, dwords = np.tile(np.uint32(LANES), (ROUNDS, 1)), 4 * np.arange(4)
     for offset, scalar in ((0, 0), (8, 0), (4, 64)):
         records, v0 = (
@@ -39,7 +42,7 @@ def _buffers(rng):
         )
         offsets = v0[..., None] + offset + dwords
         operands = f"v0, s[8:11], {scalar or 'ZERO'} offen offset:{offset}"
-        inside = offsets < records[:, None, None]
+        inside = offsets + scalar < records[:, None, None]
         given, targets = {"v0": v0, "s4": records}, TARGETS if scalar else EVERY_TARGET
         yield from buffer_access("s_mov_b32 s10, s4", operands, given, offsets + scalar, inside, rng, targets)
     # A structured buffer checks the index.

@@ -35,5 +35,5 @@ int states_passed(const Inst& first, const Inst& between);
 
 }  // namespace cdna
 
-inline constexpr InstructionSet kCdnaInstructions = {cdna::decode, cdna::print, cdna::wait_states,
-                                                     cdna::most_wait_states, cdna::states_passed};
+inline constexpr Encodings kCdnaEncodings = {cdna::decode, cdna::print, cdna::wait_states,
+                                             cdna::most_wait_states, cdna::states_passed};

@@ -7,8 +7,8 @@ static int file_of(bool acc) { return acc ? kAgpr : kVgpr; }
 
 // gfx90a has glc for sc0 and slc for nt. The two together mean only that the data is not needed again.
 static void set_scope(MemoryFields& memory, const auto& fields, const Architecture& architecture) {
-  memory.coherent = fields.sc1 || (fields.sc0 && (architecture.scoped_caches || !fields.nt));
-  memory.device_wide = architecture.scoped_caches ? fields.sc1 : memory.coherent;
+  memory.coherent = fields.sc1 || (fields.sc0 && (architecture.has(kScopedCaches) || !fields.nt));
+  memory.device_wide = architecture.has(kScopedCaches) ? fields.sc1 : memory.coherent;
 }
 
 void Decoder::scalar_memory() {
@@ -42,7 +42,8 @@ void Decoder::flat() {
   constexpr int kOff = 0x7f;
   const auto fields = as<Flat>();
   const Encoding segment = segments[fields.seg];
-  refuse_if(fields.seg == 3 || (fields.sve && !(segment == SCRATCH && architecture.architected_scratch)));
+  refuse_if(fields.seg == 3 ||
+            (fields.sve && !(segment == SCRATCH && architecture.has(kArchitectedScratch))));
   if (!find(segment, fields.op, Unit::VectorMemory)) return;
   const int file = file_of(fields.acc), address = kVgpr + fields.addr;
   const bool has_base = segment != FLAT && fields.saddr != kOff;
@@ -51,7 +52,7 @@ void Decoder::flat() {
   if (has_base) inst.src[kBase] = registers(fields.saddr, segment == GLOBAL ? 2 : 1);
   if (segment != SCRATCH)
     inst.src[kAddress] = registers(address, has_base ? 1 : 2);
-  else if (architecture.architected_scratch ? fields.sve : !has_base)
+  else if (architecture.has(kArchitectedScratch) ? fields.sve : !has_base)
     inst.src[kAddress] = registers(address, 1);
   if (!inst.has(kToLds)) data_registers(file + fields.data, file + fields.vdst, fields.sc0);
 }
@@ -60,8 +61,9 @@ void Decoder::buffer() {
   const auto fields = as<Mubuf>();
   if (!find(MUBUF, fields.op, Unit::VectorMemory)) return;
   if (!inst.meaning->bytes) {  // it writes back or invalidates a cache
-    const bool device_wide = fields.sc1 || !architecture.scoped_caches;
-    inst.memory = {.coherent = device_wide, .device_wide = device_wide};
+    const bool device_wide = fields.sc1 || !architecture.has(kScopedCaches);
+    const bool spares_nearest = !strcmp(inst.opcode->name, "buffer_invl2");
+    inst.memory = {.coherent = device_wide && !spares_nearest, .device_wide = device_wide};
     return;
   }
   const int data = file_of(fields.acc) + fields.vdata, bytes = inst.meaning->bytes;
@@ -73,7 +75,7 @@ void Decoder::buffer() {
   inst.src[kOffset] = source(fields.soffset, Type::I32);
   if (!fields.lds) return data_registers(data, data, fields.sc0);
   inst.flags |= kToLds;
-  refuse_if(inst.has(kStore | kD16) || bytes == 8 || (bytes > 8 && !architecture.wide_loads_to_lds));
+  refuse_if(inst.has(kStore | kD16) || bytes == 8 || (bytes > 8 && !architecture.has(kWideLoadsToLds)));
 }
 
 }  // namespace cdna

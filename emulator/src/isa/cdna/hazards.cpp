@@ -8,10 +8,10 @@ namespace cdna {
 
 namespace {
 
-// From gfx942 on, these have a faster pipeline than f32 and f64 do.
+// These have a faster pipeline than f32 and f64 do.
 bool is_xdl(const Inst& inst, const Architecture& architecture) {
   const Element element = inst.meaning->shape.a;
-  return architecture.target != kGfx90a && element != Element::F32 && element != Element::F64;
+  return architecture.has(kXdlPipeline) && element != Element::F32 && element != Element::F64;
 }
 
 // A pass is four cycles.
@@ -26,11 +26,12 @@ int result_delay(const Inst& inst, const Architecture& architecture, bool for_me
   const Shape& shape = inst.meaning->shape;
   if (shape.a == Element::F64) {
     if (shape.m == 4) return for_memory ? 9 : 6;
-    return for_memory ? 18 : architecture.target == kGfx950 ? 19 : 11;
+    return for_memory ? 18 : architecture.has(kLateMatrixResults) ? 19 : 11;
   }
   const int count = passes(inst, architecture);
-  if (architecture.target == kGfx90a) return count + 3;
-  return is_xdl(inst, architecture) ? count + 3 + (architecture.target == kGfx950 && count > 2) : count + 2;
+  if (!architecture.has(kXdlPipeline)) return count + 3;
+  return is_xdl(inst, architecture) ? count + 3 + (architecture.has(kLateMatrixResults) && count > 2)
+                                    : count + 2;
 }
 
 int after_matrix(const Inst& first, const Inst& second, const Architecture& architecture) {
@@ -61,16 +62,16 @@ int after_vector(const Inst& first, const Inst& second, const Architecture& arch
   if (picks_lane && writes(first, second.src[1])) return 4;
   if (second.dpp.kind && writes(first, second.src[0])) return 2;
   if (second.has(kMatrix) && reads_result(second, first, is_vector)) return 2;
-  if (architecture.target == kGfx90a) return 0;
+  if (!architecture.has(kForwardingHazards)) return 0;
   if (reads_result(second, first, is_scalar) && !second.has(kMatrix)) return 2;
   return reads_result(second, first, is_vector) && is_transcendental(first) && !is_transcendental(second);
 }
 
-// It reads its data late.
-bool is_wide_store(const Inst& inst) {
-  const Operand& offset = inst.src[kOffset];
-  return inst.unit == Unit::VectorMemory && inst.src[kData].count > 2 &&
-         (!offset.count || offset.is_constant());
+// Until a store has read its data. One of more than two dwords reads it late, though a scalar offset in a
+// register takes one of those states (LLVM's pull request 197267, measured on gfx950).
+int store_delay(const Inst& inst, const Architecture& architecture) {
+  if (inst.unit != Unit::VectorMemory || inst.src[kData].count <= 2) return 0;
+  return inst.src[kOffset].is_constant() + architecture.has(kLateStoreData);
 }
 
 }  // namespace
@@ -80,14 +81,14 @@ int wait_states(const Inst& first, const Inst& second, const Architecture& archi
   if (first.unit == Unit::Vector) return after_vector(first, second, architecture);
   if (first.unit == Unit::Scalar) return second.has(kToLds) && writes(first, {kM0, 1});
   const bool overwrites = second.unit == Unit::Vector && writes(second, first.src[kData]);
-  return is_wide_store(first) && overwrites ? 1 + (architecture.target != kGfx90a) : 0;
+  return overwrites ? store_delay(first, architecture) : 0;
 }
 
 int most_wait_states(const Inst& first, const Architecture& architecture) {
   if (first.has(kMatrix))
     return max(result_delay(first, architecture, true), result_delay(first, architecture, false));
   if (first.unit == Unit::Vector) return first.dst.is_vector() && !first.sdst.count ? 2 : 5;
-  return first.unit == Unit::Scalar ? writes(first, {kM0, 1}) : is_wide_store(first) ? 2 : 0;
+  return first.unit == Unit::Scalar ? writes(first, {kM0, 1}) : store_delay(first, architecture);
 }
 
 int states_passed(const Inst&, const Inst& between) {

@@ -57,7 +57,7 @@ struct Printer : BasePrinter {
     }
     put_nonzero("cbsz", fields.cbsz);
     if (!inst.has(kScaled)) put_nonzero("abid", fields.abid);
-    if (inst.matrix.a == Element::F64 && architecture.target != kGfx90a) return list("neg", fields.blgp, 3);
+    if (inst.matrix.a == Element::F64 && architecture.has(kCdna3Opcodes)) return list("neg", fields.blgp, 3);
     put_nonzero("blgp", fields.blgp);
   }
 
@@ -68,9 +68,9 @@ struct Printer : BasePrinter {
   }
 
   void cache_policy(const auto& fields) {
-    put_if(fields.sc0, architecture.scoped_caches ? "sc0" : "glc");
-    put_if(fields.nt, architecture.scoped_caches ? "nt" : "slc");
-    put_if(fields.sc1, architecture.scoped_caches ? "sc1" : "scc");
+    put_if(fields.sc0, architecture.has(kScopedCaches) ? "sc0" : "glc");
+    put_if(fields.nt, architecture.has(kScopedCaches) ? "nt" : "slc");
+    put_if(fields.sc1, architecture.has(kScopedCaches) ? "sc1" : "scc");
   }
 
   void flat() {
@@ -81,7 +81,7 @@ struct Printer : BasePrinter {
   void buffer() {
     const bool moves = inst.meaning->bytes;
     if (moves) buffer_operands();
-    if (moves || architecture.scoped_caches) cache_policy(as<Mubuf>());
+    if (moves || architecture.has(kScopedCaches)) cache_policy(as<Mubuf>());
     put_if(inst.has(kToLds), "lds");
   }
 };

@@ -38,7 +38,7 @@ void Decoder::wait_counts() {
   inst.wait = {};
   u8* const left = inst.wait.left;
   // RDNA4 keeps s_waitcnt only as another name for s_wait_idle.
-  if (is("s_wait_idle") || (is("s_waitcnt") && architecture.target == kGfx1201)) {
+  if (is("s_wait_idle") || (is("s_waitcnt") && architecture.has(kRdna4Encodings))) {
     inst.wait = {{0, 0, 0, 0}};
   } else if (is("s_waitcnt")) {
     left[kVmem] = as<Waitcnt>().vm;
@@ -85,12 +85,12 @@ constexpr Pattern<Decoder> kPatterns[] = {
     {6, 0b110010, [](Decoder& d) { d.dual(); }},
     {6, 0b110101, [](Decoder& d) { d.vector64(); }},
     {6, 0b110110, [](Decoder& d) { d.lds(); }},
-    {6, 0b111101, [](Decoder& d) { d.scalar_memory<Smem3>(); }, kGfx1100},
-    {6, 0b111101, [](Decoder& d) { d.scalar_memory<Smem4>(); }, kGfx1201},
-    {6, 0b110111, [](Decoder& d) { d.flat<Flat3>(); }, kGfx1100},
-    {6, 0b111011, [](Decoder& d) { d.flat<Flat4>(); }, kGfx1201},
-    {6, 0b111000, [](Decoder& d) { d.buffer<Buffer3>(); }, kGfx1100},
-    {6, 0b110001, [](Decoder& d) { d.buffer<Buffer4>(); }, kGfx1201},
+    {6, 0b111101, [](Decoder& d) { d.scalar_memory<Smem3>(); }, kRdna3Encodings},
+    {6, 0b111101, [](Decoder& d) { d.scalar_memory<Smem4>(); }, kRdna4Encodings},
+    {6, 0b110111, [](Decoder& d) { d.flat<Flat3>(); }, kRdna3Encodings},
+    {6, 0b111011, [](Decoder& d) { d.flat<Flat4>(); }, kRdna4Encodings},
+    {6, 0b111000, [](Decoder& d) { d.buffer<Buffer3>(); }, kRdna3Encodings},
+    {6, 0b110001, [](Decoder& d) { d.buffer<Buffer4>(); }, kRdna4Encodings},
 };
 
 const char* decode(Inst& inst, const Architecture& architecture, const u8* code, u64 available) {

@@ -47,5 +47,5 @@ int states_passed(const Inst& first, const Inst& between);
 
 }  // namespace rdna
 
-inline constexpr InstructionSet kRdnaInstructions = {rdna::decode, rdna::print, rdna::wait_states,
-                                                     rdna::most_wait_states, rdna::states_passed};
+inline constexpr Encodings kRdnaEncodings = {rdna::decode, rdna::print, rdna::wait_states,
+                                             rdna::most_wait_states, rdna::states_passed};

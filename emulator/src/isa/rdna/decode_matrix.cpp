@@ -35,10 +35,10 @@ static Type result_type(Element result) {
 void Decoder::matrix() {
   const auto fields = as<Vop3p>();
   const Shape& shape = inst.meaning->shape;
-  const bool repeated = architecture.target == kGfx1100;
+  const bool repeated = architecture.has(kRepeatedWmmaFactors);
   inst.matrix = matrix_fields(inst, fields, repeated);
 
-  const int lanes = architecture.wave_lanes;
+  const int lanes = architecture.card.wave_lanes;
   const auto factors = [&](int code, int depth) {
     refuse_if(code < kVgpr, kBadOperand);
     const int sharing = repeated ? 1 : lanes / shape.m;  // lanes, which a line is dealt to

@@ -12,13 +12,17 @@ static bool returns(const auto& fields) {
     return fields.glc;
 }
 
-static void set_scope(MemoryFields& memory, const auto& fields) {
+static void set_scope(Inst& inst, const auto& fields) {
+  MemoryFields& memory = inst.memory;
   enum { kComputeUnit, kEngine, kDevice };
   if constexpr (requires { fields.scope; }) {
     memory.coherent = fields.scope >= kEngine;
     memory.device_wide = fields.scope >= kDevice;
   } else {
     memory.coherent = memory.device_wide = fields.glc;
+    // With slc too, a store says only that its data is not needed again.
+    if constexpr (requires { fields.slc; })
+      if (fields.slc && inst.has(kStore)) memory.coherent = memory.device_wide = false;
   }
 }
 
@@ -29,7 +33,7 @@ void Decoder::scalar_memory() {
   if (inst.has(kLoad)) {
     refuse_if(fields.sdata > kNullCode, kBadOperand);
     data_registers(fields.sdata, fields.sdata, false);
-    set_scope(inst.memory, fields);
+    set_scope(inst, fields);
   }
   if (!strstr(inst.opcode->name, "_pc_rel"))
     inst.src[kBase] = registers(2 * fields.sbase, inst.has(kBuffer) ? 4 : 2);
@@ -57,7 +61,7 @@ void Decoder::flat() {
   refuse_if(fields.seg == 3 || (fields.sve && segment != SCRATCH));
   if (!find(segment, fields.op, Unit::VectorMemory)) return;
   inst.memory = {};
-  set_scope(inst.memory, fields);
+  set_scope(inst, fields);
   if (!inst.meaning->bytes) return;  // it writes back or invalidates a cache
   const bool has_base = segment != FLAT && fields.saddr != kNullCode;
   inst.imm = same<Fields, Flat4> ? sign_extend(fields.offset, 24)
@@ -82,7 +86,7 @@ void Decoder::buffer() {
   refuse_if(fields.tfe);
   inst.imm = fields.offset;
   inst.memory = {.indexed = bool(fields.idxen), .offset_in_register = bool(fields.offen)};
-  set_scope(inst.memory, fields);
+  set_scope(inst, fields);
   inst.src[kAddress] = registers(kVgpr + fields.vaddr, fields.offen + fields.idxen);
   if constexpr (same<Fields, Buffer4>) {
     refuse_if(fields.rsrc >= kNullCode || bit(fields.offset, 23), kBadOperand);

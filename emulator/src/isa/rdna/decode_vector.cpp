@@ -128,7 +128,7 @@ void Decoder::dual() {
     u64 op, src0, vsrc1, vdst;
   } halves[] = {{fields.opx, fields.srcx0, fields.vsrcx1, fields.vdstx},
                 {fields.opy, fields.srcy0, fields.vsrcy1, u64(fields.vdsty << 1 | (~fields.vdstx & 1))}};
-  refuse_if(architecture.wave_lanes != 32, "a dual instruction in a wave of 64 lanes");
+  refuse_if(architecture.card.wave_lanes != 32, "a dual instruction in a wave of 64 lanes");
   literal_at = 2;
   for (int which = 1; which >= 0; --which) {
     const auto [op, src0, vsrc1, vdst] = halves[which];

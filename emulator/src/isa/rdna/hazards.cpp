@@ -6,11 +6,11 @@
 
 namespace rdna {
 
-// On gfx1100 a transcendental's result is safe after six vector instructions, or two transcendental ones.
+// On RDNA3 a transcendental's result is safe after six vector instructions, or two transcendental ones.
 constexpr int kAfterTranscendental = 6;
 
 static bool is_slow(const Inst& inst, const Architecture& architecture) {
-  return architecture.target == kGfx1100 && is_transcendental(inst);
+  return architecture.has(kSlowTranscendentals) && is_transcendental(inst);
 }
 
 int wait_states(const Inst& first, const Inst& second, const Architecture& architecture) {

@@ -7,7 +7,7 @@ namespace {
 
 struct Printer : BasePrinter {
   using BasePrinter::BasePrinter;
-  const bool fourth = architecture.target == kGfx1201;
+  const bool fourth = architecture.has(kRdna4Encodings);
 
   void delays() {
     constexpr const char* causes[16] = {"",

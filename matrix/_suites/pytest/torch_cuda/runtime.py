@@ -135,9 +135,14 @@ def _constant(value: object) -> Callable[..., Any]:
     return lambda *_, **__: value
 
 
+def threads_of(card: Any) -> int:
+    """Of a compute unit."""
+    return int(card.simds * card.waves_per_simd * card.wave_lanes)
+
+
 def registers_of(card: Any) -> int:
     """Of a compute unit, which has four SIMDs."""
-    return int(4 * card.wave_lanes * card.registers_per_thread)
+    return int(4 * card.wave_lanes * card.registers_per_simd)
 
 
 def _properties(target: str, card: Any) -> SimpleNamespace:
@@ -151,7 +156,7 @@ def _properties(target: str, card: Any) -> SimpleNamespace:
         warp_size=card.wave_lanes,
         L2_cache_size=card.l2_bytes,
         max_threads_per_block=1024,
-        max_threads_per_multi_processor=card.threads_per_unit,
+        max_threads_per_multi_processor=threads_of(card),
         regs_per_multiprocessor=registers_of(card),
         shared_memory_per_block=card.lds_bytes,
         shared_memory_per_block_optin=card.lds_bytes,

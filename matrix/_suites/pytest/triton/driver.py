@@ -4,7 +4,7 @@ from importlib import import_module
 from typing import Any
 
 from kernelmatrix._suites.pytest.torch_cuda.mode import GPU
-from kernelmatrix._suites.pytest.torch_cuda.runtime import registers_of
+from kernelmatrix._suites.pytest.torch_cuda.runtime import registers_of, threads_of
 from kernelmatrix._suites.pytest.torch_cuda.storages import torch
 from kernelmatrix._suites.pytest.triton.launcher import Function, Launcher, load
 
@@ -26,7 +26,7 @@ class _Utils:
             "max_shared_mem": card.lds_bytes,
             "max_num_regs": registers_of(card),
             "multiprocessor_count": card.compute_units,
-            "max_threads_per_sm": card.threads_per_unit,
+            "max_threads_per_sm": threads_of(card),
             "cooperativeLaunch": 1,
             # The emulator has no model of time.
             **dict.fromkeys(("sm_clock_rate", "mem_clock_rate", "mem_bus_width"), 1),

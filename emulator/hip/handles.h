@@ -1,0 +1,46 @@
+// The runtime's tables. A program's constructors may call HIP before ours have run, and its destructors
+// after.
+#pragma once
+
+#include <memory>
+#include <unordered_map>
+#include <unordered_set>
+#include <vector>
+
+// It is made when first used, and never destroyed.
+template <class T>
+class Lasting {
+ public:
+  T* operator->() const { return made_ ? made_ : made_ = new T; }
+  T& operator*() const { return *operator->(); }
+
+ private:
+  mutable T* made_ = nullptr;
+};
+
+// Null if the map has no such key.
+template <class Key, class T>
+T* find_in(const std::unordered_map<Key, T*>& map, const void* key) {
+  const auto found = map.find(key);
+  return found == map.end() ? nullptr : found->second;
+}
+
+// The objects of one kind that a program holds handles to. A handle is the object's address.
+template <class T>
+class Handles {
+ public:
+  T* add(T value) {
+    auto object = std::make_unique<T>(std::move(value));
+    T* const handle = object.get();
+    live_->emplace(handle, std::move(object));
+    return handle;
+  }
+
+  bool has(const T* handle) const { return live_->contains(handle); }
+
+  // The object leaves the table first, as it may own others of its kind.
+  void destroy(const T* handle) { live_->extract(handle); }
+
+ private:
+  Lasting<std::unordered_map<const T*, std::unique_ptr<T>>> live_;
+};
