@@ -1,5 +1,6 @@
 """Compiled kernels give NumPy's results on every target, with the sanitizers silent."""
 
+import ml_dtypes
 import numpy as np
 import pytest
 
@@ -219,3 +220,33 @@ def test_executed_lists_only_what_was_reached():
     code = Code(assemble("s_branch 1\n s_sleep 1"))
     code.launch("k", (1, 1, 1), (1, 1, 1), bytes(16), [])
     assert list(code.executed())[-2:] == ["s_branch 1", "s_endpgm"]
+
+
+TILE = """
+KERNEL k(const Vector<ELEMENT, 4>* factors, Vector<float, 16>* sums) {
+  sums[TID] = MULTIPLY(factors[TID], factors[64 + TID], sums[TID], 0, 0, 0);
+}
+"""
+
+
+@pytest.mark.parametrize("target", TARGETS)
+@pytest.mark.parametrize(
+    ("dtype", "element", "name"), [(np.float16, "_Float16", "f16"), (ml_dtypes.bfloat16, "short", "bf16_1k")]
+)
+def test_one_extreme_factor_changes_no_other_column_of_a_product(dtype, element, name, target):
+    """Tiles of moderate numbers take a shorter way, which must round as the long one does."""
+    multiply = f"-DMULTIPLY=__builtin_amdgcn_mfma_f32_32x32x8{name}"
+    image, rng = compile_hip(TILE, target, f"-DELEMENT={element}", multiply), np.random.default_rng(0)
+    for spread in range(40):
+        factors = (rng.normal(size=(128, 4)) * 2.0 ** rng.uniform(-spread / 3, spread / 4, (128, 4))).astype(
+            dtype
+        )
+        factors[rng.random((128, 4)) < 0.1] = 0
+        short = (rng.normal(size=(64, 16)) * 2.0 ** rng.uniform(-spread, spread, (64, 16))).astype(np.float32)
+        long = short.copy()
+        launch(image, (factors, "read"), (short, "readwrite"))
+        factors[64, 0] = np.inf
+        launch(image, (factors, "read"), (long, "readwrite"))
+        assert not np.isfinite(long[::32]).any()
+        short[::32] = long[::32] = 0
+        assert short.tobytes() == long.tobytes()

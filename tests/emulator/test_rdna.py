@@ -3,7 +3,8 @@
 import numpy as np
 import pytest
 
-from support.cdna import RDNA, Code, Fault, assemble, compile_hip, launch
+from support import cdna
+from support.cdna import RDNA, Code, assemble, compile_hip
 
 KERNELS = """\
 KERNEL bare_barrier(const int* x, int* y, int cut) {
@@ -32,14 +33,8 @@ KERNEL ranged(const int* x, int* y, int cut) {
 
 
 def reports(image, *arguments, **options):
-    """The warnings, and the fault if there is one."""
-    found = []
     buffers = (np.arange(128, dtype=np.int32), "read"), (np.zeros(128, np.int32), "readwrite")
-    try:
-        launch(image, *buffers, *arguments, warn=found.append, **options)
-    except Fault as fault:
-        found.append(fault)
-    return found
+    return cdna.reports(image, *buffers, *arguments, **options)
 
 
 @pytest.mark.parametrize("target", RDNA)

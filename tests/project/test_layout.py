@@ -2,6 +2,7 @@
 
 import ast
 import json
+import re
 import subprocess
 import sys
 
@@ -42,6 +43,18 @@ def test_imports_run_one_way():
             for part in imported_parts(path)
             if part != own and DEPTH[part] >= DEPTH[own]
         ]
+    assert not wrong
+
+
+def test_the_emulators_parts_include_one_way():
+    order = ["base", "isa", "machine", "semantics", "observe", "api"]
+    wrong = [
+        f"{path} includes {name}"
+        for depth, part in enumerate(order)
+        for path in (ROOT / "emulator/src" / part).rglob("*.*")
+        for name in re.findall(r'#include "(.*)"', path.read_text())
+        if name.partition("/")[0] in order[depth + 1 :] and name != "api/kernelmatrix.h"
+    ]
     assert not wrong
 
 

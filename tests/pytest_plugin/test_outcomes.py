@@ -86,6 +86,7 @@ def faulty(tmp_path_factory):
         ("test_caught", "out-of-bounds", "faulty.py:14"),
         ("test_in_a_fixture", "out-of-bounds", "# the copy"),
         ("test_adds_to_empty", "uninitialised", "total[0]"),
+        ("test_adds_to_the_end_of_a_huge_empty", "uninitialised", "total[63]"),
         ("test_race", "global-race", "another workgroup"),
         ("test_a_late_wave_uses_what_an_early_one_replaced [False]", "global-race", "x[0]"),
         ("test_a_late_wave_uses_what_an_early_one_replaced [True]", "global-race", "x[0]"),

@@ -177,6 +177,16 @@ def launch(image, *arguments, kernel="k", groups=1, threads=64, **options):
     return Code(image).launch(kernel, grid, block, kernarg, regions, **options)
 
 
+def reports(image, *arguments, **options):
+    """The warnings of a launch, and its fault if it has one."""
+    found = []
+    try:
+        launch(image, *arguments, warn=found.append, **options)
+    except Fault as fault:
+        found.append(fault)
+    return found
+
+
 def transform(image, x, out=None, *scalars, **options):
     """Runs a kernel that reads its first argument and fills its second, which is returned."""
     out = np.zeros_like(x) if out is None else out

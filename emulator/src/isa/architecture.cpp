@@ -23,8 +23,8 @@ constexpr Cures kRdna4Cures = {{"s_wait_loadcnt %d", "s_wait_dscnt %d", "s_wait_
 constexpr Features kFromCdna3 = kCdna | kCdna3Opcodes | kIeeeMode | kArchitectedScratch | kDieRegister |
                                 kScopedStores | kScopedCaches | kXdlPipeline | kForwardingHazards |
                                 kLateStoreData;
-constexpr Features kFromRdna3 =
-    kRdna | kArchitectedScratch | kStoreCounter | kOrderedFlat | kWorkgroupProcessors | kRangeModes;
+constexpr Features kFromRdna3 = kRdna | kArchitectedScratch | kStoreCounter | kOrderedFlat |
+                                kWorkgroupProcessors | kRangeModes | kSignedSpecials;
 
 constexpr InstructionSet kInstructionSets[] = {
     {
@@ -70,7 +70,7 @@ constexpr InstructionSet kInstructionSets[] = {
         .name = "rdna4",
         .encodings = &kRdnaEncodings,
         .features = kFromRdna3 | kRdna4Encodings | kScalarFloats | kOcpFloats | kIdsInTrapRegisters |
-                    kWideCycleCounter | kScopedStores | kScalarCounter | kStrideScale,
+                    kWideCycleCounter | kScopedStores | kScalarCounter | kStrideScale | kPlainNans,
         .matrix_rounding = MatrixRounding::Rdna4,
         .cures = &kRdna4Cures,
         .scalar_registers = 106,

@@ -52,4 +52,8 @@ enum Feature : Features {
   kForwardingHazards = 1 << 30,   // after a vector write of an SGPR, and after a transcendental
   kLateStoreData = u64{1} << 31,  // a wide store reads its data one wait state later
   kSlowTranscendentals = u64{1} << 32,
+
+  // Arithmetic that cards were seen to do, where the manuals say something else or nothing.
+  kSignedSpecials = u64{1} << 33,  // med3 has -0 below +0; a NaN that is rounded down or to nearest saturates
+  kPlainNans = u64{1} << 34,       // minimum takes the first NaN, pack quiets one, and fp8 has only one
 };

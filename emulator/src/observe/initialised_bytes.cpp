@@ -2,11 +2,24 @@
 
 #include "machine/transfer.h"
 
+namespace {
+
+// Pages of zeros stay untouched, so that a huge tensor costs only where it is used.
+void copy_changes(u64* to, const u64* from, u64 bytes) {
+  constexpr u64 kPage = 4096;
+  for (u64 done = 0; done < bytes; done += kPage) {
+    const u64 length = min(bytes - done, kPage);
+    if (memcmp(to + done / 8, from + done / 8, length)) memcpy(to + done / 8, from + done / 8, length);
+  }
+}
+
+}  // namespace
+
 InitialisedBytes::InitialisedBytes(u64 size, bool initialised, const u64* given) : size_(size) {
   if (initialised && !given) return;
   make_bits();
   if (!given) return;
-  memcpy(bits_.data(), given, divide_up(size, 8));
+  copy_changes(bits_.data(), given, divide_up(size, 8));
   missing_ = count_missing(0, size);
 }
 
@@ -58,5 +71,5 @@ void InitialisedBytes::copy(u64 to, const InitialisedBytes& source, u64 from, u6
 }
 
 void InitialisedBytes::copy_to(u64* bits) const {
-  if (bits_.data()) memcpy(bits, bits_.data(), divide_up(size_, 8));
+  if (bits_.data()) copy_changes(bits, bits_.data(), divide_up(size_, 8));
 }

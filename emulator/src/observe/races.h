@@ -5,15 +5,12 @@
 //
 // - Each workgroup has a clock, which counts its accesses. An epoch is a time on that clock, and the wave.
 // - A wave's own accesses are in order, and a barrier orders those of a workgroup. Beyond that, a wave
-// happens
-//   after another's access only if it has read a signal that came after that access.
+//   happens after another's access only if it has read a signal that came after that access.
 // - A vector clock with an entry for each wave of a grid would be too large to copy. So each signal holds its
-// own
-//   epoch, and points to the signals that its wave had read. A wave's vector clock is the part of that graph
-//   that it can reach, and is searched only when an access meets another's (happens_before.h).
+//   own epoch, and points to the signals that its wave had read. A wave's vector clock is the part of that
+//   graph that it can reach, and is searched only when an access meets another's (happens_before.h).
 // - Shadow memory holds, for each byte, the accesses that a later one could still race with: the last write,
-// and
-//   every read and atomic since (global_shadow.h, lds_shadow.h). Each new access is compared with those.
+//   and every read and atomic since (global_shadow.h, lds_shadow.h). Each new access is compared with those.
 //   Accesses that cannot race with any so far wait in a log, and mostly never reach the shadow
 //   (deferred_reads.h).
 // - Order is not enough between caches. A write that another workgroup sees needs a release before the signal
@@ -23,16 +20,13 @@
 // most atomics publish nothing. signals.cpp has these rules for global memory:
 //
 // 1. An access is atomic if it is a read-modify-write, has the bits that pass a cache, or is a load that
-// polls in
-//    a short loop (roles.h). Any such access that returns a value reads the signals of its dwords.
+//    polls in a short loop (roles.h). Any such access that returns a value reads the signals of its dwords.
 // 2. Float atomics neither send nor read signals, and nor does a compare-and-swap that changes nothing.
 // 3. An atomic store or update sends one if it has at most four lanes, or all its lanes have one address.
 // 4. It also does if it is an exchange or a compare-and-swap, or its workgroup has stored anything, or its
-// wave
-//    has read a signal. What is left is a histogram, which has nothing to publish.
+//    wave has read a signal. What is left is a histogram, which has nothing to publish.
 // 5. Where an atomic store is the same instruction as a plain one, a store of up to 8 bytes sends one if it
-// has
-//    few lanes as in 3.
+//    has few lanes as in 3.
 // 6. There it also does if nothing is outstanding, and it follows a store straight away or a store to another
 //    buffer. That wait can only be a release.
 //

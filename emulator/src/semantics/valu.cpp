@@ -88,7 +88,7 @@ const Row* select(const Wave& wave, const Inst& inst, Type type, Part part, cons
       flushes(wave, inst, type, kOutputs) || (inst.omod && !wave.launch->architecture.has(kIeeeMode));
   if (inst.omod && flushed && !wave.mode.ieee) {
     const f32 factor = inst.omod == 3 ? 0.5f : 2 * inst.omod;
-    update(type, rows, [&](auto x) -> decltype(x) { return x * factor + 0; });
+    update(type, rows, [&](auto x) -> decltype(x) { return flush(x) * factor + 0; });
   }
   if (inst.clamp) {
     const bool nan_to_zero = wave.mode.dx10_clamp;

@@ -17,7 +17,13 @@ To to_integer(From a) {
     return a >= beyond ? saturate<To>(INT64_MAX) : To(inside);
   }
   constexpr f64 low = saturate<To>(INT64_MIN), high = saturate<To>(INT64_MAX);
-  return is_nan(a) ? 0 : To(min(max<f64>(a, low), high));
+  const f64 number = a == a ? f64(a) : 0, above = number > low ? number : low;
+  return To(above < high ? above : high);
+}
+
+i32 round_down(f32 source, f64 value, Env env) {
+  if (is_nan(source) && env.has(kSignedSpecials)) return is_negative(source) ? INT32_MIN : INT32_MAX;
+  return to_integer<i32>(__builtin_floor(value));
 }
 
 template <class To>
@@ -69,7 +75,16 @@ using Format = const Mini& (*)(bool ocp);
 
 template <Format F>
 f32 widen(u32 a, Env env) {
-  return F(env.has(kOcpFloats)).decode(a & 255);
+  const f32 value = F(env.has(kOcpFloats)).decode(a & 255);
+  return is_nan(value) && env.has(kPlainNans) ? from_bits<f32>(0xffc00000) : value;
+}
+
+template <Format F>
+u32 narrow_one(f64 a, Env env) {
+  const Mini& format = F(env.has(kOcpFloats));
+  if (!env.has(kPlainNans)) return format.encode(a, env.fp16_overflow);
+  if (is_nan(a)) return format.specials == Mini::kIeeeLike ? 0xfe : 0xff;
+  return format.encode(a, env.fp16_overflow && !is_infinite(a));
 }
 
 template <Format F>
@@ -79,15 +94,14 @@ Two<f32> widen_pair(u16 a, Env env) {
 
 template <Format F>
 u16 narrow_pair(f32 a, f32 b, Env env) {
-  const Mini& format = F(env.has(kOcpFloats));
-  return format.encode(a, env.fp16_overflow) | format.encode(b, env.fp16_overflow) << 8;
+  return narrow_one<F>(a, env) | narrow_one<F>(b, env) << 8;
 }
 
 // Stochastic rounding adds random bits below the last one kept, then truncates.
 template <Format F>
 u32 narrow_randomly(f32 a, u32 random, Env env) {
   const Mini& format = F(env.has(kOcpFloats));
-  if (exponent(a) == Float<f32>::kTopExponent) return format.encode(a, env.fp16_overflow);
+  if (exponent(a) == Float<f32>::kTopExponent) return narrow_one<F>(a, env);
   const f64 step =
       __builtin_ldexp(1, max(exponent(a) - Float<f32>::kBias, 1 - format.bias) - format.mantissa);
   const f64 noise = __builtin_ldexp(random >> (9 + format.mantissa), format.mantissa - 23);
@@ -157,8 +171,8 @@ void add_convert(Meanings& table) {
   table.add("v_cvt_u32_u16", valu<convert<u32, u16>>);
   table.add("v_cvt_pk_i16_f32", valu<integer_pair<i16>>);
   table.add("v_cvt_pk_u16_f32", valu<integer_pair<u16>>);
-  table.add("v_cvt_rpi_i32_f32", valu<[](f32 a) { return to_integer<i32>(__builtin_floor(a + 0.5)); }>);
-  table.add("v_cvt_flr_i32_f32", valu<[](f32 a) { return to_integer<i32>(__builtin_floorf(a)); }>);
+  table.add("v_cvt_rpi_i32_f32", valu<[](f32 a, Env env) { return round_down(a, a + 0.5, env); }>);
+  table.add("v_cvt_flr_i32_f32", valu<[](f32 a, Env env) { return round_down(a, a, env); }>);
   table.add("v_cvt_off_f32_i4", valu<[](i32 a) { return (a << 28 >> 28) / 16.f; }>);
   table.add("v_cvt_f32_f64", valu<convert<f32, f64>>);
   table.add("v_cvt_f64_f32", valu<convert<f64, f32>>);

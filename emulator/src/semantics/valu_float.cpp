@@ -53,21 +53,22 @@ T pick3(T a, T b, T c, Env env) {
 
 // IEEE 754-2019's minimum and maximum, where a NaN wins.
 template <bool Larger, class T>
-T pick_or_nan(T a, T b) {
-  const bool takes_first = is_nan(a) && (is_signalling(a) || !is_signalling(b));
+T pick_or_nan(T a, T b, Env env) {
+  const bool takes_first = is_nan(a) && (env.has(kPlainNans) || is_signalling(a) || !is_signalling(b));
   return takes_first ? quiet(a) : is_nan(b) ? quiet(b) : extreme<Larger>(a, b, false);
 }
 
 template <bool Larger, class T, bool ThenLarger = Larger>
-T pick3_or_nan(T a, T b, T c) {
-  return pick_or_nan<ThenLarger>(pick_or_nan<Larger>(a, b), c);
+T pick3_or_nan(T a, T b, T c, Env env) {
+  return pick_or_nan<ThenLarger>(pick_or_nan<Larger>(a, b, env), c, env);
 }
 
 template <class T>
 T median(T a, T b, T c, Env env) {
   if (is_nan(a) || is_nan(b) || is_nan(c)) return pick3<false>(a, b, c, env);
   const T top = pick3<true>(a, b, c, env);
-  return pick<true>(top == a ? b : a, top == a || top == b ? c : b, env);
+  const auto is_top = [&](T x) { return env.has(kSignedSpecials) ? bits_of(x) == bits_of(top) : x == top; };
+  return pick<true>(is_top(a) ? b : a, is_top(a) || is_top(b) ? c : b, env);
 }
 
 template <class T>
@@ -201,6 +202,11 @@ f32 multiply_lit(f32 a, f32 b, f32 c) {
   return !(b > -__FLT_MAX__) || !(c > 0) ? -__FLT_MAX__ : a == 0 || b == 0 ? 0 : a * b;
 }
 
+Two<f16> pack_halves(f16 a, f16 b, Env env) {
+  const auto passed = [&](f16 x) { return env.has(kPlainNans) && is_nan(x) ? quiet(x) : x; };
+  return {passed(a), passed(b)};
+}
+
 f32 fused_with_zero(f32 a, f32 b, f32 c) { return a == 0 || b == 0 ? c : fused(a, b, c); }
 
 // RDNA4 has these on scalar registers too.
@@ -269,7 +275,7 @@ void add_f16(Meanings& table) {
   table.add("v_mad_f16", valu<unfused<f16>>, kHalves);
   table.add("v_fma_f16", valu<fused<f16>>, kHalves);
   table.add("v_div_fixup_f16", valu<divide_fixup<f16>>, kHalves);
-  table.add("v_pack_b32_f16", valu<[](f16 a, f16 b) { return Two<f16>{a, b}; }>, kOpSel);
+  table.add("v_pack_b32_f16", valu<pack_halves>, kOpSel);
   table.add("v_pk_fma_f16", valu<fused<f16>>, kPacked);
   table.add("v_pk_add_f16", valu<sum_of<f16>>, kPacked);
   table.add("v_pk_mul_f16", valu<product_of<f16>>, kPacked);
@@ -335,12 +341,12 @@ void add_f64(Meanings& table) {
   table.add("v_sqrt_f64", valu<root>, kOwnRounding);
   table.add("v_frexp_exp_i32_f64", valu<power_of<i32, f64>>);
   table.add("v_frexp_mant_f64", valu<mantissa<f64>>);
-  table.add("v_fmac_f64", valu<fused<f64>>, kAccumulates);
-  table.add("v_fma_f64", valu<fused<f64>>);
+  table.add("v_fmac_f64", common_valu<fused<f64>, 1>, kAccumulates);
+  table.add("v_fma_f64", common_valu<fused<f64>, 1, 2>);
   table.add("v_div_fixup_f64", valu<divide_fixup<f64>>);
   table.add("v_div_scale_f64", valu<divide_scale<f64>>, kOwnRounding);
   table.add("v_div_fmas_f64", valu<divide_fused<f64>>, kDenormalInputs);
-  table.add("v_add_f64", valu<sum_of<f64>>);
+  table.add("v_add_f64", common_valu<sum_of<f64>>);
   table.add("v_mul_f64", common_valu<product_of<f64>, 1>);
   table.add("v_min_f64", valu<pick<false, f64>>);
   table.add("v_max_f64", valu<pick<true, f64>>);

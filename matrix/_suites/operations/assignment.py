@@ -33,6 +33,10 @@ class Assignment:
     files: Mapping[str, str]
 
 
+def bundles_of(cases: Sequence[Case], size: int) -> list[Sequence[Case]]:
+    return [cases[first : first + size] for first in range(0, len(cases), size)]
+
+
 def pack(assignment: Assignment) -> bytes:
     """An operation cannot travel, so instances and problems go by their values and their text."""
     instances = {i: n for n, i in enumerate(dict.fromkeys(case.instance for case in assignment.cases))}

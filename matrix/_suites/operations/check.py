@@ -91,7 +91,8 @@ class Checker:
         record = context.record
         launches = case.instance.operation.launch(case.instance, case.problem)
         vacuous = True
-        if (wanted := sum(workspaces(launches).values())) and wanted > share_of_memory():
+        spaces = workspaces(launches)
+        if (wanted := sum(spaces.values())) and wanted > share_of_memory():
             raise MemoryError(f"its workspaces take {wanted:,} bytes")
         named, runs = pointers(launches), not is_empty(launches)
         strided = {name for name, pointer in named.items() if pointer.strided}
@@ -99,12 +100,16 @@ class Checker:
         def found() -> list[Finding]:
             return [finding for finding in record.findings if finding.input == record.input]
 
+        def has_failed() -> bool:
+            return any(finding.fails for finding in found())
+
+        reference_for = self._references.of(case)
         for record.input in case.inputs:
-            reference = self._references.get(case, record.input)
+            reference = reference_for(record.input)
             vacuous = vacuous and reference.accepts_anything
-            for _ in context.orders(lambda: any(finding.fails for finding in found())):
+            for _ in context.orders(has_failed):
                 tensors = reference.fresh_tensors(strided)
-                _require_tensors(named.keys() - tensors, workspaces(launches).keys() & tensors)
+                _require_tensors(named.keys() - tensors, spaces.keys() & tensors)
                 if compare := _launch(context, kernels, launches, tensors) if runs else find_mismatch:
                     for wrong in _wrong_outputs(case, reference, tensors, compare):
                         record.add(wrong)
@@ -152,6 +157,8 @@ def _launch(
         if not fault._findings:
             context.record.add(Finding(check=fault.check, message=str(fault)))
         return None
+    if not found:
+        return find_mismatch
     # NaNs and unwritten elements count as effects of a sanitizer's report that is known.
     explained = any(each.known and check_named(each.check).needs is Needs.SANITIZERS for each in found)
     return find_wrong_number if explained else find_mismatch

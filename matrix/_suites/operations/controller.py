@@ -5,30 +5,71 @@ import sys
 import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
+from dataclasses import replace
 from itertools import count
-from typing import Any
+from typing import Any, NamedTuple
 
 import pytest
 
 from kernelmatrix._base.errors import KernelMatrixError, Missing, UsageError
 from kernelmatrix._base.options import DEFAULT_TIMEOUT
 from kernelmatrix._model.case import Case
+from kernelmatrix._model.checks import Checks
 from kernelmatrix._model.results import Outcome
-from kernelmatrix._suites.operations.assignment import Assignment, pack, set_environment
+from kernelmatrix._suites.operations.assignment import Assignment, bundles_of, pack, set_environment
 from kernelmatrix._suites.operations.check import without_running
 
 #: Returns whether to go on.
 Receiver = Callable[[Case, Outcome], bool]
+
+
+class _Death(NamedTuple):
+    message: str
+    #: The ids of the cases that the worker may have been in.
+    suspects: set[str]
+
 
 #: pytest's own plugins that a case has no use for. Each costs start-up time in every worker.
 _UNUSED = (
     *("cacheprovider", "capture", "doctest", "faulthandler", "junitxml", "logging", "pastebin", "stepwise"),
     *("threadexception", "tmpdir", "unittest", "unraisableexception", "warnings", "legacypath"),
 )
+#: Cases are bundled only as far as that leaves each worker many bundles, so that all finish together.
+_MAX_BUNDLE, _BUNDLES_A_WORKER, _LEAST_WORKERS = 32, 64, 8
 
 
 def run_on_workers(assignment: Assignment, receive: Receiver, *, jobs: int, remotes: Sequence[str]) -> None:
-    """`remotes` are xdist's `--tx` specifications. Without them, `jobs` local workers run."""
+    """`remotes` are xdist's `--tx` specifications. Without them, `jobs` local workers run.
+
+    When a worker dies, the rest of its bundle runs again case by case, to find the one that killed it.
+    """
+    size = len(assignment.cases) // (max(jobs, _LEAST_WORKERS) * _BUNDLES_A_WORKER)
+    first = _run(assignment, receive, jobs, remotes, min(max(size, 1), _MAX_BUNDLE))
+    if first.pending and not first.stopped:
+        rest = replace(assignment, cases=list(first.pending.values()))
+        _run(rest, _blaming(first.deaths, receive, assignment.checks), jobs, remotes, 1)
+
+
+def _blaming(deaths: Sequence[_Death], receive: Receiver, checks: Checks) -> Receiver:
+    """A death that none of its cases repeats must not vanish, so the last of them to pass gets it."""
+    death_of = {name: death for death in deaths for name in death.suspects}
+
+    def blame(case: Case, outcome: Outcome) -> bool:
+        if (death := death_of.get(case.id)) and death.suspects:
+            death.suspects.discard(case.id)
+            if any(finding.check in ("worker", "timeout") for finding in outcome.findings):
+                death.suspects.clear()
+            elif not death.suspects and not outcome.bad:
+                why = f"{death.message}, in this case or one beside it. Run alone, none did that again"
+                outcome = without_running(case, checks, "worker", why)
+        return receive(case, outcome)
+
+    return blame
+
+
+def _run(
+    assignment: Assignment, receive: Receiver, jobs: int, remotes: Sequence[str], bundle: int
+) -> "_Controller":
     specs = remotes or [f"{min(jobs, len(assignment.cases))}*popen"]
     arguments = [
         # The user's own pytest settings, conftests and plugins have no say in a verdict.
@@ -39,15 +80,16 @@ def run_on_workers(assignment: Assignment, receive: Receiver, *, jobs: int, remo
         *(f"--tx={spec}" for spec in specs),
     ]
     with _environment_for_workers() as users_settings:
-        controller = _Controller(assignment, receive, users_settings, given_specs=remotes)
+        controller = _Controller(assignment, receive, users_settings, remotes, bundle)
         status = pytest.main(arguments, plugins=[controller])
     if controller.trouble:
         raise controller.trouble
-    if controller.pending and not controller.stopped:
+    if controller.bundles and not controller.stopped:
         raise KernelMatrixError(
             f"pytest ended with status {status} before {len(controller.pending):,} cases ran. "
             "Is this version of pytest or pytest-xdist too new?"
         )
+    return controller
 
 
 @contextmanager
@@ -73,6 +115,7 @@ class _Controller:
         receive: Receiver,
         users_settings: Mapping[str, str | None],
         given_specs: Sequence[str],
+        bundle: int,
     ) -> None:
         self._message = pack(assignment)
         self._checks = assignment.checks
@@ -81,7 +124,11 @@ class _Controller:
         #: For each worker that has started, when it last reported.
         self._heard: dict[object, float] = {}
         self._config: Any = None
+        self._bundle = bundle
+        #: By id, the cases without an outcome, and by its first case's id, each bundle that has not ended.
         self.pending = {case.id: case for case in assignment.cases}
+        self.bundles = {cases[0].id: cases for cases in bundles_of(assignment.cases, bundle)}
+        self.deaths: list[_Death] = []
         self.stopped = False
         self.trouble: BaseException | None = None
 
@@ -93,6 +140,7 @@ class _Controller:
         local = bool(node.gateway.spec.popen)
         node.workerinput |= {
             "assignment": self._message,
+            "bundle": self._bundle,
             "number": next(self._numbers),
             "remote": not local,
             "environment": self._users_settings if local else {},
@@ -114,14 +162,22 @@ class _Controller:
         node, now = getattr(report, "node", None), time.monotonic()
         silence, self._heard[node] = now - self._heard.get(node, now), now
         # A worker that lost its GPU reports the case and then exits, which xdist reports again as a crash.
-        if not (case := self.pending.pop(report.nodeid, None)):
+        if not (bundle := self.bundles.get(report.nodeid)):
             return
-        if text := getattr(report, "case_outcome", None):
-            outcome = Outcome.from_text(text)
-        else:
-            outcome = self._lost(case, str(report.longrepr), silence)
+        outcomes: dict[str, str] = getattr(report, "outcomes", {})
+        for name, text in outcomes.items():
+            self._hand_over(name, Outcome.from_text(text))
+        left = [case for case in bundle if case.id in self.pending]
+        if not outcomes and len(left) == 1:
+            self._hand_over(left[0].id, self._lost(left[0], str(report.longrepr), silence))
+        elif not outcomes:
+            self.deaths.append(_Death(str(report.longrepr), {case.id for case in left}))
+        if not outcomes or not left or getattr(report, "leaving", False):
+            del self.bundles[report.nodeid]
+
+    def _hand_over(self, name: str, outcome: Outcome) -> None:
         try:
-            if not self._receive(case, outcome):
+            if not self._receive(self.pending.pop(name), outcome):
                 self.stopped = True
                 pytest.exit("asked to stop")
         except (OSError, KernelMatrixError) as error:

@@ -1,7 +1,7 @@
 """The inputs of a case and what its outputs must hold. Recent ones are kept, for the instances that share them."""
 
 from collections import OrderedDict
-from collections.abc import Collection, Hashable, Mapping
+from collections.abc import Callable, Collection, Hashable, Mapping
 from contextlib import nullcontext
 from dataclasses import dataclass
 from functools import cached_property
@@ -46,15 +46,18 @@ class Reference:
         free = {key: np.isinf(expected.tolerance) for key, expected in self.outputs.items()}
         return {key: elements for key, elements in free.items() if elements.any()}
 
+    @cached_property
+    def _read_only(self) -> dict[str, Tensor]:
+        return {key: Tensor(array, "read") for key, array in self.inputs.items()}
+
     def fresh_tensors(self, strided: Collection[str] = ()) -> dict[str, Tensor]:
         """A `strided` output has the strides of its expected values, or in place those of the input."""
-        inputs = {
-            key: self.views.get(key, array) if key in strided else array for key, array in self.inputs.items()
-        }
-        tensors = {key: Tensor(array, "read") for key, array in inputs.items()}
+        tensors = self._read_only.copy()
+        for key in self.views.keys() & strided:
+            tensors[key] = Tensor(self.views[key], "read")
         for key, expected in self.outputs.items():
-            if key in inputs:
-                tensors[key] = Tensor(copy_with_strides(inputs[key], inputs[key]), "readwrite")
+            if given := tensors.get(key):
+                tensors[key] = Tensor(copy_with_strides(given.array, given.array), "readwrite")
             else:
                 array = (
                     copy_with_strides(poison(expected), expected.values)
@@ -68,17 +71,30 @@ class Reference:
 class References:
     def __init__(self, seed: int) -> None:
         self._seed = seed
-        self._recent: OrderedDict[Hashable, Reference] = OrderedDict()
+        self._recent: OrderedDict[Hashable, dict[str, Reference]] = OrderedDict()
         self._held = 0
 
-    def get(self, case: Case, name: str) -> Reference:
+    def of(self, case: Case) -> Callable[[str], Reference]:
+        """Gives the reference for each of its inputs."""
         instance, operation = case.instance, case.instance.operation
         axes = instance.values if operation.reference_axes is None else operation.reference_axes
         target = instance.target if operation.reference_axes is None else instance.number_format
-        key = (operation, target, case.problem, name, *(instance[axis] for axis in axes))
-        if reference := self._recent.get(key):
-            self._recent.move_to_end(key)
-            return reference
+        key = (operation, target, case.problem, *(instance[axis] for axis in axes))
+        by_input = self._recent.setdefault(key, {})
+        self._recent.move_to_end(key)
+
+        def get(name: str) -> Reference:
+            if name not in by_input:
+                by_input[name] = self._make(case, name)
+                self._held += by_input[name].nbytes
+                while self._held > _KEPT_BYTES and len(self._recent) > 1:
+                    self._held -= sum(each.nbytes for each in self._recent.popitem(last=False)[1].values())
+            return by_input[name]
+
+        return get
+
+    def _make(self, case: Case, name: str) -> Reference:
+        instance, operation = case.instance, case.instance.operation
         guarded = operation._file and not size_of(instance, case.problem).sparse
         with at_most(share_of_memory()) if guarded else nullcontext():
             made = operation.make_inputs(name, instance, case.problem, self._seed)
@@ -87,8 +103,4 @@ class References:
             reference = Reference(inputs, operation.reference(instance, case.problem, inputs), views)
         if not reference.outputs:
             raise ValueError("reference() gave no output, so nothing would be checked")
-        self._recent[key] = reference
-        self._held += reference.nbytes
-        while self._held > _KEPT_BYTES and len(self._recent) > len(case.inputs):
-            self._held -= self._recent.popitem(last=False)[1].nbytes
         return reference

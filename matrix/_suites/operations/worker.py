@@ -1,8 +1,9 @@
-"""The pytest plugin in each xdist worker: a test for each case of the assignment that the controller sent."""
+"""The pytest plugin in each xdist worker: a test for each bundle of the cases that the controller sent."""
 
 import gc
 import os
 import signal
+from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -12,7 +13,7 @@ from kernelmatrix._base.errors import KernelMatrixError
 from kernelmatrix._device.context import Context, open_context
 from kernelmatrix._model.case import Case
 from kernelmatrix._model.results import Outcome
-from kernelmatrix._suites.operations.assignment import Assignment, set_environment, unpack
+from kernelmatrix._suites.operations.assignment import Assignment, bundles_of, set_environment, unpack
 from kernelmatrix._suites.operations.check import Checker
 
 _GRACE_SECONDS = 2
@@ -44,15 +45,29 @@ class Worker:
         return replace(outcome, counts=[each._replace(image=b"") for each in outcome.counts])
 
 
-class CaseTest(pytest.Item):
-    case: Case
+class Bundle(pytest.Item):
+    """Cases that share their messages to the controller, as those cost more than most cases do."""
+
+    cases: Sequence[Case]
     worker: Worker
-    outcome: Outcome | None = None
 
     def runtest(self) -> None:
-        self.outcome = self.worker.check(self.case)
-        if self.outcome.bad:
-            pytest.fail(self.outcome.findings[0].message, pytrace=False)
+        outcomes: dict[str, str] = {}
+        for case in self.cases:
+            outcome = self.worker.check(case)
+            outcomes[case.id] = outcome.as_text()
+            lost = any(context.is_lost for context in self.worker.contexts.values())
+            if outcome.bad or lost or case is self.cases[-1]:
+                self._report(outcomes, leaving=lost)
+                outcomes = {}
+            if lost:
+                os._exit(1)  # only a new process gets the GPU back, and xdist starts one
+
+    def _report(self, outcomes: dict[str, str], *, leaving: bool) -> None:
+        report = pytest.TestReport(
+            self.nodeid, ("", None, ""), {}, "passed", None, "call", outcomes=outcomes, leaving=leaving
+        )
+        self.config.hook.pytest_runtest_logreport(report=report)
 
 
 def pytest_collection(session: pytest.Session) -> bool | None:
@@ -66,9 +81,9 @@ def pytest_collection(session: pytest.Session) -> bool | None:
     except KernelMatrixError as error:
         session.config.workeroutput["refusal"] = str(error)  # type: ignore[attr-defined]
         pytest.exit(str(error), returncode=pytest.ExitCode.TESTS_FAILED)
-    for case in assignment.cases:
-        test = CaseTest.from_parent(session, name=case.id, nodeid=case.id)
-        test.case, test.worker = case, worker
+    for cases in bundles_of(assignment.cases, given["bundle"]):
+        test = Bundle.from_parent(session, name=cases[0].id, nodeid=cases[0].id)
+        test.cases, test.worker = cases, worker
         session.items.append(test)
     gc.freeze()  # the collector would go through all the cases again and again
     session.testscollected = len(session.items)
@@ -78,20 +93,9 @@ def pytest_collection(session: pytest.Session) -> bool | None:
 
 @pytest.hookimpl(tryfirst=True)
 def pytest_runtest_protocol(item: pytest.Item) -> bool:
-    """A case has no set-up or teardown, and reporting those two would cost more than most cases do."""
-    assert isinstance(item, CaseTest)
+    """A bundle has no set-up or teardown, and reports by itself."""
     call = pytest.CallInfo.from_call(item.runtest, when="call", reraise=KeyboardInterrupt)
-    report = pytest.TestReport(
-        nodeid=item.nodeid,
-        location=("", None, ""),
-        keywords={},
-        outcome="failed" if call.excinfo else "passed",
-        longrepr=str(call.excinfo.value) if call.excinfo else None,
-        when="call",
-        case_outcome=item.outcome and item.outcome.as_text(),
-    )
-    item.config.hook.pytest_runtest_logreport(report=report)
-    item.outcome = None
-    if any(context.is_lost for context in item.worker.contexts.values()):
-        os._exit(1)  # only a new process gets the GPU back, and xdist starts one
+    if call.excinfo:
+        report = pytest.TestReport(item.nodeid, ("", None, ""), {}, "failed", str(call.excinfo.value), "call")
+        item.config.hook.pytest_runtest_logreport(report=report)
     return True

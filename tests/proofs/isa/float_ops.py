@@ -170,8 +170,9 @@ FLOAT_OPS = {
     "v_cvt_pk_u16_f32: u16 f32 f32": lambda a, b: (a, b),
     "v_div_fixup_legacy_f16: f16 f16 f16 f16": _fixed_quotient,
     "v_rcp_iflag_f32: f32~ f32": _without_denormals(_ROOTS["rcp"]),
-    "v_cvt_rpi_i32_f32: i32 f32": lambda a: masked_where(abs(a) >= 2**23, np.floor(wide(a) + 0.5)),
-    "v_cvt_flr_i32_f32: i32 f32": np.floor,
+    # What these two make of a NaN differs by card: tests/emulator/test_cards.py.
+    "v_cvt_rpi_i32_f32: i32 f32": lambda a: masked_where(~(abs(a) < 2**23), np.floor(wide(a) + 0.5)),
+    "v_cvt_flr_i32_f32: i32 f32": lambda a: masked_where(np.isnan(a), np.floor(a)),
     "v_cvt_off_f32_i4: f32 u32": lambda a: ((a.astype(np.int64) + 8) % 16 - 8) / 16,
     "v_cvt_f32_bf16: u32 bf16": lambda a: bits_of(a).astype(np.uint32) << 16,
     "v_cvt_pk_u8_f32: u32 f32 u32 u32": _insert_byte,

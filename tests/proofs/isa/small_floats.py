@@ -67,7 +67,7 @@ def _around_every_code(dtype, rng):
 def _rounded(values, dtype, saturate):
     """To nearest even. Overflow gives the largest value under FP16_OVFL, else infinity or, lacking one, NaN."""
     largest, width = float(ml_dtypes.finfo(dtype).max), _width(dtype)
-    result = (np.clip(values, -largest, largest) if saturate or width == 4 else values).astype(dtype)
+    result = np.where(saturate | (width == 4), np.clip(values, -largest, largest), values).astype(dtype)
     bits, care = bits_of(result).astype(np.uint64), np.full(values.shape, (1 << width) - 1, np.uint64)
     if "fnuz" not in np.dtype(dtype).name:
         care[np.isnan(result)] = 0x7F if "e4" in np.dtype(dtype).name else 0x7E
@@ -95,7 +95,9 @@ def _unscaled(target, name, dtype, rng):
         )
     a, b = _around_every_code(dtype, rng), _around_every_code(dtype, rng)
     for high, saturate in product((0, 1), (False, True)):
-        result = pack([_rounded(-a, dtype, saturate), _rounded(b, dtype, saturate)], 8)
+        # A gfx1201 saturates what overflows, and not what was infinite.
+        halves = [_rounded(x, dtype, saturate & ~(np.isinf(x) & (target == "gfx1201"))) for x in (-a, b)]
+        result = pack(halves, 8)
         code = f"v_cvt_pk_{name}_f32 {to_half[high]}"
         yield _case(target, code, {"v0": a, "v2": b}, result, 16, 16 * high, saturate)
     # Stochastic rounding adds the top random bits below the last kept one and truncates.

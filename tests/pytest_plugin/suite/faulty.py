@@ -93,6 +93,13 @@ def test_adds_to_empty():
     accumulate[(1,)](ones(64), torch.empty(64, device="cuda"), 64)
 
 
+def test_adds_to_the_end_of_a_huge_empty():
+    total = torch.empty(2**29, device="cuda")
+    total[:64] = total[-128:-64] = 0
+    accumulate[(1,)](ones(64), total[:64], 64)
+    accumulate[(1,)](ones(64), total[-127:-63], 64)
+
+
 def test_race():
     accumulate[(2,)](ones(64), ones(64), 64)
 

@@ -12,6 +12,7 @@ from kernelmatrix._suites.pytest.torch_cuda.storages import (
     device_address,
     expose,
     extent_of,
+    mark_unwritten,
     state_of,
     storage_of,
     torch,
@@ -94,9 +95,9 @@ class CudaMode(torch.overrides.TorchFunctionMode):  # type: ignore[misc]
             result = result.clone()
         for tensor in _tensors([result]):
             if (storage := storage_of(tensor)) is not None:
-                state = state_of(storage, on_gpu=to_gpu)
+                state_of(storage, on_gpu=to_gpu)
                 if func in _EMPTY and "out" not in kwargs and tensor.dtype is not torch.bool:
-                    state.mark_unwritten(storage)
+                    mark_unwritten(tensor, on_gpu=to_gpu)
         return result
 
 

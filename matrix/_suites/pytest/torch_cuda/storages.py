@@ -9,18 +9,14 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from kernelmatrix._suites.pytest.torch_cuda import pattern
+
 torch: Any = import_module("torch")
 
 #: Above every host address, and so far apart that no 32-bit offset from one storage lands in the next.
 _FIRST_ADDRESS, _SPACING = 1 << 47, 1 << 33
 #: The one that has been free the longest is used first, so that a stale pointer reaches nothing.
 _free_addresses = deque(range(_FIRST_ADDRESS + _SPACING, 1 << 48, _SPACING))
-
-#: What `torch.empty` holds: a NaN in fp32, fp16 and bf16 that no arithmetic makes. Whatever writes a word, be it
-#: PyTorch, NumPy or a kernel, thereby marks it as initialised.
-_UNWRITTEN = 0x7FA57FA5
-#: A larger tensor is left alone, as it may be meant to stay mostly untouched.
-_MAX_MARKED_BYTES = 1 << 28
 
 #: The storages whose address a test has asked for, as a kernel may get it in a table of pointers. Those that have
 #: an address on the device are kept by it, and the others by their id.
@@ -52,31 +48,30 @@ class State:
             self._bytes = bytes_at(address, size)
         return self._bytes
 
-    def mark_unwritten(self, storage: Any) -> None:
-        if 4 <= storage.nbytes() <= _MAX_MARKED_BYTES:
-            _words(self.bytes(storage))[:] = _UNWRITTEN
-            self.may_be_unwritten = True
+    def written_bits(self, storage: Any) -> NDArray[np.uint8] | None:
+        bits = pattern.written_bits(self.bytes(storage)) if self.may_be_unwritten else None
+        self.may_be_unwritten = bits is not None
+        return bits
 
-    def unwritten(self, storage: Any) -> NDArray[np.bool_] | None:
-        """A flag for each byte, or None if there is no such byte."""
-        if self.may_be_unwritten:
-            data = self.bytes(storage)
-            if (words := _words(data) == _UNWRITTEN).any():
-                flags = np.zeros(data.size, np.bool_)
-                _words(flags)[:] = words * np.uint32(0x01010101)
-                return flags
-        self.may_be_unwritten = False
-        return None
+
+def mark_unwritten(tensor: Any, *, on_gpu: bool) -> None:
+    """For a tensor that has just been made. A large one gets another storage."""
+    storage = tensor.untyped_storage()
+    if is_large := storage.nbytes() > pattern.MAX_FILLED_BYTES:
+        memory = pattern.filled_on_demand(storage.nbytes())
+        storage = torch.frombuffer(memory, dtype=torch.uint8).untyped_storage()
+        with torch.no_grad():
+            tensor.set_(storage, 0, tensor.shape, tensor.stride())
+    state = state_of(storage, on_gpu=on_gpu)
+    state.may_be_unwritten = storage.nbytes() >= 4
+    if state.may_be_unwritten and not is_large:
+        pattern.fill(state.bytes(storage))
 
 
 def bytes_at(address: int, size: int) -> NDArray[np.uint8]:
     """Of the host's memory."""
     interface = {"data": (address, False), "shape": (size,), "typestr": "|u1", "version": 3}
     return np.asarray(SimpleNamespace(__array_interface__=interface))
-
-
-def _words(data: NDArray[Any]) -> NDArray[np.uint32]:
-    return data[: data.size // 4 * 4].view(np.uint32)
 
 
 host_address = torch._C.StorageBase.data_ptr

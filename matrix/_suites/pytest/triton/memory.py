@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from kernelmatrix._device.emulator.module import Region
-from kernelmatrix._device.regions import bitmap, held_to
+from kernelmatrix._device.regions import held_to
 from kernelmatrix._model.findings import Finding
 from kernelmatrix._suites.pytest.torch_cuda.storages import (
     bytes_at,
@@ -51,7 +51,7 @@ def _region(
 ) -> Region:
     """The whole storage, held to these views and to those whose address the test may have handed to the kernel."""
     state = state_of(storage)
-    address, data, unwritten = state.address(storage), state.bytes(storage), state.unwritten(storage)
+    address, data = state.address(storage), state.bytes(storage)
     views = [] if tensors else [data]
     for tensor in tensors.values():
         size = tensor.element_size()
@@ -70,8 +70,8 @@ def _region(
         before, after = address % 4, -(address + data.size) % 4
         widened = bytes_at(data.ctypes.data - before, before + data.size + after)
         region = held_to(region._replace(address=address - before, data=widened, whole_words=True), views)
-        unwritten = None if unwritten is None else np.pad(unwritten, (before, after))
-    return region if unwritten is None else region._replace(known=bitmap(unwritten.size, ~unwritten))
+    # What torch.empty made starts at a whole word, so its bits fit a widened region too.
+    return region._replace(known=state.written_bits(storage))
 
 
 def _without_overlaps(regions: list[Region]) -> list[Region]:
