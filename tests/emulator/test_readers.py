@@ -39,6 +39,10 @@ KERNEL many_reads(int* data, int* out, int reads, int at) {
   if (GROUP == 1 && !TID) data[at] = 1;
   out[GROUP * 64 + TID] = sum;
 }
+KERNEL rows(int* data, int* out, int last, int at) {
+  for (int i = 0; i < 3; ++i) out[GROUP * 64 + TID] += data[GROUP * 1000 + i * 200 + TID * 2];
+  if (GROUP == last && !TID) data[at] = 1;
+}
 KERNEL shared_tile(int* data, int* out, int, int early) {
   SHARED int tile[64];
   if (TID < 64) tile[TID] = 1;
@@ -85,6 +89,14 @@ def test_a_read_is_remembered_however_many_follow_it(reads, reordered):
     options = {"groups": 2, "reordered": reordered}
     assert checks("many_reads", "gfx942", reads, 67, **options) == []
     assert checks("many_reads", "gfx942", reads, 66, **options) == ["global-race"]
+
+
+@pytest.mark.parametrize("reader", range(10))
+def test_each_of_a_run_of_like_workgroups_keeps_its_own_reads(reader):
+    start = 1000 * reader
+    for at, is_read in ((start, True), (start + 526, True), (start + 401, False), (start + 600, False)):
+        races = is_read and reader != 9
+        assert checks("rows", "gfx942", 9, at, groups=10) == ["global-race"] * races
 
 
 def test_a_load_to_lds_over_a_tile_that_several_waves_read():

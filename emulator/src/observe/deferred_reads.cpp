@@ -23,11 +23,22 @@ const DeferredReads::Pattern* DeferredReads::pattern_of(const Footprint& footpri
   return recent = &pattern;
 }
 
+// Returns whether `before` now stands for `last` too.
+bool DeferredReads::fold(const Read& last, Read& before) {
+  if (before.groups == 1) before.step = last.begin - before.begin;
+  const bool follows = last.workgroup == before.workgroup + before.groups &&
+                       last.begin == before.begin + i64{before.step} * before.groups &&
+                       last.stamp.word == before.stamp.word && last.pattern == before.pattern &&
+                       last.size == before.size && last.stride == before.stride && last.count == before.count;
+  before.groups += follows;
+  return follows;
+}
+
 [[gnu::always_inline]] bool DeferredReads::defer(const Access& access, Stamp stamp) {
   Log& log = log_of(access.buffer);
   if (log.is_settled || bytes_ > kMostBytes) return false;
   Recent& recent = recent_[(access.inst.number + 61 * access.wave.index) % recent_.size()];
-  if (recent.launch != launch_) recent = {launch_, nullptr, nullptr, nullptr};
+  if (recent.launch != launch_) recent = {launch_, nullptr, nullptr, nullptr, nullptr};
   const Pattern* const pattern =
       access.footprint.dense ? nullptr : pattern_of(access.footprint, recent.pattern);
   const u32 workgroup = access.wave.workgroup->number, size = access.end - access.begin;
@@ -40,17 +51,21 @@ const DeferredReads::Pattern* DeferredReads::pattern_of(const Footprint& footpri
       return true;
     }
   }
-  recent.buffer = &access.buffer;
-  log.latest = recent.read =
-      &(*shadow_.allocate<Read>() = {access.begin, log.latest, pattern, stamp, workgroup, size, 0, 1});
-  bytes_ += sizeof(Read);
+  const bool same_buffer = std::exchange(recent.buffer, &access.buffer) == &access.buffer;
+  if (!same_buffer || !recent.before || !fold(*recent.read, *recent.before)) {
+    recent.before = same_buffer ? recent.read : nullptr;
+    recent.read = shadow_.allocate<Read>();
+    recent.read->earlier = std::exchange(log.latest, recent.read);
+    bytes_ += sizeof(Read);
+  }
+  *recent.read = {access.begin, recent.read->earlier, pattern, stamp, workgroup, size, 0, 0, 1, 1};
   return true;
 }
 
-void DeferredReads::add_to_shadow(const Buffer& buffer, const Read& read, u64 begin) {
+void DeferredReads::add_to_shadow(const Buffer& buffer, const Read& read, u32 workgroup, u64 begin) {
   const GlobalShadow::Table table = shadow_.table_of(buffer);
   const Record record = {
-      0, nullptr, {read.stamp}, read.workgroup, 0, Manner::of(Touch::Read, Scope::None, false), false};
+      0, nullptr, {read.stamp}, workgroup, 0, Manner::of(Touch::Read, Scope::None, false), false};
   u64 line = 0, in_line = 0;
   const auto finish_line = [&] {
     if (in_line) shadow_.add_read(shadow_.first_of(table, line), record, in_line);
@@ -69,5 +84,9 @@ void DeferredReads::add_to_shadow(const Buffer& buffer, const Read& read, u64 be
 [[gnu::noinline]] void DeferredReads::replay(const Buffer& buffer, Log& log) {
   log.is_settled = true;
   for (const Read* read = log.latest; read; read = read->earlier)
-    for (u32 i = 0; i < read->count; ++i) add_to_shadow(buffer, *read, read->begin + i64{read->stride} * i);
+    for (u32 group = 0; group < read->groups; ++group) {
+      const u64 begin = read->begin + i64{read->step} * group;
+      for (u32 i = 0; i < read->count; ++i)
+        add_to_shadow(buffer, *read, read->workgroup + group, begin + i64{read->stride} * i);
+    }
 }

@@ -27,20 +27,22 @@ class DeferredReads {
     u64 lanes;
     int bytes;
   };
-  // One instruction of a wave, `count` times, each `stride` bytes beyond the last.
+  // One instruction of a wave, `count` times, each `stride` bytes beyond the last. The same wave of
+  // the next workgroup mostly does the same, `step` bytes further on, so one entry stands for `groups` of
+  // them.
   struct Read {
     u64 begin;
     const Read* earlier;
     const Pattern* pattern;  // null if it is dense
     Stamp stamp;
     u32 workgroup, size;
-    i32 stride;
-    u32 count;
+    i32 stride, step;
+    u32 count, groups;
   };
   // What some instruction of some wave last did.
   struct Recent {
     u64 launch = 0;
-    Read* read;
+    Read *read, *before;
     const Buffer* buffer;
     const Pattern* pattern;
   };
@@ -57,7 +59,8 @@ class DeferredReads {
   }
 
   const Pattern* pattern_of(const Footprint&, const Pattern*& recent);
-  void add_to_shadow(const Buffer&, const Read&, u64 begin);
+  static bool fold(const Read& last, Read& before);
+  void add_to_shadow(const Buffer&, const Read&, u32 workgroup, u64 begin);
   void replay(const Buffer&, Log&);
 
   GlobalShadow& shadow_;
