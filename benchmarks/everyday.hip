@@ -1,4 +1,5 @@
-// Kernels that people write every day. `everyday NAME` runs one, and prints its CPU-seconds and a checksum.
+// Kernels that people write every day. `everyday NAME` runs one, and prints its CPU-seconds, a checksum, and
+// the ticks of the device's clock, which on the emulator are wave-instructions.
 #include <hip/hip_runtime.h>
 
 #include <cstdio>
@@ -7,6 +8,62 @@
 #include <vector>
 
 constexpr int kCount = 1 << 24;
+
+__global__ void saxpy(float a, const float* x, float* y, int n) {
+  int i = blockIdx.x * 256 + threadIdx.x;
+  if (i < n) y[i] = a * x[i] + y[i];
+}
+
+__global__ void sgemm(const float* a, const float* b, float* c, int n) {
+  __shared__ float ta[16][16], tb[16][16];
+  int x = threadIdx.x, y = threadIdx.y, row = blockIdx.y * 16 + y, col = blockIdx.x * 16 + x;
+  float s = 0;
+  for (int t = 0; t < n; t += 16) {
+    ta[y][x] = a[row * n + t + x];
+    tb[y][x] = b[(t + y) * n + col];
+    __syncthreads();
+    for (int k = 0; k < 16; ++k) s += ta[y][k] * tb[k][x];
+    __syncthreads();
+  }
+  c[row * n + col] = s;
+}
+
+__global__ void stencil(const float* x, float* y, int n) {
+  int c = blockIdx.x * 64 + threadIdx.x, r = blockIdx.y * 4 + threadIdx.y;
+  if (r && c && r < n - 1 && c < n - 1)
+    y[r * n + c] =
+        x[r * n + c - 1] + x[r * n + c + 1] + x[(r - 1) * n + c] + x[(r + 1) * n + c] - 4 * x[r * n + c];
+}
+
+__global__ void histogram(const float* x, int* bins, int n) {
+  __shared__ int local[256];
+  local[threadIdx.x] = 0;
+  __syncthreads();
+  for (int i = blockIdx.x * 256 + threadIdx.x; i < n; i += gridDim.x * 256)
+    atomicAdd(&local[int(x[i]) & 255], 1);
+  __syncthreads();
+  atomicAdd(&bins[threadIdx.x], local[threadIdx.x]);
+}
+
+__global__ void nbody(const float* x, float* y, int n) {
+  int i = blockIdx.x * 256 + threadIdx.x;
+  float s = 0, p = x[i];
+  for (int j = 0; j < n; ++j) {
+    float d = x[j] - p, r = rsqrtf(d * d + 1);
+    s += d * r * r * r;
+  }
+  y[i] = s;
+}
+
+__global__ void softmax(const float* x, float* y, int cols) {
+  const float* row = x + blockIdx.x * cols;
+  float top = -1e30f, sum = 0;
+  for (int c = threadIdx.x; c < cols; c += 64) top = fmaxf(top, row[c]);
+  for (int d = 32; d; d /= 2) top = fmaxf(top, __shfl_xor(top, d));
+  for (int c = threadIdx.x; c < cols; c += 64) sum += expf(row[c] - top);
+  for (int d = 32; d; d /= 2) sum += __shfl_xor(sum, d);
+  for (int c = threadIdx.x; c < cols; c += 64) y[blockIdx.x * cols + c] = expf(row[c] - top) / sum;
+}
 
 __global__ void transpose(const float* x, float* y, int n) {
   __shared__ float tile[32][33];
@@ -78,6 +135,8 @@ __global__ void tickets(const float* x, int* locks) {
   atomicExch(locks + lock, 0);
 }
 
+__global__ void read_clock(long long* ticks) { *ticks = clock64(); }
+
 int main(int, char** argv) {
   std::vector<float> host(kCount);
   for (int i = 0; i < kCount; ++i) host[i] = (i * 2654435761u >> 24) % 251;
@@ -88,6 +147,12 @@ int main(int, char** argv) {
   hipMemset(y, 0, 4 * kCount);
   const auto is = [&](const char* name) { return !strcmp(argv[1], name); };
   const clock_t start = clock();
+  if (is("saxpy")) saxpy<<<kCount / 256, 256>>>(2, x, y, kCount);
+  if (is("sgemm")) sgemm<<<dim3(32, 32), dim3(16, 16)>>>(x, x + 512 * 512, y, 512);
+  if (is("stencil")) stencil<<<dim3(32, 512), dim3(64, 4)>>>(x, y, 2048);
+  if (is("histogram")) histogram<<<1024, 256>>>(x, reinterpret_cast<int*>(y), kCount);
+  if (is("nbody")) nbody<<<32, 256>>>(x, y, 8192);
+  if (is("softmax")) softmax<<<4096, 64>>>(x, y, 2048);
   if (is("transpose")) transpose<<<dim3(128, 128), dim3(32, 8)>>>(x, y, 4096);
   if (is("naive_transpose")) naive_transpose<<<dim3(32, 512), dim3(64, 4)>>>(x, y, 2048);
   if (is("scan")) scan<<<1 << 14, 256>>>(x, y);
@@ -103,5 +168,8 @@ int main(int, char** argv) {
   hipMemcpy(words.data(), y, 4 * kCount, hipMemcpyDeviceToHost);
   unsigned sum = 0;
   for (unsigned word : words) sum = sum * 31 + word;
-  printf("%.3f %08x\n", seconds, sum);
+  long long ticks;
+  read_clock<<<1, 1>>>(reinterpret_cast<long long*>(x));
+  hipMemcpy(&ticks, x, sizeof ticks, hipMemcpyDeviceToHost);
+  printf("%.3f %08x %lld\n", seconds, sum, ticks);
 }

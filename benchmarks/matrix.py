@@ -43,7 +43,7 @@ def whole_run(
     python: str = sys.executable,
     root: Path = ROOT,
     target: str = "gfx942",
-) -> None:
+) -> float:
     with tempfile.TemporaryDirectory() as out:
         wall, cpu, mib = measure(
             [python, "-m", "nox", "-s", f"test-{target}", "--", *options, "--out", out], cache, root
@@ -55,6 +55,7 @@ def whole_run(
         f"{passed[False]:,} cases and {passed[True]:,} derived passed on the emulator",
         flush=True,
     )
+    return wall
 
 
 def compiling(label: str, options: list[str], cache: Path) -> None:

@@ -1,6 +1,5 @@
-"""`kernelmatrix run`: its start-up, the cost of a launch, its memory, and Composable Kernel's own tests."""
+"""`kernelmatrix run`: its start-up, the cost of a launch, and its memory."""
 
-import argparse
 import subprocess
 import sys
 import tempfile
@@ -10,15 +9,14 @@ from kernelmatrix._base.paths import cache_root
 from matrix import ROOT, measure
 
 RUN = [str(Path(sys.executable).with_name("kernelmatrix")), "run", "--"]
-CK_TESTS = ("test_ck_tile_pooling", "test_ck_tile_reduce2d")
 LAUNCHES, TOUCHED_MIB = 20_000, 512
 
 
-def compile_probe(folder: Path) -> str:
+def compile_program(name: str, folder: Path) -> str:
     sys.path.insert(0, str(ROOT / "tests"))
     from support.rocm import hip_compiler, hip_linking
 
-    source, program = Path(__file__).with_name("probe.hip"), folder / "probe"
+    source, program = Path(__file__).with_name(f"{name}.hip"), folder / name
     subprocess.run([*hip_compiler("gfx942"), "-O2", "-w", source, *hip_linking(), "-o", program], check=True)
     return str(program)
 
@@ -30,11 +28,8 @@ def best(command: list[object], times: int) -> tuple[float, ...]:
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--ck-build", type=Path, help=f"a build of CK with {' and '.join(CK_TESTS)}")
-    options = parser.parse_args()
     with tempfile.TemporaryDirectory() as folder:
-        probe = [*RUN, compile_probe(Path(folder))]
+        probe = [*RUN, compile_program("probe", Path(folder))]
         start, _, idle = best([*probe, 1, 1, 0], 10)
         python = best([sys.executable, "-c", "pass"], 10)[0]
         print(f"a program with one launch: {start:.2f} s; Python alone starts in {python:.2f} s")
@@ -45,9 +40,6 @@ def main() -> None:
         print(
             f"kernels touch {TOUCHED_MIB} MiB of a 64 GiB allocation: {held:.0f} MiB held, {idle:.0f} with none"
         )
-    for name in CK_TESTS if options.ck_build else ():
-        _, seconds, held = best([*RUN, options.ck_build.resolve() / "bin" / name], 2)
-        print(f"{name}: {seconds:.1f} CPU-s, {held:.0f} MiB", flush=True)
 
 
 if __name__ == "__main__":
