@@ -8,6 +8,9 @@
 #include "base/hash.h"
 #include "channel.h"
 
+// The linker puts these round this library's code.
+extern "C" [[gnu::visibility("hidden")]] char __ehdr_start[], _etext[];
+
 namespace {
 
 std::vector<Site> sites;
@@ -16,21 +19,22 @@ Lasting<std::unordered_map<u64, i64>> tags;  // by a hash of the site
 Site current_site() {
   Site site = {};
   site.function = current_function();
-  backtrace(site.frames, Site::kFrames);
+  void* frames[3 * Site::kFrames];
+  const int count = backtrace(frames, std::size(frames));
+  for (int i = 0, kept = 0; i < count && kept < Site::kFrames; ++i)
+    if (frames[i] < __ehdr_start || frames[i] >= _etext) site.frames[kept++] = frames[i];
   return site;
 }
 
-// The function, then a line for each frame outside this library: the address in its file, and the file.
+// The function, then a line for each frame: the address in its file, and the file.
 void print_site(Message& message, const Site& site) {
   char program[4096] = {};
   if (readlink("/proc/self/exe", program, sizeof program - 1) < 0) *program = 0;
-  Dl_info own, found;
-  dladdr(reinterpret_cast<void*>(print_site), &own);
+  Dl_info found;
   message.print(site.function);
   for (void* frame : site.frames) {
     link_map* object;
     if (!frame || !dladdr1(frame, &found, reinterpret_cast<void**>(&object), RTLD_DL_LINKMAP)) break;
-    if (found.dli_fbase == own.dli_fbase) continue;
     // A return address may already belong to the next line.
     message.print(Name("\n%llu ", (unsigned long long)(u64(frame) - 1 - object->l_addr)));
     message.print(*object->l_name ? object->l_name : program);

@@ -7,10 +7,10 @@ enum class MemoryKind : u8 { None, Device, Pinned, Registered, Managed };
 
 // A call of a HIP function. Its number is the device's tag for the memory that it made or freed.
 struct Site {
-  static constexpr int kFrames = 12;
+  static constexpr int kFrames = 8;
 
   const char* function;
-  void* frames[kFrames];
+  void* frames[kFrames];  // outside this library
   MemoryKind kind;
   u32 flags;  // of the allocation
 };

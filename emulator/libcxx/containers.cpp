@@ -9,5 +9,7 @@
 #include <libcxx/src/verbose_abort.cpp>
 
 #ifndef __cpp_exceptions
+#include <libcxxabi/src/stdlib_exception.cpp>
+
 std::new_handler std::get_new_handler() noexcept { return nullptr; }
 #endif

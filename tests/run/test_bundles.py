@@ -5,11 +5,11 @@ import pytest
 from support.cli import results
 
 MANY = """
-import os
+import os, sys
 Scale.problems = tuple(Size(n=n) for n in range(1, 1101))
 launch = Scale.launch
 def dying(self, instance, problem):
-    if "PYTEST_XDIST_WORKER" in os.environ and (instance["threads"], problem.n) == (128, 701):
+    if "kernelmatrix._suites.operations.worker" in sys.modules and (instance["threads"], problem.n) == (128, 701):
         if not Path("died").exists():
             Path("died").touch() if %s else None
             os._exit(1)

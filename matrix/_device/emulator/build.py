@@ -5,6 +5,7 @@ import io
 import os
 import re
 from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import redirect_stdout
 from importlib.util import find_spec
 from pathlib import Path
@@ -81,7 +82,11 @@ def find_hip_runtime(cache: Path) -> list[Path]:
     own = including(["base/text.cpp", *sources_in(_RUNTIME_SOURCES)])
     units = [(own, (*compiling, *plain, "-O0")), (text, (*flags, *plain))]
     folders = [_RUNTIME_SOURCES, _SOURCES, _LIBCXX]
-    runtime = _find(cache, _Recipe(units, folders, (*linking, *named, "-Wl,-soname,libamdhip64.so")))
+    recipe = _Recipe(units, folders, (*linking, *named, "-Wl,-soname,libamdhip64.so"))
+    # Alone, the emulator's first build would leave a core idle for as long as this one takes.
+    with ThreadPoolExecutor(1) as pool:
+        emulator = pool.submit(find_library, cache)
+        runtime = _find(cache, recipe)
     # Through the one symbol, each depends on the runtime, where dlsym() then finds the rest.
     empty = [('extern "C" void hipInit();\n[[gnu::used]] auto needed = hipInit;\n', ())]
     names = [
@@ -90,7 +95,7 @@ def find_hip_runtime(cache: Path) -> list[Path]:
         )
         for major in (5, 6, 7)
     ]
-    return [find_library(cache), runtime, *names]
+    return [emulator.result(), runtime, *names]
 
 
 def find_interface(cache: Path) -> Path:
@@ -196,7 +201,6 @@ def _digest(*parts: bytes) -> str:
 def _build(home: Path, recipe: _Recipe) -> bytes:
     import subprocess
     import tempfile
-    from concurrent.futures import ThreadPoolExecutor
 
     def zig(*arguments: str | Path) -> None:
         done = subprocess.run(
