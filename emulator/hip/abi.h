@@ -88,4 +88,7 @@ enum NodeType : int {
   kRecordEventNode,
   kAllocateNode = 10,
   kFreeNode,
+  // Our own, for work that no graph holds.
+  kCallback = 14,
+  kWaitValue,
 };

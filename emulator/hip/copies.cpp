@@ -1,6 +1,6 @@
 // Copies and fills. The device checks each as it checks a kernel's accesses.
+#include "captures.h"
 #include "memory.h"
-#include "work.h"
 
 namespace {
 
@@ -12,11 +12,12 @@ bool is_on_device(const void* address) {
   return kind == MemoryKind::None ? km_owns(runtime.device, u64(address)) : kind == MemoryKind::Device;
 }
 
+bool is_known(const void* address) { return is_on_device(address) || kind_at(address) != MemoryKind::None; }
+
 // As in HIP, the pointers decide the direction. `kind` matters only if neither is known.
 km_status copy_row(u8* to, const u8* from, u64 size, CopyKind kind) {
   km_device* const device = runtime.device;
-  const bool knows_to = is_on_device(to) || kind_at(to) != MemoryKind::None;
-  const bool knows_from = is_on_device(from) || kind_at(from) != MemoryKind::None;
+  const bool knows_to = is_known(to), knows_from = is_known(from);
   if (knows_to && knows_from) return km_copy(device, u64(to), u64(from), size);
   if (knows_from) return km_read(device, to, u64(from), size);
   if (knows_to) return km_write(device, u64(to), from, size);
@@ -41,11 +42,35 @@ void warn_of_uninitialised(const u8* from, u64 missing, u64 size) {
   send_report(report);
 }
 
-Error copy(const char* function, Work work, Stream* stream) {
-  return call(function, [&] {
-    const Error error = check_copy(work.copy);
-    return error ? error : submit(stream, std::move(work));
-  });
+// How a call names its stream.
+struct Asked {
+  Stream* stream;
+  enum : u8 { Async, Sync, SyncInStream } form;
+
+  Error refusal() const { return form == Sync ? refuse_in_any_capture(kStreamCaptureImplicit) : kSuccess; }
+};
+
+// Which copies the host waits for is as in ihipMemcpy, in ROCm's clr.
+Error queue_copy(Asked asked, Work work) {
+  constexpr u64 kMostStaged = 1 << 20;
+  const Copy& copy = work.copy;
+  if (const Error error = asked.refusal()) return error;
+  if (const Error error = check_copy(copy)) return error;
+  const Stream* const stream = find_stream(asked.stream);
+  if (!stream || stream->capture) return submit(asked.stream, std::move(work));
+  const auto [width, height, depth] = copy.extent;
+  if (!width || !height || !depth) return runtime.fault;
+  const void *const to = copy.dstPtr.ptr, *const from = copy.srcPtr.ptr;
+  const bool is_staged = asked.form == Asked::Async && is_known(to) && !is_known(from) &&
+                         height * depth == 1 && width <= kMostStaged;
+  const bool waits = asked.form == Asked::Async ? !is_staged && !(is_known(to) && is_known(from))
+                                                : !is_on_device(to) || !is_on_device(from);
+  if (is_staged && !blocked_tasks().empty()) stage_source(work);
+  return submit(asked.stream, std::move(work), waits);
+}
+
+Error copy(const char* function, Work work, Asked asked) {
+  return call(function, [&] { return queue_copy(asked, std::move(work)); });
 }
 
 Work copy_of(void* to, u64 to_pitch, const void* from, u64 from_pitch, u64 width, u64 height, CopyKind kind) {
@@ -55,7 +80,7 @@ Work copy_of(void* to, u64 to_pitch, const void* from, u64 from_pitch, u64 width
   return {.type = kCopyNode, .copy = copy};
 }
 
-Error copy_3d(const char* function, const Copy* given, Stream* stream) {
+Error copy_3d(const char* function, const Copy* given, Asked stream) {
   if (!given) return call(function, [] { return kInvalidValue; });
   return copy(function, {.type = kCopyNode, .copy = *given}, stream);
 }
@@ -77,19 +102,18 @@ struct Copy2D {
   u64 width, height;
 };
 
-Error copy_2d(const char* function, const Copy2D* given, Stream* stream) {
+Error copy_2d(const char* function, const Copy2D* given, Asked stream) {
   return call(function, [&] {
     if (!given) return kInvalidValue;
     const auto& [from, to, width, height] = *given;
     Work work = copy_of(to.start(), to.pitch ?: width, from.start(), from.pitch ?: width, width, height,
                         kAnyDirection);
-    const Error error = check_copy(work.copy);
-    return error ? error : submit(stream, std::move(work));
+    return queue_copy(stream, std::move(work));
   });
 }
 
 // `work` has the host's shadow of the variable on one side.
-Error copy_symbol(const char* function, const void* symbol, u64 offset, Work work, Stream* stream) {
+Error copy_symbol(const char* function, const void* symbol, u64 offset, Work work, Asked stream) {
   return call(function, [&] {
     Copy& copy = work.copy;
     const bool to_symbol = copy.dstPtr.ptr == symbol;
@@ -98,25 +122,29 @@ Error copy_symbol(const char* function, const void* symbol, u64 offset, Work wor
     u8* address;
     if (const Error error = check_symbol(symbol, copy.extent.width, offset, address)) return error;
     (to_symbol ? copy.dstPtr : copy.srcPtr).ptr = address;
-    const Error error = check_copy(copy);
-    return error ? error : submit(stream, std::move(work));
+    return queue_copy(stream, std::move(work));
   });
 }
 
-Error fill_on(Stream* stream, const Fill& fill) {
-  const Error error = check_fill(fill);
-  return error ? error : submit(stream, {.type = kFillNode, .fill = fill});
+// The host waits for a set, unless that is of device memory from the start of an allocation (ihipMemset).
+Error fill_on(Asked asked, const Fill& fill) {
+  if (const Error error = asked.refusal()) return error;
+  if (const Error error = check_fill(fill)) return error;
+  km_span span;
+  const bool is_whole = km_find(runtime.device, u64(fill.dst), &span) && span.address == u64(fill.dst);
+  const bool waits = asked.form != Asked::Async && !(is_whole && is_on_device(fill.dst));
+  return submit(asked.stream, {.type = kFillNode, .fill = fill}, waits && fill.width && fill.height);
 }
 
-Error fill(const char* function, void* to, u32 value, u32 bytes, u64 count, Stream* stream) {
+Error fill(const char* function, void* to, u32 value, u32 bytes, u64 count, Asked stream) {
   return call(function, [&] { return fill_on(stream, {to, bytes, 1, count * bytes, value, count}); });
 }
 
-Error fill_2d(const char* function, const Fill& fill, Stream* stream) {
+Error fill_2d(const char* function, const Fill& fill, Asked stream) {
   return call(function, [&] { return fill_on(stream, fill); });
 }
 
-Error fill_3d(const char* function, PitchedPointer to, int value, Extent extent, Stream* stream) {
+Error fill_3d(const char* function, PitchedPointer to, int value, Extent extent, Asked stream) {
   return call(function, [&] {
     for (u64 z = 0; z < extent.depth; ++z) {
       const Fill slice = {row_at(to, {}, 0, z), 1, extent.height, to.pitch, u32(value), extent.width};
@@ -140,7 +168,14 @@ Error check_copy(const Copy& copy) {
   return copy.extent.width > min(copy.srcPtr.pitch, copy.dstPtr.pitch) ? kInvalidPitchValue : kSuccess;
 }
 
-Error run_copy(const Copy& copy) {
+void stage_source(Work& work) {
+  const u8* const from = row_at(work.copy.srcPtr, std::exchange(work.copy.srcPos, {}), 0, 0);
+  work.arguments.assign(from, from + work.copy.extent.width);
+}
+
+Error run_copy(const Work& work) {
+  Copy copy = work.copy;
+  if (!work.arguments.empty()) copy.srcPtr.ptr = const_cast<u8*>(work.arguments.data());
   const auto [width, height, depth] = copy.extent;
   u64 missing = 0;
   for (u64 z = 0; width && z < depth; ++z) {
@@ -192,11 +227,14 @@ Error run_fill(const Fill& fill) {
 
 // HIP has each of these twice: for the null stream, and with a stream as its last parameter.
 #define EXPAND(...) __VA_ARGS__
-#define WITH_ASYNC(name, parameters, result)                                      \
-  HIP_API Error name##Async(EXPAND parameters, Stream* stream) { return result; } \
-  HIP_API Error name parameters {                                                 \
-    Stream* const stream = nullptr;                                               \
-    return result;                                                                \
+#define WITH_ASYNC(name, parameters, result)                     \
+  HIP_API Error name##Async(EXPAND parameters, Stream* handle) { \
+    const Asked stream = {handle, Asked::Async};                 \
+    return result;                                               \
+  }                                                              \
+  HIP_API Error name parameters {                                \
+    const Asked stream = {nullptr, Asked::Sync};                 \
+    return result;                                               \
   }
 
 WITH_ASYNC(hipMemcpy, (void* to, const void* from, u64 size, CopyKind kind),
@@ -235,11 +273,6 @@ WITH_ASYNC(hipMemsetD2D16, (void* to, u64 pitch, u16 value, u64 width, u64 heigh
 WITH_ASYNC(hipMemsetD2D32, (void* to, u64 pitch, u32 value, u64 width, u64 height),
            fill_2d(__func__, {to, 4, height, pitch, value, width}, stream))
 
-HIP_API Error hipStreamWriteValue32(Stream* stream, void* to, u32 value) {
-  return fill(__func__, to, value, 4, 1, stream);
-}
-
-HIP_API Error hipStreamWriteValue64(Stream* stream, u32* to, u64 value) {
-  const Error error = fill(__func__, to, value, 4, 1, stream);
-  return error ? error : fill(__func__, to + 1, value >> 32, 4, 1, stream);
+HIP_API Error hipMemcpyWithStream(void* to, const void* from, u64 size, CopyKind kind, Stream* stream) {
+  return copy(__func__, copy_of(to, from, size, kind), {stream, Asked::SyncInStream});
 }

@@ -2,6 +2,7 @@
 #include "memory.h"
 #include "modules.h"
 #include "properties.h"
+#include "streams.h"
 
 namespace {
 
@@ -39,6 +40,7 @@ Properties common_properties() {
   all.textureAlignment = all.texturePitchAlignment = 256;
   all.arch = 0b0'1001'0111'1111'1111;  // atomics, doubles, votes, shuffles, system fences and 3D grids
   all.pciBusID = 1;
+  all.concurrentKernels = all.isLargeBar = true;
   all.canMapHostMemory = all.managedMemory = all.concurrentManagedAccess = all.cooperativeLaunch = true;
   return all;
 }
@@ -73,6 +75,7 @@ Error find_attribute(int* result, int which) {
       {3, all.canMapHostMemory},
       {4, all.canUseHostPointerForRegisteredMem},
       {5, all.clockRate},
+      {8, all.concurrentKernels},
       {9, all.concurrentManagedAccess},
       {10, all.cooperativeLaunch},
       {14, all.globalL1CacheSupported},
@@ -112,6 +115,8 @@ Error find_attribute(int* result, int which) {
       {90, all.hostRegisterSupported},
       {10000, all.clockInstructionRate},
       {10002, i64(all.maxSharedMemoryPerMultiProcessor)},
+      {10011, all.isLargeBar},
+      {10013, true},                     // waits for a value
       {10015, all.multiProcessorCount},  // physical ones
       {10016, true},                     // fine-grained memory
       {10017, all.clockRate},            // of wall_clock64()
@@ -166,12 +171,9 @@ HIP_API Error hipRuntimeGetVersion(int* result) {
   });
 }
 
-HIP_API Error hipDeviceSynchronize() {
-  return call(__func__, [] { return runtime.fault; });
-}
-
 HIP_API Error hipDeviceReset() {
   return call(__func__, [] {
+    wait_for_device();
     free_everything();
     reset_modules();
     return runtime.fault = kSuccess;

@@ -1,7 +1,7 @@
 // What the nodes of a graph hold. For each kind, HIP has one function that adds a node, one that changes it,
 // and one that changes its copy in an executable graph.
-#include "graphs.h"
 #include "memory.h"
+#include "streams.h"
 
 namespace {
 
@@ -66,12 +66,14 @@ Made event_node(NodeType type, Event* event) {
 
 Error add(Node** result, Graph* graph, Node* const* dependencies, u64 count, Made made) {
   if (!result || !is_graph(graph) || !are_nodes_of(*graph, dependencies, count)) made.error = kInvalidValue;
+  made.work.site = note_site();
   if (!made.error) return give(result, add_node(*graph, std::move(made.work), dependencies, count));
   return made.error;
 }
 
 Error change(Node* node, Made made) {
   if (!made.error && (!is_node(node) || node->work.type != made.work.type)) made.error = kInvalidValue;
+  made.work.site = note_site();
   if (!made.error) node->work = std::move(made.work);
   return made.error;
 }
@@ -185,7 +187,7 @@ HIP_API Error hipGraphKernelNodeGetParams(Node* node, KernelParameters* result) 
     node->parameters.clear();
     for (const km_parameter& parameter : function->parameters)
       node->parameters.push_back(node->work.arguments.data() + parameter.offset);
-    const auto& [handle, threads, block, lds, cooperative] = node->work.kernel;
+    const auto& [handle, threads, block, lds, cooperative, number] = node->work.kernel;
     const Dim3 grid = {u32(threads[0] / block[0]), u32(threads[1] / block[1]), u32(threads[2] / block[2])};
     return give(result, {{u32(block[0]), u32(block[1]), u32(block[2])},
                          nullptr,

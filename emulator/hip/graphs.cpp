@@ -1,5 +1,5 @@
 // The shape of graphs, and running them. graph_nodes.cpp has what the nodes hold.
-#include "graphs.h"
+#include "streams.h"
 
 namespace {
 
@@ -128,12 +128,18 @@ void destroy_graph(Graph* graph) {
   graphs.destroy(graph);
 }
 
-Error run_graph(const Graph& graph) {
-  std::vector<const Node*> order = in_order(graph);
-  Error error = order.size() == graph.nodes.size() ? kSuccess : kInvalidValue;
-  for (const Node* node : order)
-    if (!error && !runtime.fault && node->enabled) error = perform(node->work);
-  return error;
+TaskRef add_graph_tasks(const Graph& graph, Origin origin, const Tasks& after) {
+  origin.in_graph = true;
+  Tasks all = after;
+  all.push_back(graph.last_launch);
+  all = {add_task({}, origin, all)};
+  std::unordered_map<const Node*, TaskRef> tasks;
+  for (const Node* node : in_order(graph)) {
+    Tasks earlier = {all[0]};
+    for (const Node* dependency : node->dependencies) earlier.push_back(tasks[dependency]);
+    all.push_back(tasks[node] = add_tasks(node->enabled ? node->work.clone() : Work{}, origin, earlier));
+  }
+  return add_task({}, origin, all);
 }
 
 HIP_API Error hipGraphCreate(Graph** result, u32 flags) {
@@ -163,10 +169,18 @@ HIP_API Error hipGraphUpload(Graph* executable) {
   return on_graph(__func__, executable, [] { return kSuccess; });
 }
 
-// A copy runs, since a host node may change or destroy the graph.
-HIP_API Error hipGraphLaunch(Graph* executable, Stream* stream) {
+// The launches of one executable graph follow one another, whatever their streams.
+HIP_API Error hipGraphLaunch(Graph* executable, Stream* handle) {
   return on_graph(__func__, executable, [&] {
-    return submit(stream, {.type = kGraphNode, .kernel = {}, .graph = OwnedGraph(clone_graph(*executable))});
+    const Stream* const stream = find_stream(handle);
+    if (!stream) return kContextIsDestroyed;
+    Work work = {.type = kGraphNode, .kernel = {}, .graph = OwnedGraph(clone_graph(*executable))};
+    const bool is_captured = stream->capture;
+    if (!is_captured) work.graph->last_launch = executable->last_launch;
+    const Error error = submit(handle, std::move(work));
+    // Another thread may have destroyed either meanwhile.
+    if (!is_captured && is_graph(executable) && find_stream(handle)) executable->last_launch = stream->last;
+    return error;
   });
 }
 

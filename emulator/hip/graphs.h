@@ -1,7 +1,7 @@
 // Graphs of work. An executable graph is a copy of one.
 #pragma once
 
-#include "work.h"
+#include "tasks.h"
 
 struct Node {
   Graph* graph;
@@ -14,13 +14,15 @@ struct Node {
 
 struct Graph {
   std::vector<Node*> nodes = {};  // in the order in which they were added
+  TaskRef last_launch = {};       // of an executable one
 };
 
 Graph* new_graph();
 Graph* clone_graph(const Graph&);
 void destroy_graph(Graph*);
 Node* add_node(Graph&, Work, Node* const* dependencies, u64 count);
-Error run_graph(const Graph&);
+// Returns a task that follows all of them.
+TaskRef add_graph_tasks(const Graph&, Origin, const Tasks& after);
 
 bool is_graph(const Graph*);
 bool is_node(const Node*);

@@ -5,6 +5,7 @@
 #include <memory>
 #include <unordered_map>
 #include <unordered_set>
+#include <utility>
 #include <vector>
 
 // It is made when first used, and never destroyed.
@@ -36,6 +37,7 @@ class Handles {
     return handle;
   }
 
+  bool is_empty() const { return live_->empty(); }
   bool has(const T* handle) const { return live_->contains(handle); }
 
   // The object leaves the table first, as it may own others of its kind.

@@ -1,7 +1,11 @@
 // What HIP's library exports that needs no device.
 #include <dlfcn.h>
 
-#include "abi.h"
+#include "runtime.h"
+
+void* own_function(const char* name) {
+  return dlsym(dlopen("libamdhip64.so", RTLD_LAZY | RTLD_NOLOAD), name);
+}
 
 // Clang calls these for `_Float16` on the host.
 HIP_API f32 __gnu_h2f_ieee(u16 half) { return from_bits<f16>(half); }
@@ -19,7 +23,7 @@ HIP_API ChannelFormat hipCreateChannelDesc(int x, int y, int z, int w, int kind)
 HIP_API Error hipGetProcAddress(const char* name, void** result, int version, u64, int* not_found) {
   if (!name || !result) return kInvalidValue;
   if (version >= 600 && !strcmp(name, "hipGetDeviceProperties")) name = "hipGetDevicePropertiesR0600";
-  *result = dlsym(dlopen("libamdhip64.so", RTLD_LAZY | RTLD_NOLOAD), name);
+  *result = own_function(name);
   if (not_found) *not_found = !*result;
   return *result ? kSuccess : kInvalidValue;
 }

@@ -1,16 +1,16 @@
 // Launches in each of HIP's forms. The errors are those of hip_module.cpp and hip_platform.cpp in ROCm's clr.
 #include "channel.h"
-#include "reports.h"
-#include "work.h"
+#include "streams.h"
 
 HIP_API const char* hipGetErrorString(Error);
 
 namespace {
 
 bool launched;
+std::vector<std::unique_ptr<Queue>> queues;
 // The kernel that was last checked, and what the emulator said against its launch.
-i32 current_kernel = kNoKernel;
-char objection[sizeof km_report::message];
+thread_local i32 current_kernel = kNoKernel;
+thread_local char objection[sizeof km_report::message];
 
 // `f<<<...>>>(...)` pushes this, and then evaluates arguments that may launch kernels themselves.
 struct Configuration {
@@ -36,11 +36,11 @@ km_launch request_for(const Work& work) {
   request.time_limit = __builtin_inf();
   request.arguments = work.arguments.data();
   request.argument_size = work.arguments.size();
-  request.flags = runtime.settings.launch_flags | (kernel.cooperative ? KM_COOPERATIVE : 0);
+  request.flags = runtime.settings.launch_flags | KM_MAY_PAUSE | (kernel.cooperative ? KM_COOPERATIVE : 0);
   request.should_stop = exit_if_abandoned;
   if (runtime.settings.has_known_faults)
     request.accepts = [](const km_report* report) -> bool {
-      return ask_about(KM_ACCEPTS, {*report, current_kernel, false}).number;
+      return ask_about(KM_ACCEPTS, {*report, current_kernel, kNoKernel, false}).number;
     };
   return request;
 }
@@ -145,6 +145,54 @@ Error launch_on_each(const DeviceLaunch* each, int devices, bool cooperative) {
   return launch(std::move(work), each->args, nullptr, each->stream);
 }
 
+Queue* take_queue() {
+  u64 first = 0;
+  while (first < queues.size() && queues[first]->is_busy) ++first;
+  if (first == queues.size()) {
+    km_device* const device = km_open_queue(runtime.device);
+    if (!device) {
+      report_call("host-memory", "the host has no memory for this launch%s", host_limit().text);
+      runtime.fault = kOutOfMemory;
+      return nullptr;
+    }
+    queues.emplace_back(new Queue{device, i32(first), false});
+  }
+  queues[first]->is_busy = true;
+  return queues[first].get();
+}
+
+void end_kernel(i32 kernel, Queue& queue, km_status status) {
+  // A kernel that is ended by another's fault has not looped for ever.
+  const bool is_cut_short = runtime.fault;
+  for (u32 i = 0; const km_report* report = km_report_at(queue.device, i); ++i) {
+    if (is_cut_short && !km_report_at(queue.device, i + 1)) break;
+    send_report(*report, kernel);
+    if (status == KM_STOPPED &&
+        (!strcmp(report->kind, "out-of-bounds") || !strcmp(report->kind, "use-after-free")))
+      runtime.fault = kIllegalAddress;
+  }
+  if (status == KM_STOPPED && !runtime.fault) runtime.fault = kLaunchFailure;
+  Message launch;
+  launch.put(km_running{kernel, queue.number});
+  if (runtime.settings.launch_flags & KM_PROFILE) {
+    const km_profile& profile = *km_take_profile(queue.device);
+    launch.put(profile.limits);
+    for (u64 i = 0; i < profile.step_count; ++i) launch.put(profile.steps[i]);
+  }
+  launch.tell(KM_LAUNCHED);
+  queue.is_busy = false;
+}
+
+km_status go_on(i32 kernel, Queue& queue, auto run) {
+  const i32 checked = std::exchange(current_kernel, kernel);
+  const u64 started = km_clock(runtime.device);
+  const km_status status = run();
+  runtime.nanoseconds += km_clock(runtime.device) - started;
+  if (status != KM_WAITING && status != KM_STUCK) end_kernel(kernel, queue, status);
+  current_kernel = checked;
+  return status;
+}
+
 }  // namespace
 
 bool has_launched() { return launched; }
@@ -162,7 +210,7 @@ Error check_launch(Work& work, void** parameters, void** extra) {
   KernelLaunch& kernel = work.kernel;
   Function* function;
   if (const Error error = find_function(kernel.function, function)) return error;
-  current_kernel = function->facts.number;
+  kernel.number = current_kernel = function->facts.number;
   const km_launch request = request_for(work);
   if (const km_status refusal = km_check_launch(runtime.device, &function->facts.kernel, &request)) {
     strcpy(objection, km_report_at(runtime.device, 0)->message);
@@ -178,7 +226,7 @@ Error check_launch(Work& work, void** parameters, void** extra) {
 Error note_refusal(Error error) {
   const bool is_told = runtime.fault || error == kNoBinaryForGpu || error == kInvalidImage;
   if (error && !is_told) {
-    km_told told = {blank_report("refused-launch"), current_kernel, !is_from_chevrons};
+    km_told told = {blank_report("refused-launch"), current_kernel, kNoKernel, !is_from_chevrons};
     told.report.is_warning = true;
     snprintf(told.report.message, sizeof told.report.message, "%s",
              *objection ? objection : hipGetErrorString(error));
@@ -189,33 +237,23 @@ Error note_refusal(Error error) {
   return error;
 }
 
-// As on a GPU, the launch itself succeeds, and a fault shows in the calls that follow.
-Error run_kernel(const Work& work) {
+km_status start_kernel(const Work& work, Queue*& queue) {
   Function* function;
-  if (const Error error = find_function(work.kernel.function, function)) return error;
-  const km_launch request = request_for(work);
-  const u64 started = km_clock(runtime.device);
-  current_kernel = function->facts.number;
-  Message().put(km_subject{current_kernel}).tell(KM_LAUNCHING);
-  const km_status status = km_run(runtime.device, &function->facts.kernel, &request);
-  launched = true;
-  runtime.nanoseconds += km_clock(runtime.device) - started;
-  send_reports(current_kernel);
-  Message launch;
-  launch.put(km_subject{current_kernel});
-  if (request.flags & KM_PROFILE) {
-    const km_profile& profile = *km_take_profile(runtime.device);
-    launch.put(profile.limits);
-    for (u64 i = 0; i < profile.step_count; ++i) launch.put(profile.steps[i]);
+  if (find_function(work.kernel.function, function)) {
+    report_call("bad-launch", "a graph launches a kernel whose module has been unloaded");
+    runtime.fault = kLaunchFailure;
+    return KM_STOPPED;
   }
-  launch.tell(KM_LAUNCHED);
-  current_kernel = kNoKernel;
-  if (status == KM_OK || status == KM_REPORTED) return kSuccess;
-  runtime.fault = kLaunchFailure;
-  for (u32 i = 0; const km_report* report = km_report_at(runtime.device, i); ++i)
-    if (!strcmp(report->kind, "out-of-bounds") || !strcmp(report->kind, "use-after-free"))
-      runtime.fault = kIllegalAddress;
-  return kSuccess;
+  if (!(queue = take_queue())) return KM_STOPPED;
+  const km_launch request = request_for(work);
+  Message().put(km_running{function->facts.number, queue->number}).tell(KM_LAUNCHING);
+  launched = true;
+  return go_on(function->facts.number, *queue,
+               [&] { return km_run(queue->device, &function->facts.kernel, &request); });
+}
+
+km_status resume_kernel(const Work& work, Queue& queue, u64 nanoseconds, bool gives_up) {
+  return go_on(work.kernel.number, queue, [&] { return km_resume(queue.device, nanoseconds, gives_up); });
 }
 
 HIP_API Error __hipPushCallConfiguration(Dim3 grid, Dim3 block, u64 dynamic_lds, Stream* stream) {

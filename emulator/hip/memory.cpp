@@ -1,25 +1,27 @@
 #include "memory.h"
 
-#include "streams.h"
+#include "captures.h"
+#include "guards.h"
 
 namespace {
 
-constexpr u64 kPitchAlignment = 256;
+constexpr u64 kPitchAlignment = 256, kMostWatchedBytes = 1 << 30;
 
 Lasting<std::unordered_set<const void*>> live;
 u64 device_bytes;
 
-Error release(const void* address) {
+// For the calls that a capture forbids.
+Error call_outside_capture(const char* function, auto body) {
+  return call(function, [&] {
+    const Error error = refuse_allocation();
+    return error ? error : body();
+  });
+}
+
+Error release_when_idle(const void* address) {
   if (!address) return kSuccess;
-  km_span span;
-  const bool counts = km_find(runtime.device, u64(address), &span) && kind_at(address) == MemoryKind::Device;
-  if (km_free(runtime.device, u64(address), note_site())) {
-    send_reports();
-    return kInvalidValue;
-  }
-  live->erase(address);
-  if (counts) device_bytes -= span.size;
-  return kSuccess;
+  wait_for_device();
+  return release(address, note_site());
 }
 
 Error allocate_pitched(void** result, u64* pitch, Extent extent) {
@@ -56,8 +58,9 @@ Handles<Pool> pools;
 bool is_pool(const Pool* handle) { return handle == &default_pool || pools.has(handle); }
 
 Error allocate_on_stream(void** result, u64 size, Stream* stream) {
-  const Error error = submit(stream, {kAllocateNode, {}});
-  return error ? error : allocate(result, size, MemoryKind::Device);
+  if (!find_stream(stream)) return kContextIsDestroyed;
+  if (const Error error = allocate(result, size, MemoryKind::Device)) return error;
+  return submit(stream, {.type = kAllocateNode, .memory = find_stream(stream)->capture ? nullptr : *result});
 }
 
 Error advise(const void* address, u64 size) {
@@ -69,7 +72,19 @@ Error advise(const void* address, u64 size) {
 
 }  // namespace
 
-// The host writes pinned and managed memory unseen, so those count as initialised.
+Error release(const void* address, i64 site) {
+  km_span span;
+  const bool counts = km_find(runtime.device, u64(address), &span) && kind_at(address) == MemoryKind::Device;
+  drop_guard(u64(address));
+  if (km_free(runtime.device, u64(address), site)) {
+    send_reports();
+    return kInvalidValue;
+  }
+  live->erase(address);
+  if (counts) device_bytes -= span.size;
+  return kSuccess;
+}
+
 Error allocate(void** result, u64 size, MemoryKind kind, u32 flags) {
   if (!result) return kInvalidValue;
   *result = nullptr;
@@ -77,8 +92,11 @@ Error allocate(void** result, u64 size, MemoryKind kind, u32 flags) {
   const bool on_device = kind == MemoryKind::Device;
   if (size > runtime.settings.card.memory_bytes - (on_device ? device_bytes : 0)) return kOutOfMemory;
   const i64 tag = note_site(kind, flags);
+  // To see what the host writes, the device must first fill the memory.
+  const bool is_unwatched =
+      size > kMostWatchedBytes || flags & kLastingVariable || !(runtime.settings.launch_flags & KM_SANITIZE);
   *result = reinterpret_cast<void*>(on_device ? km_allocate(runtime.device, size, tag)
-                                              : km_allocate_shared(runtime.device, size, tag));
+                                              : km_allocate_shared(runtime.device, size, tag, is_unwatched));
   if (!*result) {
     // The card would have had room, so no kernel may run and be blamed for the null pointer.
     report_call("host-memory", "the host has no room for these %llu bytes%s", (unsigned long long)size,
@@ -96,11 +114,11 @@ MemoryKind kind_at(const void* address) {
 }
 
 void free_everything() {
-  for (const void* address : std::vector(live->begin(), live->end())) release(address);
+  for (const void* address : std::vector(live->begin(), live->end())) release(address, note_site());
 }
 
 HIP_API Error hipMalloc(void** result, u64 size) {
-  return call(__func__, [&] { return allocate(result, size, MemoryKind::Device); });
+  return call_outside_capture(__func__, [&] { return allocate(result, size, MemoryKind::Device); });
 }
 
 HIP_API Error hipExtMallocWithFlags(void** result, u64 size, u32 flags) {
@@ -110,28 +128,28 @@ HIP_API Error hipExtMallocWithFlags(void** result, u64 size, u32 flags) {
 
 HIP_API Error hipHostMalloc(void** result, u64 size, u32 flags) {
   constexpr u32 kCoherentAndNot = 0xc000'0000;
-  return call(__func__, [&] {
+  return call_outside_capture(__func__, [&] {
     if ((flags & kCoherentAndNot) == kCoherentAndNot || flags & kLastingVariable) return kInvalidValue;
     return allocate(result, size, MemoryKind::Pinned, flags);
   });
 }
 
 HIP_API Error hipMallocHost(void** result, u64 size) {
-  return call(__func__, [&] { return allocate(result, size, MemoryKind::Pinned); });
+  return call_outside_capture(__func__, [&] { return allocate(result, size, MemoryKind::Pinned); });
 }
 
 HIP_API Error hipMallocManaged(void** result, u64 size, u32 flags) {
-  return call(__func__, [&] {
+  return call_outside_capture(__func__, [&] {
     return size && (flags == 1 || flags == 2) ? allocate(result, size, MemoryKind::Managed) : kInvalidValue;
   });
 }
 
 HIP_API Error hipMallocPitch(void** result, u64* pitch, u64 width, u64 height) {
-  return call(__func__, [&] { return allocate_pitched(result, pitch, {width, height, 1}); });
+  return call_outside_capture(__func__, [&] { return allocate_pitched(result, pitch, {width, height, 1}); });
 }
 
 HIP_API Error hipMalloc3D(PitchedPointer* result, Extent extent) {
-  return call(__func__, [&] {
+  return call_outside_capture(__func__, [&] {
     if (!result) return kInvalidValue;
     *result = {nullptr, 0, extent.width, extent.height};
     return allocate_pitched(&result->ptr, &result->pitch, extent);
@@ -139,15 +157,15 @@ HIP_API Error hipMalloc3D(PitchedPointer* result, Extent extent) {
 }
 
 HIP_API Error hipFree(void* address) {
-  return call(__func__, [&] { return release(address); });
+  return call_outside_capture(__func__, [&] { return release_when_idle(address); });
 }
 
 HIP_API Error hipHostFree(void* address) {
-  return call(__func__, [&] { return release(address); });
+  return call_outside_capture(__func__, [&] { return release_when_idle(address); });
 }
 
 HIP_API Error hipHostRegister(void* address, u64 size, u32 flags) {
-  return call(__func__, [&] {
+  return call_outside_capture(__func__, [&] {
     if (!address || !size || flags > 15) return kInvalidValue;
     const i64 tag = note_site(MemoryKind::Registered, flags);
     km_region region = {};
@@ -161,9 +179,9 @@ HIP_API Error hipHostRegister(void* address, u64 size, u32 flags) {
 }
 
 HIP_API Error hipHostUnregister(void* address) {
-  return call(__func__, [&] {
+  return call_outside_capture(__func__, [&] {
     if (!address) return kInvalidValue;
-    return kind_at(address) == MemoryKind::Registered ? release(address) : kHostMemoryNotRegistered;
+    return kind_at(address) == MemoryKind::Registered ? release_when_idle(address) : kHostMemoryNotRegistered;
   });
 }
 
@@ -278,7 +296,9 @@ HIP_API Error hipMallocFromPoolAsync(void** result, u64 size, Pool* from, Stream
 HIP_API Error hipFreeAsync(void* address, Stream* stream) {
   return call(__func__, [&] {
     if (!find_stream(stream)) return kInvalidHandle;
-    return is_capturing(stream) ? submit(stream, {kFreeNode, {}}) : release(address);
+    if (find_stream(stream)->capture) return submit(stream, {.type = kFreeNode, .memory = nullptr});
+    if (!live->contains(address)) return address ? release(address, note_site()) : kInvalidValue;
+    return submit(stream, {.type = kFreeNode, .memory = address});
   });
 }
 

@@ -7,6 +7,8 @@
 constexpr u32 kLastingVariable = 1 << 16;
 
 Error allocate(void** result, u64 size, MemoryKind, u32 flags = 0);
+// `site` is of the call that frees it.
+Error release(const void* address, i64 site);
 // MemoryKind::None for the host's own memory, and for what is no longer allocated.
 MemoryKind kind_at(const void* address);
 void free_everything();

@@ -11,11 +11,12 @@ typedef enum {
   KM_SURVEY,    /* a km_bundle, in a process that ends with no launch. An empty answer */
   KM_SYMBOL,    /* a km_subject for the module, and a name. A km_segment, or nothing */
   KM_KERNEL,    /* the same. A km_function and each km_parameter, or nothing */
-  KM_LAUNCHING, /* a km_subject for the kernel */
+  KM_LAUNCHING, /* a km_running */
   KM_LAUNCHED,  /* the same, and with KM_PROFILE the km_wave_limits and each km_step */
-  KM_REPORT,    /* a km_told and three calls: this, the allocation's and the free's. An empty answer */
-  KM_ACCEPTS,   /* the same. A km_subject: 1 if a known fault accepts the report, which is sent again later */
-  KM_REFUSED,   /* the same, for a launch that HIP refuses. A km_subject for the refusal */
+  KM_REPORT,  /* a km_told and four calls: this, the allocation's, the free's and the other's. An empty answer
+               */
+  KM_ACCEPTS, /* the same. A km_subject: 1 if a known fault accepts the report, which is sent again later */
+  KM_REFUSED, /* the same, for a launch that HIP refuses. A km_subject for the refusal */
   KM_ERROR_READ, /* a km_subject for the refusal, whose error the program has read */
   KM_TIMED,      /* nothing: the program has asked for the time between events */
 } km_topic;
@@ -33,6 +34,10 @@ typedef struct {
 typedef struct {
   int32_t number;
 } km_subject;
+
+typedef struct {
+  int32_t kernel, queue;
+} km_running;
 
 typedef struct {
   uint32_t launch_flags;
@@ -62,6 +67,6 @@ typedef struct {
 
 typedef struct {
   km_report report;
-  int32_t kernel;     /* -1 if none */
+  int32_t kernel, other_kernel; /* -1 if none. The second is of a race between streams */
   bool returns_error; /* of a refusal: the program made the call itself, where `<<<...>>>` drops the result */
 } km_told;

@@ -7,6 +7,7 @@
 
 #include "channel.h"
 #include "memory.h"
+#include "streams.h"
 #include "work.h"
 
 namespace {
@@ -173,6 +174,7 @@ HIP_API void __hipRegisterSurface() {}
 HIP_API void __hipUnregisterFatBinary(Module* module) {
   // If a program skips its tests, it helps to know which targets it has code for.
   static bool surveyed;
+  finish_all_streams();
   const Lock lock;
   if (!modules.has(module)) return;
   if (!surveyed && !has_launched()) Message().put(km_bundle{u64(module->image), ~u64{0}, 0}).ask(KM_SURVEY);
@@ -206,6 +208,7 @@ HIP_API Error hipModuleLoad(Module** module, const char* path) {
 HIP_API Error hipModuleUnload(Module* module) {
   return call(__func__, [&] {
     if (!modules.has(module)) return module ? kNotFound : kInvalidHandle;
+    wait_for_device();
     destroy(module);
     return kSuccess;
   });

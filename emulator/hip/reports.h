@@ -17,15 +17,19 @@ struct Site {
 
 // The current call. Each distinct one is kept once.
 i64 note_site(MemoryKind = MemoryKind::None, u32 flags = 0);
+// The same for the host's instruction that has raised the signal being handled.
+i64 note_fault_site(bool writes, u64 instruction);
+// Reports name this site in place of the current call, until it is KM_NO_TAG again.
+void speak_for(i64 site);
 const Site& site_of(i64 tag);
 
 constexpr i32 kNoKernel = -1;
 
 // Hands over the reports of the device's last call. The program waits until they are printed.
-void send_reports(i32 kernel = kNoKernel);
+void send_reports();
 void send_report(const km_report&, i32 kernel = kNoKernel);
 // The same for a topic that gets a km_subject as its answer.
-km_subject ask_about(km_topic, const km_told&);
+km_subject ask_about(km_topic, const km_told&, i64 other_site = KM_NO_TAG);
 km_report blank_report(const char* kind);
 // A report of the runtime's own.
 [[gnu::format(printf, 2, 3)]] void report_call(const char* kind, const char* format, ...);

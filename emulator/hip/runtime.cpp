@@ -6,6 +6,7 @@
 #include <unistd.h>
 
 #include "channel.h"
+#include "guards.h"
 #include "reports.h"
 
 Runtime runtime;
@@ -13,10 +14,24 @@ Runtime runtime;
 namespace {
 
 pthread_mutex_t mutex = PTHREAD_MUTEX_INITIALIZER;
-thread_local const char* function_name;
+pthread_cond_t sleepers = PTHREAD_COND_INITIALIZER;
+u64 entries;
+thread_local bool is_locked;
+thread_local const char* function_name = "";
 thread_local Error last_error, last_result;
 // The refusals that this call's result and the last error stand for. 0 is none.
 thread_local km_subject this_refusal, unread_refusal;
+
+void lock() {
+  pthread_mutex_lock(&mutex);
+  is_locked = true;
+}
+
+void unlock() {
+  raise_guards();
+  is_locked = false;
+  pthread_mutex_unlock(&mutex);
+}
 
 // Notes the N of a libamdhip64.so.N that a loaded object needs.
 int find_version(dl_phdr_info* object, size_t, void* version) {
@@ -45,11 +60,11 @@ void open_device() {
   runtime.version = 6;
   dl_iterate_phdr(find_version, &runtime.version);
   // A child goes on with a copy of the device.
-  pthread_atfork([] { pthread_mutex_lock(&mutex); }, [] { pthread_mutex_unlock(&mutex); },
-                 [] {
-                   pthread_mutex_unlock(&mutex);
-                   reconnect();
-                 });
+  pthread_atfork(lock, unlock, [] {
+    sleepers = PTHREAD_COND_INITIALIZER;
+    unlock();
+    reconnect();
+  });
 }
 
 struct ErrorWords {
@@ -80,21 +95,40 @@ Error take(Error& kept) {
 
 }  // namespace
 
-Lock::Lock() { pthread_mutex_lock(&mutex); }
-Lock::~Lock() { pthread_mutex_unlock(&mutex); }
+Lock::Lock() { lock(); }
+Lock::~Lock() { unlock(); }
+Unlock::Unlock() { unlock(); }
+Unlock::~Unlock() { lock(); }
+bool holds_lock() { return is_locked; }
+
+void sleep_unlocked(u64 nanoseconds) {
+  constexpr u64 kSecond = 1'000'000'000;
+  timespec until;
+  clock_gettime(CLOCK_REALTIME, &until);
+  nanoseconds += until.tv_nsec;
+  until = {until.tv_sec + i64(nanoseconds / kSecond), i64(nanoseconds % kSecond)};
+  raise_guards();
+  is_locked = false;
+  pthread_cond_timedwait(&sleepers, &mutex, &until);
+  is_locked = true;
+}
+
+void wake_sleepers() { pthread_cond_broadcast(&sleepers); }
+u64 count_of_entries() { return entries; }
 
 Call::Call(const char* function) {
-  pthread_mutex_lock(&mutex);
+  lock();
+  ++entries;
   function_name = function;
   if (!runtime.device) open_device();
 }
 
-Call::~Call() { pthread_mutex_unlock(&mutex); }
+Call::~Call() { unlock(); }
 
 // Up to HIP 6 each call's result replaces the last error. From 7 on, an error stays until it is read.
 Error Call::finish(Error error) {
   last_result = error;
-  if (error || runtime.version < 7) {
+  if ((error && error != kNotReady) || runtime.version < 7) {
     last_error = error;
     unread_refusal = this_refusal;
   }
@@ -105,14 +139,6 @@ Error Call::finish(Error error) {
 void await_reading(km_subject refusal) { this_refusal = refusal; }
 
 const char* current_function() { return function_name; }
-
-void call_unlocked(HostCall host) {
-  const char* const function = function_name;
-  pthread_mutex_unlock(&mutex);
-  host.fn(host.userData);
-  pthread_mutex_lock(&mutex);
-  function_name = function;
-}
 
 void lack(const char* what) {
   fflush(nullptr);

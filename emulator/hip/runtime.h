@@ -1,7 +1,6 @@
 // What every HIP function shares: the one device, its lock, and the last error.
 //
-// Work is done in the call that asks for it, so streams are always idle. The library has no constructors:
-// a program's own may call it first.
+// The library has no constructors: a program's own may call it first.
 #pragma once
 
 #include "abi.h"
@@ -39,17 +38,28 @@ Error give(T* place, T value) {
   return kSuccess;
 }
 
-// The program's own code may call HIP, or wait for a thread that does.
-void call_unlocked(HostCall);
 // Takes the lock and opens nothing, for what the compiler's code calls before main().
 struct Lock {
   Lock();
   ~Lock();
 };
+struct Unlock {
+  Unlock();
+  ~Unlock();
+};
+bool holds_lock();
+// Lets other threads in for so long, or until `wake_sleepers`.
+void sleep_unlocked(u64 nanoseconds);
+void wake_sleepers();
+// How many calls of HIP have begun.
+u64 count_of_entries();
 // The error that this call is about to return stands for that refusal, which the program may yet read.
 void await_reading(km_subject refusal);
 // The HIP function that this thread is in.
 const char* current_function();
+
+// By its name in HIP. Null if there is none.
+void* own_function(const char* name);
 
 // Ends the process: a missing function must never seem to have worked.
 [[noreturn]] void lack(const char* what);

@@ -1,105 +1,90 @@
-// Streams, events, and the capture of a stream's work as a graph.
-#include "streams.h"
-
-#include "channel.h"
-
-struct Event {
-  u32 flags = 0;
-  u64 time = 0;     // 0 until it is recorded
-  u64 capture = 0;  // the id of the capture that recorded it last, if one did
-  std::vector<Node*> tail = {};
-};
+#include "captures.h"
+#include "reports.h"
 
 namespace {
 
 constexpr u64 kLegacyStream = 1, kPerThreadStream = 2;
-constexpr u32 kDisableTiming = 2;
 
 Handles<Stream> streams;
-Handles<Event> events;
-std::vector<std::unique_ptr<Capture>> captures;
-u64 captures_begun;
-Stream null_stream;
-thread_local Stream own_stream;
-thread_local bool null_is_own;  // the program was compiled with a default stream for each thread
-
-Error on_stream(const char* function, Stream* handle, auto body) {
-  return call(function, [&] {
-    Stream* const stream = find_stream(handle);
-    return stream ? body(*stream) : kContextIsDestroyed;
-  });
-}
+u64 streams_made;
+Lasting<Stream> null_stream;
+std::vector<Stream*> busy_streams;
+thread_local Stream* own_stream;
+thread_local bool null_is_own;
 
 Error create_stream(Stream** result, u32 flags, int priority) {
   if (!result || flags > 1) return kInvalidValue;
-  return give(result, streams.add({flags, min(max(priority, -1), 1)}));
+  const u64 number = Origin::kFirstStream + streams_made++ % (Origin::kStreams - Origin::kFirstStream);
+  return give(result, streams.add({flags, min(max(priority, -1), 1), number}));
 }
 
-Error synchronise(Stream& stream) {
-  if (!stream.capture) return runtime.fault;
-  stream.capture->invalidated = true;
-  return kStreamCaptureUnsupported;
+// The last task of each stream that the host may yet have to wait for.
+Tasks last_tasks(bool only_blocking) {
+  Tasks found;
+  std::erase_if(busy_streams, [&](Stream* stream) {
+    const Task& last = *stream->last;
+    stream->is_busy = last.outcome != Outcome::Done || last.ready_at > host_time() ||
+                      !precedes(last.place.clock, host_clock());
+    if (stream->is_busy && (stream->is_blocking() || !only_blocking)) found.push_back(stream->last);
+    return !stream->is_busy;
+  });
+  return found;
 }
 
-void join(Stream& stream, Capture& capture) {
-  stream.capture = &capture;
-  stream.tail.clear();
-  capture.streams.push_back(&stream);
+// What a wait for the stream waits for.
+Tasks work_of(const Stream& stream) {
+  const bool is_alone = !stream.is_null() || !has_streams();
+  return is_alone ? Tasks{stream.last} : last_tasks(true);
 }
-
-// Whether the origin has waited for all that the other streams did.
-bool is_joined(const Capture& capture) {
-  std::unordered_set<const Node*> reached;
-  std::vector<Node*> waiting = capture.origin->tail;
-  while (!waiting.empty()) {
-    Node* const node = waiting.back();
-    waiting.pop_back();
-    if (reached.insert(node).second)
-      waiting.insert(waiting.end(), node->dependencies.begin(), node->dependencies.end());
-  }
-  bool joined = true;
-  for (const Stream* stream : capture.streams)
-    for (Node* node : stream->tail) joined &= reached.contains(node);
-  return joined;
-}
-
-Graph* end_capture(Capture* capture) {
-  Graph* const graph = capture->graph;
-  for (Stream* stream : capture->streams) stream->capture = nullptr;
-  std::erase_if(captures, [&](const auto& other) { return other.get() == capture; });
-  return graph;
-}
-
-int capture_status(const Stream& stream) { return !stream.capture ? 0 : stream.capture->invalidated ? 2 : 1; }
-
-struct Callback {
-  void (*function)(Stream*, Error, void*);
-  Stream* stream;
-  void* data;
-};
 
 }  // namespace
 
+PerThreadDefault::PerThreadDefault() { null_is_own = true; }
+PerThreadDefault::~PerThreadDefault() { null_is_own = false; }
+
+bool has_streams() { return streams_made || !streams.is_empty(); }
+
 Stream* find_stream(Stream* handle) {
-  if (u64(handle) == kPerThreadStream || (!handle && null_is_own)) return &own_stream;
-  if (!handle || u64(handle) == kLegacyStream) return &null_stream;
+  const bool is_null = !handle || u64(handle) == kLegacyStream;
+  if (u64(handle) == kPerThreadStream || (is_null && null_is_own))
+    return own_stream ?: own_stream = streams.add({.number = Origin::kThreadsStream});
+  if (is_null) return &*null_stream;
   return streams.has(handle) ? handle : nullptr;
 }
 
-bool is_capturing(Stream* handle) { return find_stream(handle)->capture; }
-
-Error submit(Stream* handle, Work work) {
-  Stream* const stream = find_stream(handle);
-  if (stream && stream->capture && !stream->capture->invalidated) {
-    Node* const node =
-        add_node(*stream->capture->graph, std::move(work), stream->tail.data(), stream->tail.size());
-    stream->tail = {node};
-    return kSuccess;
-  }
-  return !stream ? kContextIsDestroyed : stream->capture ? kStreamCaptureInvalidated : perform(work);
+TaskRef add_tasks(Work work, Origin origin, Tasks after) {
+  if (work.type == kGraphNode) return add_graph_tasks(*work.graph, origin, after);
+  const bool has_event =
+      (work.type == kRecordEventNode || work.type == kWaitEventNode) && is_event(work.event);
+  if (has_event && work.type == kWaitEventNode) after.push_back(work.event->record);
+  const TaskRef task = add_task(std::move(work), origin, after);
+  if (has_event && task->work.type == kRecordEventNode) task->work.event->record = task;
+  return task;
 }
 
-// Streams
+Error submit(Stream* handle, Work work, bool waits) {
+  Stream* const stream = find_stream(handle);
+  if (!stream) return kContextIsDestroyed;
+  work.site = note_site();
+  if (stream->capture) return add_to_capture(*stream, std::move(work));
+  Tasks after = work_of(*stream);
+  if (stream->is_blocking() && !stream->is_null()) after.push_back(null_stream->last);
+  const Error earlier_fault = runtime.fault;
+  const TaskRef task = stream->last =
+      add_tasks(std::move(work), {.stream = stream->number}, std::move(after));
+  if (!std::exchange(stream->is_busy, true)) busy_streams.push_back(stream);
+  run_tasks();
+  if (waits) wait_for({task});
+  // As on a GPU, a kernel's fault shows in the calls that follow.
+  if (task->work.type == kCallback) return kSuccess;
+  return waits || task->error != runtime.fault ? task->error : earlier_fault;
+}
+
+void wait_for_device() { wait_for(last_tasks(false)); }
+
+void finish_all_streams() {
+  if (!holds_lock() && runtime.device) call("exit", [] { return wait_for_device(), kSuccess; });
+}
 
 HIP_API Error hipStreamCreate(Stream** result) {
   return call(__func__, [&] { return create_stream(result, 0, 0); });
@@ -113,17 +98,40 @@ HIP_API Error hipStreamCreateWithPriority(Stream** result, u32 flags, int priori
   return call(__func__, [&] { return create_stream(result, flags, priority); });
 }
 
+// ROCm waits for the stream's work here.
 HIP_API Error hipStreamDestroy(Stream* handle) {
   return on_stream(__func__, handle, [&](Stream& stream) {
     if (!streams.has(handle)) return kInvalidHandle;
-    if (stream.capture && stream.capture->origin == handle) destroy_graph(end_capture(stream.capture));
-    if (stream.capture) std::erase(stream.capture->streams, handle);
+    leave_capture(stream);
+    wait_for({stream.last});
+    std::erase(busy_streams, handle);
     streams.destroy(handle);
     return kSuccess;
   });
 }
 
-HIP_API Error hipStreamSynchronize(Stream* handle) { return on_stream(__func__, handle, synchronise); }
+HIP_API Error hipStreamSynchronize(Stream* handle) {
+  return on_stream(__func__, handle, [](Stream& stream) {
+    if (const Error error = refuse_wait_for(stream)) return error;
+    wait_for(work_of(stream));
+    return runtime.fault;
+  });
+}
+
+HIP_API Error hipStreamQuery(Stream* handle) {
+  return on_stream(__func__, handle, [](Stream& stream) {
+    if (const Error error = refuse_wait_for(stream)) return error;
+    return are_ready(work_of(stream)) ? runtime.fault : kNotReady;
+  });
+}
+
+HIP_API Error hipDeviceSynchronize() {
+  return call(__func__, [] {
+    if (const Error error = refuse_in_any_capture(kStreamCaptureUnsupported)) return error;
+    wait_for_device();
+    return runtime.fault;
+  });
+}
 
 HIP_API Error hipStreamGetFlags(Stream* handle, u32* result) {
   return on_stream(__func__, handle, [&](Stream& stream) { return give(result, stream.flags); });
@@ -163,176 +171,6 @@ HIP_API Error hipStreamAddCallback(Stream* handle, void (*function)(Stream*, Err
   return on_stream(__func__, handle, [&](Stream& stream) {
     if (!function || flags) return kInvalidValue;
     if (stream.capture) return kStreamCaptureUnsupported;
-    Callback callback = {function, handle, data};
-    const auto run = [](void* given) {
-      const auto [function, stream, data] = *static_cast<Callback*>(given);
-      function(stream, runtime.fault, data);
-    };
-    call_unlocked({run, &callback});
-    return kSuccess;
-  });
-}
-
-// Events
-
-bool is_event(const Event* event) { return events.has(event); }
-
-// No two have one time, since programs divide by the difference.
-void stamp_event(Event* event) {
-  if (is_event(event)) event->time = runtime.nanoseconds += 1000;
-}
-
-Error record_event(Event* event, Stream* handle) {
-  if (!is_event(event)) return kInvalidHandle;
-  Stream* const stream = find_stream(handle);
-  if (!stream) return kContextIsDestroyed;
-  event->capture = stream->capture ? stream->capture->id : 0;
-  if (!stream->capture) return perform({.type = kRecordEventNode, .event = event});
-  event->tail = stream->tail;
-  return kSuccess;
-}
-
-HIP_API Error hipEventCreateWithFlags(Event** result, u32 flags) {
-  constexpr u32 kInterprocess = 4, kReleases = 0xe000'0000, kKnown = 7 | kReleases;
-  return call(__func__, [&] {
-    const bool illegal = flags & ~kKnown || __builtin_popcount(flags & kReleases) > 1 ||
-                         (flags & kInterprocess && !(flags & kDisableTiming));
-    return !result || illegal ? kInvalidValue : give(result, events.add({flags}));
-  });
-}
-
-HIP_API Error hipEventCreate(Event** result) { return hipEventCreateWithFlags(result, 0); }
-
-HIP_API Error hipEventDestroy(Event* event) {
-  return call(__func__, [&] {
-    if (!is_event(event)) return event ? kContextIsDestroyed : kInvalidHandle;
-    events.destroy(event);
-    return kSuccess;
-  });
-}
-
-HIP_API Error hipEventRecord(Event* event, Stream* stream) {
-  return call(__func__, [&] { return record_event(event, stream); });
-}
-
-HIP_API Error hipEventRecordWithFlags(Event* event, Stream* stream, u32 flags) {
-  constexpr u32 kExternal = 1;
-  return call(__func__, [&] {
-    if (flags > kExternal) return kInvalidValue;
-    if (!flags || !is_event(event)) return record_event(event, stream);
-    return submit(stream, {.type = kRecordEventNode, .event = event});
-  });
-}
-
-HIP_API Error hipEventSynchronize(Event* event) {
-  return call(__func__, [&] { return is_event(event) ? runtime.fault : kInvalidHandle; });
-}
-
-HIP_API Error hipEventElapsedTime(f32* milliseconds, Event* start, Event* stop) {
-  return call(__func__, [&] {
-    if (!milliseconds) return kInvalidValue;
-    if (runtime.fault) return runtime.fault;
-    for (const Event* event : (Event*[]){start, stop})
-      if (!is_event(event) || !event->time || event->flags & kDisableTiming) return kInvalidHandle;
-    static bool told;
-    if (!told) Message().tell(KM_TIMED);
-    told = true;
-    *milliseconds = i64(stop->time - start->time) / 1e6;
-    return kSuccess;
-  });
-}
-
-// Waiting for an event of a capture draws the stream into that capture.
-HIP_API Error hipStreamWaitEvent(Stream* handle, Event* event, u32 flags) {
-  return call(__func__, [&] {
-    Stream* const stream = find_stream(handle);
-    if (!stream || !is_event(event)) return kInvalidHandle;
-    for (const auto& capture : captures) {
-      if (capture->id != event->capture) continue;
-      if (stream == &null_stream) return kInvalidHandle;
-      if (stream->capture && stream->capture != capture.get()) return kStreamCaptureMerge;
-      if (!stream->capture) join(*stream, *capture);
-      for (Node* node : event->tail) {
-        std::erase(stream->tail, node);
-        stream->tail.push_back(node);
-      }
-      return kSuccess;
-    }
-    return flags ? kInvalidValue : runtime.fault;
-  });
-}
-
-// Captures
-
-HIP_API Error hipStreamBeginCapture(Stream* handle, u32 mode) {
-  return on_stream(__func__, handle, [&](Stream& stream) {
-    if (&stream == &null_stream) return kStreamCaptureUnsupported;
-    if (mode > 2) return kInvalidValue;
-    if (stream.capture) return kIllegalState;
-    join(stream, *captures.emplace_back(new Capture{new_graph(), &stream, ++captures_begun}));
-    return kSuccess;
-  });
-}
-
-HIP_API Error hipStreamBeginCapture_spt(Stream* handle, u32 mode) {
-  null_is_own = true;
-  return hipStreamBeginCapture(handle, mode);
-}
-
-HIP_API Error hipStreamEndCapture(Stream* handle, Graph** result) {
-  return on_stream(__func__, handle, [&](Stream& stream) {
-    if (!result) return kInvalidValue;
-    Capture* const capture = stream.capture;
-    if (!capture) return kIllegalState;
-    if (capture->origin != &stream) return kStreamCaptureUnmatched;
-    const Error error = capture->invalidated  ? kStreamCaptureInvalidated
-                        : is_joined(*capture) ? kSuccess
-                                              : kStreamCaptureUnjoined;
-    Graph* const graph = end_capture(capture);
-    if (error) destroy_graph(graph);
-    *result = error ? nullptr : graph;
-    return error;
-  });
-}
-
-HIP_API Error hipStreamIsCapturing(Stream* handle, int* result) {
-  return on_stream(__func__, handle, [&](Stream& stream) { return give(result, capture_status(stream)); });
-}
-
-HIP_API Error hipStreamGetCaptureInfo_v2(Stream* handle, int* status, u64* id, Graph** graph, Node*** tail,
-                                         u64* tail_size) {
-  return on_stream(__func__, handle, [&](Stream& stream) {
-    if (stream.capture) {
-      if (id) *id = stream.capture->id;
-      if (graph) *graph = stream.capture->graph;
-      if (tail) *tail = stream.tail.data();
-      if (tail_size) *tail_size = stream.tail.size();
-    }
-    return give(status, capture_status(stream));
-  });
-}
-
-HIP_API Error hipStreamGetCaptureInfo(Stream* handle, int* status, u64* id) {
-  return hipStreamGetCaptureInfo_v2(handle, status, id, nullptr, nullptr, nullptr);
-}
-
-HIP_API Error hipStreamUpdateCaptureDependencies(Stream* handle, Node** nodes, u64 count, u32 replaces) {
-  return on_stream(__func__, handle, [&](Stream& stream) {
-    if (!stream.capture) return kIllegalState;
-    if (replaces > 1 || !are_nodes_of(*stream.capture->graph, nodes, count)) return kInvalidValue;
-    if (replaces) stream.tail.clear();
-    for (u64 i = 0; i < count; ++i) stream.tail.push_back(nodes[i]);
-    return kSuccess;
-  });
-}
-
-// The mode says which calls HIP refuses during a capture. This runtime refuses only a wait for the stream.
-HIP_API Error hipThreadExchangeStreamCaptureMode(u32* mode) {
-  static thread_local u32 current;
-  return call(__func__, [&] {
-    if (!mode || *mode > 2) return kInvalidValue;
-    const u32 earlier = current;
-    current = *mode;
-    return give(mode, earlier);
+    return submit(handle, {.type = kCallback, .callback = {function, handle, data}});
   });
 }

@@ -1,7 +1,8 @@
-// One piece of work for a stream: what is done at once, or kept as a node of a graph.
+// One piece of work for a stream: what becomes a task, or is kept as a node of a graph.
 #pragma once
 
 #include "modules.h"
+#include "reports.h"
 
 struct Event;
 struct Graph;
@@ -11,6 +12,19 @@ struct KernelLaunch {
   const void* function;  // as the program named it
   u64 threads[3], block[3], dynamic_lds;
   bool cooperative;
+  i32 number = kNoKernel;  // the server's
+};
+
+struct StreamCallback {
+  void (*function)(Stream*, Error, void*);
+  Stream* stream;
+  void* data;
+};
+
+struct ValueWait {
+  const void* address;
+  u64 value, mask;
+  u32 condition, size;
 };
 
 struct DestroyGraph {
@@ -26,34 +40,45 @@ struct Work {
     Fill fill;
     HostCall host;
     Event* event;
+    StreamCallback callback;
+    ValueWait wait;
+    void* memory;  // that is allocated or freed; null in a graph
   };
-  std::vector<u8> arguments = {};  // of a kernel
+  std::vector<u8> arguments = {};  // of a kernel, or the bytes of a staged copy
   OwnedGraph graph = nullptr;
+  i64 site = 0;     // of the call that made it
+  u64 capture = 0;  // that it comes from
+  bool is_atomic = false;
 
   Work clone() const;
 };
 
-// Does the work, or adds it to the graph that the stream is capturing.
-Error submit(Stream*, Work);
-Error perform(const Work&);
+// Where a kernel runs, from its start to its end.
+struct Queue {
+  km_device* device;
+  i32 number;
+  bool is_busy;
+};
 
 // Each `check` gives the error that HIP gives before it queues anything.
 Error check_launch(Work&, void** parameters, void** extra);
 // Tells of a launch that gets this error, if it is one, and returns it.
 Error note_refusal(Error);
-Error run_kernel(const Work&);
+// Each returns the device's last status. The kernel keeps its queue while that is one of a pause.
+km_status start_kernel(const Work&, Queue*&);
+km_status resume_kernel(const Work&, Queue&, u64 nanoseconds, bool gives_up);
 Work launch_of(const void* function, Dim3 grid, Dim3 block, u64 dynamic_lds);
 bool has_launched();
 
 Work copy_of(void* to, const void* from, u64 size, CopyKind);
 Error check_copy(const Copy&);
-Error run_copy(const Copy&);
+// Reads the source of a copy of one row now, as HIP does if that is not pinned.
+void stage_source(Work&);
+Error run_copy(const Work&);
 // Finds the `size` bytes at `offset` in a variable.
 Error check_symbol(const void* symbol, u64 size, u64 offset, u8*& address);
 
 Error check_fill(const Fill&);
 Error run_fill(const Fill&);
 
-Error record_event(Event*, Stream*);
-bool is_event(const Event*);
-void stamp_event(Event*);
+bool is_met(const ValueWait&);

@@ -9,7 +9,18 @@ const km_report* km_report_at(const km_device* device, uint32_t index) {
 
 km_device* km_open(const km_card* card) {
   const InstructionSet* const set = find_instruction_set(card->instruction_set);
-  return set ? new km_device({*set, *card}) : nullptr;
+  if (!set) return nullptr;
+  auto commons = std::make_unique<Commons>();
+  km_device* const device = new km_device({*set, *card}, *commons);
+  device->owned_commons = std::move(commons);
+  return device;
+}
+
+km_device* km_open_queue(km_device* device) try {
+  Commons& commons = device->commons;
+  return commons.further_queues.emplace_back(new km_device(device->architecture, commons)).get();
+} catch (const std::bad_alloc&) {
+  return nullptr;
 }
 
 void km_close(km_device* device) { delete device; }
@@ -47,7 +58,16 @@ km_status km_run(km_device* device, const km_kernel* kernel, const km_launch* la
   return with_reports(*device, [&] { return run_launch(*device, *kernel, *launch); });
 }
 
-uint64_t km_clock(const km_device* device) { return device->clock; }
+km_status km_resume(km_device* device, uint64_t nanoseconds, bool gives_up) {
+  std::vector<km_report> so_far = std::move(device->reports);
+  return with_reports(*device, [&] {
+    device->reports = std::move(so_far);
+    return resume_launch(*device, nanoseconds, gives_up);
+  });
+}
+
+uint64_t km_clock(const km_device* device) { return device->board.clock; }
+uint64_t km_slept(const km_device* device) { return device->board.slept; }
 
 const km_profile* km_take_profile(km_device* device) { return &device->profile->take(); }
 

@@ -34,22 +34,26 @@ u8* about_to_fill(Stretch to) {
 
 km_status write_with(km_device& device, u64 address, u64 size, auto fill) {
   return with_bytes(device, address, size, "destination", [&](Stretch to) {
-    notify(device.observers, &Observer::host_wrote, to);
+    notify(device.board.observers, &Observer::host_wrote, to);
     fill(about_to_fill(to));
     return KM_OK;
   });
 }
 
-}  // namespace
-
-uint64_t km_allocate(km_device* device, uint64_t size, int64_t tag) {
-  const Buffer* const buffer = device->memory.allocate(size, tag, KM_READ_WRITE);
+uint64_t allocate(km_device& device, u64 size, i64 tag, km_access access, bool initialised) {
+  const Buffer* const buffer = device.memory.allocate(size, tag, access, initialised);
+  if (buffer && !initialised) device.commons.initialised.expect_host_writes(*buffer);
   return buffer ? buffer->address : 0;
 }
 
-uint64_t km_allocate_shared(km_device* device, uint64_t size, int64_t tag) {
-  const Buffer* const buffer = device->memory.allocate(size, tag, KM_SHARED);
-  return buffer ? buffer->address : 0;
+}  // namespace
+
+uint64_t km_allocate(km_device* device, uint64_t size, int64_t tag) {
+  return allocate(*device, size, tag, KM_READ_WRITE, false);
+}
+
+uint64_t km_allocate_shared(km_device* device, uint64_t size, int64_t tag, bool initialised) {
+  return allocate(*device, size, tag, KM_SHARED, initialised);
 }
 
 km_status km_map(km_device* device, const km_region* given) {
@@ -88,7 +92,7 @@ bool km_find(const km_device* device, uint64_t address, km_span* span) {
 
 bool km_owns(const km_device* device, uint64_t address) {
   return device->memory.is_in_arena(address) ||
-         address - kFirstModule < device->modules.size() * kModuleSpacing;
+         address - kFirstModule < device->board.modules.size() * kModuleSpacing;
 }
 
 km_status km_write(km_device* device, uint64_t to, const void* from, uint64_t size) {
@@ -105,7 +109,7 @@ km_status km_fill(km_device* device, uint64_t to, const void* pattern, uint32_t 
 
 km_status km_read(km_device* device, void* to, uint64_t address, uint64_t size) {
   return with_bytes(*device, address, size, "source", [&](Stretch from) {
-    notify(device->observers, &Observer::host_read, from);
+    notify(device->board.observers, &Observer::host_read, from);
     memmove(to, from.buffer.data + from.at, size);
     return KM_OK;
   });
@@ -114,15 +118,15 @@ km_status km_read(km_device* device, void* to, uint64_t address, uint64_t size) 
 km_status km_copy(km_device* device, uint64_t destination, uint64_t source, uint64_t size) {
   return with_bytes(*device, source, size, "source", [&](Stretch from) {
     return with_bytes(*device, destination, size, "destination", [&](Stretch to) {
-      notify(device->observers, &Observer::copied, to, from);
+      notify(device->board.observers, &Observer::copied, to, from);
       memmove(about_to_fill(to), from.buffer.data + from.at, size);
       return KM_OK;
     });
   });
 }
 
-uint64_t km_count_uninitialised(const km_device* device, uint64_t address, uint64_t size) {
+uint64_t km_count_uninitialised(km_device* device, uint64_t address, uint64_t size) {
   const Buffer* const buffer = device->memory.find(address);
   if (!buffer || !buffer->holds(address, size)) return 0;
-  return device->initialised->count_uninitialised({*buffer, address - buffer->address, size});
+  return device->commons.initialised.count_uninitialised({*buffer, address - buffer->address, size});
 }

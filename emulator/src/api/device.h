@@ -1,13 +1,25 @@
-// A machine, and the observers that watch it.
+// A queue of a machine, and the observers that watch it.
 #pragma once
 
 #include "observe/profile.h"
+#include "observe/stream_races.h"
 #include "observe/undefined_memory.h"
 
-struct km_device : Device {
-  explicit km_device(const Architecture&);
+// What all queues have in common.
+struct Commons {
+  Commons();
 
-  UndefinedGlobal* initialised;
+  UndefinedGlobal initialised;
+  StreamRaces streams;
+  Board board;
+  std::vector<std::unique_ptr<km_device>> further_queues;
+};
+
+struct km_device : Device {
+  km_device(const Architecture&, Commons&);
+
+  Commons& commons;
+  std::unique_ptr<Commons> owned_commons;  // of the first queue
   Profile* profile;
 
  private:

@@ -56,6 +56,9 @@ typedef enum {
   KM_BAD_CONFIGURATION,
   KM_OVER_LAUNCH_BOUNDS,
   KM_TOO_LARGE_TO_COOPERATE,
+  /* A launch that has paused. */
+  KM_WAITING, /* it seems to wait, but may yet end by itself */
+  KM_STUCK,   /* it is certain not to end unless memory changes */
 } km_status;
 
 /* The reports of the last call that returned a km_status. Null past the last. */
@@ -78,11 +81,14 @@ typedef struct {
 /* Null if its instruction set is unknown. */
 km_device* km_open(const km_card*);
 void km_close(km_device*);
+/* Another queue for launches, with the same memory and modules. It is closed with the first. Null if the host
+ * has no memory. */
+km_device* km_open_queue(km_device*);
 
 /* Memory */
 
 /* Every byte of KM_WRITE memory must be written, and is uninitialised until then. The host writes
- * KM_SHARED memory without telling the device, so it always counts as initialised. */
+ * KM_SHARED memory as its own. */
 typedef enum { KM_READ, KM_WRITE, KM_READ_WRITE, KM_SHARED } km_access;
 
 /* The caller's memory, at an address of the caller's choice. */
@@ -105,7 +111,7 @@ typedef struct {
 
 /* Uninitialised memory, whose address is also valid on the host. 0 if the host has none. */
 uint64_t km_allocate(km_device*, uint64_t size, int64_t tag);
-uint64_t km_allocate_shared(km_device*, uint64_t size, int64_t tag);
+uint64_t km_allocate_shared(km_device*, uint64_t size, int64_t tag, bool initialised);
 km_status km_map(km_device*, const km_region*);
 /* Ends what km_allocate or km_map began. */
 km_status km_free(km_device*, uint64_t address, int64_t tag);
@@ -121,7 +127,7 @@ km_status km_copy(km_device*, uint64_t to, uint64_t from, uint64_t size);
 /* Repeats a pattern of `width` bytes. */
 km_status km_fill(km_device*, uint64_t to, const void* pattern, uint32_t width, uint64_t size);
 /* How many of these bytes nothing has initialised. They must lie in one live allocation. */
-uint64_t km_count_uninitialised(const km_device*, uint64_t address, uint64_t size);
+uint64_t km_count_uninitialised(km_device*, uint64_t address, uint64_t size);
 
 /* Code */
 
@@ -190,6 +196,7 @@ enum {
   KM_FEW_RESIDENT = 32, /* only 8 workgroups are resident at once, unless the launch is cooperative */
   KM_MORE_FOLLOW = 64,  /* a later launch may write the rest of the KM_WRITE memory */
   KM_SPARE_READS = 128, /* waves may load what they will not use, so a race in a workgroup needs a use */
+  KM_MAY_PAUSE = 256,   /* it may be waiting for the host, or for another queue */
 };
 
 typedef struct {
@@ -213,8 +220,49 @@ km_status km_check_launch(km_device*, const km_kernel*, const km_launch*);
 /* A launch goes on after a sanitizer's report, and reports each cause once.
  * What the kernel prints goes to the process's standard output and error. */
 km_status km_run(km_device*, const km_kernel*, const km_launch*);
-/* How many instructions of whole waves the device has run. */
+/* Goes on with a launch that has paused, after so much time. With `gives_up`, it ends as an endless loop. */
+km_status km_resume(km_device*, uint64_t nanoseconds, bool gives_up);
+/* How many instructions of whole waves the device has run, plus the time that it has slept or paused for. */
 uint64_t km_clock(const km_device*);
+/* How much of that kernels have spent in loops on the clock, which cost next to nothing. */
+uint64_t km_slept(const km_device*);
+
+/* Streams */
+
+typedef struct {
+  uint64_t address;
+  int64_t offset, other_offset; /* of the two instructions; -1 for what is no launch */
+  int64_t other_tag;
+  const char *now, *then; /* verbs, such as "reads" and "wrote" */
+  bool is_escape;         /* they are in order, but the other ran at once during this one's capture */
+} km_race;
+
+/* A piece of work in a stream, or the host's accesses. A timeline is a chain of pieces that each follow the
+ * last. */
+typedef struct {
+  /* By timeline, the latest time that precedes this piece, and that precedes all to come. A signal that the
+   * piece reads advances the first. */
+  uint64_t* clock;
+  const uint64_t* host_clock;
+  uint32_t timelines, timeline;
+  int64_t tag;
+  uint64_t capture, open_capture; /* that it comes from, and that was open as it was asked for; 0 if none */
+  bool is_atomic;                 /* of a copy or a fill */
+  bool has_streams;               /* the program has more than the null stream */
+  void (*raced)(const km_race*);
+  /* For KM_SHARED memory. The first gets the start of the allocation. */
+  void (*will_touch)(uint64_t address);
+  void (*has_touched)(uint64_t address, uint64_t size, bool writes);
+} km_work;
+
+/* What all queues do from now on is part of this work. If it is null, nothing is checked. */
+void km_set_work(km_device*, const km_work*);
+/* The work makes this allocation, or frees it. */
+km_status km_note_lifetime(km_device*, uint64_t address, bool ends);
+/* The host is about to touch these bytes. Returns whether that is a race. */
+bool km_check_host(km_device*, uint64_t address, uint64_t size, bool writes);
+/* How many of them, from the first on, it can touch without meeting any work. */
+uint64_t km_free_for_host(km_device*, uint64_t address, uint64_t size, bool writes);
 
 /* Profiles */
 

@@ -33,7 +33,7 @@ struct MessagePart {
 };
 
 const Buffer& own_memory(Launch& launch, const Buffer*& kept, u64 size) {
-  if (!kept) kept = launch.device.memory.allocate(size, KM_RUNTIME, KM_SHARED);
+  if (!kept) kept = launch.device.memory.allocate(size, KM_RUNTIME, KM_SHARED, true);
   if (!kept) throw std::bad_alloc();
   return *kept;
 }
@@ -56,7 +56,7 @@ void reset(CallBuffer& calls) {
 
 // Returns how many characters it wrote. The first word says which stream they go to.
 u64 print_message(Launch& launch, const std::vector<u64>& words) {
-  HostCalls& calls = launch.device.host_calls;
+  HostCalls& calls = launch.device.board.host_calls;
   if (words.empty()) return 0;
   std::vector<char> text;
   format_message(text, words.data() + 1, words.size() - 1);
@@ -73,7 +73,7 @@ u64 print_message(Launch& launch, const std::vector<u64>& words) {
 }
 
 void serve_printf(Launch& launch, int lane, u64* payload) {
-  HostCalls& calls = launch.device.host_calls;
+  HostCalls& calls = launch.device.board.host_calls;
   auto part = from_bits<MessagePart>(payload[0]);
   if (part.begins) {
     part.begins = false;
@@ -108,7 +108,7 @@ void serve_memory(Launch& launch, int lane, u64* payload) {
     memset(launch.recent, 0, sizeof launch.recent);
   } else {
     const Buffer* const buffer =
-        memory.allocate(payload[1], KM_HEAP, KM_READ_WRITE, payload[1] == kSlab ? kSlab : 4096);
+        memory.allocate(payload[1], KM_HEAP, KM_READ_WRITE, false, payload[1] == kSlab ? kSlab : 4096);
     payload[0] = buffer ? buffer->address : 0;
   }
 }
@@ -116,13 +116,13 @@ void serve_memory(Launch& launch, int lane, u64* payload) {
 }  // namespace
 
 u64 host_call_buffer(Launch& launch) {
-  const Buffer*& kept = launch.device.host_calls.buffer;
+  const Buffer*& kept = launch.device.board.host_calls.buffer;
   if (!kept) reset(*reinterpret_cast<CallBuffer*>(own_memory(launch, kept, sizeof(CallBuffer)).data));
   return kept->address;
 }
 
 u64 device_heap(Launch& launch) {
-  return own_memory(launch, launch.device.host_calls.heap, 128 << 10).address;
+  return own_memory(launch, launch.device.board.host_calls.heap, 128 << 10).address;
 }
 
 u64 grid_sync_info(Launch& launch) {
@@ -133,7 +133,7 @@ u64 grid_sync_info(Launch& launch) {
     u32 barrier[2], workgroups;
   };
   const u64* const threads = launch.request.threads;
-  const Buffer& buffer = own_memory(launch, launch.device.host_calls.grid_sync, sizeof(Info));
+  const Buffer& buffer = own_memory(launch, launch.device.board.host_calls.grid_sync, sizeof(Info));
   poke(buffer.data, Info{0,
                          0,
                          1,
@@ -147,13 +147,13 @@ u64 grid_sync_info(Launch& launch) {
 // Of the queue, kernels read only where the apertures lie.
 u64 queue_address(Launch& launch) {
   constexpr int kSize = 256, kApertures = 64;
-  const Buffer& queue = own_memory(launch, launch.device.host_calls.queue, kSize);
+  const Buffer& queue = own_memory(launch, launch.device.board.host_calls.queue, kSize);
   poke(queue.data + kApertures, kLdsAperture >> 32 | kScratchAperture);
   return queue.address;
 }
 
 void serve_host_calls(Launch& launch) {
-  const Buffer* const buffer = launch.device.host_calls.buffer;
+  const Buffer* const buffer = launch.device.board.host_calls.buffer;
   if (!buffer) return;
   CallBuffer& calls = *reinterpret_cast<CallBuffer*>(buffer->data);
   launch.note_change();

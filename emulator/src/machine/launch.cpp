@@ -4,6 +4,7 @@
 #include <fenv.h>
 
 #include "machine/progress.h"
+#include "machine/scheduler.h"
 
 namespace {
 
@@ -124,7 +125,7 @@ Packet packet_for(const Launch& launch) {
                    launch.scratch_size,
                    launch.lds_size,
                    launch.module.address + launch.described.descriptor,
-                   kArgumentsAddress,
+                   launch.arguments_address(),
                    0,
                    0};
   for (int axis = 0; axis < 3; ++axis) {
@@ -141,20 +142,18 @@ void attach_observers(Launch& launch) {
   notify(launch.listeners(kLaunchEvents), &Observer::start_launch, launch);
 }
 
-void run_grid(Launch& launch, Packet& packet) {
+void start_grid(Launch& launch, Packet& packet, Scheduler& scheduler) {
   write_arguments(launch);
   std::vector<u8>& arguments = launch.device.arguments;
-  map_for_launch(launch, plain_region(kArgumentsAddress, arguments.size(), arguments.data(), KM_ARGUMENTS,
-                                      KM_READ, true));
-  map_for_launch(launch, plain_region(kPacketAddress, sizeof packet, reinterpret_cast<u8*>(&packet),
+  map_for_launch(launch, plain_region(launch.arguments_address(), arguments.size(), arguments.data(),
+                                      KM_ARGUMENTS, KM_READ, true));
+  map_for_launch(launch, plain_region(launch.packet_address(), sizeof packet, reinterpret_cast<u8*>(&packet),
                                       KM_RUNTIME, KM_READ, true));
   for (u32 i = 0; i < launch.request.region_count; ++i) map_for_launch(launch, launch.request.regions[i]);
   set_user_registers(launch);
   attach_observers(launch);
   constexpr u64 kFew = 8;
-  schedule(launch, launch.has(KM_FEW_RESIDENT) && !launch.has(KM_COOPERATIVE) ? kFew : capacity(launch));
-  launch.running = nullptr;
-  notify(launch.listeners(kLaunchEvents), &Observer::finish_launch, launch);
+  scheduler.capacity = launch.has(KM_FEW_RESIDENT) && !launch.has(KM_COOPERATIVE) ? kFew : capacity(launch);
 }
 
 // Another library in this process may have turned on flush-to-zero.
@@ -172,26 +171,60 @@ class DefaultFloats {
 
 enum class Ending : u8 { Finished, Stopped, OutOfMemory };
 
-Ending run_to_end(Launch& launch, Packet& packet) try {
-  const DefaultFloats floats;
-  run_grid(launch, packet);
-  return Ending::Finished;
-} catch (const LaunchStopped&) {
-  return Ending::Stopped;
-} catch (const std::bad_alloc&) {
-  return Ending::OutOfMemory;
-}
-
-void clean_up(Launch& launch, Ending ending) {
+km_status end_launch(Launch& launch, Ending ending) {
   Device& device = launch.device;
-  notify(launch.listeners(kLaunchEvents), &Observer::clean_up, launch);
+  const auto flight = std::move(device.flight);
+  device.board.clock += launch.instructions;
+  const ObserverList observers = launch.listeners(kLaunchEvents);
   for (ObserverList& listeners : device.listeners) listeners.clear();
-  end_host_calls(device.host_calls, ending == Ending::Finished);
+  notify(observers, &Observer::clean_up, launch);
+  end_host_calls(device.board.host_calls, ending == Ending::Finished);
   for (const Buffer* buffer : launch.mapped) device.memory.free(*buffer);
   if (device.workgroups.size() > 1) device.workgroups.resize(1);
+  prefer_races(launch);
+  if (ending == Ending::OutOfMemory)
+    report_call(device, "host-memory", KM_NO_ADDRESS, "the host has no memory for this launch%s",
+                host_limit().text);
+  return ending != Ending::Finished ? KM_STOPPED : device.reports.empty() ? KM_OK : KM_REPORTED;
+}
+
+// Runs `first`, and then the launch until it ends or pauses.
+km_status go_on(Scheduler& scheduler, u64 instructions, auto first) {
+  Launch& launch = scheduler.launch;
+  Ending ending = Ending::Finished;
+  try {
+    const DefaultFloats floats;
+    if (launch.has(KM_MAY_PAUSE)) launch.pause_at = launch.instructions + instructions;
+    first();
+    if (const km_status status = scheduler.run()) {
+      notify(launch.listeners(kLaunchEvents), &Observer::pause_launch, launch);
+      return status;
+    }
+    launch.running = nullptr;
+    notify(launch.listeners(kLaunchEvents), &Observer::finish_launch, launch);
+  } catch (const LaunchStopped&) {
+    ending = Ending::Stopped;
+  } catch (const std::bad_alloc&) {
+    ending = Ending::OutOfMemory;
+  }
+  return end_launch(launch, ending);
 }
 
 }  // namespace
+
+// All that a launch needs until it ends.
+struct Flight {
+  Flight(Device& device, const km_kernel& kernel, const km_launch& request)
+      : kernel(kernel), request(request), launch(device, this->kernel, this->request) {}
+
+  const km_kernel kernel;
+  const km_launch request;
+  Launch launch;
+  Scheduler scheduler{launch};
+  Packet packet;
+};
+
+void EndFlight::operator()(Flight* flight) const { delete flight; }
 
 void map_for_launch(Launch& launch, km_region region) {
   Memory& memory = launch.device.memory;
@@ -207,21 +240,29 @@ void map_for_launch(Launch& launch, km_region region) {
 }
 
 km_status run_launch(Device& device, const km_kernel& kernel, const km_launch& request) {
-  Launch launch(device, kernel, request);
+  constexpr u64 kFirstSlice = 1 << 24;
+  std::unique_ptr<Flight, EndFlight> made(new Flight(device, kernel, request));
+  Flight& flight = *made;
+  Launch& launch = flight.launch;
   if (const km_status refusal = check_shape(launch)) return refusal;
   launch.lds_size = launch.kernel.lds_size + request.dynamic_lds;
   launch.scratch_size = launch.kernel.scratch_size + (launch.kernel.dynamic_stack ? kDynamicStack : 0);
   const f64 now = seconds_now();
   launch.deadline = now + request.time_limit;
   launch.next_question = now + kSecondsBetweenQuestions;
-  Packet packet = packet_for(launch);
+  flight.packet = packet_for(launch);
+  device.flight = std::move(made);
+  return go_on(flight.scheduler, kFirstSlice, [&] { start_grid(launch, flight.packet, flight.scheduler); });
+}
 
-  const Ending ending = run_to_end(launch, packet);
-  clean_up(launch, ending);
-  prefer_races(launch);
-  if (ending == Ending::OutOfMemory)
-    report_call(device, "host-memory", KM_NO_ADDRESS, "the host has no memory for this launch%s",
-                host_limit().text);
-  device.clock += launch.instructions;
-  return ending != Ending::Finished ? KM_STOPPED : device.reports.empty() ? KM_OK : KM_REPORTED;
+km_status resume_launch(Device& device, u64 nanoseconds, bool gives_up) {
+  constexpr u64 kSlice = 1 << 18;
+  Flight& flight = *device.flight;
+  device.board.clock += nanoseconds;
+  // Meanwhile memory may have changed, or been freed.
+  flight.launch.note_change();
+  for (const Buffer*& buffer : flight.launch.recent) buffer = nullptr;
+  return go_on(flight.scheduler, kSlice, [&] {
+    if (gives_up) flight.scheduler.give_up();
+  });
 }

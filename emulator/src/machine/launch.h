@@ -51,6 +51,8 @@ struct Launch {
   Wave* running = nullptr;
   u64 started = 0;  // workgroups
   bool any_stuck = false;
+  bool has_polled_again = false;  // some wave has loaded one place twice, as if it waited
+  u64 pause_at = ~u64{0};         // in instructions, if it has
   f64 deadline = 0, next_question = 0;
   u64 next_time_check = 0;
 
@@ -68,6 +70,9 @@ struct Launch {
   bool has(u32 flag) const { return request.flags & flag; }
   // In RDNA's usual mode a workgroup's waves lie on two units, each with a cache of its own.
   bool spans_two_caches() const { return architecture.has(kWorkgroupProcessors) && kernel.spans_two_units; }
+  u64 arguments_address() const { return kArgumentsAddress + device.number * kQueueSpacing; }
+  u64 packet_address() const { return kPacketAddress + device.number * kQueueSpacing; }
+  bool is_overdue() const { return has_polled_again && instructions > pause_at; }
   u32 threads_in_block() const { return request.block[0] * request.block[1] * request.block[2]; }
   const Buffer*& recent_buffer(const Inst& inst) { return recent[inst.number % kRecentBuffers]; }
   const ObserverList& listeners(int events) const { return device.listeners[events]; }
@@ -82,6 +87,7 @@ void map_for_launch(Launch&, km_region);
 // Works out the grid, unless HIP would refuse it.
 km_status check_shape(Launch&);
 km_status run_launch(Device&, const km_kernel&, const km_launch&);
+km_status resume_launch(Device&, u64 nanoseconds, bool gives_up);
 // How many workgroups a compute unit can hold, as HIP reckons it.
 u32 occupancy(const Architecture&, const KernelDescriptor&, u32 threads, u64 dynamic_lds);
 km_wave_limits wave_limits(const Launch&);
@@ -90,8 +96,6 @@ Workgroup& start_workgroup(Launch&, u32 slot, const u32 (&id)[3]);
 // Gives each lane's scratch its first contents, up to `end`.
 void poison_scratch(Wave&, u32 end);
 
-// Runs every workgroup, with at most `capacity` resident.
-void schedule(Launch&, u64 capacity);
 // Runs a workgroup until it ends, or returns false once it only waits for another.
 bool run_workgroup(Launch&, Workgroup&);
 void run_turn(Wave&);

@@ -92,13 +92,12 @@ u64 Memory::reserve(u64 size, u64 alignment) {
   return round_up(u64(arena.pages.get()) + arena.used - room, alignment);
 }
 
-const Buffer* Memory::allocate(u64 size, i64 tag, km_access access, u64 alignment) try {
+const Buffer* Memory::allocate(u64 size, i64 tag, km_access access, bool initialised, u64 alignment) try {
   constexpr u64 kLargest = u64{1} << 40;
   if (size > kLargest) return nullptr;
   const u64 address = reserve(size, alignment);
   if (!is_free(address, size)) return nullptr;
-  return &map(plain_region(address, size, reinterpret_cast<u8*>(address), tag, access, access == KM_SHARED),
-              true);
+  return &map(plain_region(address, size, reinterpret_cast<u8*>(address), tag, access, initialised), true);
 } catch (const std::bad_alloc&) {
   return nullptr;
 }

@@ -11,6 +11,7 @@
 constexpr u64 kFirstModule = 0x1000'0000'0000;
 constexpr u64 kArgumentsAddress = 0x2000'0000'0000;
 constexpr u64 kPacketAddress = 0x2100'0000'0000;
+constexpr u64 kQueueSpacing = 1 << 24;  // between the arguments of launches that are under way together
 constexpr u64 kScratchBase = 0x3000'0000'0000;  // in gfx90a's scratch descriptor
 constexpr u64 kFirstArena = 0x3400'0000'0000;
 
@@ -26,8 +27,8 @@ struct Buffer {
   i64 tag = KM_NO_TAG;
   km_access access = KM_READ_WRITE;
   u32 slot = 0;  // no other live allocation has the same
-  bool is_constant =
-      false;  // it is initialised and only to be read, so no observer has anything to say of it
+  // It is initialised and only to be read, so no observer has anything to say of it.
+  mutable bool is_constant = false;
   bool in_arena = false;
 
   bool holds(u64 at, u64 bytes = 1) const { return at - address < size && bytes <= size - (at - address); }
@@ -46,11 +47,12 @@ class Memory {
   km_span nearest(u64 address) const;
   bool is_in_arena(u64 address) const;
   bool is_free(u64 address, u64 size) const;
+  const std::map<u64, Buffer>& live() const { return live_; }
 
   // It throws std::bad_alloc if the host has no memory.
   const Buffer& map(const km_region&, bool in_arena = false);
   // Null if the host has no memory.
-  const Buffer* allocate(u64 size, i64 tag, km_access, u64 alignment = 4096);
+  const Buffer* allocate(u64 size, i64 tag, km_access, bool initialised, u64 alignment = 4096);
   // The allocation is remembered for reports, unless `freed_by` is KM_NO_TAG.
   void free(const Buffer&, i64 freed_by = KM_NO_TAG);
 

@@ -4,7 +4,7 @@
 
 u64 next_module_address(const Device& device) {
   u64 slot = 0;
-  while (slot < device.modules.size() && device.modules[slot]) ++slot;
+  while (slot < device.board.modules.size() && device.board.modules[slot]) ++slot;
   return kFirstModule + slot * kModuleSpacing;
 }
 
@@ -27,17 +27,17 @@ Module* load_module(Device& device, const km_image& image) {
   made->text_begin = image.text_begin;
   made->text_end = image.text_end;
   made->sram_ecc = image.sram_ecc && device.architecture.has(kCdna);
-  device.modules.resize(max<u64>(device.modules.size(), slot + 1));
-  Module& module = *(device.modules[slot] = std::move(made));
+  device.board.modules.resize(max<u64>(device.board.modules.size(), slot + 1));
+  Module& module = *(device.board.modules[slot] = std::move(made));
   if (map_segments(device.memory, module, image)) return &module;
   unload_module(device, module);
   return nullptr;
 }
 
 void unload_module(Device& device, Module& module) {
-  notify(device.observers, &Observer::unloaded, module);
+  notify(device.board.observers, &Observer::unloaded, module);
   for (const Buffer* segment : module.segments) device.memory.free(*segment);
-  device.modules[(module.address - kFirstModule) / kModuleSpacing].reset();
+  device.board.modules[(module.address - kFirstModule) / kModuleSpacing].reset();
 }
 
 static const char* decode_at(const Launch& launch, Inst& inst, u64 offset) {

@@ -61,6 +61,8 @@ class Observer {
   virtual void start_launch(Launch&) {}
   virtual void finish_launch(Launch&) {}
   virtual void clean_up(Launch&) {}
+  // Other work may run before it goes on.
+  virtual void pause_launch(Launch&) {}
 
   // kWorkgroupEvents.
   virtual void start_workgroup(Workgroup&) {}

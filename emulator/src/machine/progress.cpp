@@ -21,10 +21,28 @@ void check_time(Launch& launch) {
     fault(launch, "unfinished", {}, "the kernel was still running when it was stopped");
 }
 
-u64 read_clock(Wave& wave) {
+// A short loop that only reads the clock is a sleep, so the clock runs ever faster in it. One that also reads
+// memory is a wait with a time limit, which must not run out before the others have had their chance.
+u64 read_clock(Wave& wave, int width) {
+  constexpr u64 kLongestLoop = 1024, kPlainRounds = 16;
   const Launch& launch = *wave.launch;
-  wave.workgroup->progress.forget();
-  return launch.device.clock + launch.instructions + wave.steps;
+  Board& board = launch.device.board;
+  Progress& progress = wave.workgroup->progress;
+  Wave::ClockLoop& loop = wave.clock_loop;
+  const u64 steps = progress.steps + wave.steps;
+  if (loop.read != wave.current || loop.stores != progress.stores || steps - loop.steps > kLongestLoop)
+    loop = {wave.current, 0, progress.stores, 0, 0};
+  loop.steps = steps;
+  if (++loop.rounds > kPlainRounds && progress.loop.reads_others) {
+    note_waiting(wave);
+  } else if (loop.rounds > kPlainRounds) {
+    const u64 skip = min(loop.skipped / 16 + 16, ones(min(width - 3, 24)));
+    loop.skipped += skip;
+    board.slept += skip;
+    board.clock += skip;
+  }
+  progress.forget();
+  return board.clock + launch.instructions + wave.steps;
 }
 
 void note_waiting(Wave& wave) {
@@ -41,6 +59,7 @@ void note_poll(Wave& wave, u64 address) {
   if (last.address == address) {
     if (launch.tracks_memory && last.changes == launch.changes) note_waiting(wave);
     launch.tracks_memory = true;
+    launch.has_polled_again |= address != KM_NO_ADDRESS && !wave.current->meaning->atomic;
   }
   last = {address, launch.changes};
 }
@@ -144,10 +163,12 @@ bool is_alone(const Launch& launch) {
 // changes what this one reads.
 bool should_park(Launch& launch, Workgroup& workgroup, bool waits) {
   Progress& progress = workgroup.progress;
+  if (launch.is_overdue()) return true;
   if (!waits && progress.steps < progress.sampled_at + (launch.any_stuck ? 1 : kSampleInterval)) return false;
   progress.sampled_at = progress.steps;
   if (state_repeats(launch, workgroup)) {
-    if (!progress.loop.reads_others || is_alone(launch)) report_loop(launch, workgroup, nullptr);
+    if (!progress.loop.reads_others || (is_alone(launch) && !launch.has(KM_MAY_PAUSE)))
+      report_loop(launch, workgroup, nullptr);
     progress.stuck = progress.loop.changes == launch.changes;
     launch.any_stuck = true;
     return true;
@@ -163,6 +184,7 @@ bool should_park(Launch& launch, Workgroup& workgroup, bool waits) {
 }
 
 void report_deadlock(Launch& launch, Workgroup& first, u64 resident, bool all_started) {
+  if (is_alone(launch)) report_loop(launch, first, nullptr);
   char why[256];
   if (!all_started && launch.has(KM_FEW_RESIDENT)) {
     snprintf(why, sizeof why,

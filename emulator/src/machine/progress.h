@@ -8,7 +8,8 @@ constexpr f64 kSecondsBetweenQuestions = 0.05;
 
 f64 seconds_now();
 // The device's clock, which counts instructions. A loop that reads it never repeats itself.
-u64 read_clock(Wave&);
+// The caller keeps `width` bits.
+u64 read_clock(Wave&, int width = 64);
 void check_time(Launch&);
 
 // The wave has read memory in a way that sees other workgroups' stores.

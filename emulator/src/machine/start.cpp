@@ -23,9 +23,9 @@ void set_user_registers(Launch& launch) {
     registers.push(kScratchBase | u64{1} << 63, 2);
     registers.push(0x00e00000'ffffffff, 2);
   }
-  if (kernel.packet) registers.push(kPacketAddress, 2);
+  if (kernel.packet) registers.push(launch.packet_address(), 2);
   if (kernel.queue) registers.push(queue_address(launch), 2);
-  if (kernel.arguments) registers.push(kArgumentsAddress, 2);
+  if (kernel.arguments) registers.push(launch.arguments_address(), 2);
   if (kernel.dispatch_id) registers.push(0, 2);
   if (kernel.flat_scratch) registers.push(kScratchBase, 2);
   if (kernel.scratch_bytes) registers.push(launch.scratch_size, 1);
@@ -117,6 +117,8 @@ void start_wave(Launch& launch, Workgroup& workgroup, int index, u64 lanes) {
   wave.grid_barrier = 0;
   memset(wave.polls, 0, sizeof wave.polls);
   wave.branched_on = 0;
+  wave.has_fenced = false;
+  wave.clock_loop = {};
   wave.scoreboard.reset();
   wave.undefined.reset(launch.unset_registers, wave.all_lanes);
   start_scalars(wave);

@@ -140,7 +140,7 @@ void update_lanes(const Access& access, auto new_value) {
   each_byte([&](const Buffer& buffer, u64 at, u8& byte) {
     if (buffer.access == KM_READ) return;
     buffer.data[at] = byte;
-    notify(transfer.wave.launch->device.observers, &Observer::host_wrote, Stretch{buffer, at, 1});
+    notify(transfer.wave.launch->device.board.observers, &Observer::host_wrote, Stretch{buffer, at, 1});
   });
 }
 

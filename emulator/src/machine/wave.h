@@ -70,6 +70,12 @@ struct Wave {
   struct Poll {
     u64 address, changes;
   } polls[4];
+  // Where it last read the clock, its workgroup's counts then, and how often it has done so in a short loop.
+  struct ClockLoop {
+    const Inst* read;
+    u64 steps, stores, rounds, skipped;
+  } clock_loop;
+  bool has_fenced;   // it has written a cache back, or invalidated one
   u64 grid_barrier;  // the one it waits at, counted from 1
   u32 branched_on;   // a load with a report held back, on whose value the wave has branched
 

@@ -2,7 +2,7 @@
 // to its lines, joins them in the shadow, and sends signals.
 #include "base/hash.h"
 #include "observe/conflicts.h"
-#include "observe/deferred_reads.h"
+#include "observe/launch_log.h"
 #include "observe/races.h"
 
 namespace {
@@ -188,7 +188,8 @@ class LineWalk {
 
 class GlobalRaces : public Observer {
  public:
-  GlobalRaces(HappensBefore& order, Roles& roles) : order_(order), roles_(roles) {}
+  GlobalRaces(HappensBefore& order, Roles& roles, StreamRaces& streams)
+      : order_(order), roles_(roles), streams_(streams) {}
 
  private:
   // Where a workgroup's first store by an instruction went.
@@ -205,18 +206,18 @@ class GlobalRaces : public Observer {
 
   void freed(const Buffer& buffer) override {
     shadow_.reset(buffer);
-    deferred_.reset(buffer);
+    log_.reset(buffer);
   }
 
   void unloaded(const Module& module) override { shares_.forget(module); }
 
-  void start_launch(Launch& launch) override {
-    shares_.start_launch(launch);
-    deferred_.start_launch();
-  }
+  void start_launch(Launch& launch) override { shares_.start_launch(launch); }
+
+  void pause_launch(Launch&) override { log_.hand_over(); }
 
   void clean_up(Launch& launch) override {
     earlier_workgroups_ += launch.started;
+    log_.end_launch();
     signals_.clean_up();
     shadow_.clean_up();
     visits_.keep_first();
@@ -234,7 +235,8 @@ class GlobalRaces : public Observer {
   }
 
   void access(const Access& access) override {
-    if (access.buffer.access == KM_READ) return;
+    if (access.buffer.access == KM_READ && (access.buffer.is_constant || access.buffer.tag != KM_CODE))
+      return;
     Wave& wave = access.wave;
     const Role role = access.data ? Role{Role::Plain} : roles_.of(*wave.launch, access.inst);
     if (role.kind == Role::Guess && !access.inst.memory.coherent) return;
@@ -270,13 +272,31 @@ class GlobalRaces : public Observer {
     // All reads since the wave last published anything happen before the same things, so they get one time.
     if (!access.data) time = order_.clock_of(wave).published + 1;
     const Stamp stamp = Stamp::of(time, access.inst.number, wave.index);
-    if (access.data || scope != Scope::None || !deferred_.defer(access, stamp))
-      walk_lines(access, scope, stamp);
+    if (access.data || scope != Scope::None || !log_.defer(access, stamp)) walk_lines(access, scope, stamp);
+  }
+
+  [[gnu::always_inline]] void log_for_streams(const Access& access, Scope scope) {
+    const Launch& launch = *access.wave.launch;
+    const bool is_small = access.end - access.begin <= 8, has_fenced = access.wave.has_fenced;
+    Use use = scope == Scope::None ? Use::Read : Use::Poll;
+    bool is_for_host = false;
+    if (access.touch() == Touch::Update) {
+      use = access.result ? Use::Exchange : Use::Update;
+      const bool is_for_system = launch.architecture.has(kScopedCaches) && access.inst.memory.device_wide;
+      is_for_host = has_fenced || is_for_system || access.inst.has(kSwaps | kCompares);
+    } else if (access.data) {
+      const bool may_be_atomic = is_small && !launch.architecture.has(kScopedStores);
+      is_for_host = scope != Scope::None || (is_small && has_fenced) ||
+                    (may_be_atomic && roles_.is_waited_for(launch, access.inst));
+      use = is_for_host ? Use::Signal : may_be_atomic ? Use::Flag : Use::Write;
+    }
+    log_.add(access, use, is_for_host);
   }
 
   [[gnu::noinline]] void walk_lines(const Access& access, Scope scope, Stamp stamp) {
     const Wave& wave = access.wave;
-    deferred_.settle(access.buffer);
+    log_.settle(access.buffer);
+    if (streams_.work) log_for_streams(access, scope);
     const Record now = {.bytes = 0,
                         .next = nullptr,
                         .stamp = stamp,
@@ -294,7 +314,8 @@ class GlobalRaces : public Observer {
   Roles& roles_;
   Signals signals_{order_};
   GlobalShadow shadow_{order_};
-  DeferredReads deferred_{shadow_};
+  StreamRaces& streams_;
+  LaunchLog log_{shadow_, streams_};
   PerWorkgroup<Visits> visits_;
   PerNumber<Share> shares_;
   u64 earlier_workgroups_ = 0;
@@ -302,6 +323,6 @@ class GlobalRaces : public Observer {
 
 }  // namespace
 
-std::unique_ptr<Observer> new_global_races(HappensBefore& order, Roles& roles) {
-  return std::make_unique<GlobalRaces>(order, roles);
+std::unique_ptr<Observer> new_global_races(HappensBefore& order, Roles& roles, StreamRaces& streams) {
+  return std::make_unique<GlobalRaces>(order, roles, streams);
 }

@@ -12,7 +12,7 @@
 // - Shadow memory holds, for each byte, the accesses that a later one could still race with: the last write,
 //   and every read and atomic since (global_shadow.h, lds_shadow.h). Each new access is compared with those.
 //   Accesses that cannot race with any so far wait in a log, and mostly never reach the shadow
-//   (deferred_reads.h).
+//   (launch_log.h).
 // - Order is not enough between caches. A write that another workgroup sees needs a release before the signal
 //   and an acquire after it, as in the memory model of LLVM's AMDGPU usage guide (conflicts.h).
 //
@@ -36,7 +36,7 @@
 // What it can miss.
 //
 // - A race on a path that did not run, or one that an unrelated signal happened to order in this run.
-// - A race between the lanes of one wave, between launches, or in memory from a kernel's malloc.
+// - A race between the lanes of one wave, or in memory from a kernel's malloc. stream_races.h has launches.
 // - Under rules 5 and 6, a plain store that races with an atomic load, an exchange or a compare-and-swap.
 // - In LDS, a race that is ordered only by what a signal's wave learned after it had sent that signal.
 // - A load that is still on its way when its wave sends a signal, and is then overwritten.
@@ -45,7 +45,8 @@
 
 #include "observe/happens_before.h"
 #include "observe/roles.h"
+#include "observe/stream_races.h"
 
 // Both must come after those two among the device's observers.
-std::unique_ptr<Observer> new_global_races(HappensBefore&, Roles&);
+std::unique_ptr<Observer> new_global_races(HappensBefore&, Roles&, StreamRaces&);
 std::unique_ptr<Observer> new_lds_races(HappensBefore&, Roles&);

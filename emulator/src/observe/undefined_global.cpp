@@ -31,26 +31,44 @@ void UndefinedGlobal::freed(const Buffer& buffer) {
   if (buffer.access == KM_WRITE) std::erase(outputs_, &buffer);
 }
 
-void UndefinedGlobal::host_wrote(Stretch to) { states_[to.buffer].bytes.learn(to.at, to.size); }
-
-void UndefinedGlobal::copied(Stretch to, Stretch from) {
-  if (to.buffer.access != KM_SHARED)
-    states_[to.buffer].bytes.copy(to.at, states_[from.buffer].bytes, from.at, to.size);
+InitialisedBytes& UndefinedGlobal::about_to_read(Stretch from) {
+  State& state = states_[from.buffer];
+  if (state.bytes.missing()) state.host.find(from, state.bytes);
+  return state.bytes;
 }
 
-static bool reaches_missing(const Access& access, const InitialisedBytes& bytes) {
+void UndefinedGlobal::host_wrote(Stretch to) {
+  State& state = states_[to.buffer];
+  state.host.begin_use(to.buffer, state.bytes);
+  state.bytes.learn(to.at, to.size);
+}
+
+// Undefined bytes that reach the host's memory have been warned of, and the host may replace them unseen.
+void UndefinedGlobal::copied(Stretch to, Stretch from) {
+  if (!count_uninitialised(from) || to.buffer.access == KM_SHARED) return host_wrote(to);
+  State& state = states_[to.buffer];
+  state.host.begin_use(to.buffer, state.bytes);
+  state.host.note_junk();
+  state.bytes.copy(to.at, states_[from.buffer].bytes, from.at, to.size);
+}
+
+[[gnu::always_inline]] bool UndefinedGlobal::reaches_missing(const Access& access) {
+  const InitialisedBytes& bytes = states_[access.buffer].bytes;
   if (!bytes.missing()) return false;
   u64 missing = 0;
-  access.each_run([&](int, u64 at, u64 size) { missing += bytes.count_missing(at, size); });
+  access.each_run([&](int, u64 at, u64 size) {
+    if (bytes.count_missing(at, size)) missing += count_uninitialised({access.buffer, at, size});
+  });
   return missing;
 }
 
 void UndefinedGlobal::access(const Access& access) {
   Wave& wave = access.wave;
   InitialisedBytes& bytes = states_[access.buffer].bytes;
+  if (bytes.missing()) states_[access.buffer].host.begin_use(access.buffer, bytes);
   if (!access.data) {
     if (!wave.sanitize) return;
-    reaches_missing(access, bytes) ? load_undefined(access) : define_result(access);
+    reaches_missing(access) ? load_undefined(access) : define_result(access);
     if (u64& lanes = wave.launch->held_back_lanes) [[unlikely]] {
       const Row all[4] = {~0u, ~0u, ~0u, ~0u};
       give_undefined_bits(access, all, std::exchange(lanes, 0));
@@ -59,7 +77,7 @@ void UndefinedGlobal::access(const Access& access) {
   }
   check_branches(access);
   const bool is_update = access.touch() == Touch::Update, sends = sends_undefined(access);
-  if (is_update && wave.sanitize && (sends || reaches_missing(access, bytes))) return update(access);
+  if (is_update && wave.sanitize && (reaches_missing(access) || sends)) return update(access);
   if (bytes.missing()) access.each_run([&](int, u64 at, u64 size) { bytes.learn(at, size); });
   if (sends) check_stored(access);
   define_result(access);
@@ -101,6 +119,7 @@ void UndefinedGlobal::copy_undefined(const Access& access, int row, const Row& u
   Where where = access.where(lowest(lanes), access.at(lowest(lanes)));
   if (origin) where.related = origin;
   warn(launch, "uninitialised-copy", where, "bytes that were never initialised are copied to global memory");
+  states_[access.buffer].host.note_junk();
   for (int lane : Each{access.buffer.access == KM_SHARED ? 0 : lanes})
     for (int i = 0; i < min(access.bytes, 4); ++i)
       if (bits(lanes_of(undefined)[lane], access.shift() + 8 * i, 8))

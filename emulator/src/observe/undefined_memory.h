@@ -6,15 +6,16 @@
 
 #include "machine/transfer.h"
 #include "machine/undefined_uses.h"
-#include "observe/initialised_bytes.h"
+#include "observe/host_writes.h"
 #include "observe/state.h"
 
 // It joins every launch, so that a later one with sanitizers knows what this one wrote.
 class UndefinedGlobal : public Observer {
  public:
-  u64 count_uninitialised(Stretch stretch) const {
-    return states_[stretch.buffer].bytes.count_missing(stretch.at, stretch.size);
+  u64 count_uninitialised(Stretch stretch) {
+    return about_to_read(stretch).count_missing(stretch.at, stretch.size);
   }
+  void expect_host_writes(const Buffer& buffer) { states_[buffer].host.expect(buffer); }
 
  private:
   struct State {
@@ -23,16 +24,20 @@ class UndefinedGlobal : public Observer {
     u64* callers_known = nullptr;
     const u64* optional = nullptr;
     bool is_workspace = true;
+    HostWrites host = {};
   };
 
   void allocated(const Buffer&, const km_region&) override;
   void freed(const Buffer&) override;
+  void host_read(Stretch from) override { about_to_read(from); }
   void host_wrote(Stretch) override;
   void copied(Stretch to, Stretch from) override;
   u32 interests(const Launch&) const override { return 1 << kGlobalAccesses | 1 << kLaunchEvents; }
   void access(const Access&) override;
   void finish_launch(Launch&) override;
 
+  InitialisedBytes& about_to_read(Stretch);
+  bool reaches_missing(const Access&);
   void load_undefined(const Access&);
   void check_stored(const Access&);
   void copy_undefined(const Access&, int row, const Row& undefined, u64 lanes);

@@ -75,7 +75,7 @@ void leave_code(Wave& wave, const Inst&) {
 }
 
 void trap(Wave& wave, const Inst&) {
-  const char* const said = wave.launch->device.host_calls.last_error;
+  const char* const said = wave.launch->device.board.host_calls.last_error;
   if (*said) fault(*wave.launch, "trap", {}, "%s", said);
   fault(*wave.launch, "trap", {}, "the kernel trapped, as a failed assert or abort() does");
 }
@@ -114,8 +114,10 @@ u32 hardware_register(Wave& wave, HardwareField::Id id) {
                  unit % card.engines_per_die};
       return bits_of(place);
     }
-    case HardwareField::kCycles:
-      return read_clock(wave) & ones(architecture.has(kWideCycleCounter) ? 32 : 20);
+    case HardwareField::kCycles: {
+      const int width = architecture.has(kWideCycleCounter) ? 32 : 20;
+      return read_clock(wave, width) & ones(width);
+    }
     case HardwareField::kCyclesHigh:
       return read_clock(wave) >> 32;
     case HardwareField::kDie:

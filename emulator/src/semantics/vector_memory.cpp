@@ -224,6 +224,7 @@ void run_buffer(Wave& wave, const Inst& inst) {
 }
 
 void write_back(Wave& wave, const Inst& inst) {
+  wave.has_fenced = true;
   notify(wave.launch->listeners(kOrderEvents), &Observer::write_back, wave, inst);
   issue(wave, inst, wave.launch->architecture.store_counter(), false);
 }
@@ -232,6 +233,7 @@ void write_back(Wave& wave, const Inst& inst) {
 template <bool AlsoWritesBack>
 void invalidate(Wave& wave, const Inst& inst) {
   note_poll(wave, KM_NO_ADDRESS);
+  wave.has_fenced |= inst.memory.device_wide;
   notify(wave.launch->listeners(kOrderEvents), &Observer::invalidate, wave, inst);
   AlsoWritesBack ? write_back(wave, inst) : issue(wave, inst, kVmem, false);
 }

@@ -20,6 +20,7 @@ from kernelmatrix._base.paths import cache_root
 from kernelmatrix._code.amdgpu import Image
 from kernelmatrix._code.bundles import NoCodeForTarget, code_object_for
 from kernelmatrix._code.elf import BadCodeObject
+from kernelmatrix._code.names import short_name
 from kernelmatrix._device.context import Context, kernel_use
 from kernelmatrix._device.emulator.machine import Emulator
 from kernelmatrix._device.emulator.module import image_struct, kernel_struct
@@ -85,15 +86,17 @@ class Conversation:
 
     def _answer(self, topic: int, question: bytes) -> bytes | None:
         lib, context = self._lib, self._context
-        record, thread = context.record, (self.process, 0)
+        record = context.record
         match topic:
             case lib.KM_LAUNCHING:
-                record.start(thread, self._programs.kernels[self._number(question)[0]][2])
+                running = self._unpack("km_running", question)[0]
+                record.start((self.process, running.queue), self._programs.kernels[running.kernel][2])
                 if not record.order_matters:
                     record.doubt_order()  # the memory is in that process, so nothing here can rewind it
             case lib.KM_LAUNCHED:
-                self._count(*self._number(question))
-                record.end(thread)
+                running, profile = self._unpack("km_running", question)
+                self._count(running.kernel, profile)
+                record.end((self.process, running.queue))
             case lib.KM_ERROR_READ:
                 if refusal := self._refusals.pop(self._number(question)[0], None):
                     record.add(refusal)
@@ -196,24 +199,33 @@ class Conversation:
     def _finding(self, question: bytes) -> Finding:
         """A loop may give one report a million times, so each is put into words once."""
         told, rest = self._unpack("km_told", question)
-        report, texts = told.report, rest.split(b"\0")[:3]
-        key = self._ffi.string(report.kind), told.kernel, report.offset, report.related, texts[0]
+        report, texts = told.report, rest.split(b"\0")[:4]
+        places = told.kernel, report.offset, told.other_kernel, report.related
+        key = self._ffi.string(report.kind), places, texts[0], texts[3]
         if key not in self._findings:
-            call, allocation, free = calls = list(map(_call, texts))
-            names = {
-                report.near.tag: f"memory from {allocation.function}",
-                report.near.freed_by: free.function,
-            }
-            image, symbol, _ = self._programs.kernels[told.kernel] if told.kernel >= 0 else (None, "", None)
-            finding = self._device.finding(report, symbol, image, {t: n for t, n in names.items() if t >= 0})
-            roles = "launched by" if symbol else "called by", "allocated by", "freed by"
-            details = {role: str(each) for role, each in zip(roles, calls, strict=True) if each.function}
-            finding = replace(finding, details=details)
-            if not finding.at:  # the host's call is at fault
-                at = Site(source=call.source)
-                finding = replace(finding, at=at, place=at.line or str(call).partition("\n")[0])
-            self._findings[key] = finding
+            self._findings[key] = self._in_words(told, *map(_call, texts))
         return self._findings[key]
+
+    def _in_words(self, told: Any, call: Call, allocation: Call, free: Call, other: Call) -> Finding:
+        """`other` is the earlier call, if two streams took part."""
+        report, (image, symbol) = told.report, self._kernel(told.kernel)
+        names = {report.near.tag: f"memory from {allocation.function}", report.near.freed_by: free.function}
+        finding = self._device.finding(report, symbol, image, {t: n for t, n in names.items() if t >= 0})
+        details = {"launched by" if symbol else "called by": str(call)}
+        if other.function:
+            other_image, other_symbol = self._kernel(told.other_kernel)
+            site = self._device.site(other_image, report.related) or Site(source=other.source)
+            finding = replace(finding, other=site)
+            details |= {"the earlier kernel": short_name(other_symbol), "the earlier call": str(other)}
+        details |= {"allocated by": str(allocation), "freed by": str(free)}
+        finding = replace(finding, details={label: text for label, text in details.items() if text})
+        if finding.at:
+            return finding
+        at = Site(source=call.source)  # the host's call is at fault
+        return replace(finding, at=at, place=at.line or str(call).partition("\n")[0])
+
+    def _kernel(self, number: int) -> tuple[Image | None, str]:
+        return self._programs.kernels[number][:2] if number >= 0 else (None, "")
 
     def _read_memory(self, start: int, available: int, offset: int, size: int) -> bytes:
         """Of the process, which waits for an answer."""
