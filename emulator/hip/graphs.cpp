@@ -67,7 +67,7 @@ Error give_nodes(const std::vector<Node*>& all, Node** result, u64* count, auto 
 bool any_node(const Node*) { return true; }
 
 // hipGraphExecUpdateResult.
-enum Update { kUpdated, kTopologyChanged = 2, kTypeChanged };
+enum Update { kUpdated, kTopologyChanged = 2, kTypeChanged, kParametersChanged = 5 };
 
 Update compare(const Graph& executable, const Graph& graph, Node*& culprit) {
   if (executable.nodes.size() != graph.nodes.size()) return kTopologyChanged;
@@ -79,13 +79,33 @@ Update compare(const Graph& executable, const Graph& graph, Node*& culprit) {
     if (now.dependencies.size() != before.dependencies.size()) result = kTopologyChanged;
     for (const Node* earlier : now.dependencies)
       if (!depends_on(before, twins[earlier])) result = kTopologyChanged;
-    if (now.work.type != before.work.type) result = kTypeChanged;
+    if (now.work.type != before.work.type)
+      result = kTypeChanged;
+    else if (now.work.type == kCopyNode && now.work.copy.kind != before.work.copy.kind)
+      result = kParametersChanged;
     if (result) culprit = graph.nodes[i];
   }
   return result;
 }
 
+// hipGraphInstantiateParams.
+struct Instantiation {
+  Node* errNode_out;
+  u64 flags;
+  int result_out;
+};
+
+Error instantiate(Graph** result, Graph* graph) {
+  if (!result || !is_graph(graph) || in_order(*graph).size() != graph->nodes.size()) return kInvalidValue;
+  return give(result, clone_graph(*graph));
+}
+
 }  // namespace
+
+bool have_one_shape(const Graph& one, const Graph& other) {
+  Node* culprit;
+  return !compare(one, other, culprit);
+}
 
 bool is_graph(const Graph* graph) { return graphs.has(graph); }
 bool is_node(const Node* node) { return nodes.has(node); }
@@ -109,8 +129,11 @@ Graph* clone_graph(const Graph& graph) {
         add_node(*clone, node->work.clone(), node->dependencies.data(), node->dependencies.size());
     copy->original = node;
     copy->enabled = node->enabled;
+    copy->allocation = node->allocation;
     copies[node] = copy;
   }
+  clone->objects = graph.objects;
+  for (const auto& [object, count] : graph.objects) retain(object, count);
   for (Node* copy : clone->nodes)
     for (Node*& earlier : copy->dependencies) earlier = copies[earlier];
   return clone;
@@ -125,6 +148,8 @@ Node* copy_in(const Graph* clone, const Node* original) {
 
 void destroy_graph(Graph* graph) {
   for (Node* node : graph->nodes) nodes.destroy(node);
+  for (const auto& [object, count] : graph->objects)
+    if (count) release(object, count);
   graphs.destroy(graph);
 }
 
@@ -159,9 +184,24 @@ HIP_API Error hipGraphClone(Graph** result, Graph* graph) {
 }
 
 HIP_API Error hipGraphInstantiate(Graph** result, Graph* graph) {
-  return on_graph(__func__, graph, [&] {
-    const bool acyclic = in_order(*graph).size() == graph->nodes.size();
-    return result && acyclic ? give(result, clone_graph(*graph)) : kInvalidValue;
+  return call(__func__, [&] { return instantiate(result, graph); });
+}
+
+HIP_API Error hipGraphInstantiateWithFlags(Graph** result, Graph* graph, u64 flags) {
+  constexpr u64 kAutoFree = 1, kNodePriority = 8;
+  return call(__func__, [&] {
+    return flags && flags != kAutoFree && flags != kNodePriority ? kInvalidValue : instantiate(result, graph);
+  });
+}
+
+HIP_API Error hipGraphInstantiateWithParams(Graph** result, Graph* graph, Instantiation* given) {
+  return call(__func__, [&] {
+    if (!given) return kInvalidValue;
+    const bool is_one_flag = given->flags <= 8 && __builtin_popcountll(given->flags) <= 1;
+    const Error error = is_one_flag ? instantiate(result, graph) : kInvalidValue;
+    given->errNode_out = nullptr;
+    given->result_out = error != kSuccess;
+    return error;
   });
 }
 
@@ -279,13 +319,15 @@ HIP_API Error hipGraphNodeFindInClone(Node** result, Node* original, Graph* clon
 HIP_API Error hipGraphNodeSetEnabled(Graph* executable, Node* original, u32 enabled) {
   return call(__func__, [&] {
     Node* const copy = copy_in(executable, original);
-    return copy && copy->work.type <= kFillNode ? give<bool>(&copy->enabled, enabled) : kInvalidValue;
+    return copy && is_node(original) && copy->work.type <= kFillNode ? give<bool>(&copy->enabled, enabled)
+                                                                     : kInvalidValue;
   });
 }
 
 HIP_API Error hipGraphNodeGetEnabled(Graph* executable, Node* original, u32* result) {
   return call(__func__, [&] {
     const Node* const copy = copy_in(executable, original);
-    return copy && copy->work.type <= kFillNode ? give<u32>(result, copy->enabled) : kInvalidValue;
+    return copy && is_node(original) && copy->work.type <= kFillNode ? give<u32>(result, copy->enabled)
+                                                                     : kInvalidValue;
   });
 }

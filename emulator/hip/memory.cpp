@@ -278,8 +278,14 @@ HIP_API Error hipMemPrefetchAsync(const void* address, u64 size) {
   return call(__func__, [&] { return advise(address, size); });
 }
 
-HIP_API Error hipStreamAttachMemAsync(Stream* stream, void* address) {
-  return call(__func__, [&] { return find_stream(stream) ? advise(address, 1) : kContextIsDestroyed; });
+HIP_API Error hipStreamAttachMemAsync(Stream* stream, void* address, u64 size, u32 flags) {
+  constexpr u32 kGlobal = 1, kHost = 2, kSingle = 4;
+  return on_stream(__func__, stream, [&](Stream&) {
+    km_span span;
+    const bool is_whole = km_find(runtime.device, u64(address), &span) && (!size || size == span.size);
+    return is_whole && (flags == kGlobal || flags == kHost || (flags == kSingle && stream)) ? kSuccess
+                                                                                            : kInvalidValue;
+  });
 }
 
 // In a captured graph the memory is allocated once, at the capture, and is never freed.
@@ -304,6 +310,10 @@ HIP_API Error hipFreeAsync(void* address, Stream* stream) {
 
 HIP_API Error hipDeviceGetDefaultMemPool(Pool** result, int device) {
   return call(__func__, [&] { return device ? kInvalidDevice : give(result, &default_pool); });
+}
+
+HIP_API Error hipDeviceGraphMemTrim(int device) {
+  return call(__func__, [&] { return device ? kInvalidDevice : kSuccess; });
 }
 
 HIP_API Error hipMemPoolCreate(Pool** result, const void* properties) {

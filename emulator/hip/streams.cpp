@@ -98,6 +98,16 @@ HIP_API Error hipStreamCreateWithPriority(Stream** result, u32 flags, int priori
   return call(__func__, [&] { return create_stream(result, flags, priority); });
 }
 
+HIP_API Error hipExtStreamCreateWithCUMask(Stream** result, u32 words, const u32* mask) {
+  return call(__func__, [&] {
+    if (!result) return kInvalidHandle;
+    if (!words || !mask) return kInvalidValue;
+    create_stream(result, 0, 0);
+    (*result)->units.assign(mask, mask + words);
+    return kSuccess;
+  });
+}
+
 // ROCm waits for the stream's work here.
 HIP_API Error hipStreamDestroy(Stream* handle) {
   return on_stream(__func__, handle, [&](Stream& stream) {
@@ -150,12 +160,15 @@ HIP_API int hipGetStreamDeviceId(Stream* handle) {
   return find_stream(handle) ? 0 : -1;
 }
 
-// One bit for each compute unit, all of which every stream may use.
+// One bit for each compute unit. A stream that was given none has all.
 HIP_API Error hipExtStreamGetCUMask(Stream* handle, u32 words, u32* mask) {
-  return on_stream(__func__, handle, [&](Stream&) {
+  return on_stream(__func__, handle, [&](Stream& stream) {
     const u32 units = runtime.settings.card.compute_units;
     if (!mask || words < divide_up(units, 32)) return kInvalidValue;
-    for (u32 i = 0; 32 * i < units; ++i) mask[i] = ones(units - 32 * i);
+    u32 any = 0;
+    for (u32 i = 0; 32 * i < units && i < stream.units.size(); ++i)
+      any |= mask[i] = stream.units[i] & ones(units - 32 * i);
+    for (u32 i = 0; 32 * i < units && !any; ++i) mask[i] = ones(units - 32 * i);
     return kSuccess;
   });
 }

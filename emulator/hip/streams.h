@@ -10,6 +10,7 @@ struct Stream {
   u32 flags = 0;
   int priority = 0;
   u64 number = Origin::kNullStream;
+  std::vector<u32> units = {};  // the mask of compute units that it was given, which changes nothing
   TaskRef last = {};
   bool is_busy = false;  // the host may not have waited for that
 

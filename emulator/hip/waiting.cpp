@@ -189,6 +189,8 @@ void start_call(Task& task) {
 
 void let_calls_end() {
   constexpr u64 kLongest = 200 * kMillisecond;
+  static bool is_watched;  // one thread is enough
+  if (std::exchange(is_watched, true)) return;
   for (bool any = true, is_first = true; any; is_first = false) {
     any = false;
     for (RunningCall* call : calls) {
@@ -201,6 +203,7 @@ void let_calls_end() {
     }
     if (any) sleep_unlocked(2 * kMillisecond);
   }
+  is_watched = false;
 }
 
 // Only the thread that forks goes on in the child, so the thread is known by its process.

@@ -109,7 +109,10 @@ class Image(Elf):
 
     @cached_property
     def text(self) -> Segment:
-        if len(texts := [segment for segment in self.segments if segment.executable]) != 1:
+        texts = [segment for segment in self.segments if segment.executable]
+        if not texts and not self.kernels:  # it has only variables
+            return self.segments[0]._replace(size=0, file_size=0)
+        if len(texts) != 1:
             raise BadCodeObject(f"the code object has {len(texts)} executable segments, not one")
         return texts[0]
 
