@@ -1,5 +1,6 @@
 #include "machine/module.h"
 
+#include "isa/opcodes.h"
 #include "machine/reports.h"
 
 u64 next_module_address(const Device& device) {

@@ -1,10 +1,11 @@
 #include "observe/access_log.h"
 
 [[gnu::noinline]] void* AccessLog::allocate(u64 bytes) {
-  constexpr u64 kLargestChunk = 64 << 10;
+  constexpr u64 kLargestChunk = 4 * kHugePage;
   if (room_ < bytes) {
-    room_ = min(max(bytes_, 2 * bytes), kLargestChunk);
+    room_ = min(max(3 * bytes_, 2 * bytes), kLargestChunk);
     chunks_.push_back(std::make_unique_for_overwrite<u8[]>(room_));
+    prefer_huge_pages(chunks_.back().get(), room_);
     bytes_ += room_;
   }
   return &chunks_.back()[room_ -= bytes];

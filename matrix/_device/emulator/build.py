@@ -31,8 +31,10 @@ _FLAGS = (
 )
 #: Each library has its own `new`, so a program that replaces that neither sees our calls nor gets ours.
 _OWN_NEW = "-fvisibility-global-new-delete=force-hidden"
-#: About half of the emulator's build, which the rest calls only through tables.
-_ARITHMETIC = re.compile(r"semantics/(valu|matrix|wmma|dot_products)")
+#: About half of the emulator's build, which the rest calls only through tables, or seldom.
+_APART = re.compile(
+    r"semantics/(valu|matrix|wmma|dot_products)|isa/|api/|observe/(stream_|host_writes|wait_states|profile|costs)"
+)
 # The x86-64 levels, and what each needs. A named level is one that the tests have compiled for, which
 # -march=native is not: clang has crashed on CPUs that we had never seen.
 _LEVELS = {
@@ -58,11 +60,11 @@ def find_library(cache: Path) -> Path:
     if given := os.environ.get(_GIVEN_LIBRARY):
         return Path(given)
     names, (compiling, linking) = sources_in(_SOURCES), _host_flags()
-    arithmetic = [name for name in names if _ARITHMETIC.match(name)]
-    rest = [name for name in names if name not in arithmetic]
+    apart = [name for name in names if _APART.match(name)]
+    rest = [name for name in names if name not in apart]
     units = [
         (including(rest), compiling),
-        (including(arithmetic), compiling),
+        (including(apart), compiling),
         _libcxx("containers", "exceptions"),
     ]
     return _find(cache, _Recipe(units, [_SOURCES, _LIBCXX], (*linking, "-lunwind", "-Wl,-z,defs")))
@@ -80,21 +82,17 @@ def find_hip_runtime(cache: Path) -> list[Path]:
     text, flags = _libcxx("containers")
     plain = ("-fno-exceptions", "-fno-rtti", "-funwind-tables")
     own = including(["base/text.cpp", *sources_in(_RUNTIME_SOURCES)])
-    units = [(own, (*compiling, *plain, "-O0")), (text, (*flags, *plain))]
+    units = [(own, (*compiling, *plain, "-O1")), (text, (*flags, *plain))]
     folders = [_RUNTIME_SOURCES, _SOURCES, _LIBCXX]
     recipe = _Recipe(units, folders, (*linking, *named, "-Wl,-soname,libamdhip64.so"))
     # Alone, the emulator's first build would leave a core idle for as long as this one takes.
+    # Through the one symbol, each depends on the runtime, where dlsym() then finds the rest.
+    empty = [('extern "C" void hipInit();\n[[gnu::used]] auto needed = hipInit;\n', ())]
     with ThreadPoolExecutor(1) as pool:
         emulator = pool.submit(find_library, cache)
         runtime = _find(cache, recipe)
-    # Through the one symbol, each depends on the runtime, where dlsym() then finds the rest.
-    empty = [('extern "C" void hipInit();\n[[gnu::used]] auto needed = hipInit;\n', ())]
-    names = [
-        _find(
-            cache, _Recipe(empty, [], ("-nostdlib", *named, f"-Wl,-soname,libamdhip64.so.{major}"), [runtime])
-        )
-        for major in (5, 6, 7)
-    ]
+        links = [("-nostdlib", *named, f"-Wl,-soname,libamdhip64.so.{major}") for major in (5, 6, 7)]
+        names = [_find(cache, _Recipe(empty, [], link, [runtime])) for link in links]
     return [emulator.result(), runtime, *names]
 
 
