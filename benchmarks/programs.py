@@ -1,4 +1,4 @@
-"""`kernelmatrix run`: its start-up, the cost of a launch, and its memory."""
+"""`kernelmatrix run`: its start-up, the cost of a launch, its memory, and many streams."""
 
 import subprocess
 import sys
@@ -40,6 +40,12 @@ def main() -> None:
         print(
             f"kernels touch {TOUCHED_MIB} MiB of a 64 GiB allocation: {held:.0f} MiB held, {idle:.0f} with none"
         )
+        streams = [*RUN, compile_program("streams", Path(folder))]
+        for launches, count in (10_000, 8), (100_000, 8), (100_000, 0):
+            seconds, _, held = best([*streams, launches, count], 3)
+            print(
+                f"{launches:,} launches on {count or 'no'} streams: {seconds - start:.2f} s, {held:.0f} MiB"
+            )
 
 
 if __name__ == "__main__":

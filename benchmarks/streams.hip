@@ -1,5 +1,5 @@
-// `streams LAUNCHES STREAMS` gives each launch its own slice of one buffer, in turn on each stream, and waits only at
-// the end. With 0 streams it uses the null stream.
+// `streams LAUNCHES STREAMS` gives each launch its own slice of one buffer, in turn on each stream, and waits
+// only at the end. With 0 streams it uses the null stream.
 #include <hip/hip_runtime.h>
 
 #include <vector>

@@ -9,6 +9,9 @@ import pytest
 from kernelmatrix._base.errors import Missing
 from kernelmatrix._device.emulator import build
 
+#: The other tests build for this host's level, and `nox -s asan` with every warning on.
+OTHER_LEVELS = [level for level in build._LEVELS if f"-march={level}" not in build._host_flags()[0]]
+
 
 @pytest.fixture
 def source(tmp_path, monkeypatch):
@@ -54,7 +57,7 @@ def test_source_and_cpu_are_in_the_key(tmp_path, source, builds, monkeypatch):
 
 
 @pytest.mark.skipif(platform.machine() != "x86_64", reason="the levels are x86-64's")
-@pytest.mark.parametrize("level", build._LEVELS)
+@pytest.mark.parametrize("level", OTHER_LEVELS)
 def test_each_level_builds_without_a_warning(level, tmp_path, monkeypatch):
     monkeypatch.delenv(build._GIVEN_LIBRARY, raising=False)
     monkeypatch.setattr(build, "_cpu_features", lambda: build._LEVELS[level])

@@ -24,11 +24,15 @@ ONLY_RIGHT = [
     "callback_tells",
     "pageable_source",
     "own_handler",
+    "only_variables",
+    "graph_parts",
 ]
 
 
 def streams(*flags):
-    return hip_program("streams", flags=["-g", "-pthread", *flags], targets=("gfx942", "gfx1100"))
+    return hip_program(
+        "streams", "variables", flags=["-g", "-pthread", *flags], targets=("gfx942", "gfx1100")
+    )
 
 
 def line(name):

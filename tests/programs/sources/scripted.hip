@@ -1,5 +1,5 @@
-// Runs scripts of streams' work, each in a process of its own. test_stream_model.py writes them, a step a line.
-// Before each step it puts the numbers of the script and the step in the file of its second argument.
+// Runs scripts of streams' work, each in a process of its own. test_stream_model.py writes them, a step a
+// line. Before each step it puts the numbers of the script and the step in the file of its second argument.
 #include <fcntl.h>
 #include <hip/hip_runtime.h>
 #include <sys/wait.h>
@@ -33,7 +33,7 @@ struct Script {
     for (int i = 2; i < 6; ++i) hipStreamCreateWithFlags(streams + i, i >= 4);
     for (hipEvent_t& event : events) hipEventCreate(&event);
     for (int i = 0; i < 4; ++i) {
-      i < kPinned ? hipMalloc(buffers + i, 4 * kWords)
+      i < kPinned    ? hipMalloc(buffers + i, 4 * kWords)
       : i == kPinned ? hipHostMalloc(buffers + i, 4 * kWords)
                      : hipMallocManaged(buffers + i, 4 * kWords);
       hipMemset(buffers[i], 0, 4 * kWords);

@@ -1,4 +1,5 @@
-// Programs of several streams. It takes the name of one, and then any word to leave out the line that makes it right.
+// Programs of several streams. It takes the name of one, and then any word to leave out the line that makes
+// it right.
 #include <fcntl.h>
 #include <hip/hip_runtime.h>
 #include <signal.h>
@@ -25,7 +26,7 @@ hipEvent_t event;
 int *a, *b, *pinned, host[N];
 __constant__ int factors[4];
 
-__global__ void fill(int* y, int value) { y[threadIdx.x] = value; }  // fill
+__global__ void fill(int* y, int value) { y[threadIdx.x] = value; }                   // fill
 __global__ void twice(const int* x, int* y) { y[threadIdx.x] = 2 * x[threadIdx.x]; }  // twice
 __global__ void scale(int* y) { y[threadIdx.x] = factors[1]; }
 __global__ void count(int* total) { atomicAdd(total, 1); }
@@ -33,13 +34,15 @@ __global__ void decide(const int* flag, int* y) {
   if (*flag) *y = 1;
 }
 __global__ void await(volatile int* flag, int value) {
-  while (*flag != value) {}
+  while (*flag != value) {
+  }
 }
 __global__ void await_counting(volatile int* flag, int* tries) {
   while (!*flag) ++*tries, __threadfence();
 }
 __global__ void await_a_while(volatile int* flag, int* seen) {
-  for (auto end = wall_clock64() + 20'000'000'000; !*flag && wall_clock64() < end;) {}
+  for (auto end = wall_clock64() + 20'000'000'000; !*flag && wall_clock64() < end;) {
+  }
   *seen = *flag;
 }
 __global__ void publish(int* y, volatile int* flag) {
@@ -50,7 +53,8 @@ __global__ void publish(int* y, volatile int* flag) {
 }
 __global__ void echo(volatile int* flags, int rounds) {
   for (int round = 1; round <= rounds; flags[1] = round++)
-    while (flags[0] != round) {}
+    while (flags[0] != round) {
+    }
 }
 __global__ void pause_for(unsigned long long ticks) {
   for (auto end = wall_clock64() + ticks; wall_clock64() < end;) __builtin_amdgcn_s_sleep(10);
@@ -64,7 +68,8 @@ void order(hipStream_t first, hipStream_t second) {
 void launch_captured(hipStream_t stream) {
   hipGraph_t graph;
   hipGraphExec_t executable;
-  CHECK(!hipStreamEndCapture(stream, &graph) && !hipGraphInstantiate(&executable, graph, nullptr, nullptr, 0));
+  CHECK(!hipStreamEndCapture(stream, &graph) &&
+        !hipGraphInstantiate(&executable, graph, nullptr, nullptr, 0));
   CHECK(!hipGraphLaunch(executable, stream) && !hipGraphLaunch(executable, two));
 }
 
@@ -103,7 +108,8 @@ PROGRAM(constant) {
 PROGRAM(early_read) {
   fill<<<1, N, 0, one>>>(a, 3);
   hipMemcpyAsync(pinned, a, sizeof host, hipMemcpyDeviceToHost, one);  // download
-  while (right && hipStreamQuery(one)) {}
+  while (right && hipStreamQuery(one)) {
+  }
   CHECK(pinned[9] == 3);  // early read
 }
 
@@ -169,7 +175,8 @@ PROGRAM(behind_a_sleep) {
   pause_for<<<1, 1, 0, one>>>(60'000'000'000);
   fill<<<1, N, 0, one>>>(pinned, 1);
   CHECK(hipStreamQuery(one) == hipErrorNotReady && !hipStreamQuery(two));
-  while (right && hipStreamQuery(one)) {}
+  while (right && hipStreamQuery(one)) {
+  }
   CHECK(pinned[0] == 1);
 }
 
@@ -249,12 +256,14 @@ PROGRAM(ping_pong) {
   volatile int* const flags = pinned;
   echo<<<1, 1, 0, one>>>(flags, 20);
   for (int round = 1; round <= 20; ++round)
-    for (flags[0] = round; flags[1] != round;) {}
+    for (flags[0] = round; flags[1] != round;) {
+    }
 }
 
 PROGRAM(host_polls) {
   publish<<<1, N, 0, one>>>(pinned, pinned + N);
-  while (!*(volatile int*)(pinned + N)) {}
+  while (!*(volatile int*)(pinned + N)) {
+  }
   CHECK(pinned[7] == 5);
 }
 
@@ -270,7 +279,8 @@ PROGRAM(callback_tells) {
   static std::atomic<bool> done;
   fill<<<1, N, 0, one>>>(pinned, 8);
   hipLaunchHostFunc(one, [](void*) { done = true; }, nullptr);
-  while (!done) {}
+  while (!done) {
+  }
   CHECK(pinned[0] == 8);
 }
 
@@ -291,6 +301,34 @@ PROGRAM(own_handler) {
   exit(9);
 }
 
+int lone_value();
+PROGRAM(only_variables) { CHECK(lone_value() == 5); }
+
+PROGRAM(graph_parts) {
+  static int destroyed;
+  hipGraph_t graph;
+  hipGraphExec_t executable;
+  hipGraphNode_t set, freeing;
+  hipUserObject_t object;
+  hipGraphCreate(&graph, 0);
+  hipGraphNodeParams given = {hipGraphNodeTypeMemset};
+  given.memset = {pinned, 4, 1, 0, 7, 2};
+  CHECK(!hipGraphAddNode(&set, graph, nullptr, 0, &given));
+  void* freed;
+  CHECK(!hipGraphAddMemFreeNode(&freeing, graph, &set, 1, b) &&
+        !hipGraphMemFreeNodeGetParams(freeing, &freed));
+  CHECK(freed == b && hipGraphInstantiateWithFlags(&executable, graph, 10) == hipErrorInvalidValue);
+  hipUserObjectCreate(&object, nullptr, [](void*) { ++destroyed; }, 1, hipUserObjectNoDestructorSync);
+  hipGraphRetainUserObject(graph, object, 1, hipGraphUserObjectMove);
+  CHECK(!hipGraphInstantiateWithFlags(&executable, graph, 0) && !hipGraphDestroy(graph));
+  const unsigned mask = 6;
+  unsigned masks[16];
+  CHECK(!hipExtStreamCreateWithCUMask(&one, 1, &mask) && !hipExtStreamGetCUMask(one, 16, masks) &&
+        *masks == 6);
+  CHECK(!hipGraphLaunch(executable, one) && !hipStreamSynchronize(one) && pinned[1] == 7 && !pinned[2]);
+  CHECK(!destroyed && !hipGraphExecDestroy(executable) && destroyed == 1);
+}
+
 // Captures
 
 PROGRAM(escapes) {
@@ -304,7 +342,8 @@ PROGRAM(escapes) {
 // Prints the errors of a call and of the capture's end: by mode, in the capturing thread and then in another.
 void try_in_captures(const char* name, hipError_t (*call)()) {
   printf("%s", name);
-  for (auto mode : {hipStreamCaptureModeGlobal, hipStreamCaptureModeThreadLocal, hipStreamCaptureModeRelaxed}) {
+  for (auto mode :
+       {hipStreamCaptureModeGlobal, hipStreamCaptureModeThreadLocal, hipStreamCaptureModeRelaxed}) {
     for (const bool is_apart : {false, true}) {
       hipGraph_t graph;
       hipStreamBeginCapture(one, mode);
