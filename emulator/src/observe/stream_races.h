@@ -5,15 +5,12 @@
 // access of the host.
 //
 // - The caller knows the rules of streams, and gives each piece a vector clock (km_work). Pieces run in some
-// order
-//   that agrees with those clocks, so each need only be compared with those that ran before it.
+//   order that agrees with those clocks, so each need only be compared with those that ran before it.
 // - Mostly a buffer's accesses are all in order. So each is kept as the log that its work wrote anyway. A log
-// is
-//   spread over the buffer's lines (stream_marks.h) only when unordered work comes near it.
+//   is spread over the buffer's lines (stream_marks.h) only when unordered work comes near it.
 // - What the host has waited for precedes all that can still come, and is dropped.
 // - Work that polls a byte happens after the work that signalled through it, as a whole. So does the host, if
-// it
-//   touches a byte that a kernel wrote as it would write a flag for the host.
+//   it touches a byte that a kernel wrote as it would write a flag for the host.
 //
 // What it can miss: a race between two pieces that such a signal orders in part. And in a program that has
 // made no stream, what lies in device memory beyond 64 MiB of logs.
