@@ -8,7 +8,7 @@ from support.programs import SOURCES, hip_program, run
 
 RACES = (
     "two_kernels halves null_stream_set late_stream constant early_read refill managed_counter registered "
-    "file_into_staging allocated_elsewhere freed_early graph_branches threads behind_a_sleep"
+    "file_into_staging allocated_elsewhere freed_early graph_branches threads behind_a_sleep behind_a_doze"
 )
 UNSET = "host_fills_pinned host_fills_managed host_fills_device host_fills_much uploads_what_is_unset"
 DEADLOCKS = "host_releases stream_releases left_waiting value callback_waits"

@@ -224,7 +224,7 @@ km_status km_run(km_device*, const km_kernel*, const km_launch*);
 km_status km_resume(km_device*, uint64_t nanoseconds, bool gives_up);
 /* How many instructions of whole waves the device has run, plus the time that it has slept or paused for. */
 uint64_t km_clock(const km_device*);
-/* How much of that kernels have spent in loops on the clock, which cost next to nothing. */
+/* How much of that kernels have spent asleep or in loops on the clock, which costs next to nothing. */
 uint64_t km_slept(const km_device*);
 
 /* Streams */

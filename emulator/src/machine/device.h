@@ -12,7 +12,7 @@ struct Board {
   std::vector<std::unique_ptr<Module>> modules = {};  // by place; null where there is none
   HostCalls host_calls = {};
   u64 clock = 0;  // it counts instructions, so that a run repeats exactly
-  u64 slept = 0;  // the part of that which loops on the clock have skipped
+  u64 slept = 0;  // the part of that which sleeping waves have skipped
   u32 queues = 0;
 };
 

@@ -26,23 +26,30 @@ void check_time(Launch& launch) {
 u64 read_clock(Wave& wave, int width) {
   constexpr u64 kLongestLoop = 1024, kPlainRounds = 16;
   const Launch& launch = *wave.launch;
-  Board& board = launch.device.board;
   Progress& progress = wave.workgroup->progress;
   Wave::ClockLoop& loop = wave.clock_loop;
   const u64 steps = progress.steps + wave.steps;
   if (loop.read != wave.current || loop.stores != progress.stores || steps - loop.steps > kLongestLoop)
     loop = {wave.current, 0, progress.stores, 0, 0};
   loop.steps = steps;
-  if (++loop.rounds > kPlainRounds && progress.loop.reads_others) {
+  const bool is_loop = ++loop.rounds > kPlainRounds, polls = progress.loop.reads_others;
+  progress.forget();
+  if (is_loop && polls) {
+    progress.loop.reads_others = true;
     note_waiting(wave);
-  } else if (loop.rounds > kPlainRounds) {
+  } else if (is_loop) {
     const u64 skip = min(loop.skipped / 16 + 16, ones(min(width - 3, 24)));
     loop.skipped += skip;
-    board.slept += skip;
-    board.clock += skip;
+    note_sleep(wave, skip);
   }
-  progress.forget();
-  return board.clock + launch.instructions + wave.steps;
+  return launch.device.board.clock + launch.instructions + wave.steps;
+}
+
+void note_sleep(Wave& wave, u64 time) {
+  if (wave.workgroup->progress.loop.reads_others) return;
+  Board& board = wave.launch->device.board;
+  board.slept += time;
+  board.clock += time;
 }
 
 void note_waiting(Wave& wave) {
@@ -164,6 +171,7 @@ bool is_alone(const Launch& launch) {
 bool should_park(Launch& launch, Workgroup& workgroup, bool waits) {
   Progress& progress = workgroup.progress;
   if (launch.is_overdue()) return true;
+  waits &= progress.loop.reads_others;  // else no other workgroup can be what it waits for
   if (!waits && progress.steps < progress.sampled_at + (launch.any_stuck ? 1 : kSampleInterval)) return false;
   progress.sampled_at = progress.steps;
   if (state_repeats(launch, workgroup)) {

@@ -14,6 +14,8 @@ void check_time(Launch&);
 
 // The wave has read memory in a way that sees other workgroups' stores.
 void note_poll(Wave&, u64 address);
+// Time passes at no cost, unless the wave may be polling.
+void note_sleep(Wave&, u64 time);
 // The wave has said that it waits. Its turn ends at the next branch back.
 void note_waiting(Wave&);
 // Call before and after `size` bytes of global memory are written, while the launch tracks memory.

@@ -42,10 +42,7 @@ bool Scheduler::resume_parked() {
 km_status Scheduler::run() {
   constexpr u64 kIdleRounds = 1 << 10;
   for (u64 idle_rounds = 0; !all_started() || parked.size();) {
-    const auto progress = [&] {
-      const u64 slept = launch.has_polled_again ? 0 : launch.device.board.slept;
-      return launch.changes + slept + 2 * launch.started - parked.size();
-    };
+    const auto progress = [&] { return launch.changes + 2 * launch.started - parked.size(); };
     const u64 before = progress();
     // As many start as are parked, so the tries cost no more than the starts.
     for (u64 count = max<u64>(parked.size(), 1); count && can_start(); --count) start_next();

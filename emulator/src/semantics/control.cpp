@@ -55,7 +55,10 @@ void call(Wave& wave, const Inst& inst) {
   branch(wave, inst);
 }
 
-void doze(Wave& wave, const Inst&) { note_waiting(wave); }
+void doze(Wave& wave, const Inst& inst) {
+  note_sleep(wave, 64 * (inst.imm & 127));
+  note_waiting(wave);
+}
 
 // The only other message gives up the wave's registers before it ends.
 void send_message(Wave& wave, const Inst& inst) {

@@ -297,6 +297,8 @@ void graphs() {
   EXPECT(update == hipGraphExecUpdateErrorTopologyChanged);
   hipMemAllocNodeParams allocation = {};
   allocation.bytesize = 4;
+  allocation.poolProps.allocType = hipMemAllocationTypePinned;
+  allocation.poolProps.location.type = hipMemLocationTypeDevice;
   OK(hipGraphAddMemAllocNode(roots, outer, nullptr, 0, &allocation));
   OK(hipGraphAddMemcpyNode1D(roots + 1, outer, &child, 1, allocation.dptr, x, 4, hipMemcpyDefault));
   OK(hipGraphInstantiateWithFlags(&ready, outer, 0));

@@ -60,6 +60,10 @@ __global__ void pause_for(unsigned long long ticks) {
   for (auto end = wall_clock64() + ticks; wall_clock64() < end;) __builtin_amdgcn_s_sleep(10);
 }
 
+__global__ void doze(int times) {
+  for (int i = 0; i < times; ++i) __builtin_amdgcn_s_sleep(127);
+}
+
 void order(hipStream_t first, hipStream_t second) {
   hipEventRecord(event, first);
   hipStreamWaitEvent(second, event, 0);
@@ -178,6 +182,14 @@ PROGRAM(behind_a_sleep) {
   while (right && hipStreamQuery(one)) {
   }
   CHECK(pinned[0] == 1);
+}
+
+PROGRAM(behind_a_doze) {
+  doze<<<1, 1, 0, one>>>(2'000'000);
+  hipMemcpyAsync(a, pinned, sizeof host, hipMemcpyHostToDevice, one);
+  CHECK(hipStreamQuery(one) == hipErrorNotReady);
+  if (right) hipStreamSynchronize(one);
+  pinned[0] = 1;
 }
 
 // What the host initialises

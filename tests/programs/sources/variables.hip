@@ -5,6 +5,6 @@ __device__ int lone = 5;
 
 int lone_value() {
   int value = 0;
-  hipMemcpyFromSymbol(&value, lone, sizeof value);
+  hipMemcpyFromSymbol(&value, static_cast<const void*>(&lone), sizeof value, 0, hipMemcpyDeviceToHost);
   return value;
 }

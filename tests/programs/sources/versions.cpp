@@ -100,7 +100,7 @@ void launches(const char* path) {
   void* arguments[] = {&scale, &to};
   *to = 0;
   OK(hipModuleLaunchKernel(function, 1, 1, 1, 1, 1, 1, 0, nullptr, arguments, nullptr));
-  EXPECT(*to == 22);
+  EXPECT(!hipDeviceSynchronize() && *to == 22);
   EXPECT(hipModuleLaunchKernel(function, 0, 1, 1, 1, 1, 1, 0, nullptr, arguments, nullptr) ==
          hipErrorInvalidValue);
 #if HIP_VERSION_MAJOR >= 7
@@ -108,7 +108,7 @@ void launches(const char* path) {
   attributes[1].id = hipLaunchAttributeCooperative;
   hipLaunchConfig_t config = {1, 1, 0, nullptr, attributes, 2};
   OK(hipLaunchKernelExC(&config, function, arguments));
-  EXPECT(*to == 44);
+  EXPECT(!hipDeviceSynchronize() && *to == 44);
   config.gridDim = 1 << 20;
   attributes[1].val.cooperative = 1;
   EXPECT(hipLaunchKernelExC(&config, function, arguments) == hipErrorCooperativeLaunchTooLarge);
