@@ -40,8 +40,7 @@ Made kernel_node(const KernelParameters* given) {
 // HIP refuses a node that leaves its allocation.
 Error check_bounds(const void* address, u64 size) {
   km_span span;
-  if (!km_find(runtime.device, u64(address), &span) || size <= span.address + span.size - u64(address))
-    return kSuccess;
+  if (!km_find(runtime.device, u64(address), &span) || lies_in_allocation(address, size)) return kSuccess;
   report_call("out-of-bounds", "a graph's node of %llu bytes does not lie within its buffer of %llu",
               (unsigned long long)size, (unsigned long long)span.size);
   return kInvalidValue;

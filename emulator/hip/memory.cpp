@@ -64,10 +64,7 @@ Error allocate_on_stream(void** result, u64 size, Stream* stream) {
 }
 
 Error advise(const void* address, u64 size) {
-  km_span span;
-  const bool inside =
-      km_find(runtime.device, u64(address), &span) && size <= span.address + span.size - u64(address);
-  return size && inside ? kSuccess : kInvalidValue;
+  return size && lies_in_allocation(address, size) ? kSuccess : kInvalidValue;
 }
 
 }  // namespace
@@ -111,6 +108,11 @@ Error allocate(void** result, u64 size, MemoryKind kind, u32 flags) {
 MemoryKind kind_at(const void* address) {
   km_span span;
   return km_find(runtime.device, u64(address), &span) ? site_of(span.tag).kind : MemoryKind::None;
+}
+
+bool lies_in_allocation(const void* address, u64 size) {
+  km_span span;
+  return km_find(runtime.device, u64(address), &span) && size <= span.address + span.size - u64(address);
 }
 
 void free_everything() {

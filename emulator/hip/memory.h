@@ -11,4 +11,5 @@ Error allocate(void** result, u64 size, MemoryKind, u32 flags = 0);
 Error release(const void* address, i64 site);
 // MemoryKind::None for the host's own memory, and for what is no longer allocated.
 MemoryKind kind_at(const void* address);
+bool lies_in_allocation(const void* address, u64 size);
 void free_everything();

@@ -42,13 +42,14 @@ void explain(km_report& report, const km_race& race, Origin other) {
   say("%s %s a byte that %s %s", current_place ? task_in_words(own).text : "the host", race.now,
       task_in_words(other).text, race.then);
   if (race.is_escape)
-    return say(" while the graph was being captured. That ran once, and %s. Give it the capturing stream",
-               "no replay repeats it");
-  say(", and nothing orders the two. %s ", "It needs");
+    return say("%s",
+               " while the graph was being captured. That ran once, and no replay repeats it. "
+               "Give it the capturing stream");
+  say("%s", ", and nothing orders the two. It needs ");
   if (!current_place)
     say("hipStreamSynchronize on %s first, or hipEventSynchronize", stream_in_words(other).text);
   else if (own.in_graph && other.in_graph && own.stream == other.stream)
-    say("an edge between the two: %s", "hipGraphAddDependencies, or hipStreamWaitEvent in the capture");
+    say("%s", "an edge between the two: hipGraphAddDependencies, or hipStreamWaitEvent in the capture");
   else
     say("hipEventRecord on %s after that, and hipStreamWaitEvent on %s before this",
         stream_in_words(other).text, stream_in_words(own).text);
@@ -118,10 +119,7 @@ u64 as_host(auto body) {
 void join(Clock& into, const Clock& other) {
   const u64 size = other.size();
   if (into.size() < size) into.resize(size);
-  u64* const times = into.data();
-  const u64* const others = other.data();
-  for (u64 i = 0; i < size; ++i)
-    if (times[i] < others[i]) times[i] = others[i];
+  for (u64 i = 0; i < size; ++i) into[i] = max(into[i], other[i]);
 }
 
 bool precedes(const Clock& clock, const Clock& later) {

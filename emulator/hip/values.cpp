@@ -6,11 +6,6 @@ namespace {
 
 enum Condition : u32 { kAtLeast, kEqual, kAnyBit, kAnyClearBit };
 
-bool lies_in_allocation(const void* address, u64 size) {
-  km_span span;
-  return km_find(runtime.device, u64(address), &span) && u64(address) + size <= span.address + span.size;
-}
-
 Error wait_for_value(const char* function, Stream* handle, ValueWait wait) {
   return on_stream(function, handle, [&](Stream& stream) {
     if (!lies_in_allocation(wait.address, wait.size) || wait.condition > kAnyClearBit) return kInvalidValue;
