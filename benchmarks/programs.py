@@ -6,18 +6,17 @@ import tempfile
 from pathlib import Path
 
 from kernelmatrix._base.paths import cache_root
-from matrix import ROOT, measure
+from matrix import measure
 
 RUN = [str(Path(sys.executable).with_name("kernelmatrix")), "run", "--"]
 LAUNCHES, TOUCHED_MIB = 20_000, 512
 
 
 def compile_program(name: str, folder: Path) -> str:
-    sys.path.insert(0, str(ROOT / "tests"))
-    from support.rocm import hip_compiler, hip_linking
+    from kernelmatrix._rocm.folder import complete_rocm
 
     source, program = Path(__file__).with_name(f"{name}.hip"), folder / name
-    subprocess.run([*hip_compiler("gfx942"), "-O2", "-w", source, *hip_linking(), "-o", program], check=True)
+    subprocess.run([complete_rocm() / "bin/hipcc", "-O2", "-w", source, "-o", program], check=True)
     return str(program)
 
 

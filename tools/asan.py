@@ -10,6 +10,7 @@ import sys
 import tempfile
 from pathlib import Path
 
+from kernelmatrix._base import native
 from kernelmatrix._device.emulator import build
 
 COMPILER = "clang++-22"
@@ -32,10 +33,10 @@ def main() -> int:
         sys.exit(f"{COMPILER} is absent: install clang-22 and libclang-rt-22-dev")
     with tempfile.TemporaryDirectory() as folder:
         library = Path(folder, "emulator.so")
-        flags = [*WARNINGS, *build._FLAGS, *CHECKS, "-O1", "-gline-tables-only", "-march=x86-64-v3"]
+        flags = [*WARNINGS, *native.FLAGS, *CHECKS, "-O1", "-gline-tables-only", "-march=x86-64-v3"]
         command = [COMPILER, *flags, "-shared", f"-I{build._SOURCES}", "-x", "c++", "-", "-o", str(library)]
         subprocess.run(
-            command, input=build.including(build.sources_in(build._SOURCES)), text=True, check=True
+            command, input=native.including(build.sources_in(build._SOURCES)), text=True, check=True
         )
         runtime = subprocess.check_output(
             [COMPILER, "-print-file-name=libclang_rt.asan-x86_64.so"], text=True

@@ -39,6 +39,21 @@ struct PitchedPointer {
   u64 pitch, xsize, ysize;
 };
 
+// hipMemLocation.
+struct Location {
+  static constexpr int kOnDevice = 1;
+  int type, id;
+
+  bool is_the_device() const { return type == kOnDevice && !id; }
+};
+
+// hipMemAccessDesc.
+struct AccessRight {
+  enum : u32 { kNone, kRead, kReadWrite = 3 };
+  Location location;
+  u32 flags;
+};
+
 // hipMemcpy3DParms. Every copy is put in this form.
 struct Copy {
   void* srcArray;

@@ -1,4 +1,6 @@
 // Functions that do here what another does. The first may have more parameters, which change nothing.
+#include <dlfcn.h>
+
 #include "streams.h"
 
 #define SAME(name, as) asm(".globl " #name "\n.type " #name ", %function\n.set " #name ", " #as);
@@ -15,26 +17,52 @@
     return plain(WORDS());                                                      \
   }
 
+// Up to HIP 6 its library has hiprtc too. Only a program that was linked so asks for this version of them, so
+// they hide no libhiprtc.
+#define FUNCTION(name)
+#define RTC_FUNCTION(name)                                                         \
+  HIP_API u64 km_##name(WORDS(u64)) {                                              \
+    return reinterpret_cast<decltype(&km_##name)>(find_in_hiprtc(#name))(WORDS()); \
+  }                                                                                \
+  asm(".symver km_" #name ", " #name "@hip_4.2");
+
+static void* find_in_hiprtc(const char* name) {
+  if (void* const linked = dlsym(RTLD_DEFAULT, name)) return linked;
+  void* const library = dlopen("libhiprtc.so.6", RTLD_NOW);
+  if (!library) km_call_absent(name, "libhiprtc.so");
+  return dlsym(library, name);
+}
+#include "functions.inc"
+
 // clang-format off
 SAME(hipChooseDeviceR0000, hipChooseDevice)
 SAME(hipChooseDeviceR0600, hipChooseDevice)
 SAME(hipConfigureCall, __hipPushCallConfiguration)
+SAME(hipCtxDisablePeerAccess, hipCtxEnablePeerAccess)
 SAME(hipCtxGetDevice, hipGetDevice)
+SAME(hipCtxGetSharedMemConfig, hipDeviceGetSharedMemConfig)
 SAME(hipDeviceDisablePeerAccess, hipDeviceEnablePeerAccess)
-SAME(hipDeviceGetMemPool, hipDeviceGetDefaultMemPool)
 SAME(hipDevicePrimaryCtxRelease, hipSetDevice)
+SAME(hipDevicePrimaryCtxReset, hipSetDevice)
 SAME(hipDriverGetVersion, hipRuntimeGetVersion)
+SAME(hipDrvMemcpy2DUnaligned, hipMemcpyParam2D)
 SAME(hipExtHostAlloc, hipHostMalloc)
 SAME(hipFreeHost, hipHostFree)
 SAME(hipGetDevicePropertiesR0000, hipGetDeviceProperties)
 SAME(hipGraphExecDestroy, hipGraphDestroy)
 SAME(hipHccModuleLaunchKernel, hipExtModuleLaunchKernel)
 SAME(hipHostAlloc, hipHostMalloc)
+SAME(hipKernelGetAttribute, hipFuncGetAttribute)
+SAME(hipKernelGetFunction, hipGetFuncBySymbol)
 SAME(hipKernelNameRefByPtr, hipKernelNameRef)
-SAME(hipMemAdvise_v2, hipMemAdvise)
+SAME(hipLibraryGetGlobal, hipModuleGetGlobal)
+SAME(hipLibraryGetKernel, hipModuleGetFunction)
+SAME(hipLibraryGetKernelCount, hipModuleGetFunctionCount)
+SAME(hipLibraryLoadData, hipModuleLoadData)
+SAME(hipLibraryLoadFromFile, hipModuleLoad)
+SAME(hipLibraryUnload, hipModuleUnload)
 SAME(hipMemAllocHost, hipMallocHost)
 SAME(hipMemAllocPitch, hipMallocPitch)
-SAME(hipMemPrefetchAsync_v2, hipMemPrefetchAsync)
 SAME(hipModuleLoadDataEx, hipModuleLoadData)
 SAME(hipModuleLoadFatBinary, hipModuleLoadData)
 SAME(hipModuleOccupancyMaxActiveBlocksPerMultiprocessor, hipOccupancyMaxActiveBlocksPerMultiprocessor)
@@ -55,5 +83,5 @@ PER_THREAD(hipMemset3D) PER_THREAD(hipMemset3DAsync) PER_THREAD(hipMemsetAsync) 
 PER_THREAD(hipStreamEndCapture) PER_THREAD(hipStreamGetCaptureInfo) PER_THREAD(hipStreamGetCaptureInfo_v2)
 PER_THREAD(hipStreamGetFlags) PER_THREAD(hipStreamGetPriority) PER_THREAD(hipStreamIsCapturing)
 PER_THREAD(hipStreamQuery) PER_THREAD(hipStreamSynchronize) PER_THREAD(hipStreamWaitEvent)
-PER_THREAD(hipStreamBeginCapture)
+PER_THREAD(hipStreamBeginCapture) PER_THREAD(hipGetDriverEntryPoint) PER_THREAD(hipGetProcAddress)
     // clang-format on

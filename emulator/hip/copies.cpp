@@ -112,6 +112,54 @@ Error copy_2d(const char* function, const Copy2D* given, Asked stream) {
   });
 }
 
+// One side of a HIP_MEMCPY3D.
+struct DeepSide {
+  Position start;
+  u64 level;
+  int type;
+  void *host, *device, *array;
+  u64 pitch, height;
+
+  PitchedPointer pointer(Extent extent) const {
+    return {Side{0, 0, type, host, device, array, 0}.start(), pitch ?: extent.width, extent.width,
+            height ?: extent.height};
+  }
+};
+struct DriverCopy3D {
+  DeepSide from, to;
+  Extent extent;
+};
+
+Error copy_3d(const char* function, const DriverCopy3D* given, Asked stream) {
+  return call(function, [&] {
+    if (!given) return kInvalidValue;
+    const auto& [from, to, extent] = *given;
+    const Copy copy = {from.array,         from.start, from.pointer(extent), to.array, to.start,
+                       to.pointer(extent), extent,     kAnyDirection};
+    return queue_copy(stream, {.type = kCopyNode, .copy = copy});
+  });
+}
+
+// hipMemcpy3DPeerParms.
+struct PeerCopy {
+  struct {
+    void* array;
+    Position start;
+    PitchedPointer pointer;
+    int device;
+  } from, to;
+  Extent extent;
+};
+
+Error copy_3d(const char* function, const PeerCopy* given, Asked stream) {
+  if (!given || given->from.device || given->to.device)
+    return call(function, [&] { return given ? kInvalidDevice : kInvalidValue; });
+  const auto& [from, to, extent] = *given;
+  const Copy copy = {from.array, from.start, from.pointer, to.array,
+                     to.start,   to.pointer, extent,       kDeviceToDevice};
+  return copy_3d(function, &copy, stream);
+}
+
 // `work` has the host's shadow of the variable on one side.
 Error copy_symbol(const char* function, const void* symbol, u64 offset, Work work, Asked stream) {
   return call(function, [&] {
@@ -253,6 +301,8 @@ WITH_ASYNC(hipMemcpy2D,
            copy(__func__, copy_of(to, to_pitch, from, from_pitch, width, height, kind), stream))
 WITH_ASYNC(hipMemcpyParam2D, (const Copy2D* given), copy_2d(__func__, given, stream))
 WITH_ASYNC(hipMemcpy3D, (const Copy* given), copy_3d(__func__, given, stream))
+WITH_ASYNC(hipDrvMemcpy3D, (const DriverCopy3D* given), copy_3d(__func__, given, stream))
+WITH_ASYNC(hipMemcpy3DPeer, (const PeerCopy* given), copy_3d(__func__, given, stream))
 WITH_ASYNC(hipMemcpyToSymbol, (void* symbol, const void* from, u64 size, u64 offset, CopyKind kind),
            copy_symbol(__func__, symbol, offset, copy_of(symbol, from, size, kind), stream))
 WITH_ASYNC(hipMemcpyFromSymbol, (void* to, const void* symbol, u64 size, u64 offset, CopyKind kind),
@@ -275,4 +325,20 @@ WITH_ASYNC(hipMemsetD2D32, (void* to, u64 pitch, u32 value, u64 width, u64 heigh
 
 HIP_API Error hipMemcpyWithStream(void* to, const void* from, u64 size, CopyKind kind, Stream* stream) {
   return copy(__func__, copy_of(to, from, size, kind), {stream, Asked::SyncInStream});
+}
+
+// The attributes are hints.
+HIP_API Error hipMemcpyBatchAsync(void** to, void** from, u64* sizes, u64 count, void*, u64*, u64,
+                                  u64* failed, Stream* stream) {
+  return call(__func__, [&] {
+    if (!to || !from || !sizes || !count) return kInvalidValue;
+    for (u64 i = 0; i < count; ++i) {
+      give(failed, i);
+      if (const Error error =
+              queue_copy({stream, Asked::Async}, copy_of(to[i], from[i], sizes[i], kAnyDirection)))
+        return error;
+    }
+    give(failed, ~u64{0});
+    return kSuccess;
+  });
 }

@@ -20,7 +20,9 @@ Properties common_properties() {
   Properties all = {};
   snprintf(all.name, sizeof all.name, "kernelmatrix emulator for %s", runtime.settings.card.name);
   snprintf(all.gcnArchName, sizeof all.gcnArchName, "%s%s", runtime.settings.card.name,
-           is_cdna() ? ":sramecc+:xnack-" : "");
+           runtime.has_xnack ? ":sramecc+:xnack+"
+           : is_cdna()       ? ":sramecc+:xnack-"
+                             : "");
   all.major = card.major;
   all.minor = card.minor;
   all.totalGlobalMem = card.memory_bytes;
@@ -40,6 +42,7 @@ Properties common_properties() {
   all.textureAlignment = all.texturePitchAlignment = 256;
   all.arch = 0b0'1001'0111'1111'1111;  // atomics, doubles, votes, shuffles, system fences and 3D grids
   all.pciBusID = 1;
+  all.pageableMemoryAccess = runtime.has_xnack;
   all.concurrentKernels = all.isLargeBar = true;
   all.canMapHostMemory = all.managedMemory = all.concurrentManagedAccess = all.cooperativeLaunch = true;
   return all;
@@ -97,6 +100,7 @@ Error find_attribute(int* result, int which) {
       {60, all.memoryClockRate},
       {61, all.minor},
       {63, all.multiProcessorCount},
+      {65, all.pageableMemoryAccess},
       {67, all.pciBusID},
       {70, all.persistingL2CacheMaxSize},
       {71, all.regsPerBlock},
@@ -112,6 +116,7 @@ Error find_attribute(int* result, int which) {
       {85, all.unifiedAddressing},
       {87, all.warpSize},
       {88, all.memoryPoolsSupported},
+      {89, true},  // virtual memory
       {90, all.hostRegisterSupported},
       {10000, all.clockInstructionRate},
       {10002, i64(all.maxSharedMemoryPerMultiProcessor)},
@@ -143,9 +148,10 @@ Error accept_if(const char* function, bool valid, Error otherwise = kInvalidValu
   return call(function, [&] { return valid ? kSuccess : otherwise; });
 }
 
-// By hipLimit_t. The emulator's stack and heap do not grow, and no kernel sees these.
+// By hipLimit_t. The emulator's heap has no limit, so that one is only kept.
 constexpr u32 kStackLimit = 0, kHeapLimit = 2;
-u64 limits[] = {1024, 0, 8 << 20};
+constexpr u64 kMostStack = (128 << 10) - 16;
+u64 heap_bytes = 8 << 20;
 
 // A context stands for the device.
 struct Context {
@@ -154,10 +160,20 @@ struct Context {
 }  // namespace
 
 HIP_API Error hipInit(u32 flags) { return accept_if(__func__, !flags); }
-HIP_API Error hipGetDeviceCount(int* result) { return tell(__func__, result, 1); }
 HIP_API Error hipGetDevice(int* result) { return tell(__func__, result, 0); }
 HIP_API Error hipSetDevice(int device) { return accept_if(__func__, !device, kInvalidDevice); }
 HIP_API Error hipChooseDevice(int* result) { return tell(__func__, result, 0); }
+
+HIP_API Error hipGetDeviceCount(int* result) {
+  const Error error = tell(__func__, result, 1);
+  if (error == kNoDevice) give(result, 0);
+  return error;
+}
+
+HIP_API Error hipSetValidDevices(const int* devices, int count) {
+  const bool is_list = !count || (count == 1 && devices);
+  return accept_if(__func__, is_list && !(count && *devices), is_list ? kInvalidDevice : kInvalidValue);
+}
 
 HIP_API Error hipDeviceGet(int* result, int device) {
   return on_device(__func__, device, [&] { return give(result, 0); });
@@ -241,8 +257,14 @@ HIP_API Error hipDeviceCanAccessPeer(int* result, int device, int peer) {
 }
 
 HIP_API Error hipDeviceEnablePeerAccess() { return accept_if(__func__, false, kInvalidDevice); }
+HIP_API Error hipDeviceGetP2PAttribute(int* result) {
+  return accept_if(__func__, false, result ? kInvalidDevice : kInvalidValue);
+}
+HIP_API Error hipExtGetLinkTypeAndHopCount(int one, int other) {
+  return accept_if(__func__, false, one == other || min(one, other) < 0 ? kInvalidValue : kInvalidDevice);
+}
 
-// Settings that change nothing here, nor do most on AMD's GPUs.
+// Settings. Only the stack's size changes anything here, and most do not on AMD's GPUs either.
 
 HIP_API Error hipGetDeviceFlags(u32* result) { return tell(__func__, result, device_flags); }
 
@@ -256,13 +278,16 @@ HIP_API Error hipSetDeviceFlags(u32 flags) {
 
 HIP_API Error hipDeviceGetLimit(u64* result, u32 which) {
   return call(__func__, [&] {
-    return which == kStackLimit || which == kHeapLimit ? give(result, limits[which]) : kUnsupportedLimit;
+    if (which == kStackLimit) return give<u64>(result, runtime.stack_bytes);
+    return which == kHeapLimit ? give(result, heap_bytes) : kUnsupportedLimit;
   });
 }
 
 HIP_API Error hipDeviceSetLimit(u32 which, u64 value) {
   return call(__func__, [&] {
-    return which == kStackLimit || which == kHeapLimit ? give(&limits[which], value) : kUnsupportedLimit;
+    if (which == kStackLimit)
+      return value > kMostStack ? kInvalidValue : give<u32>(&runtime.stack_bytes, value);
+    return which == kHeapLimit ? give(&heap_bytes, value) : kUnsupportedLimit;
   });
 }
 
@@ -281,6 +306,18 @@ HIP_API Error hipDevicePrimaryCtxRetain(Context** result, int device) {
   return on_device(__func__, device, [&] { return give(result, &context); });
 }
 
+HIP_API Error hipDevicePrimaryCtxGetState(int device, u32* flags, int* is_active) {
+  return on_device(__func__, device, [&] {
+    give(flags, 0u), give(is_active, 1);
+    return kSuccess;
+  });
+}
+
+HIP_API Error hipDevicePrimaryCtxSetFlags(int device) {
+  return on_device(__func__, device, [] { return kContextAlreadyInUse; });
+}
+
+HIP_API Error hipCtxEnablePeerAccess() { return accept_if(__func__, true); }
 HIP_API Error hipCtxGetCurrent(Context** result) { return tell(__func__, result, &context); }
 HIP_API Error hipCtxSetCurrent(Context* handle) { return accept_if(__func__, !handle || handle == &context); }
 HIP_API Error hipCtxDestroy(Context* handle) { return accept_if(__func__, handle == &context); }

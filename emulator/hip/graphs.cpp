@@ -95,9 +95,10 @@ struct Instantiation {
   int result_out;
 };
 
-Error instantiate(Graph** result, Graph* graph) {
+Error instantiate(Graph** result, Graph* graph, u64 flags = 0) {
   if (!result || !is_graph(graph) || in_order(*graph).size() != graph->nodes.size()) return kInvalidValue;
-  return give(result, clone_graph(*graph));
+  *result = clone_graph(*graph);
+  return give(&(*result)->flags, flags);
 }
 
 }  // namespace
@@ -190,7 +191,8 @@ HIP_API Error hipGraphInstantiate(Graph** result, Graph* graph) {
 HIP_API Error hipGraphInstantiateWithFlags(Graph** result, Graph* graph, u64 flags) {
   constexpr u64 kAutoFree = 1, kNodePriority = 8;
   return call(__func__, [&] {
-    return flags && flags != kAutoFree && flags != kNodePriority ? kInvalidValue : instantiate(result, graph);
+    return flags && flags != kAutoFree && flags != kNodePriority ? kInvalidValue
+                                                                 : instantiate(result, graph, flags);
   });
 }
 
@@ -198,11 +200,15 @@ HIP_API Error hipGraphInstantiateWithParams(Graph** result, Graph* graph, Instan
   return call(__func__, [&] {
     if (!given) return kInvalidValue;
     const bool is_one_flag = given->flags <= 8 && __builtin_popcountll(given->flags) <= 1;
-    const Error error = is_one_flag ? instantiate(result, graph) : kInvalidValue;
+    const Error error = is_one_flag ? instantiate(result, graph, given->flags) : kInvalidValue;
     given->errNode_out = nullptr;
     given->result_out = error != kSuccess;
     return error;
   });
+}
+
+HIP_API Error hipGraphExecGetFlags(Graph* executable, u64* result) {
+  return on_graph(__func__, executable, [&] { return give(result, executable->flags); });
 }
 
 HIP_API Error hipGraphUpload(Graph* executable) {

@@ -42,6 +42,7 @@ struct Node {
 struct Graph {
   std::vector<Node*> nodes = {};                      // in the order in which they were added
   TaskRef last_launch = {};                           // of an executable one
+  u64 flags = 0;                                      // with which it was made executable
   std::unordered_map<UserObject*, u64> objects = {};  // with the references that it holds
 };
 

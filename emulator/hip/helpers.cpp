@@ -1,7 +1,7 @@
 // What HIP's library exports that needs no device.
 #include <dlfcn.h>
 
-#include "runtime.h"
+#include "streams.h"
 
 void* own_function(const char* name) {
   return dlsym(dlopen("libamdhip64.so", RTLD_LAZY | RTLD_NOLOAD), name);
@@ -20,14 +20,27 @@ HIP_API ChannelFormat hipCreateChannelDesc(int x, int y, int z, int w, int kind)
 }
 
 // `version` is 100 times the major one, plus the minor one.
-HIP_API Error hipGetProcAddress(const char* name, void** result, int version, u64, int* not_found) {
+HIP_API Error hipGetProcAddress(const char* name, void** result, int version, u64 flags, int* not_found) {
   if (!name || !result) return kInvalidValue;
   if (version >= 600 && !strcmp(name, "hipGetDeviceProperties")) name = "hipGetDevicePropertiesR0600";
-  *result = own_function(name);
+  constexpr u64 kPerThread = 2;
+  *result = (flags == kPerThread || is_null_stream_own() ? own_function(Name("%s_spt", name)) : nullptr)
+                ?: own_function(name);
   if (not_found) *not_found = !*result;
   return *result ? kSuccess : kInvalidValue;
 }
 
-// HIP itself supports neither.
-HIP_API Error hipProfilerStart() { return kNotSupported; }
-HIP_API Error hipProfilerStop() { return kNotSupported; }
+HIP_API Error hipGetDriverEntryPoint(const char* name, void** result, u64 flags, int* not_found) {
+  return flags > 2 ? kInvalidValue : hipGetProcAddress(name, result, 700, flags, not_found);
+}
+
+// HIP itself supports none of these.
+#define UNSUPPORTED(name)                                \
+  HIP_API Error name() {                                 \
+    return call(__func__, [] { return kNotSupported; }); \
+  }
+// clang-format off
+UNSUPPORTED(hipCtxGetApiVersion) UNSUPPORTED(hipCtxGetCacheConfig) UNSUPPORTED(hipCtxGetFlags)
+UNSUPPORTED(hipCtxSetCacheConfig) UNSUPPORTED(hipCtxSetSharedMemConfig) UNSUPPORTED(hipCtxSynchronize)
+UNSUPPORTED(hipMemMapArrayAsync) UNSUPPORTED(hipProfilerStart) UNSUPPORTED(hipProfilerStop)
+    // clang-format on

@@ -62,8 +62,9 @@ HIP_API Error hipFuncGetAttribute(int* result, u32 which, const void* handle) {
   });
 }
 
-// These are hints, which AMD's GPUs do not act on either.
+// These are hints, which AMD's GPUs do not act on either. Up to 6.3, HIP does not even look at this one.
 HIP_API Error hipFuncSetAttribute(const void* handle, int which, int value) {
+  if (call(__func__, [] { return kSuccess; }) == kSuccess && runtime.version < 7) return kSuccess;
   return about(__func__, handle, [&](const Function& function) {
     constexpr int kMaxDynamicLds = 8, kCarveout = 9;
     const int most = attributes_of(function).maxDynamicSharedSizeBytes;
@@ -86,6 +87,34 @@ HIP_API Error hipOccupancyMaxActiveBlocksPerMultiprocessor(int* result, const vo
   return about(__func__, handle, [&](const Function& function) {
     return threads > 0 ? give<int>(result, workgroups_per_unit(function, threads, dynamic_lds))
                        : kInvalidValue;
+  });
+}
+
+// The most dynamic LDS with which so many workgroups share a compute unit.
+HIP_API Error hipOccupancyAvailableDynamicSMemPerBlock(u64* result, const void* handle, int workgroups,
+                                                       int threads) {
+  return about(__func__, handle, [&](const Function& function) {
+    if (workgroups <= 0 || threads <= 0) return kInvalidValue;
+    const u32 fitting = min<u32>(workgroups, max(workgroups_per_unit(function, threads, 0), 1u));
+    return give<u64>(result,
+                     max(runtime.settings.card.lds_bytes / fitting, function.facts.lds) - function.facts.lds);
+  });
+}
+
+HIP_API Error hipKernelGetName(const char** result, const void* handle) {
+  return about(__func__, handle,
+               [&](const Function& function) { return give(result, function.name.data()); });
+}
+
+HIP_API Error hipKernelGetLibrary(Module** result, const void* handle) {
+  return about(__func__, handle, [&](const Function& function) { return give(result, function.module); });
+}
+
+HIP_API Error hipKernelGetParamInfo(const void* handle, u64 index, u64* offset, u64* size) {
+  return about(__func__, handle, [&](const Function& function) {
+    if (index >= function.parameters.size()) return kInvalidValue;
+    give<u64>(size, function.parameters[index].size);
+    return give<u64>(offset, function.parameters[index].offset);
   });
 }
 

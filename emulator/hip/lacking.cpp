@@ -1,8 +1,8 @@
-// The rest of what HIP's library exports, so that a program loads, and ends only if it calls one.
-#include "runtime.h"
+// Each of HIP's functions is weakly defined here, so that a program loads, and ends only if it calls one that
+// the runtime does not define.
+extern "C" void km_call_absent(const char* function, const char* library);
 
-#define LACK(name)                                      \
-  HIP_API Error name() {                                \
-    return call(#name, []() -> Error { lack(#name); }); \
-  }
-#include "lacking.inc"
+#define FUNCTION(name) \
+  extern "C" [[gnu::weak, gnu::visibility("default")]] void name() { km_call_absent(#name, nullptr); }
+#define RTC_FUNCTION(name)
+#include "functions.inc"

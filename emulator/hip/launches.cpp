@@ -1,5 +1,6 @@
 // Launches in each of HIP's forms. The errors are those of hip_module.cpp and hip_platform.cpp in ROCm's clr.
 #include "channel.h"
+#include "memory.h"
 #include "streams.h"
 
 HIP_API const char* hipGetErrorString(Error);
@@ -37,6 +38,8 @@ km_launch request_for(const Work& work) {
   request.arguments = work.arguments.data();
   request.argument_size = work.arguments.size();
   request.flags = runtime.settings.launch_flags | KM_MAY_PAUSE | (kernel.cooperative ? KM_COOPERATIVE : 0);
+  request.stack_bytes = runtime.stack_bytes;
+  if (runtime.has_xnack) request.find_region = find_pageable_memory;
   request.should_stop = exit_if_abandoned;
   if (runtime.settings.has_known_faults)
     request.accepts = [](const km_report* report) -> bool {

@@ -34,42 +34,13 @@ Error allocate_pitched(void** result, u64* pitch, Extent extent) {
   return allocate(result, size, MemoryKind::Device);
 }
 
-// hipPointerAttribute_t.
-struct PointerAttributes {
-  int type, device;
-  const void *devicePointer, *hostPointer;
-  int isManaged;
-  u32 allocationFlags;
-};
-
-// hipMemoryType. HIP 6 put "unregistered" first.
-int memory_type(MemoryKind kind) {
-  const bool on_device = kind == MemoryKind::Device;
-  if (runtime.version < 6) return on_device;
-  return kind == MemoryKind::Managed ? 3 : on_device ? 2 : kind != MemoryKind::None;
-}
-
-// A pool keeps nothing back, so its settings change nothing.
-struct Pool {
-  u64 settings[5] = {0, 1, 1, 1, 0};  // by hipMemPoolAttr
-} default_pool;
-Handles<Pool> pools;
-
-bool is_pool(const Pool* handle) { return handle == &default_pool || pools.has(handle); }
-
-Error allocate_on_stream(void** result, u64 size, Stream* stream) {
-  if (!find_stream(stream)) return kContextIsDestroyed;
-  if (const Error error = allocate(result, size, MemoryKind::Device)) return error;
-  return submit(stream, {.type = kAllocateNode, .memory = find_stream(stream)->capture ? nullptr : *result});
-}
-
-Error advise(const void* address, u64 size) {
-  return size && lies_in_allocation(address, size) ? kSuccess : kInvalidValue;
-}
-
 }  // namespace
 
 Error release(const void* address, i64 site) {
+  if (is_mapped(address)) {
+    report_call("bad-free", "this memory is from hipMemMap, and is for hipMemUnmap to end");
+    return kInvalidValue;
+  }
   km_span span;
   const bool counts = km_find(runtime.device, u64(address), &span) && kind_at(address) == MemoryKind::Device;
   drop_guard(u64(address));
@@ -78,7 +49,8 @@ Error release(const void* address, i64 site) {
     return kInvalidValue;
   }
   live->erase(address);
-  if (counts) device_bytes -= span.size;
+  if (counts) return_device_memory(span.size);
+  leave_pool(address);
   return kSuccess;
 }
 
@@ -113,6 +85,44 @@ MemoryKind kind_at(const void* address) {
 bool lies_in_allocation(const void* address, u64 size) {
   km_span span;
   return km_find(runtime.device, u64(address), &span) && size <= span.address + span.size - u64(address);
+}
+
+bool is_allocation(const void* address) { return live->contains(address); }
+
+bool take_device_memory(u64 size) {
+  return size <= runtime.settings.card.memory_bytes - device_bytes && (device_bytes += size, true);
+}
+
+void return_device_memory(u64 size) { device_bytes -= size; }
+
+bool find_pageable_memory(u64 address, km_region* region) {
+  FILE* const maps = km_owns(runtime.device, address) ? nullptr : fopen("/proc/self/maps", "re");
+  if (!maps) return false;
+  u64 first, end;
+  char modes[5];
+  bool found = false;
+  while (!found && fscanf(maps, "%lx-%lx %4s%*[^\n]", &first, &end, modes) == 3)
+    found = first <= address && address < end;
+  fclose(maps);
+  if (!found || modes[0] != 'r' || is_reserved(address)) return false;
+  // Registered memory lies among it.
+  for (const void* other : *live) {
+    km_span span;
+    km_find(runtime.device, u64(other), &span);
+    if (span.address > address)
+      end = min(end, span.address);
+    else
+      first = max(first, span.address + span.size);
+  }
+  *region = region_at(first, end - first, KM_NO_TAG, modes[1] == 'w' ? KM_READ_WRITE : KM_READ);
+  return true;
+}
+
+km_region region_at(u64 address, u64 size, i64 tag, km_access access) {
+  km_region region = {};
+  region.address = address, region.size = size, region.data = reinterpret_cast<u8*>(address);
+  region.tag = tag, region.access = access, region.initialised = region.is_workspace = true;
+  return region;
 }
 
 void free_everything() {
@@ -167,12 +177,12 @@ HIP_API Error hipHostFree(void* address) {
 }
 
 HIP_API Error hipHostRegister(void* address, u64 size, u32 flags) {
+  constexpr u32 kUsual = 15, kUncached = 0x8000'0000;
   return call_outside_capture(__func__, [&] {
-    if (!address || !size || flags > 15) return kInvalidValue;
+    if (!address || !size || flags & ~(runtime.version < 7 ? kUsual : kUsual | kUncached))
+      return kInvalidValue;
     const i64 tag = note_site(MemoryKind::Registered, flags);
-    km_region region = {};
-    region.address = u64(address), region.size = size, region.data = static_cast<u8*>(address);
-    region.tag = tag, region.access = KM_SHARED, region.initialised = true;
+    const km_region region = region_at(u64(address), size, tag, KM_SHARED);
     if (const km_status status = km_map(runtime.device, &region))
       return status == KM_BAD_VALUE ? kHostMemoryAlreadyRegistered : kOutOfMemory;
     live->insert(address);
@@ -187,167 +197,10 @@ HIP_API Error hipHostUnregister(void* address) {
   });
 }
 
-HIP_API Error hipHostGetDevicePointer(void** result, void* address) {
-  return call(__func__,
-              [&] { return kind_at(address) == MemoryKind::None ? kInvalidValue : give(result, address); });
-}
-
-HIP_API Error hipHostGetFlags(u32* result, void* address) {
-  return call(__func__, [&] {
-    km_span span;
-    return km_find(runtime.device, u64(address), &span) ? give(result, site_of(span.tag).flags)
-                                                        : kInvalidValue;
-  });
-}
-
 HIP_API Error hipMemGetInfo(u64* available, u64* total) {
   return call(__func__, [&] {
     if (available) *available = runtime.settings.card.memory_bytes - device_bytes;
     if (total) *total = runtime.settings.card.memory_bytes;
-    return kSuccess;
-  });
-}
-
-HIP_API Error hipMemGetAddressRange(u64* start, u64* size, void* address) {
-  return call(__func__, [&] {
-    km_span span;
-    if (!km_find(runtime.device, u64(address), &span)) return kNotFound;
-    if (start) *start = span.address;
-    if (size) *size = span.size;
-    return kSuccess;
-  });
-}
-
-HIP_API Error hipMemPtrGetInfo(void* address, u64* size) {
-  return call(__func__, [&] {
-    km_span span;
-    return km_find(runtime.device, u64(address), &span) ? give(size, span.size) : kInvalidValue;
-  });
-}
-
-HIP_API Error hipPointerGetAttributes(PointerAttributes* result, const void* address) {
-  return call(__func__, [&] {
-    constexpr int kNoDevice = -2;
-    if (!address) return kInvalidValue;
-    km_span span;
-    if (!km_find(runtime.device, u64(address), &span))
-      return runtime.version < 6 ? kInvalidValue : give(result, {0, kNoDevice, nullptr, nullptr, 0, 0});
-    const Site& site = site_of(span.tag);
-    return give(result,
-                {memory_type(site.kind), 0, address, site.kind == MemoryKind::Device ? nullptr : address,
-                 site.kind == MemoryKind::Managed, site.flags & ~kLastingVariable});
-  });
-}
-
-HIP_API Error hipPointerGetAttribute(void* result, int which, const void* address) {
-  return call(__func__, [&] {
-    enum { kType = 2, kDevicePointer, kHostPointer, kIsManaged = 8, kDevice, kStart = 11, kSize, kMapped };
-    km_span span;
-    if (!result || !km_find(runtime.device, u64(address), &span)) return kInvalidValue;
-    const MemoryKind kind = site_of(span.tag).kind;
-    const auto word = [&](u64 value) { return give(static_cast<u64*>(result), value); };
-    const auto number = [&](u32 value) { return give(static_cast<u32*>(result), value); };
-    switch (which) {
-      case kType:
-        return number(memory_type(kind));
-      case kDevicePointer:
-        return word(u64(address));
-      case kHostPointer:
-        return kind == MemoryKind::Device ? kInvalidValue : word(u64(address));
-      case kIsManaged:
-        return number(kind == MemoryKind::Managed);
-      case kDevice:
-        return number(0);
-      case kStart:
-        return word(span.address);
-      case kSize:
-        return number(span.size);
-      case kMapped:
-        return number(1);
-      default:
-        lack(Name("attribute %d of hipPointerGetAttribute", which));
-    }
-  });
-}
-
-// Managed memory never moves, so advice has nothing to do.
-
-HIP_API Error hipMemAdvise(const void* address, u64 size) {
-  return call(__func__, [&] { return advise(address, size); });
-}
-
-HIP_API Error hipMemPrefetchAsync(const void* address, u64 size) {
-  return call(__func__, [&] { return advise(address, size); });
-}
-
-HIP_API Error hipStreamAttachMemAsync(Stream* stream, void* address, u64 size, u32 flags) {
-  constexpr u32 kGlobal = 1, kHost = 2, kSingle = 4;
-  return on_stream(__func__, stream, [&](Stream&) {
-    km_span span;
-    const bool is_whole = km_find(runtime.device, u64(address), &span) && (!size || size == span.size);
-    return is_whole && (flags == kGlobal || flags == kHost || (flags == kSingle && stream)) ? kSuccess
-                                                                                            : kInvalidValue;
-  });
-}
-
-// In a captured graph the memory is allocated once, at the capture, and is never freed.
-
-HIP_API Error hipMallocAsync(void** result, u64 size, Stream* stream) {
-  return call(__func__, [&] { return allocate_on_stream(result, size, stream); });
-}
-
-HIP_API Error hipMallocFromPoolAsync(void** result, u64 size, Pool* from, Stream* stream) {
-  return call(__func__,
-              [&] { return is_pool(from) ? allocate_on_stream(result, size, stream) : kInvalidValue; });
-}
-
-HIP_API Error hipFreeAsync(void* address, Stream* stream) {
-  return call(__func__, [&] {
-    if (!find_stream(stream)) return kInvalidHandle;
-    if (find_stream(stream)->capture) return submit(stream, {.type = kFreeNode, .memory = nullptr});
-    if (!live->contains(address)) return address ? release(address, note_site()) : kInvalidValue;
-    return submit(stream, {.type = kFreeNode, .memory = address});
-  });
-}
-
-HIP_API Error hipDeviceGetDefaultMemPool(Pool** result, int device) {
-  return call(__func__, [&] { return device ? kInvalidDevice : give(result, &default_pool); });
-}
-
-HIP_API Error hipDeviceGraphMemTrim(int device) {
-  return call(__func__, [&] { return device ? kInvalidDevice : kSuccess; });
-}
-
-HIP_API Error hipMemPoolCreate(Pool** result, const void* properties) {
-  return call(__func__, [&] { return result && properties ? give(result, pools.add({})) : kInvalidValue; });
-}
-
-HIP_API Error hipMemPoolDestroy(Pool* handle) {
-  return call(__func__, [&] {
-    if (!pools.has(handle)) return kInvalidValue;
-    pools.destroy(handle);
-    return kSuccess;
-  });
-}
-
-HIP_API Error hipMemPoolTrimTo(Pool* handle) {
-  return call(__func__, [&] { return is_pool(handle) ? kSuccess : kInvalidValue; });
-}
-
-HIP_API Error hipMemPoolSetAttribute(Pool* handle, int which, void* value) {
-  return call(__func__, [&] {
-    if (!is_pool(handle) || !value) return kInvalidValue;
-    if (which < 1 || which > 4) lack(Name("attribute %d of hipMemPoolSetAttribute", which));
-    handle->settings[which] = which == 4 ? peek<u64>(value) : peek<u32>(value);
-    return kSuccess;
-  });
-}
-
-HIP_API Error hipMemPoolGetAttribute(Pool* handle, int which, void* value) {
-  return call(__func__, [&] {
-    if (!is_pool(handle) || !value) return kInvalidValue;
-    if (which < 1 || which > 4) lack(Name("attribute %d of hipMemPoolGetAttribute", which));
-    memcpy(value, &handle->settings[which], which == 4 ? 8 : 4);
     return kSuccess;
   });
 }

@@ -5,9 +5,10 @@
 
 /* Each with what follows its km_question, and then its answer if it gets one. */
 typedef enum {
-  KM_JOIN,      /* first of all, the id of the process's case. An empty answer */
-  KM_HELLO,     /* nothing. A km_hello */
-  KM_LOAD,      /* a km_bundle. A km_loaded, and unless that has an error, the segments and the memory */
+  KM_JOIN,  /* first of all, the id of the process's case. An empty answer */
+  KM_HELLO, /* nothing. A km_hello */
+  KM_LOAD, /* a km_bundle. A km_loaded, and unless that has an error, the segments, the memory and the formats
+            */
   KM_SURVEY,    /* a km_bundle, in a process that ends with no launch. An empty answer */
   KM_SYMBOL,    /* a km_subject for the module, and a name. A km_segment, or nothing */
   KM_KERNEL,    /* the same. A km_function and each km_parameter, or nothing */
@@ -47,10 +48,11 @@ typedef struct {
 
 typedef struct {
   uint64_t start, most_bytes, module_address;
+  bool has_xnack;
 } km_bundle;
 
 typedef struct {
-  int32_t error, number;
+  int32_t error, number, kernel_count;
   km_image image;
 } km_loaded;
 

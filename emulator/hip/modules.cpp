@@ -30,15 +30,18 @@ bool find_symbol(const Module& module, const char* name, u64& offset, u64& size)
 // `size` is unknown unless the image came from a file.
 Error load(Module& module, u64 size = ~u64{0}) {
   if (module.loaded || module.error) return module.error;
+  if (!module.image) lack("a kernel from a kpack archive");
   module.address = km_module_address(runtime.device);
   Message message;
-  message.put(km_bundle{u64(module.image), size, module.address}).ask(KM_LOAD);
-  auto [error, number, image] = message.take<km_loaded>();
+  message.put(km_bundle{u64(module.image), size, module.address, runtime.has_xnack}).ask(KM_LOAD);
+  auto [error, number, kernel_count, image] = message.take<km_loaded>();
   if ((module.error = Error(error))) return module.error;
   module.number = {number};
+  module.kernel_count = kernel_count;
   image.segments =
       reinterpret_cast<const km_segment*>(message.take(image.segment_count * sizeof(km_segment)));
   image.bytes = message.take(image.size);
+  image.formats = reinterpret_cast<const char*>(message.take(image.formats_size));
   module.loaded = km_load(runtime.device, &image);
   if (!module.loaded) {
     report_call("bad-code-object", "a code object's segments overlap, or the host has no memory for them");
@@ -139,12 +142,12 @@ HIP_API Module* __hipRegisterFatBinary(const void* wrapper) {
     u32 magic, version;
     const void* bundle;
   };
-  constexpr u32 kHipf = 0x48495046;
+  constexpr u32 kHipf = 0x4849'5046, kHipk = 0x4b50'4948;
   const auto [magic, version, bundle] = peek<Wrapper>(wrapper);
-  if (magic != kHipf || version != 1)
+  if (magic != kHipk && (magic != kHipf || version != 1))
     call(__func__, []() -> Error { lack("a fat binary of another kind than clang's"); });
   const Lock lock;
-  return registered.emplace_back(modules.add({bundle}));
+  return registered.emplace_back(modules.add({magic == kHipf ? bundle : nullptr}));
 }
 
 HIP_API void __hipRegisterFunction(Module* module, const void* stub, char*, const char* name) {
@@ -177,8 +180,8 @@ HIP_API void __hipUnregisterFatBinary(Module* module) {
   finish_all_streams();
   const Lock lock;
   if (!modules.has(module)) return;
-  if (!surveyed && !has_launched()) Message().put(km_bundle{u64(module->image), ~u64{0}, 0}).ask(KM_SURVEY);
-  surveyed = true;
+  if (module->image && !std::exchange(surveyed, true) && !has_launched())
+    Message().put(km_bundle{u64(module->image), ~u64{0}, 0, runtime.has_xnack}).ask(KM_SURVEY);
   std::erase(registered, module);
   destroy(module);
 }
@@ -236,6 +239,11 @@ HIP_API Error hipModuleGetGlobal(u64* address, u64* bytes, Module* module, const
     if (bytes) *bytes = size;
     return kSuccess;
   });
+}
+
+HIP_API Error hipModuleGetFunctionCount(u32* result, Module* module) {
+  return call(__func__,
+              [&] { return modules.has(module) ? give(result, module->kernel_count) : kInvalidHandle; });
 }
 
 HIP_API Error hipGetFuncBySymbol(Function** result, const void* stub) {

@@ -26,10 +26,11 @@ struct Variable {
 };
 
 struct Module {
-  const void* image = nullptr;  // a bundle or a code object
+  const void* image = nullptr;  // a bundle or a code object; null if that is in a kpack archive
   km_module* loaded = nullptr;
   Error error = kSuccess;  // why it cannot be loaded
   u64 address = 0;
+  u32 kernel_count = 0;
   km_subject number = {};  // the server's
   std::vector<std::unique_ptr<Function>> functions = {};
   std::vector<std::unique_ptr<Variable>> variables = {};

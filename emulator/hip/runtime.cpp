@@ -1,12 +1,13 @@
 #include "runtime.h"
 
+#include <ctype.h>
 #include <errno.h>
-#include <link.h>
 #include <pthread.h>
 #include <unistd.h>
 
 #include "channel.h"
 #include "guards.h"
+#include "linked_release.h"
 #include "reports.h"
 
 Runtime runtime;
@@ -33,23 +34,10 @@ void unlock() {
   pthread_mutex_unlock(&mutex);
 }
 
-// Notes the N of a libamdhip64.so.N that a loaded object needs.
-int find_version(dl_phdr_info* object, size_t, void* version) {
-  for (int i = 0; i < object->dlpi_phnum; ++i) {
-    if (object->dlpi_phdr[i].p_type != PT_DYNAMIC) continue;
-    const auto* const entries =
-        reinterpret_cast<ElfW(Dyn)*>(object->dlpi_addr + object->dlpi_phdr[i].p_vaddr);
-    u64 strings = 0;
-    for (const auto* entry = entries; entry->d_tag; ++entry)
-      if (entry->d_tag == DT_STRTAB) strings = entry->d_un.d_ptr;
-    if (strings < object->dlpi_addr) strings += object->dlpi_addr;  // where the loader has not relocated it
-    for (const auto* entry = entries; entry->d_tag; ++entry) {
-      if (entry->d_tag != DT_NEEDED) continue;
-      const char* const name = reinterpret_cast<const char*>(strings + entry->d_un.d_val);
-      if (sscanf(name, "libamdhip64.so.%d", static_cast<int*>(version)) == 1) return 1;
-    }
-  }
-  return 0;
+// The emulator stands for whichever GPU such a list names first. One that starts with no GPU hides them all.
+bool hides_device(const char* variable) {
+  const char* const list = getenv(variable);
+  return list && *list && !isdigit(*list) && strncmp(list, "GPU-", 4);
 }
 
 void open_device() {
@@ -57,8 +45,12 @@ void open_device() {
   hello.ask(KM_HELLO);
   runtime.settings = hello.take<km_hello>();
   runtime.device = km_open(&runtime.settings.card);
-  runtime.version = 6;
-  dl_iterate_phdr(find_version, &runtime.version);
+  runtime.version = linked_release();
+  runtime.is_hidden =
+      hides_device("ROCR_VISIBLE_DEVICES") ||
+      hides_device(getenv("HIP_VISIBLE_DEVICES") ? "HIP_VISIBLE_DEVICES" : "CUDA_VISIBLE_DEVICES");
+  runtime.has_xnack = runtime.settings.card.major == 9 && !strcmp(getenv("HSA_XNACK") ?: "", "1");
+  runtime.stack_bytes = KM_USUAL_STACK;
   // A child goes on with a copy of the device.
   pthread_atfork(lock, unlock, [] {
     sleepers = PTHREAD_COND_INITIALIZER;
@@ -143,6 +135,14 @@ const char* current_function() { return function_name; }
 void lack(const char* what) {
   fflush(nullptr);
   report_call("unsupported-call", "the program needs %s, which kernelmatrix's HIP runtime lacks", what);
+  _exit(1);
+}
+
+HIP_API void km_call_absent(const char* function, const char* library) {
+  const Call entered(function);
+  if (!library) lack(function);
+  fflush(nullptr);
+  report_call("unsupported-call", "the program calls %s, and %s is not installed", function, library);
   _exit(1);
 }
 

@@ -12,6 +12,9 @@ struct Runtime {
   km_device* device;
   km_hello settings;
   int version;      // the major one that the program is linked against
+  bool is_hidden;   // by HIP_VISIBLE_DEVICES or the like
+  bool has_xnack;   // kernels reach all of the host's memory
+  u32 stack_bytes;  // hipLimitStackSize
   Error fault;      // of a kernel that did not reach its end. It stays until hipDeviceReset
   u64 nanoseconds;  // for events. It counts an instruction as one, so that a run repeats exactly
 };
@@ -27,7 +30,7 @@ class Call {
 
 inline Error call(const char* function, auto body) {
   Call entered(function);
-  return entered.finish(body());
+  return entered.finish(runtime.is_hidden ? kNoDevice : body());
 }
 
 // For a function that only gives a value.
@@ -63,3 +66,5 @@ void* own_function(const char* name);
 
 // Ends the process: a missing function must never seem to have worked.
 [[noreturn]] void lack(const char* what);
+// The same for a call into a library that is not installed. Without `library`, it is a function of HIP's.
+HIP_API void km_call_absent(const char* function, const char* library);

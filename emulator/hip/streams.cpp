@@ -41,6 +41,7 @@ Tasks work_of(const Stream& stream) {
 
 PerThreadDefault::PerThreadDefault() { null_is_own = true; }
 PerThreadDefault::~PerThreadDefault() { null_is_own = false; }
+bool is_null_stream_own() { return null_is_own; }
 
 bool has_streams() { return streams_made || !streams.is_empty(); }
 
@@ -149,6 +150,12 @@ HIP_API Error hipStreamGetFlags(Stream* handle, u32* result) {
 
 HIP_API Error hipStreamGetPriority(Stream* handle, int* result) {
   return on_stream(__func__, handle, [&](Stream& stream) { return give(result, stream.priority); });
+}
+
+HIP_API Error hipStreamGetId(Stream* handle, u64* result) {
+  static u64 last_id;
+  return on_stream(__func__, handle,
+                   [&](Stream& stream) { return give(result, stream.id = stream.id ?: ++last_id); });
 }
 
 HIP_API Error hipStreamGetDevice(Stream* handle, int* result) {

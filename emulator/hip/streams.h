@@ -10,6 +10,7 @@ struct Stream {
   u32 flags = 0;
   int priority = 0;
   u64 number = Origin::kNullStream;
+  u64 id = 0;                   // unlike its number, this never comes again
   std::vector<u32> units = {};  // the mask of compute units that it was given, which changes nothing
   TaskRef last = {};
   bool is_busy = false;  // the host may not have waited for that
@@ -38,6 +39,7 @@ struct PerThreadDefault {
   PerThreadDefault();
   ~PerThreadDefault();
 };
+bool is_null_stream_own();
 
 Error on_stream(const char* function, Stream* handle, auto body) {
   return call(function, [&] {

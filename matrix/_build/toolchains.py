@@ -1,16 +1,18 @@
 """Finding the compiler for a target."""
 
 import os
-import re
 import shutil
 import subprocess
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cache
-from importlib.util import find_spec
 from pathlib import Path
 
 from kernelmatrix._base.errors import Missing
+from kernelmatrix._base.native import zig
+from kernelmatrix._model.targets import WAVE_FLAGS
+from kernelmatrix._rocm.compiler import clang_flags, lacks_standard_library
+from kernelmatrix._rocm.folder import complete_rocm, own_rocm, rocm_root
 from kernelmatrix.operation import Target
 
 #: The default differs from one clang to the next. Every one that we accept has 5, and so has every runtime.
@@ -28,28 +30,6 @@ _CLANG_FLAGS = (
 )
 _FREESTANDING = ("-nogpuinc", "-nogpulib")
 _NVCC_FLAGS = ("-x", "cu", "-O3", "-std=c++20")
-
-_OLDEST_CLANG = 17  # the first that knows gfx942
-_DEVICE_LIBRARIES = (
-    "amdgcn/bitcode",
-    "lib*/*/amdgcn/bitcode",
-    "lib*/amdgcn/bitcode",
-    "lib*/*/lib/clang/*/amdgcn/bitcode",
-)
-#: Its parts, with the settings that clang picks by default.
-_DEVICE_LIBRARY = (
-    *("hip", "ocml", "ockl", "oclc_daz_opt_off", "oclc_unsafe_math_off", "oclc_finite_only_off"),
-    *("oclc_correctly_rounded_sqrt_on", "oclc_abi_version_500"),
-)
-#: By major version: the nearest relatives, which stand in where a device library is older than the target.
-_OLDER_ISAS = {"9": ("940", "90a"), "11": ("1030",), "12": ("1100", "1030")}
-#: What a distribution's HIP headers may still expect of clang, which has since dropped it.
-_OLD_HIP = (
-    "-D__AMDGCN_WAVEFRONT_SIZE={wave}",
-    "-D__AMDGCN_WAVEFRONT_SIZE__={wave}",
-    "-D__llvm_amdgcn_rcp_f16=__builtin_amdgcn_rcph",
-    "-D__llvm_amdgcn_rcp_2f16(x)=(1/(x))",
-)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -74,64 +54,24 @@ def find_toolchain(target: Target) -> Toolchain:
     if rocm and _knows(rocm, target):
         return rocm
     note = f"{_lacking(rocm, target)}, so ziglang's clang compiles for it." if rocm else ""
-    spec = find_spec("ziglang")
-    if not spec or not spec.origin:
-        cure = f"{_lacking(rocm, target)}. Upgrade ROCm" if rocm else "install ROCm"
-        raise Missing(f"no compiler for {target.name}: {cure}, or `pip install ziglang`.")
-    zig = Path(spec.origin).with_name("zig")
-    return replace(
-        _clang("ziglang's clang", [zig, "clang"], [zig, "ld.lld"], target, _FREESTANDING), note=note
-    )
+    return _zig_clang(target, _FREESTANDING, note)
 
 
 @cache
 def find_hip_toolchain(target: Target) -> Toolchain:
-    """For source that needs HIP's real headers: a ROCm install, else the distribution's packages."""
-    rocm = _rocm_clang(target, [f"--rocm-path={_rocm_root()}"])
-    passed_over = f"{_rocm_root()} holds none"
-    if rocm and (_rocm_root() / "include/hip/hip_runtime.h").exists():
+    """For source that needs HIP's real headers: an installed ROCm, else the one that we make."""
+    rocm, note = _rocm_clang(target, [f"--rocm-path={rocm_root()}"]), ""
+    if rocm and (rocm_root() / "include/hip/hip_runtime.h").exists():
         if _knows(rocm, target):
             return rocm
-        passed_over = _lacking(rocm, target)
-    clang, lld = _newest_llvm()
-    prefix = Path(os.environ.get("HIP_PATH") or "/usr").absolute()
-    library = next((path for where in _DEVICE_LIBRARIES for path in prefix.glob(f"{where}/ockl.bc")), None)
-    pieces = {
-        (f"clang {_OLDEST_CLANG} or later", "clang-22"): clang,
-        ("its lld", "lld-22"): lld,
-        (f"HIP's headers in {prefix}", "libamdhip64-dev"): (prefix / "include/hip/hip_runtime.h").exists(),
-        (f"the device libraries in {prefix}", "rocm-device-libs"): library,
-    }
-    if absent := [piece for piece, found in pieces.items() if not found]:
-        names, packages = zip(*absent, strict=True)
-        raise Missing(
-            f"this kernel needs a HIP compiler, and {passed_over}. Install ROCm, or what is "
-            f"missing without it: {', '.join(names)}. On Debian: apt install {' '.join(packages)}"
-        )
-    assert library
-    # Clang searches the folder of --rocm-path only after the system's, which may hold another HIP.
-    headers = [f"--rocm-path={prefix}", *([] if prefix == Path("/usr") else [f"-isystem{prefix}/include"])]
-    flags = (
-        *headers,
-        *_linking(library.parent, target),
-        *(flag.format(wave=target.wave) for flag in _OLD_HIP),
-    )
-    system = _clang("the system's clang", [clang], [lld], target, flags)
-    if not _knows(system, target):
-        raise Missing(f"this kernel needs a HIP compiler: {passed_over}, and {_lacking(system, target)}.")
-    note = f"this kernel needs a HIP compiler, and {passed_over}. So {clang} compiles it."
-    return replace(system, note=note) if rocm else system
+        note = f"{_lacking(rocm, target)}, so ziglang's clang compiles for it."
+    if lacking := lacks_standard_library(own_rocm()):
+        raise Missing(f"{lacking}.")
+    return _zig_clang(target, clang_flags(complete_rocm(), [WAVE_FLAGS[target.wave]]), note)
 
 
-def _linking(folder: Path, target: Target) -> list[str]:
-    """Clang refuses a device library that is older than the target. Its parts link all the same."""
-    isa = target.arch.removeprefix("gfx")
-    versions = (f"oclc_isa_version_{name}" for name in (isa, *_OLDER_ISAS[isa[:-2]]))
-    version = next((name for name in versions if (folder / f"{name}.bc").exists()), None)
-    wave = f"oclc_wavefrontsize64_{'on' if target.wave == 64 else 'off'}"
-    files = (folder / f"{name}.bc" for name in (*_DEVICE_LIBRARY, wave, version))
-    links = (("-Xclang", "-mlink-builtin-bitcode", "-Xclang", str(file)) for file in files if file.exists())
-    return ["-nogpulib", *(word for link in links for word in link)]
+def _zig_clang(target: Target, flags: Sequence[str], note: str) -> Toolchain:
+    return replace(_clang("ziglang's clang", [zig(), "clang"], [zig(), "ld.lld"], target, flags), note=note)
 
 
 def _rocm_clang(target: Target, flags: Sequence[str]) -> Toolchain | None:
@@ -168,22 +108,8 @@ def _clang(
     )
 
 
-def _newest_llvm() -> tuple[str | None, str | None]:
-    """The newest clang on the PATH that is new enough, and the lld of the same name."""
-    for suffix in (*(f"-{major}" for major in range(40, _OLDEST_CLANG - 1, -1)), ""):
-        if clang := shutil.which(f"clang{suffix}"):
-            major = re.search(r"version (\d+)", version_of([clang]))
-            if major and int(major[1]) >= _OLDEST_CLANG:
-                return clang, shutil.which(f"ld.lld{suffix}")
-    return None, None
-
-
-def _rocm_root() -> Path:
-    return Path(os.environ.get("ROCM_PATH") or "/opt/rocm").absolute()
-
-
 def rocm_llvm_folders() -> Iterator[Path]:
-    for folder in (_rocm_root() / "lib/llvm/bin", _rocm_root() / "llvm/bin"):
+    for folder in (rocm_root() / "lib/llvm/bin", rocm_root() / "llvm/bin"):
         if (folder / "clang").exists() and (folder / "ld.lld").exists():
             yield folder
 

@@ -22,6 +22,7 @@ COMMANDS = {
     "build": ("build", "compile the instances"),
     "test": ("test", "compile the instances and check them, on the GPU or the emulator"),
     "run": ("run", "run an unchanged HIP program on the emulator, with every sanitizer on"),
+    "rocm": ("rocm", "print a folder that serves as ROCM_PATH, with hipcc; it is made on first use"),
     "plan": ("plan", "split the matrix into CI jobs"),
     "merge": ("merge", "join the results of shards or cells into one verdict, with reports"),
     "bench": ("bench", "verify instances, then time them"),
@@ -35,7 +36,7 @@ COMMANDS = {
     "_run-cells": ("run_cells", None),
 }
 #: Programs read what these print to `options.stdout`. Whatever else is printed, as by an operation, goes to stderr.
-_GIVE_DATA = ("list", "plan", "schema", "_cells")
+_GIVE_DATA = ("list", "plan", "rocm", "schema", "_cells")
 
 _EXAMPLES = """examples:
   kernelmatrix test --target gfx942

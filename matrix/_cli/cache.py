@@ -7,7 +7,9 @@ examples:
 """
 
 import argparse
+import os
 import re
+import shutil
 import time
 from contextlib import suppress
 from pathlib import Path
@@ -17,11 +19,15 @@ from kernelmatrix._base.errors import Exit
 from kernelmatrix._base.paths import cache_root
 from kernelmatrix._cli.options import positive
 
-_PARTS = {"kernels": "code objects", "emulator": "the emulator"}
+_PARTS = {"kernels": "code objects", "emulator": "the emulator", "rocm": "what serves as ROCm"}
 #: Only what matches these is ever removed: KERNELMATRIX_CACHE may name a folder that holds other things.
-_FOLDERS = {"kernels": re.compile(r"\d+-[0-9a-f]{32}"), "emulator": re.compile(r"[0-9a-f]{24}")}
+_FOLDERS = {
+    "kernels": re.compile(r"\d+-[0-9a-f]{32}"),
+    "emulator": re.compile(r"[0-9a-f]{24}"),
+    "rocm": re.compile(r"[0-9a-f]{24}|hip-[0-9a-f]{12}-\d+"),
+}
 _FILES = re.compile(
-    r"[0-9a-f]{64}\.co|[0-9a-f]{32}\.entry|\.[0-9a-f]{32}\.partial|[0-9a-f]{24}\.(so|py)|lock"
+    r"[0-9a-f]{64}\.co|[0-9a-f]{32}\.entry|\.[0-9a-f]{32}\.partial|[0-9a-f]{24}\.(so|py|rtc)|lock"
 )
 _DAY = 86400
 
@@ -38,7 +44,11 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     action(
         "--prune", action="store_true", help="remove the code objects of sources that were not used lately"
     )
-    action("--clear", action="store_true", help="remove all code objects and the emulator's builds")
+    action(
+        "--clear",
+        action="store_true",
+        help="remove all code objects, the emulator's builds and the ROCm folder",
+    )
     parser.add_argument("--days", type=positive, default=30, help="what --prune calls lately; default: 30")
     parser.add_argument("--max-mib", type=positive, help="--prune also removes the oldest down to this size")
 
@@ -47,12 +57,14 @@ def run(options: argparse.Namespace) -> Exit:
     root = cache_root()
     if options.prune or options.clear:
         if options.clear:
-            doomed = _entries(root / "kernels") + _entries(root / "emulator")
+            doomed = [entry for part in _PARTS for entry in _entries(root / part)]
         else:
             doomed = _outdated(_entries(root / "kernels"), options.days, options.max_mib)
         for entry in doomed:
             for file in entry.files:
                 file.unlink(missing_ok=True)
+            if entry.path.parent.name == "rocm":
+                shutil.rmtree(entry.path)
             with suppress(OSError):  # it holds something else too
                 entry.path.rmdir()
         print(f"removed {_mib(doomed)}")
@@ -77,8 +89,10 @@ def _entries(part: Path) -> list[_Entry]:
         if _FOLDERS[part.name].fullmatch(path.name) and path.is_dir() and not path.is_symlink():
             with suppress(FileNotFoundError):  # another command may remove it meanwhile
                 files = [file for file in path.iterdir() if _FILES.fullmatch(file.name) and file.is_file()]
+                if part.name == "rocm":
+                    files = [Path(parent, name) for parent, _, names in os.walk(path) for name in names]
                 entries.append(
-                    _Entry(path.stat().st_mtime, sum(file.stat().st_size for file in files), path, files)
+                    _Entry(path.stat().st_mtime, sum(file.lstat().st_size for file in files), path, files)
                 )
     return entries
 

@@ -16,6 +16,9 @@ from kernelmatrix._build.toolchains import find_toolchain
 from kernelmatrix._device.context import open_context
 from kernelmatrix._device.gpus.gpu import VENDORS, gpus_of
 from kernelmatrix._model.targets import TARGETS, Target
+from kernelmatrix._rocm.compiler import lacks_standard_library
+from kernelmatrix._rocm.download import DOWNLOAD, MEGABYTES, WHEEL
+from kernelmatrix._rocm.folder import installed_rocm, own_rocm
 
 _PACKAGES = ("cmake", "ninja", "numpy", "pytest", "pytest-xdist")
 
@@ -30,9 +33,30 @@ def run(options: argparse.Namespace) -> Exit:
     )
     print(", ".join(f"{name} {version(name)}" for name in _PACKAGES))
     print(f"cache: {cache_root()}\n")
+    _show_rocm()
     sound = [_show_gpus(vendor) for vendor in VENDORS]
     ready = [_show_target(target) for target in TARGETS.values()]
     return Exit.PASSED if all(sound) and any(ready) else Exit.MISSING
+
+
+def _show_rocm() -> None:
+    """It downloads nothing."""
+    if installed := installed_rocm():
+        print(f"ROCm: installed in {installed}\n")
+        return
+    try:
+        folder = own_rocm()
+    except Missing as error:
+        print(f"ROCm: none: {error}\n")
+        return
+    print(f"ROCm: none is installed, so hipcc and hiprtc are those in {folder}")
+    if not (folder.parent / DOWNLOAD).exists():
+        print(
+            f"  missing: HIP's headers. `kernelmatrix rocm` downloads them with pip ({WHEEL}, {MEGABYTES} MB)"
+        )
+    if lacking := lacks_standard_library(folder):
+        print(f"  missing: {lacking}")
+    print()
 
 
 def _show_gpus(vendor: str) -> bool:

@@ -1,5 +1,6 @@
 """A linked code object for an AMD GPU: its target, its kernels, and how it lies in memory."""
 
+import re
 import struct
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -78,6 +79,8 @@ class Image(Elf):
         if not self.is_linked:
             raise BadCodeObject("the code object is not linked: link it with ld.lld -shared")
         self._gpu = self.flags & 0xFF
+        #: What a bundle would add to its name.
+        self.xnack = {2: ":xnack-", 3: ":xnack+"}.get(self.flags >> 8 & 3, "")
         # GPUs that have it ship with it on, so only code built for "sramecc-" runs without.
         self.sram_ecc = self.flags >> 10 & 3 != _SRAMECC_OFF
 
@@ -102,6 +105,16 @@ class Image(Elf):
         with reading("metadata"):
             kernels = (kernel for note in self._notes() for kernel in note["amdhsa.kernels"])
             return {kernel[".symbol"].removesuffix(".kd"): _kernel_info(kernel) for kernel in kernels}
+
+    @cached_property
+    def printf_formats(self) -> bytes:
+        """Of -mprintf-kind=buffered, as km_image has them. The metadata writes each as `0:0:HASH,FORMAT`."""
+        if b"amdhsa.printf" not in self.data:
+            return b""
+        with reading("metadata"):
+            entries = (entry for note in self._notes() for entry in note.get("amdhsa.printf", ()))
+            found = filter(None, (re.match(r"0:0:([0-9a-f]{1,16}),([^\0]*)", entry) for entry in entries))
+            return b"".join(struct.pack("<Q", int(each[1], 16)) + each[2].encode() + b"\0" for each in found)
 
     @cached_property
     def exported(self) -> dict[str, Symbol]:

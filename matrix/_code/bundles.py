@@ -16,7 +16,7 @@ from kernelmatrix._code.elf import BadCodeObject, reading
 Reader = Callable[[int, int], bytes]
 
 MAX_BUNDLE = 4 << 30
-_MAGIC = BUNDLE_MAGICS[0]
+MAGIC = BUNDLE_MAGICS[0]
 _MAX_ENTRIES, _MAX_ID = 1024, 1024
 #: By version: the compressed size with this header, the size that it expands to, and a hash.
 _COMPRESSED_SIZES = {2: struct.Struct("<II8x"), 3: struct.Struct("<QQ8x")}
@@ -29,10 +29,12 @@ class NoCodeForTarget(BadCodeObject):
         super().__init__(f"there is no code for {target}, only for {', '.join(others) or 'the host'}")
 
 
-def code_object_for(target: str, read: Reader) -> Image:
+def code_object_for(target: str, read: Reader, *, xnack: bool = False) -> Image:
+    """As HIP picks it: code for one setting of XNACK does not run with the other."""
+    unfit = "xnack-" if xnack else "xnack+"
     with reading("bundle"):
         entries = _entries(read)
-        fitting = [name for name in entries if misfit(name, target) is not None]
+        fitting = [name for name in entries if misfit(name, target) is not None and unfit not in name]
         if not fitting:
             raise NoCodeForTarget(target, list(entries))
         return Image(entries[min(fitting, key=lambda name: misfit(name, target) or 0)]())
@@ -49,6 +51,15 @@ def all_code_objects(data: bytes) -> Iterator[tuple[str, bytes]]:
             start += _bundle_size(read)
 
 
+def bundle_entries(data: bytes) -> dict[str, bytes]:
+    """By identifier, whatever they hold. Empty if it is no bundle."""
+    if not data.startswith(BUNDLE_MAGICS):
+        return {}
+    with reading("bundle"):
+        read = partial(_slice, data if data.startswith(MAGIC) else _expand(partial(_slice, data, 0)), 0)
+        return {name: read(offset, size) for name, offset, size in _directory(read)}
+
+
 def _slice(data: bytes, start: int, offset: int, size: int) -> bytes:
     return data[start + offset : start + offset + size]
 
@@ -57,7 +68,7 @@ def _bundle_size(read: Reader) -> int:
     if read(0, 4) == b"CCOB":
         sizes = _COMPRESSED_SIZES[read(4, 1)[0]]
         return int(sizes.unpack(read(8, sizes.size))[0])
-    return max([len(_MAGIC), *(offset + size for _, offset, size in _directory(read))])
+    return max([len(MAGIC), *(offset + size for _, offset, size in _directory(read))])
 
 
 def misfit(name: str, target: str) -> int | None:
@@ -75,7 +86,8 @@ def _entries(read: Reader) -> dict[str, Callable[[], bytes]]:
         return _bundled(partial(_slice, bundle, 0))
     if start == b"\x7fELF":
         image = _exactly(read, 0, _elf_size(read))
-        return {Image(image).processor: lambda: image}
+        read_image = Image(image)
+        return {read_image.processor + read_image.xnack: lambda: image}
     return _bundled(read)
 
 
@@ -91,12 +103,12 @@ def _bundled(read: Reader) -> dict[str, Callable[[], bytes]]:
 
 def _directory(read: Reader) -> Iterator[tuple[str, int, int]]:
     """Each entry's identifier, offset and size."""
-    if read(0, len(_MAGIC)) != _MAGIC:
+    if read(0, len(MAGIC)) != MAGIC:
         raise BadCodeObject("this is neither a code object nor an offload bundle")
-    [count] = struct.unpack("<Q", read(len(_MAGIC), 8))
+    [count] = struct.unpack("<Q", read(len(MAGIC), 8))
     if count > _MAX_ENTRIES:
         raise ValueError(f"it lists {count} entries")
-    at = len(_MAGIC) + 8
+    at = len(MAGIC) + 8
     for _ in range(count):
         offset, size, length = struct.unpack("<3Q", read(at, 24))
         yield read(at + 24, min(length, _MAX_ID)).decode(), offset, size

@@ -92,7 +92,7 @@ class Elf:
             if sections and not section_count:
                 [section_count] = struct.unpack_from("<32xQ", data, sections)
             self.sections = [Section(*row) for row in self.table("<II4QI20x", sections, 64 * section_count)]
-            self._names: int = self.sections[0].link if names == _ELSEWHERE else names
+            self.section_of_names: int = self.sections[0].link if names == _ELSEWHERE else names
 
     @cached_property
     def segments(self) -> list[Segment]:
@@ -102,7 +102,9 @@ class Elf:
     @cached_property
     def named_sections(self) -> dict[str, Section]:
         with reading("section table"):
-            names = self._strings(self.sections[self._names], [section.name_at for section in self.sections])
+            names = self._strings(
+                self.sections[self.section_of_names], [section.name_at for section in self.sections]
+            )
             return dict(zip(names, self.sections, strict=True))
 
     def first_section(self, kind: int) -> Section | None:

@@ -23,44 +23,28 @@ def checkout(tmp_path):
 
 @pytest.fixture
 def find(monkeypatch, tmp_path):
-    """Looks for the HIP toolchain on a machine that holds only the given files."""
-    for name, folder in (("ROCM_PATH", "rocm"), ("HIP_PATH", "usr"), ("PATH", "usr/bin")):
-        monkeypatch.setenv(name, str(tmp_path / folder))
+    """Looks for the HIP toolchain with a ROCm that holds only the given files."""
+    monkeypatch.setenv("ROCM_PATH", str(tmp_path / "rocm"))
 
-    def find(*files, version=22):
+    def find(*files):
         for path in (tmp_path / name for name in files):
             path.parent.mkdir(parents=True, exist_ok=True)
-            path.write_text(f"#!/bin/sh\necho clang version {version}.0.0\n")
+            path.write_text("#!/bin/sh\necho clang version 22.0.0\n")
             path.chmod(0o755)
         return find_hip_toolchain.__wrapped__(TARGETS["gfx942"])
 
     return find
 
 
-DISTRIBUTION = {
-    "clang-22": "usr/bin/clang",
-    "lld-22": "usr/bin/ld.lld",
-    "libamdhip64-dev": "usr/include/hip/hip_runtime.h",
-    "rocm-device-libs": "usr/lib/x86_64-linux-gnu/amdgcn/bitcode/ockl.bc",
-}
+def test_without_libstdcxx_it_says_what_to_install(find, monkeypatch):
+    monkeypatch.setenv("CCC_OVERRIDE_OPTIONS", "+-nostdinc++")
+    with pytest.raises(Missing, match=r"apt install g\+\+"):
+        find()
 
 
-@pytest.mark.parametrize("package", list(DISTRIBUTION)[1:])
-def test_a_missing_piece_is_named_with_its_package(find, package):
-    with pytest.raises(Missing, match=f"apt install {package}$"):
-        find(*(path for name, path in DISTRIBUTION.items() if name != package))
-
-
-def test_an_old_clang_counts_as_missing(find):
-    with pytest.raises(Missing, match="clang 17 or later"):
-        find(*DISTRIBUTION.values(), version=14)
-
-
-def test_rocm_comes_before_the_distribution(find, tmp_path):
-    assert (
-        find(*DISTRIBUTION.values(), "rocm/llvm/bin/clang", "rocm/llvm/bin/ld.lld").name
-        == "the system's clang"
-    )
+def test_an_installed_rocm_comes_before_ours(find, tmp_path):
+    ck_toolchain()
+    assert find("rocm/llvm/bin/clang", "rocm/llvm/bin/ld.lld").name == "ziglang's clang"
     toolchain = find("rocm/include/hip/hip_runtime.h")
     assert toolchain.compiler == [str(tmp_path / "rocm/llvm/bin/clang")]
     assert f"--rocm-path={tmp_path / 'rocm'}" in toolchain.flags

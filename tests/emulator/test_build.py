@@ -6,6 +6,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
+from kernelmatrix._base import native
 from kernelmatrix._base.errors import Missing
 from kernelmatrix._device.emulator import build
 
@@ -61,7 +62,7 @@ def test_source_and_cpu_are_in_the_key(tmp_path, source, builds, monkeypatch):
 def test_each_level_builds_without_a_warning(level, tmp_path, monkeypatch):
     monkeypatch.delenv(build._GIVEN_LIBRARY, raising=False)
     monkeypatch.setattr(build, "_cpu_features", lambda: build._LEVELS[level])
-    monkeypatch.setattr(build, "_FLAGS", ("-Wall", "-Wextra", "-Werror", *build._FLAGS))
+    monkeypatch.setattr(native, "FLAGS", ("-Wall", "-Wextra", "-Werror", *native.FLAGS))
     assert f"-march={level}" in build._host_flags()[0]
     assert b"km_run" in build.find_library(tmp_path).read_bytes()
 

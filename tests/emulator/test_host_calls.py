@@ -9,7 +9,7 @@ import pytest
 
 from kernelmatrix._base.paths import KERNELS as KERNEL_FOLDER
 from support.cdna import Fault, compile_hip, transform
-from support.rocm import hip_compiler
+from support.programs import hipcc
 
 SOURCE = r"""#include <hip/hip_runtime.h>
 #include <cassert>
@@ -47,7 +47,7 @@ def stand_in(target):
 @cache
 def rocm(target):
     options = "-O2", "--cuda-device-only", "--no-gpu-bundle-output", "-c", "-x", "hip", "-", "-o", "-"
-    done = subprocess.run([*hip_compiler(target), *options], input=SOURCE.encode(), capture_output=True)
+    done = subprocess.run([*hipcc(target), *options], input=SOURCE.encode(), capture_output=True)
     assert done.returncode == 0, done.stderr.decode()
     return done.stdout
 

@@ -8,8 +8,8 @@ import pytest
 
 from support import hip_cards
 from support.operations import findings, outcomes
+from support.programs import system_clang
 from support.project import KERNEL
-from support.rocm import hip_compiler
 from support.shared import ROOT
 
 LIBRARY = Path(__file__).with_name("library.hip")
@@ -143,7 +143,7 @@ def built(tmp_path_factory):
         "library.so": ["-shared", "-fPIC", "-no-hip-rt"],
     }
     for name, options in forms.items():
-        command = [*hip_compiler("gfx90a", "gfx942"), "-O2", *options, LIBRARY, "-o", folder / name]
+        command = [*system_clang("gfx90a", "gfx942"), "-O2", *options, LIBRARY, "-o", folder / name]
         subprocess.run(command, check=True)
     return folder
 

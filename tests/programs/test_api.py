@@ -9,9 +9,7 @@ import pytest
 
 from kernelmatrix._base.paths import cache_root
 from kernelmatrix._device.emulator.build import find_hip_runtime
-from support.downloads import required
-from support.programs import SOURCES, built, hip_program, run
-from support.rocm import hip_compiler, rocm_folder
+from support.programs import SOURCES, built, hip_program, llvm_tool, rocm, run, system_clang
 from support.shared import ROOT
 
 RUNTIME = ROOT / "emulator/hip"
@@ -19,19 +17,19 @@ RUNTIME = ROOT / "emulator/hip"
 
 def module(*flags, targets=("gfx942",)):
     source = SOURCES / "other.hip"
-    return built("other.co", [*hip_compiler(*targets), "--cuda-device-only", "-O2", *flags, source], [source])
+    return built("other.co", [*system_clang(*targets), "--cuda-device-only", "-O2", *flags, source], [source])
 
 
 def headers(major):
     if major == 7:
         return Path(find_spec("triton").origin).with_name("backends") / "amd/include"
-    return required(rocm_folder) / "headers" if major == 6 else "/usr/include"
+    return rocm() / "include" if major == 6 else "/usr/include"
 
 
 def library(major, scratch):
     """HIP 7's is not to be had here. Empty functions under its name and a symbol version stand in."""
     if major < 7:
-        return required(rocm_folder) / "lib/libamdhip64.so" if major == 6 else "-lamdhip64"
+        return rocm() / "lib/libamdhip64.so" if major == 6 else "-lamdhip64"
     (scratch / "empty.c").write_text(
         "".join(f"void {name}() {{}}\n" for name in functions(find_hip_runtime(cache_root() / "emulator")[1]))
     )
@@ -43,7 +41,7 @@ def library(major, scratch):
 
 def functions(library):
     listed = subprocess.check_output(["nm", "-D", "--defined-only", library], text=True)
-    return set(re.findall(r" T (_*hip[A-Zr]\w+)", listed))
+    return set(re.findall(r" [TW] (_*hip[A-Zr]\w+)", listed))
 
 
 @pytest.mark.parametrize(
@@ -88,7 +86,7 @@ def test_each_form_of_a_module(flags, targets):
 @pytest.mark.parametrize("major", [5, 6, 7])
 def test_each_release_gets_its_own_structs_and_errors(major, tmp_path):
     flags = "-w", "-D__HIP_PLATFORM_AMD__", f"-I{headers(major)}", "-Wl,--allow-shlib-undefined"
-    command = [hip_compiler()[0], *flags, SOURCES / "versions.cpp", library(major, tmp_path)]
+    command = [llvm_tool("clang++"), *flags, SOURCES / "versions.cpp", library(major, tmp_path)]
     subprocess.run([*command, "-o", tmp_path / "versions"], check=True)
     run(tmp_path / "versions", module())
 
@@ -121,7 +119,7 @@ def test_our_declarations_agree_with_the_headers(major):
     ]
     includes = (f"-I{folder}" for folder in (headers(major), RUNTIME, ROOT / "emulator/src"))
     command = [
-        hip_compiler()[0],
+        llvm_tool("clang++"),
         "-std=c++20",
         "-fsyntax-only",
         "-D__HIP_PLATFORM_AMD__",
@@ -133,6 +131,9 @@ def test_our_declarations_agree_with_the_headers(major):
     assert not done.returncode, done.stderr
 
 
-def test_every_function_of_the_real_library_is_there():
-    real = functions(required(rocm_folder) / "lib/libamdhip64.so")
-    assert len(real) > 400 and not real - functions(find_hip_runtime(cache_root() / "emulator")[1])
+def test_every_function_of_each_release_is_there():
+    tables = ((headers(major) / "hip/amd_detail/hip_api_trace.hpp").read_text() for major in (6, 7))
+    real = {name for table in tables for name in re.findall(r"\bt_(_*hip\w+) \w+_fn;", table)}
+    real |= functions(next(Path("/usr/lib").glob("*/libamdhip64.so.5")))
+    ours = functions(find_hip_runtime(cache_root() / "emulator")[1])
+    assert len(real) > 500 and not real - ours and ours == functions(rocm() / "lib/libamdhip64.so")

@@ -11,14 +11,13 @@ import zstandard
 from kernelmatrix._code.bundles import code_object_for
 from kernelmatrix._code.elf import BadCodeObject
 from kernelmatrix._device.emulator.module import Module
-from support.programs import SOURCES, built
-from support.rocm import hip_compiler
+from support.programs import SOURCES, built, system_clang
 
 
 @pytest.fixture(scope="module")
 def bundle():
     source = SOURCES / "other.hip"
-    command = [*hip_compiler("gfx90a", "gfx942"), "--cuda-device-only", "-O2", source]
+    command = [*system_clang("gfx90a", "gfx942"), "--cuda-device-only", "-O2", source]
     return built("other.co", command, [source]).read_bytes()
 
 

@@ -13,9 +13,7 @@ import pytest
 
 from kernelmatrix._build.tree import _tool
 from support.cli import COMMAND, kernelmatrix, results
-from support.downloads import required
-from support.programs import faults
-from support.rocm import rocm_folder
+from support.programs import faults, rocm
 
 CTEST = Path(cmake.CMAKE_BIN_DIR, "ctest")
 
@@ -55,17 +53,15 @@ def build(tmp_path):
     return Build(tmp_path)
 
 
-def test_a_cmake_project_whole_in_shards_and_under_the_launcher(tmp_path):
-    toolchain = required(rocm_folder) / "lib/cmake/toolchain.cmake"
+def test_a_cmake_project_whole_in_shards_and_under_the_launcher(tmp_path, monkeypatch):
+    monkeypatch.setenv("PATH", f"{rocm()}/bin", prepend=":")
     configure = [
         _tool("cmake"),
         Path(__file__).with_name("project"),
         "-Bbuild",
         "-GNinja",
-        "--toolchain",
-        toolchain,
     ]
-    configure += [f"-DCMAKE_MAKE_PROGRAM={_tool('ninja')}", "-DGPU_TARGETS=gfx942"]
+    configure += [f"-DCMAKE_MAKE_PROGRAM={_tool('ninja')}"]
     for command in configure, [_tool("cmake"), "--build", "build"]:
         subprocess.run(command, cwd=tmp_path, check=True, capture_output=True)
     expected = {"right": "passed", "faulty": "failed", "skips": "unsupported"}

@@ -4,8 +4,7 @@ import pytest
 
 from kernelmatrix._code.files import images_for
 from kernelmatrix.operation import CodeObject
-from support.programs import SOURCES, built, hip_program, run
-from support.rocm import hip_compiler
+from support.programs import SOURCES, built, hip_program, hipcc, run
 
 TARGETS = "gfx1100", "gfx1201"
 
@@ -13,7 +12,7 @@ TARGETS = "gfx1100", "gfx1201"
 def in_waves_of_64():
     source, targets = SOURCES / "wide.hip", ("gfx11-generic", "gfx12-generic")
     flags = "-mwavefrontsize64", "-nogpuinc", "-mcode-object-version=6"
-    return built("wide.co", [*hip_compiler(*targets), "--cuda-device-only", "-O2", *flags, source], [source])
+    return built("wide.co", [*hipcc(*targets), "--cuda-device-only", "-O2", *flags, source], [source])
 
 
 @pytest.mark.parametrize("target", TARGETS)

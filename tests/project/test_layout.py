@@ -13,6 +13,7 @@ LAYERS = [
     "_base _configs _kernels _softmax reference",
     "_code",
     "_model",
+    "_rocm",
     "operation _device",
     "_space _build _coverage",
     "_ops _results",

@@ -8,7 +8,8 @@ from functools import partial
 
 from kernelmatrix._build.toolchains import find_hip_toolchain
 from kernelmatrix._model.targets import TARGETS
-from support.downloads import cached, required, unpack_wheel
+from kernelmatrix._rocm.download import unpack_wheel
+from support.downloads import cached, required
 
 WHEEL = "amd-aiter==0.1.7.post2.dev18"
 SHA256 = "fe139d74438217c35e87e3b961166bac8db2d381eadccb371da2e63615f05a31"

@@ -12,8 +12,7 @@ from hypothesis.stateful import RuleBasedStateMachine, rule, run_state_machine_a
 from pytest_plugin.running import PYTEST
 
 from support.cli import COMMAND
-from support.programs import built
-from support.rocm import hip_compiler, hip_linking
+from support.programs import built, hipcc
 
 #: The test whose launch overruns, if any.
 FAULTS = st.sampled_from([0, 0, 1, 2])
@@ -71,7 +70,7 @@ class CTest(Steps):
     def edit(self, fault):
         self.fault = fault
         source = Path(__file__).with_name("one_fault.hip")
-        command = [*hip_compiler("gfx942"), "-O1", "-w", f"-DFAULT={fault}", source, *hip_linking()]
+        command = [*hipcc("gfx942"), "-O1", "-w", f"-DFAULT={fault}", source]
         shutil.copy(built("one_fault", command, [source]), self.folder / "program")
 
     def test(self, *arguments, **how):

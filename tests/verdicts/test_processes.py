@@ -11,8 +11,7 @@ import pytest
 
 from kernelmatrix._suites.ctest.listing import CTEST
 from support.cli import COMMAND, kernelmatrix, results
-from support.programs import built, run
-from support.rocm import hip_compiler, hip_linking
+from support.programs import built, hipcc, run
 
 LAUNCHER = " ".join([*COMMAND, "run"])
 
@@ -20,7 +19,7 @@ LAUNCHER = " ".join([*COMMAND, "run"])
 @cache
 def program():
     source = Path(__file__).with_name("processes.hip")
-    return built("processes", [*hip_compiler("gfx942"), "-O1", "-w", "-g", source, *hip_linking()], [source])
+    return built("processes", [*hipcc("gfx942"), "-O1", "-w", "-g", source], [source])
 
 
 def checks(folder):

@@ -9,8 +9,7 @@ import pytest
 from pytest_plugin.running import plain_pytest
 
 from support.cli import kernelmatrix, results
-from support.programs import built
-from support.rocm import hip_compiler, hip_linking
+from support.programs import built, hipcc
 
 HERE = Path(__file__).parent
 #: By row: what fails by default, what only warns then, and what --strict alone finds.
@@ -70,7 +69,7 @@ def test_it(kernel):
 def program():
     sources = HERE / "table_program.hip", HERE / "table.hip"
     flags = "-O3", "-w", "-gline-tables-only"
-    return built("table", [*hip_compiler("gfx942"), *flags, sources[0], *hip_linking()], sources)
+    return built("table", [*hipcc("gfx942"), *flags, sources[0]], sources)
 
 
 def matrix(folder, kernels, options, expect):

@@ -42,9 +42,9 @@ int64_t km_next_executed(const km_module* module, uint64_t offset) {
 
 uint32_t km_occupancy(const km_device* device, const km_kernel* kernel, uint32_t threads,
                       uint64_t dynamic_lds) {
-  return occupancy(device->architecture,
-                   peek<KernelDescriptor>(kernel->module->image.data() + kernel->descriptor), threads,
-                   dynamic_lds);
+  return occupancy_by_hip(device->architecture,
+                          peek<KernelDescriptor>(kernel->module->image.data() + kernel->descriptor), threads,
+                          dynamic_lds);
 }
 
 km_status km_check_launch(km_device* device, const km_kernel* kernel, const km_launch* request) {

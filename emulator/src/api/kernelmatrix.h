@@ -142,6 +142,9 @@ typedef struct {
   const km_segment* segments;
   uint32_t segment_count;
   bool sram_ecc;
+  /* For a printf into a buffer: each format's 8-byte hash, and then its text with a closing zero. */
+  const char* formats;
+  uint64_t formats_size;
 } km_image;
 
 /* Where the next module will lie. */
@@ -164,6 +167,7 @@ enum {
   KM_HOSTCALL_BUFFER,
   KM_HEAP_V1,
   KM_MULTIGRID_SYNC,
+  KM_PRINTF_BUFFER,
   KM_HIDDEN_COUNT,
 };
 
@@ -177,7 +181,7 @@ typedef struct {
   } hidden[KM_HIDDEN_COUNT];
 } km_kernel;
 
-/* How many workgroups a compute unit can hold. */
+/* How many workgroups a compute unit can hold, as HIP reckons it. */
 uint32_t km_occupancy(const km_device*, const km_kernel*, uint32_t threads, uint64_t dynamic_lds);
 
 /* How many waves a SIMD could hold if each of these were the only limit. */
@@ -199,6 +203,8 @@ enum {
   KM_MAY_PAUSE = 256,   /* it may be waiting for the host, or for another queue */
 };
 
+enum { KM_USUAL_STACK = 1024 }; /* what HIP starts with */
+
 typedef struct {
   uint64_t threads[3]; /* the last workgroup of an axis is short if `block` does not divide this */
   uint64_t block[3];
@@ -207,6 +213,7 @@ typedef struct {
   const void* arguments;
   const km_region* regions; /* memory for this launch alone */
   uint32_t argument_size, region_count, flags;
+  uint32_t stack_bytes; /* the least scratch of a lane, in a kernel with recursion or indirect calls */
   /* Each of these may be null. The first is asked many times a second. */
   bool (*should_stop)(void);
   /* Whether to go on after an access outside memory. With this, no report is left out as one too many. */

@@ -84,6 +84,7 @@ constexpr HardwareRegister kHardwareRegisters[] = {
     {2, kCdna, HardwareField::kStatus, "STATUS"},
     {2, kRdna3Encodings, HardwareField::kStatus, "STATUS"},
     {4, kCdna, HardwareField::kPlace, "HW_ID"},
+    {4, kRdna4Encodings, HardwareField::kPrivateState, "WAVE_STATE_PRIV"},
     {20, kDieRegister, HardwareField::kDie, "XCC_ID"},
     {23, kRdna3Encodings, HardwareField::kRdnaPlace, "HW_ID1"},
     {23, kRdna4Encodings, HardwareField::kRdnaPlace, "WAVE_HW_ID1"},

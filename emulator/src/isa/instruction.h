@@ -81,7 +81,7 @@ struct MemoryFields {
 };
 
 struct HardwareField {
-  enum Id : u8 { kMode, kStatus, kPlace, kRdnaPlace, kDie, kCycles, kCyclesHigh };
+  enum Id : u8 { kMode, kStatus, kPrivateState, kPlace, kRdnaPlace, kDie, kCycles, kCyclesHigh };
   Id id;
   u8 first, width;
 };

@@ -35,4 +35,5 @@ struct Device {
   ObserverList listeners[kEventGroups] = {};
   std::vector<std::unique_ptr<Workgroup>> workgroups = {};  // by slot. Only the first outlasts a launch
   std::vector<u8> arguments = {};
+  const Buffer* printf_buffer = nullptr;
 };

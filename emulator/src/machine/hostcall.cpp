@@ -32,6 +32,22 @@ struct MessagePart {
   u64 begins : 1, ends : 1, reserved : 3, words : 3, id : 56;
 };
 
+// Each message in it starts with a MessageStart. Then come the format or its hash, and the arguments.
+struct PrintfBuffer {
+  u32 used, capacity;
+  u8 messages[4 << 20];
+};
+struct MessageStart {
+  u32 is_error : 1, has_hash : 1, bytes : 30;
+};
+
+const char* format_with(const Module& module, u64 hash) {
+  const char* const end = module.formats.data() + module.formats.size();
+  for (const char* at = module.formats.data(); at < end; at += 8 + strlen(at + 8) + 1)
+    if (peek<u64>(at) == hash) return at + 8;
+  return "";
+}
+
 const Buffer& own_memory(Launch& launch, const Buffer*& kept, u64 size) {
   if (!kept) kept = launch.device.memory.allocate(size, KM_RUNTIME, KM_SHARED, true);
   if (!kept) throw std::bad_alloc();
@@ -119,6 +135,37 @@ u64 host_call_buffer(Launch& launch) {
   const Buffer*& kept = launch.device.board.host_calls.buffer;
   if (!kept) reset(*reinterpret_cast<CallBuffer*>(own_memory(launch, kept, sizeof(CallBuffer)).data));
   return kept->address;
+}
+
+u64 printf_buffer(Launch& launch) {
+  const Buffer& buffer = own_memory(launch, launch.device.printf_buffer, sizeof(PrintfBuffer));
+  reinterpret_cast<PrintfBuffer*>(buffer.data)->capacity = sizeof PrintfBuffer::messages;
+  return buffer.address;
+}
+
+void print_buffered(Launch& launch) {
+  if (!launch.device.printf_buffer) return;
+  PrintfBuffer& buffer = *reinterpret_cast<PrintfBuffer*>(launch.device.printf_buffer->data);
+  const u64 used = min<u64>(buffer.used, sizeof buffer.messages);
+  for (u64 at = 0; at + 12 <= used;) {
+    const auto start = peek<MessageStart>(buffer.messages + at);
+    if (start.bytes < 12 || start.bytes > used - at) break;
+    std::vector<u64> words = {start.is_error};
+    const auto append = [&](const void* bytes, u64 size) {
+      words.resize(words.size() + divide_up(size, 8));
+      memcpy(words.data() + words.size() - divide_up(size, 8), bytes, size);
+    };
+    const u64 skipped = start.has_hash ? 12 : 4;
+    if (start.has_hash) {
+      const char* const format = format_with(launch.module, peek<u64>(buffer.messages + at + 4));
+      append(format, strlen(format) + 1);
+    }
+    append(buffer.messages + at + skipped, start.bytes - skipped);
+    print_message(launch, words);
+    at += start.bytes;
+  }
+  memset(buffer.messages, 0, used);
+  buffer.used = 0;
 }
 
 u64 device_heap(Launch& launch) {

@@ -15,12 +15,15 @@ struct HostCalls {
 
 // The addresses that go into a kernel's hidden arguments and registers.
 u64 host_call_buffer(Launch&);
+u64 printf_buffer(Launch&);
 u64 device_heap(Launch&);
 u64 grid_sync_info(Launch&);
 u64 queue_address(Launch&);
 
 // A wave has rung the doorbell.
 void serve_host_calls(Launch&);
+// As a launch ends: what a kernel with -mprintf-kind=buffered has left.
+void print_buffered(Launch&);
 void end_host_calls(HostCalls&, bool launch_finished);
 
 // Appends what printf would write. `words` hold the format and then each argument.

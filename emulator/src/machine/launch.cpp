@@ -8,9 +8,6 @@
 
 namespace {
 
-// The stack that each lane gets for recursion and indirect calls, whose depth the compiler cannot know.
-constexpr u32 kDynamicStack = 16 << 10;
-
 // HSA's dispatch packet.
 struct Packet {
   u16 type, dimensions, block[3], reserved;
@@ -31,10 +28,10 @@ u64 product(const u32* axes) {
   return __builtin_mul_overflow(u64{axes[0]} * axes[1], axes[2], &total) ? ~u64{0} : total;
 }
 
-u64 capacity(const Launch& launch) {
+u64 capacity(const Launch& launch, auto workgroups_per_unit) {
   const km_launch& request = launch.request;
   const u32 each =
-      occupancy(launch.architecture, launch.kernel, launch.threads_in_block(), request.dynamic_lds);
+      workgroups_per_unit(launch.architecture, launch.kernel, launch.threads_in_block(), request.dynamic_lds);
   return u64{launch.architecture.card.compute_units} * max(each, 1u);
 }
 
@@ -67,9 +64,10 @@ km_status check_shape(Launch& launch) {
   if (request.dynamic_lds > most_lds || launch.kernel.lds_size + request.dynamic_lds > most_lds)
     return refuse(KM_BAD_VALUE, "%u + %lld bytes of LDS; the target has %u", launch.kernel.lds_size,
                   (long long)request.dynamic_lds, most_lds);
-  if (launch.has(KM_COOPERATIVE) && product(launch.grid) > capacity(launch))
+  if (launch.has(KM_COOPERATIVE) && product(launch.grid) > capacity(launch, occupancy_by_hip))
     return refuse(KM_TOO_LARGE_TO_COOPERATE, "a cooperative launch of %llu workgroups; %llu can be resident",
-                  (unsigned long long)product(launch.grid), (unsigned long long)capacity(launch));
+                  (unsigned long long)product(launch.grid),
+                  (unsigned long long)capacity(launch, occupancy_by_hip));
   return KM_OK;
 }
 
@@ -92,6 +90,8 @@ u64 hidden_argument(Launch& launch, int which) {
       return kScratchAperture >> 32;
     case KM_HOSTCALL_BUFFER:
       return host_call_buffer(launch);
+    case KM_PRINTF_BUFFER:
+      return printf_buffer(launch);
     case KM_HEAP_V1:
       return device_heap(launch);
     default:
@@ -153,7 +153,8 @@ void start_grid(Launch& launch, Packet& packet, Scheduler& scheduler) {
   set_user_registers(launch);
   attach_observers(launch);
   constexpr u64 kFew = 8;
-  scheduler.capacity = launch.has(KM_FEW_RESIDENT) && !launch.has(KM_COOPERATIVE) ? kFew : capacity(launch);
+  scheduler.capacity =
+      launch.has(KM_FEW_RESIDENT) && !launch.has(KM_COOPERATIVE) ? kFew : capacity(launch, occupancy);
 }
 
 // Another library in this process may have turned on flush-to-zero.
@@ -201,8 +202,10 @@ km_status go_on(Scheduler& scheduler, u64 instructions, auto first) {
       return status;
     }
     launch.running = nullptr;
+    print_buffered(launch);
     notify(launch.listeners(kLaunchEvents), &Observer::finish_launch, launch);
   } catch (const LaunchStopped&) {
+    print_buffered(launch);
     ending = Ending::Stopped;
   } catch (const std::bad_alloc&) {
     ending = Ending::OutOfMemory;
@@ -246,7 +249,8 @@ km_status run_launch(Device& device, const km_kernel& kernel, const km_launch& r
   Launch& launch = flight.launch;
   if (const km_status refusal = check_shape(launch)) return refusal;
   launch.lds_size = launch.kernel.lds_size + request.dynamic_lds;
-  launch.scratch_size = launch.kernel.scratch_size + (launch.kernel.dynamic_stack ? kDynamicStack : 0);
+  launch.scratch_size = max<u32>(launch.kernel.scratch_size,
+                                 launch.kernel.dynamic_stack ? round_up(request.stack_bytes, 16) : 0);
   const f64 now = seconds_now();
   launch.deadline = now + request.time_limit;
   launch.next_question = now + kSecondsBetweenQuestions;

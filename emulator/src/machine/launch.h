@@ -88,8 +88,9 @@ void map_for_launch(Launch&, km_region);
 km_status check_shape(Launch&);
 km_status run_launch(Device&, const km_kernel&, const km_launch&);
 km_status resume_launch(Device&, u64 nanoseconds, bool gives_up);
-// How many workgroups a compute unit can hold, as HIP reckons it.
+// How many workgroups a compute unit can hold, and how many HIP takes it to.
 u32 occupancy(const Architecture&, const KernelDescriptor&, u32 threads, u64 dynamic_lds);
+u32 occupancy_by_hip(const Architecture&, const KernelDescriptor&, u32 threads, u64 dynamic_lds);
 km_wave_limits wave_limits(const Launch&);
 void set_user_registers(Launch&);
 Workgroup& start_workgroup(Launch&, u32 slot, const u32 (&id)[3]);

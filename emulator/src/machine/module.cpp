@@ -27,6 +27,7 @@ Module* load_module(Device& device, const km_image& image) {
   made->image.assign(image.bytes, image.bytes + image.size);
   made->text_begin = image.text_begin;
   made->text_end = image.text_end;
+  made->formats.assign(image.formats, image.formats + image.formats_size);
   made->sram_ecc = image.sram_ecc && device.architecture.has(kCdna);
   device.board.modules.resize(max<u64>(device.board.modules.size(), slot + 1));
   Module& module = *(device.board.modules[slot] = std::move(made));

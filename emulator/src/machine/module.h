@@ -46,6 +46,7 @@ struct km_module {
   std::vector<u8> image;
   u64 text_begin = 0, text_end = 0;
   bool sram_ecc = false;
+  std::vector<char> formats;  // as in km_image
   std::vector<const Buffer*> segments;
 
   // What has been reached: by number, and by offset.

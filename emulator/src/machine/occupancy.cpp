@@ -6,14 +6,28 @@ static u32 waves_by_registers(const Architecture& architecture, const KernelDesc
          round_up(kernel.registers(architecture), architecture.card.register_granule);
 }
 
-u32 occupancy(const Architecture& device, const KernelDescriptor& kernel, u32 threads, u64 dynamic_lds) {
+static u32 workgroups_in(u32 simds, u32 lds_bytes, const Architecture& device, const KernelDescriptor& kernel,
+                         u32 threads, u64 dynamic_lds) {
   const Architecture architecture = device.with_waves_of(kernel.wave_lanes(device));
   const km_card& card = architecture.card;
   const u32 waves_per_simd = min(card.waves_per_simd, waves_by_registers(architecture, kernel));
-  const u32 by_waves = card.simds * waves_per_simd / divide_up(max(threads, 1u), card.wave_lanes);
+  const u32 by_waves = simds * waves_per_simd / divide_up(max(threads, 1u), card.wave_lanes);
   const u64 lds = round_up(kernel.lds_size + dynamic_lds, card.lds_granule);
   if (dynamic_lds > card.lds_bytes || lds > card.lds_bytes) return 0;
-  return lds ? min<u64>(by_waves, card.lds_per_unit / lds) : by_waves;
+  return lds ? min<u64>(by_waves, lds_bytes / lds) : by_waves;
+}
+
+u32 occupancy(const Architecture& device, const KernelDescriptor& kernel, u32 threads, u64 dynamic_lds) {
+  return workgroups_in(device.card.simds, device.card.lds_per_unit, device, kernel, threads, dynamic_lds);
+}
+
+// On RDNA it counts only half of a workgroup processor's LDS, and with -mcumode half of its SIMDs too
+// (ihipOccupancyMaxActiveBlocksPerMultiprocessor in ROCm's clr).
+u32 occupancy_by_hip(const Architecture& device, const KernelDescriptor& kernel, u32 threads,
+                     u64 dynamic_lds) {
+  const u32 parts = device.has(kWorkgroupProcessors) && !kernel.spans_two_units ? 2 : 1;
+  return workgroups_in(device.card.simds / parts, device.card.lds_bytes, device, kernel, threads,
+                       dynamic_lds);
 }
 
 // These are the rules by which LLVM works out the "Occupancy" in its assembly.

@@ -215,6 +215,10 @@ void out_of_bounds(Wave& wave, u64 address, int bytes, int lane) {
   const Inst& inst = *wave.current;
   const char* const verb = verb_of(inst);
   const Where where = {inst.unit == Unit::ScalarMemory ? -1 : lane, address};
+  if (wave.launch->kernel.dynamic_stack && address >> 32 == kScratchAperture >> 32)
+    return fault_unless_accepted(
+        *wave.launch, "out-of-bounds", where,
+        "a %d-byte %s lies past the stack. Deep calls need a higher hipLimitStackSize", bytes, verb);
   const km_span near = wave.launch->device.memory.nearest(address);
   if (near.freed_by != KM_NO_TAG && address - near.address < near.size)
     return fault_unless_accepted(*wave.launch, "use-after-free", where,

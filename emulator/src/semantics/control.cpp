@@ -97,6 +97,8 @@ u32 hardware_register(Wave& wave, HardwareField::Id id) {
       return wave.s[kScc] | !wave.exec() << kExecIsZero | !wave.scalar(wave.mask(kVcc)) << kVccIsZero |
              1 << kValid;
     }
+    case HardwareField::kPrivateState:  // up to HIP 6, __smid() takes it for kPlace. Its priorities stay 0
+      return wave.s[kScc] << 9;
     case HardwareField::kPlace: {
       struct {
         u32 wave : 4, simd : 2, pipe : 2, unit : 4, array : 1, engine : 3, rest : 16;

@@ -21,7 +21,7 @@ Dim3 = tuple[int, int, int]
 _HIDDEN = (
     *(f"hidden_{what}_{axis}" for what in ("block_count", "group_size", "remainder") for axis in "xyz"),
     *("hidden_grid_dims", "hidden_dynamic_lds_size", "hidden_shared_base", "hidden_private_base"),
-    *("hidden_hostcall_buffer", "hidden_heap_v1", "hidden_multigrid_sync_arg"),
+    *("hidden_hostcall_buffer", "hidden_heap_v1", "hidden_multigrid_sync_arg", "hidden_printf_buffer"),
 )
 _ACCESS = ("read", "write", "readwrite")  # as km_access
 _DESCRIPTOR_BYTES, _MAX_SCRATCH, _MAX_ARGUMENTS = 64, 128 << 10, 1 << 20
@@ -68,13 +68,15 @@ class Ran(NamedTuple):
     finished: bool
 
 
-def image_struct(ffi: Any, image: Image, address: int) -> tuple[Any, Any, bytes]:
-    """A km_image, and the segments and the memory that it points to."""
+def image_struct(ffi: Any, image: Image, address: int) -> tuple[Any, Any, bytes, bytes]:
+    """A km_image, and the segments, the memory and the formats that it points to."""
     memory, text = image.in_memory(address), image.text
     segments = ffi.new("km_segment[]", [(each.address, each.size, each.writable) for each in image.segments])
     end = text.address + min(text.size, text.file_size)
     fields = ffi.from_buffer("uint8_t[]", memory), len(memory), text.address, end, segments, len(segments)
-    return ffi.new("km_image*", (*fields, image.sram_ecc)), segments, memory
+    formats = image.printf_formats
+    rest = image.sram_ecc, ffi.from_buffer(formats), len(formats)
+    return ffi.new("km_image*", (*fields, *rest)), segments, memory, formats
 
 
 def kernel_struct(ffi: Any, image: Image, symbol: str) -> Any:
@@ -168,9 +170,8 @@ class Module:
         memory = ffi.from_buffer(packet.arguments), regions, len(packet.arguments), len(regions)
         with device.lock:
             hooks = _hooks(device)
-            request = ffi.new(
-                "km_launch*", (*shape, time_limit, *memory, flags, *hooks.arm(self, packet, accepts))
-            )
+            fields = *shape, time_limit, *memory, flags, lib.KM_USUAL_STACK
+            request = ffi.new("km_launch*", (*fields, *hooks.arm(self, packet, accepts)))
             status = lib.km_run(device.handle, kernel, request)
             hooks.disarm()
             if status == lib.KM_OK:

@@ -14,6 +14,7 @@ from kernelmatrix._code.amdgpu import Image
 from kernelmatrix._code.elf import BadCodeObject
 from kernelmatrix._device.gpus.driver import NO_DEVICE, NOT_READY, Arguments, Card, DriverError, Launcher
 from kernelmatrix._model.targets import TARGETS
+from kernelmatrix._rocm.folder import rocm_root
 
 _KFD = Path("/dev/kfd")
 _TOPOLOGY = Path("/sys/class/kfd/kfd/topology/nodes")
@@ -59,7 +60,9 @@ def open_hip() -> "Hip | None":
     trouble = "libamdhip64.so does not load. Install ROCm, or set ROCM_PATH"
     for name in _libraries():
         try:
-            hip = Hip(ctypes.CDLL(name))
+            if hasattr(library := ctypes.CDLL(name), "kernelmatrix_link_library"):
+                continue
+            hip = Hip(library)
         except OSError:
             continue
         except (DriverError, AttributeError) as error:
@@ -78,7 +81,7 @@ def _libraries() -> Iterator[str]:
     with suppress(OSError):
         yield from re.findall(r"/.*/libamdhip64[.-].*", os.fsdecode(Path("/proc/self/maps").read_bytes()))[:1]
     names = [f"libamdhip64.so{version}" for version in ("", ".7", ".6", ".5")]
-    yield from (str(Path(os.environ.get("ROCM_PATH") or "/opt/rocm", "lib", name)) for name in names)
+    yield from (str(rocm_root() / "lib" / name) for name in names)
     yield from names
 
 

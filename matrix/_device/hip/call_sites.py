@@ -6,6 +6,7 @@ from bisect import bisect_right
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from functools import lru_cache
+from itertools import takewhile
 from pathlib import Path
 from typing import Any, NamedTuple, cast
 
@@ -17,8 +18,10 @@ _MAX_FUNCTION_NAME = 120
 _SHOWN_FRAMES = 4
 #: Reading more debug information than this takes pyelftools minutes.
 _MAX_DEBUG_BYTES = 16 << 20
-#: What HIP's headers and the compiler put between the program's own code and the runtime.
-_WRAPPER = re.compile(r"__device_stub__|^(hipError_t |void )?hip[A-Z]\w+[<(]")
+#: What HIP's headers, the compiler and Cython put between the program's own code and the runtime.
+_WRAPPER = re.compile(r"__device_stub__|^__[Pp]yx_|^(hipError_t |void )?hip[A-Z]\w+[<(]")
+#: The interpreter's frames say nothing of a script.
+_PYTHON = re.compile(r"/(lib)?python[\d.]*(\.so[\d.]*)?$|/(libffi|_ctypes)[^/]*$")
 _X86_64 = 62
 _RESULT = {"rax", "eax", "ax", "al"}
 #: So many instructions are followed to see what becomes of a call's result.
@@ -38,7 +41,9 @@ class Call:
         self.function, *lines = text.split("\n")
         places = (line.partition(" ") for line in lines)
         # What has no address is the rest of a path with a line break.
-        self._frames = [_Frame(_host_file(path), int(at)) for at, _, path in places if at.isdigit()]
+        frames = ((path, int(at)) for at, _, path in places if at.isdigit())
+        below_python = takewhile(lambda frame: not _PYTHON.search(frame[0]), frames)
+        self._frames = [_Frame(_host_file(path), at) for path, at in below_python]
 
     def _users_frames(self) -> Iterator[tuple[str, Sequence[str], str]]:
         """Each with its function, its lines and, for want of those, what addr2line takes."""

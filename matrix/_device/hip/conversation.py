@@ -128,22 +128,27 @@ class Conversation:
     def _load(self, bundle: Any, *, only_look: bool) -> bytes:
         record, target = self._context.record, self._context.target
         try:
-            image = code_object_for(target, partial(self._read_memory, bundle.start, bundle.most_bytes))
+            read = partial(self._read_memory, bundle.start, bundle.most_bytes)
+            image = code_object_for(target, read, xnack=bundle.has_xnack)
             if only_look:
                 return b""
-            described, segments, memory = image_struct(self._ffi, image, bundle.module_address)
+            described, segments, *data = image_struct(self._ffi, image, bundle.module_address)
         except NoCodeForTarget as error:
             check, code, others = "no-code", _NO_BINARY_FOR_GPU, ", ".join(error.others) or "the host"
             why = f"the program has no code for {target}, only for {others}. "
-            why += f"Give another --target, or compile with --offload-arch={target}"
+            own = [name for name in error.others if name.startswith(f"{target}:")]
+            cure = f"Set HSA_XNACK={int('xnack+' in own[0])}" if own else "Give another --target"
+            why += f"{cure}, or compile with --offload-arch={target}"
         except BadCodeObject as error:
             check, code, why = "bad-code-object", _INVALID_IMAGE, str(error)
         else:
             if self._programs.digests:
                 record.name_programs(named_digests(self._files(bundle.start), self._context.root))
             self._programs.images.append(image)
-            head = self._pack("km_loaded", 0, self._programs.images.index(image), described[0])
-            return b"".join([head, self._ffi.buffer(segments), memory])
+            head = self._pack(
+                "km_loaded", 0, self._programs.images.index(image), len(image.kernels), described[0]
+            )
+            return b"".join([head, self._ffi.buffer(segments), *data])
         if only_look:
             record.why_idle = why
         else:

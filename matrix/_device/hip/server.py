@@ -16,11 +16,14 @@ from kernelmatrix._device.context import Context
 from kernelmatrix._device.emulator.build import find_hip_runtime
 from kernelmatrix._device.emulator.machine import emulator
 from kernelmatrix._device.hip.conversation import Conversation, Programs
+from kernelmatrix._rocm.folder import AUDITOR, own_rocm, rocm_variables
 
 #: Holds the socket's name in a program's environment.
 ADDRESS_VARIABLE = "_KERNELMATRIX_SERVER"
 #: Descriptors that are left for reading the programs' files.
 _SPARE_FILES = 16
+#: With LD_AUDIT, glibc sets this room aside before it knows the libraries that need it, such as jemalloc.
+_MORE_STATIC_TLS = "glibc.rtld.optional_static_tls=8192"
 
 
 class Server:
@@ -28,9 +31,14 @@ class Server:
 
     def __init__(self, target: str, context_of: Callable[[str], Context], *, digests: bool) -> None:
         self._device, self._context_of, self._digests = emulator(target), context_of, digests
+        self._target = target
         self._programs: dict[Context, Programs] = {}
         self._opened: list[int] = []
-        self.preloaded = [self._preloadable(path) for path in find_hip_runtime(cache_root() / "emulator")]
+        #: By the loader's variable, the libraries that it must list.
+        self.libraries = {
+            "LD_PRELOAD": [self._listable(path) for path in find_hip_runtime(cache_root() / "emulator")],
+            "LD_AUDIT": [self._listable(own_rocm() / AUDITOR)],
+        }
         self.name = f"kernelmatrix-{os.urandom(16).hex()}"
         self._listener = socket.socket(socket.AF_UNIX)
         self._listener.bind(f"\0{self.name}")
@@ -42,8 +50,9 @@ class Server:
         self.trouble = ""
 
     def environment(self, given: Mapping[str, str]) -> dict[str, str]:
-        preloaded = " ".join([given.get("LD_PRELOAD", ""), *self.preloaded]).strip()
-        return {**given, "LD_PRELOAD": preloaded, ADDRESS_VARIABLE: self.name}
+        added = {name: _joined(given.get(name), *paths) for name, paths in self.libraries.items()}
+        added["GLIBC_TUNABLES"] = _joined(_MORE_STATIC_TLS, given.get("GLIBC_TUNABLES"))
+        return {**given, **added, **rocm_variables(self._target, given), ADDRESS_VARIABLE: self.name}
 
     def start(self) -> None:
         """After the program has started, which keeps the limit on open files that this raises."""
@@ -72,7 +81,7 @@ class Server:
         while self._opened:
             os.close(self._opened.pop())
 
-    def _preloadable(self, library: Path) -> str:
+    def _listable(self, library: Path) -> str:
         """LD_PRELOAD has no way to write a space or a colon, nor has a list of CMake for the others."""
         if set(" :;[]").isdisjoint(str(library)):
             return str(library)
@@ -126,3 +135,8 @@ class Server:
     def forget(self, context: Context) -> None:
         """A large program's code objects are not kept beyond its case."""
         self._programs.pop(context, None)
+
+
+def _joined(*lists: str | None) -> str:
+    """With each entry once, as runs may nest."""
+    return ":".join(dict.fromkeys(entry for each in lists if each for entry in each.split(":")))

@@ -87,7 +87,11 @@ class Runner:
         for name, case in self._cases.items():
             # After the test's own changes, so that one to LD_PRELOAD cannot take the runtime out.
             changes = [f"{CASE_VARIABLE}=set:{family.variables(case)[CASE_VARIABLE]}"]
-            changes += [f"LD_PRELOAD=path_list_append:{library}" for library in server.preloaded]
+            changes += [
+                f"{variable}=path_list_append:{path}"
+                for variable, paths in server.libraries.items()
+                for path in paths
+            ]
             value = as_argument(";".join(changes))
             properties.append(
                 f"set_tests_properties({as_argument(name)} PROPERTIES ENVIRONMENT_MODIFICATION {value})\n"

@@ -25,6 +25,7 @@ from kernelmatrix._model.targets import DEFAULT_TARGET
 from kernelmatrix._results.folder import PAGE
 from kernelmatrix._results.report import Report
 from kernelmatrix._results.writer import Start, results_in
+from kernelmatrix._rocm.folder import own_rocm
 from kernelmatrix._suites.base import new_manifest, selected
 from kernelmatrix._suites.program.foreground import Foreground, become, cannot_start
 from kernelmatrix._suites.program.launcher import is_launcher, would_pass_unrun
@@ -38,7 +39,8 @@ _LISTING = (
 
 def run_program(command: Sequence[str], target: str | None, checks: Checks, out: Path | None) -> int:
     """The exit status, or minus the signal to end by."""
-    if not (path := shutil.which(command[0])):
+    path = shutil.which(command[0]) or shutil.which(command[0], path=own_rocm() / "bin")
+    if not path:
         raise cannot_start(command[0], "No such program")
     outer, launches_test = enclosing_context(), is_launcher()
     if outer and (launches_test or not target):

@@ -4,7 +4,7 @@ project(users LANGUAGES HIP)
 enable_testing()
 
 add_executable(tests ../sources/faults.hip)
-target_compile_options(tests PRIVATE -w -O2 -gline-tables-only)
+target_compile_options(tests PRIVATE -w -O2)
 add_test(NAME right COMMAND tests right)
 add_test(NAME faulty COMMAND tests past_end)
 add_test(NAME skips COMMAND tests nothing 77)

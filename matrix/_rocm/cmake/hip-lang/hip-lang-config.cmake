@@ -1,0 +1,10 @@
+# What CMake's own HIP language looks for.
+if(NOT TARGET hip-lang::device)
+  get_filename_component(_hip_root "${CMAKE_CURRENT_LIST_DIR}/../../.." ABSOLUTE)
+  add_library(hip-lang::device SHARED IMPORTED GLOBAL)
+  set_target_properties(hip-lang::device PROPERTIES IMPORTED_LOCATION "${_hip_root}/lib/libamdhip64.so")
+  target_include_directories(hip-lang::device INTERFACE "${_hip_root}/include")
+  target_compile_definitions(hip-lang::device INTERFACE __HIP_PLATFORM_AMD__)
+  target_link_options(hip-lang::device INTERFACE $<$<LINK_LANGUAGE:HIP>:--hip-link>)
+endif()
+set(_CMAKE_HIP_DEVICE_RUNTIME_TARGET hip-lang::device)
