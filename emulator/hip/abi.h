@@ -104,6 +104,7 @@ enum NodeType : int {
   kAllocateNode = 10,
   kFreeNode,
   // Our own, for work that no graph holds.
-  kCallback = 14,
+  kOperation = 13,
+  kCallback,
   kWaitValue,
 };

@@ -29,7 +29,7 @@
 static void* find_in_hiprtc(const char* name) {
   if (void* const linked = dlsym(RTLD_DEFAULT, name)) return linked;
   void* const library = dlopen("libhiprtc.so.6", RTLD_NOW);
-  if (!library) km_call_absent(name, "libhiprtc.so");
+  if (!library) _Exit((km_call_absent(name, "libhiprtc.so"), 1));
   return dlsym(library, name);
 }
 #include "functions.inc"

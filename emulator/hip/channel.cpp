@@ -9,6 +9,8 @@
 #include <sys/un.h>
 #include <unistd.h>
 
+#include "python.h"
+
 namespace {
 
 constexpr char kAddressVariable[] = "_KERNELMATRIX_SERVER", kCaseVariable[] = "_KERNELMATRIX_CASE";
@@ -84,6 +86,7 @@ void receive_all(void* data, u64 size) {
 }  // namespace
 
 void reconnect() {
+  if (was_embedded()) return;
   if (is_connected()) close(channel);
   connect_to_server();
 }
@@ -100,6 +103,10 @@ Message& Message::append(const void* data, u64 size) {
 }
 
 void Message::tell(km_topic topic) {
+  if (was_embedded()) {
+    if (!converse(topic, bytes_) && topic != KM_SURVEY) lose_contact();
+    return;
+  }
   if (!is_connected()) connect_to_server();
   const km_question header = {topic, u32(bytes_.size())};
   bytes_.insert(bytes_.begin(), sizeof header, 0);
@@ -111,7 +118,7 @@ void Message::tell(km_topic topic) {
 // Before it answers, the server may ask for parts of this process's memory.
 void Message::ask(km_topic topic) {
   tell(topic);
-  while (true) {
+  while (!was_embedded()) {
     km_answer header;
     receive_all(&header, sizeof header);
     if (!header.address) {

@@ -234,7 +234,7 @@ Error run_copy(const Work& work) {
         send_reports();
         return kInvalidValue;
       }
-      if (runtime.settings.launch_flags & KM_SANITIZE && !is_on_device(to))
+      if (runtime.settings.limits.flags & KM_SANITIZE && !is_on_device(to))
         missing += km_count_uninitialised(runtime.device, u64(from), width);
     }
   }

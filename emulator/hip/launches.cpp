@@ -1,6 +1,7 @@
 // Launches in each of HIP's forms. The errors are those of hip_module.cpp and hip_platform.cpp in ROCm's clr.
 #include "channel.h"
 #include "memory.h"
+#include "python.h"
 #include "streams.h"
 
 HIP_API const char* hipGetErrorString(Error);
@@ -25,6 +26,9 @@ thread_local Configuration configurations[kMaxNesting];
 thread_local int nesting;
 // The launch that comes next is that of a `<<<...>>>`, whose result nothing reads.
 thread_local bool is_from_chevrons;
+// Of km_describe_launch.
+thread_local u32 next_flags;
+thread_local std::vector<u64> next_views;
 
 km_launch request_for(const Work& work) {
   const KernelLaunch& kernel = work.kernel;
@@ -34,14 +38,18 @@ km_launch request_for(const Work& work) {
     request.block[axis] = kernel.block[axis];
   }
   request.dynamic_lds = kernel.dynamic_lds;
-  request.time_limit = __builtin_inf();
+  request.time_limit = runtime.settings.limits.seconds;
+  request.budget = runtime.settings.limits.budget;
+  request.views = work.views.data();
+  request.view_words = work.views.size();
   request.arguments = work.arguments.data();
   request.argument_size = work.arguments.size();
-  request.flags = runtime.settings.launch_flags | KM_MAY_PAUSE | (kernel.cooperative ? KM_COOPERATIVE : 0);
+  request.flags =
+      runtime.settings.limits.flags | kernel.flags | KM_MAY_PAUSE | (kernel.cooperative ? KM_COOPERATIVE : 0);
   request.stack_bytes = runtime.stack_bytes;
   if (runtime.has_xnack) request.find_region = find_pageable_memory;
-  request.should_stop = exit_if_abandoned;
-  if (runtime.settings.has_known_faults)
+  request.should_stop = was_embedded() ? python_says_stop : exit_if_abandoned;
+  if (runtime.settings.limits.has_known_faults)
     request.accepts = [](const km_report* report) -> bool {
       return ask_about(KM_ACCEPTS, {*report, current_kernel, kNoKernel, false}).number;
     };
@@ -77,6 +85,8 @@ Error pack_arguments(Work& work, const Function& function, void** parameters, vo
 
 Error launch(Work work, void** parameters, void** extra, Stream* stream, Event* start = nullptr,
              Event* stop = nullptr) {
+  work.kernel.flags = std::exchange(next_flags, 0);
+  work.views.swap(next_views);
   Error error = check_launch(work, parameters, extra);
   if (!error && start) error = record_event(start, stream);
   if (error) return error;
@@ -176,8 +186,10 @@ void end_kernel(i32 kernel, Queue& queue, km_status status) {
   }
   if (status == KM_STOPPED && !runtime.fault) runtime.fault = kLaunchFailure;
   Message launch;
-  launch.put(km_running{kernel, queue.number});
-  if (runtime.settings.launch_flags & KM_PROFILE) {
+  launch.put(km_running{kernel, queue.number, queue.instructions});
+  u64& budget = runtime.settings.limits.budget;
+  budget -= min(budget, std::exchange(queue.instructions, 0));
+  if (runtime.settings.limits.flags & KM_PROFILE) {
     const km_profile& profile = *km_take_profile(queue.device);
     launch.put(profile.limits);
     for (u64 i = 0; i < profile.step_count; ++i) launch.put(profile.steps[i]);
@@ -188,9 +200,11 @@ void end_kernel(i32 kernel, Queue& queue, km_status status) {
 
 km_status go_on(i32 kernel, Queue& queue, auto run) {
   const i32 checked = std::exchange(current_kernel, kernel);
-  const u64 started = km_clock(runtime.device);
+  const u64 started = km_clock(runtime.device), slept = km_slept(runtime.device);
+  release_gil();
   const km_status status = run();
   runtime.nanoseconds += km_clock(runtime.device) - started;
+  queue.instructions += km_clock(runtime.device) - started - (km_slept(runtime.device) - slept);
   if (status != KM_WAITING && status != KM_STUCK) end_kernel(kernel, queue, status);
   current_kernel = checked;
   return status;
@@ -248,8 +262,10 @@ km_status start_kernel(const Work& work, Queue*& queue) {
     return KM_STOPPED;
   }
   if (!(queue = take_queue())) return KM_STOPPED;
+  Message message;
+  message.put(km_running{function->facts.number, queue->number, 0}).tell(KM_LAUNCHING);
+  if (message.has_more()) runtime.settings.limits = message.take<km_limits>();
   const km_launch request = request_for(work);
-  Message().put(km_running{function->facts.number, queue->number}).tell(KM_LAUNCHING);
   launched = true;
   return go_on(function->facts.number, *queue,
                [&] { return km_run(queue->device, &function->facts.kernel, &request); });
@@ -257,6 +273,11 @@ km_status start_kernel(const Work& work, Queue*& queue) {
 
 km_status resume_kernel(const Work& work, Queue& queue, u64 nanoseconds, bool gives_up) {
   return go_on(work.kernel.number, queue, [&] { return km_resume(queue.device, nanoseconds, gives_up); });
+}
+
+void km_describe_launch(u32 flags, const u64* views, u64 view_words) {
+  next_flags = flags;
+  next_views.assign(views, views + view_words);
 }
 
 HIP_API Error __hipPushCallConfiguration(Dim3 grid, Dim3 block, u64 dynamic_lds, Stream* stream) {

@@ -60,11 +60,11 @@ Error allocate(void** result, u64 size, MemoryKind kind, u32 flags) {
   if (runtime.fault || !size) return runtime.fault;
   const bool on_device = kind == MemoryKind::Device;
   if (size > runtime.settings.card.memory_bytes - (on_device ? device_bytes : 0)) return kOutOfMemory;
-  const i64 tag = note_site(kind, flags);
+  const i64 tag = flags & kOfTensor ? name_site(kind, flags) : note_site(kind, flags);
   // To see what the host writes, the device must first fill the memory.
   const bool is_unwatched =
-      size > kMostWatchedBytes || flags & kLastingVariable || !(runtime.settings.launch_flags & KM_SANITIZE);
-  *result = reinterpret_cast<void*>(on_device ? km_allocate(runtime.device, size, tag)
+      size > kMostWatchedBytes || flags & kLastingVariable || !(runtime.settings.limits.flags & KM_SANITIZE);
+  *result = reinterpret_cast<void*>(on_device ? km_allocate(runtime.device, size, tag, !(flags & kOfTensor))
                                               : km_allocate_shared(runtime.device, size, tag, is_unwatched));
   if (!*result) {
     // The card would have had room, so no kernel may run and be blamed for the null pointer.
@@ -141,7 +141,7 @@ HIP_API Error hipExtMallocWithFlags(void** result, u64 size, u32 flags) {
 HIP_API Error hipHostMalloc(void** result, u64 size, u32 flags) {
   constexpr u32 kCoherentAndNot = 0xc000'0000;
   return call_outside_capture(__func__, [&] {
-    if ((flags & kCoherentAndNot) == kCoherentAndNot || flags & kLastingVariable) return kInvalidValue;
+    if ((flags & kCoherentAndNot) == kCoherentAndNot || flags & kOwnFlags) return kInvalidValue;
     return allocate(result, size, MemoryKind::Pinned, flags);
   });
 }

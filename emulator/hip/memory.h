@@ -3,8 +3,8 @@
 
 #include "reports.h"
 
-// A flag of our own, for an allocation that hipDeviceReset leaves alone.
-constexpr u32 kLastingVariable = 1 << 16;
+// Flags of our own: for an allocation that hipDeviceReset leaves alone, and for one of PyTorch's.
+constexpr u32 kLastingVariable = 1 << 16, kOfTensor = 1 << 17, kOwnFlags = kLastingVariable | kOfTensor;
 
 Error allocate(void** result, u64 size, MemoryKind, u32 flags = 0);
 // `site` is of the call that frees it.

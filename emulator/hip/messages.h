@@ -12,7 +12,7 @@ typedef enum {
   KM_SURVEY,    /* a km_bundle, in a process that ends with no launch. An empty answer */
   KM_SYMBOL,    /* a km_subject for the module, and a name. A km_segment, or nothing */
   KM_KERNEL,    /* the same. A km_function and each km_parameter, or nothing */
-  KM_LAUNCHING, /* a km_running */
+  KM_LAUNCHING, /* a km_running. Only an embedder answers, with km_limits */
   KM_LAUNCHED,  /* the same, and with KM_PROFILE the km_wave_limits and each km_step */
   KM_REPORT,  /* a km_told and four calls: this, the allocation's, the free's and the other's. An empty answer
                */
@@ -38,11 +38,19 @@ typedef struct {
 
 typedef struct {
   int32_t kernel, queue;
+  uint64_t instructions; /* once it has ended */
 } km_running;
 
+/* Of every launch. */
 typedef struct {
-  uint32_t launch_flags;
+  uint32_t flags;
   bool has_known_faults;
+  double seconds;
+  uint64_t budget; /* the instructions that are left */
+} km_limits;
+
+typedef struct {
+  km_limits limits;
   km_card card;
 } km_hello;
 

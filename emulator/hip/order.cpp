@@ -1,6 +1,7 @@
 #include "order.h"
 
 #include "guards.h"
+#include "python.h"
 #include "work.h"
 
 namespace {
@@ -25,6 +26,7 @@ Name stream_in_words(Origin origin) {
 
 Name task_in_words(Origin origin) {
   const char* const what = origin.type == kKernelNode     ? "a kernel"
+                           : origin.type == kOperation    ? site_of(origin.site).function
                            : origin.type == kFillNode     ? "a set"
                            : origin.type == kAllocateNode ? "hipMallocAsync"
                            : origin.type == kFreeNode     ? "hipFreeAsync"
@@ -46,7 +48,10 @@ void explain(km_report& report, const km_race& race, Origin other) {
                " while the graph was being captured. That ran once, and no replay repeats it. "
                "Give it the capturing stream");
   say("%s", ", and nothing orders the two. It needs ");
-  if (!current_place)
+  if (was_embedded())
+    say(current_place ? "wait_stream, or wait_event, on %s" : "synchronize() on %s first",
+        stream_in_words(current_place ? own : other).text);
+  else if (!current_place)
     say("hipStreamSynchronize on %s first, or hipEventSynchronize", stream_in_words(other).text);
   else if (own.in_graph && other.in_graph && own.stream == other.stream)
     say("%s", "an edge between the two: hipGraphAddDependencies, or hipStreamWaitEvent in the capture");
@@ -138,7 +143,7 @@ void host_has_waited(const Clock& clock) {
 Working::Working(Place& place) {
   current_place = &place;
   speak_for(place.origin.site);
-  if (!(runtime.settings.launch_flags & KM_SANITIZE)) return;
+  if (!(runtime.settings.limits.flags & KM_SANITIZE)) return;
   if (place.timeline < 0) take_timeline(place);
   work_ = work_with(place.clock);
   work_.timeline = place.timeline;

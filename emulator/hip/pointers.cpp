@@ -68,7 +68,7 @@ Error find_pointer_attribute(void* result, int which, const void* address) {
     case kMapped:
       return answer(true);
     case kFlags:
-      return answer(site.flags & ~kLastingVariable);
+      return answer(site.flags & ~kOwnFlags);
     default:
       return kNotSupported;
   }
@@ -172,7 +172,7 @@ HIP_API Error hipPointerGetAttributes(PointerAttributes* result, const void* add
     const Site& site = site_of(span.tag);
     return give(result,
                 {memory_type(site.kind), 0, address, site.kind == MemoryKind::Device ? nullptr : address,
-                 site.kind == MemoryKind::Managed, site.flags & ~kLastingVariable});
+                 site.kind == MemoryKind::Managed, site.flags & ~kOwnFlags});
   });
 }
 

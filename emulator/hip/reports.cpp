@@ -5,6 +5,7 @@
 #include <unistd.h>
 
 #include "channel.h"
+#include "python.h"
 
 // The linker puts these round this library's code.
 extern "C" [[gnu::visibility("hidden")]] char __ehdr_start[], _etext[];
@@ -88,6 +89,7 @@ void print_site(Message& message, const Site& site) {
 // Unwinding takes longer than a small launch does. So it first looks where the return addresses lay the last
 // time.
 i64 note_site(MemoryKind kind, u32 flags) {
+  if (was_embedded()) return name_site(kind, flags);  // Python knows a better place
   Site site = {current_function(), {}, kind, flags};
   Trace& trace = (*traces)[__builtin_frame_address(0)];
   if (trace.has_slots) {
@@ -96,6 +98,8 @@ i64 note_site(MemoryKind kind, u32 flags) {
   }
   return keep(site, trace = unwind(0));
 }
+
+i64 name_site(MemoryKind kind, u32 flags) { return keep({current_function(), {}, kind, flags}, {}); }
 
 i64 note_fault_site(bool writes, u64 instruction) {
   return keep({writes ? "a store" : "a load", {}, MemoryKind::None, 0}, unwind(instruction));

@@ -17,6 +17,8 @@ struct Site {
 
 // The current call. Each distinct one is kept once.
 i64 note_site(MemoryKind = MemoryKind::None, u32 flags = 0);
+// The same without its frames, which take time to find.
+i64 name_site(MemoryKind = MemoryKind::None, u32 flags = 0);
 // The same for the host's instruction that has raised the signal being handled.
 i64 note_fault_site(bool writes, u64 instruction);
 // Reports name this site in place of the current call, until it is KM_NO_TAG again.

@@ -8,11 +8,14 @@
 #include "channel.h"
 #include "guards.h"
 #include "linked_release.h"
+#include "python.h"
 #include "reports.h"
 
 Runtime runtime;
 
 namespace {
+
+constexpr char kLacks[] = "the program needs %s, which kernelmatrix's HIP runtime lacks";
 
 pthread_mutex_t mutex = PTHREAD_MUTEX_INITIALIZER;
 pthread_cond_t sleepers = PTHREAD_COND_INITIALIZER;
@@ -24,7 +27,10 @@ thread_local Error last_error, last_result;
 thread_local km_subject this_refusal, unread_refusal;
 
 void lock() {
-  pthread_mutex_lock(&mutex);
+  if (pthread_mutex_trylock(&mutex)) {
+    release_gil();
+    pthread_mutex_lock(&mutex);
+  }
   is_locked = true;
 }
 
@@ -32,6 +38,7 @@ void unlock() {
   raise_guards();
   is_locked = false;
   pthread_mutex_unlock(&mutex);
+  retake_gil();
 }
 
 // The emulator stands for whichever GPU such a list names first. One that starts with no GPU hides them all.
@@ -99,6 +106,7 @@ void sleep_unlocked(u64 nanoseconds) {
   clock_gettime(CLOCK_REALTIME, &until);
   nanoseconds += until.tv_nsec;
   until = {until.tv_sec + i64(nanoseconds / kSecond), i64(nanoseconds % kSecond)};
+  release_gil();
   raise_guards();
   is_locked = false;
   pthread_cond_timedwait(&sleepers, &mutex, &until);
@@ -134,16 +142,19 @@ const char* current_function() { return function_name; }
 
 void lack(const char* what) {
   fflush(nullptr);
-  report_call("unsupported-call", "the program needs %s, which kernelmatrix's HIP runtime lacks", what);
+  report_call("unsupported-call", kLacks, what);
   _exit(1);
 }
 
-HIP_API void km_call_absent(const char* function, const char* library) {
+HIP_API Error km_call_absent(const char* function, const char* library) {
   const Call entered(function);
-  if (!library) lack(function);
   fflush(nullptr);
-  report_call("unsupported-call", "the program calls %s, and %s is not installed", function, library);
-  _exit(1);
+  if (library)
+    report_call("unsupported-call", "the program calls %s, and %s is not installed", function, library);
+  else
+    report_call("unsupported-call", kLacks, function);
+  if (!embedder() || !embedder()->outlives_errors) _exit(1);
+  return kNotSupported;
 }
 
 HIP_API Error hipGetLastError() { return take(last_error); }

@@ -67,4 +67,4 @@ void* own_function(const char* name);
 // Ends the process: a missing function must never seem to have worked.
 [[noreturn]] void lack(const char* what);
 // The same for a call into a library that is not installed. Without `library`, it is a function of HIP's.
-HIP_API void km_call_absent(const char* function, const char* library);
+HIP_API Error km_call_absent(const char* function, const char* library);

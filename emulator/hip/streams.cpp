@@ -66,7 +66,7 @@ TaskRef add_tasks(Work work, Origin origin, Tasks after) {
 Error submit(Stream* handle, Work work, bool waits) {
   Stream* const stream = find_stream(handle);
   if (!stream) return kContextIsDestroyed;
-  work.site = note_site();
+  work.site = work.type == kOperation ? name_site() : note_site();
   if (stream->capture) return add_to_capture(*stream, std::move(work));
   Tasks after = work_of(*stream);
   if (stream->is_blocking() && !stream->is_null()) after.push_back(null_stream->last);

@@ -40,6 +40,7 @@ Outcome on_device(Task& task) {
   const Working working(task.place);
   if (work.type == kKernelNode) return go_on_with_kernel(task, runtime.fault);
   if (work.type == kCopyNode) task.error = run_copy(work);
+  if (work.type == kOperation) task.error = run_operation(work);
   if (work.type == kFillNode) task.error = run_fill(work.fill);
   if (work.type == kWaitValue) is_met(work.wait);  // this time it counts as an access
   if (work.type == kAllocateNode || work.type == kFreeNode)

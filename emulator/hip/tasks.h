@@ -62,6 +62,8 @@ void run_tasks();
 // If these two find the tasks done, all that is asked for later comes after them.
 void wait_for(const Tasks&);
 bool are_ready(const Tasks&);
+// Nothing comes after them by this one.
+void await_end_of(const Tasks&);
 
 // The rest is for waiting.cpp, which has the threads.
 

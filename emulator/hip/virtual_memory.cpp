@@ -84,7 +84,7 @@ struct Reservation {
       if (!first.access) continue;
       km_region region = region_at(start, end - start, first.site,
                                    first.access == AccessRight::kRead ? KM_READ : KM_READ_WRITE);
-      if (runtime.settings.launch_flags & KM_SANITIZE) region.known = reinterpret_cast<u64*>(known_at(start));
+      if (runtime.settings.limits.flags & KM_SANITIZE) region.known = reinterpret_cast<u64*>(known_at(start));
       if (km_map(runtime.device, &region)) return kOutOfMemory;
       allocations.push_back(start);
     }

@@ -158,9 +158,13 @@ void* keep_retrying(void*) {
 
 }  // namespace
 
-void wait_for(const Tasks& tasks) {
+void await_end_of(const Tasks& tasks) {
   if (!are_done(tasks))
     for (Wait wait; retry_blocked(), !are_done(tasks);) wait.pause();
+}
+
+void wait_for(const Tasks& tasks) {
+  await_end_of(tasks);
   for (const Task* task : tasks) {
     if (!task) continue;
     skip_host_time(task->ready_at);

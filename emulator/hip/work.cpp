@@ -4,7 +4,7 @@
 
 Work Work::clone() const {
   Work copied = {type, {},      arguments, OwnedGraph(graph ? clone_graph(*graph) : nullptr),
-                 site, capture, is_atomic};
+                 site, capture, is_atomic, views};
   static_assert(sizeof copy > sizeof kernel);
   memcpy(&copied.copy, &copy, sizeof copy);
   return copied;

@@ -13,6 +13,7 @@ struct KernelLaunch {
   u64 threads[3], block[3], dynamic_lds;
   bool cooperative;
   i32 number = kNoKernel;  // the server's
+  u32 flags = 0;           // beside those of every launch
 };
 
 struct StreamCallback {
@@ -25,6 +26,12 @@ struct ValueWait {
   const void* address;
   u64 value, mask;
   u32 condition, size;
+};
+
+// Of km_operate.
+struct Operation {
+  bool (*run)(void*);
+  void* data;
 };
 
 struct DestroyGraph {
@@ -42,13 +49,15 @@ struct Work {
     Event* event;
     StreamCallback callback;
     ValueWait wait;
+    Operation operation;
     void* memory;  // that is allocated or freed; null in a graph
   };
-  std::vector<u8> arguments = {};  // of a kernel, or the bytes of a staged copy
+  std::vector<u8> arguments = {};  // of a kernel; the bytes of a staged copy; the elements of an operation
   OwnedGraph graph = nullptr;
   i64 site = 0;     // of the call that made it
   u64 capture = 0;  // that it comes from
   bool is_atomic = false;
+  std::vector<u64> views = {};  // as in km_launch
 
   Work clone() const;
 };
@@ -58,6 +67,7 @@ struct Queue {
   km_device* device;
   i32 number;
   bool is_busy;
+  u64 instructions = 0;  // of its kernel so far
 };
 
 // Each `check` gives the error that HIP gives before it queues anything.
@@ -81,4 +91,5 @@ Error check_symbol(const void* symbol, u64 size, u64 offset, u8*& address);
 Error check_fill(const Fill&);
 Error run_fill(const Fill&);
 
+Error run_operation(const Work&);
 bool is_met(const ValueWait&);

@@ -67,20 +67,20 @@ struct Import {
 } imports[kMostImports];
 int import_count;
 
-[[gnu::noinline]] void end_run(int number) {
+[[gnu::noinline]] int end_run(int number) {
   void* const loaded = dlmopen(LM_ID_BASE, runtime->l_name, RTLD_LAZY | RTLD_NOLOAD);
-  const auto end = reinterpret_cast<void (*)(const char*, const char*)>(dlsym(loaded, "km_call_absent"));
-  end(imports[number].function, imports[number].library);
+  const auto end = reinterpret_cast<int (*)(const char*, const char*)>(dlsym(loaded, "km_call_absent"));
+  return end(imports[number].function, imports[number].library);
 }
 
 template <int Number>
-void call_import() {
-  end_run(Number);
+int call_import() {
+  return end_run(Number);
 }
 
 template <class, int... Numbers>
 struct Calls {
-  static constexpr void (*kAll[])() = {call_import<Numbers>...};
+  static constexpr int (*kAll[])() = {call_import<Numbers>...};
 };
 
 ElfW(Addr) address_for(Import import) {

@@ -20,6 +20,19 @@ def add_check_options(add: Callable[..., object], *, timeout: str, prefix: str =
         add(f"{prefix}{name}", action="store_true", help=meaning)
     add(f"{prefix}known-faults", metavar="FILE", help="findings to accept")
     add(f"{prefix}timeout", type=_seconds, metavar="SECONDS", help=timeout)
+    add(
+        f"{prefix}budget",
+        type=_instructions,
+        metavar="N",
+        help="the most instructions of whole waves for a case, such as 1e8; one that takes more is too large",
+    )
+
+
+def _instructions(text: str) -> int:
+    with suppress(ValueError):
+        if 1 <= float(text) < 2**63:
+            return int(float(text))
+    raise ArgumentTypeError(f'"{text}" is not a number of instructions from 1 on, such as 1e8')
 
 
 def _seconds(text: str) -> float:

@@ -14,6 +14,8 @@ from kernelmatrix._base.errors import Missing
 CONFIGS = Path(str(files("kernelmatrix._configs")))
 KERNELS = Path(str(files("kernelmatrix._kernels")))
 EMULATOR_SOURCES = Path(str(files("kernelmatrix._emulator")))
+#: On the PYTHONPATH of a run's programs, it gives PyTorch its device.
+PYTHON_SITE = Path(__file__).parents[1] / "_torch/site"
 #: For results.
 DEFAULT_FOLDER = "kernelmatrix-results"
 

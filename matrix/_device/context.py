@@ -17,7 +17,7 @@ from kernelmatrix._code.amdgpu import Image
 from kernelmatrix._code.elf import BadCodeObject
 from kernelmatrix._code.names import short_name
 from kernelmatrix._device.emulator.machine import emulator
-from kernelmatrix._device.emulator.module import Module, Packet, Ran
+from kernelmatrix._device.emulator.module import NO_BUDGET, Module, Packet, Ran
 from kernelmatrix._device.record import Record
 from kernelmatrix._model.checks import Checks
 from kernelmatrix._model.findings import Finding, KernelFault, is_users
@@ -100,6 +100,10 @@ class Context:
         """A fault has left this process without its GPU."""
         return bool(self.gpu and self.gpu.lost)
 
+    @property
+    def budget_left(self) -> int:
+        return NO_BUDGET if self.checks.budget is None else max(self.checks.budget - self.record.spent, 0)
+
     def prepare(self) -> None:
         """Does the slow set-up that processes share. A GPU that is full or taken ends the run here."""
         _ = self.gpu.free_memory() if self.gpu else emulator(self.target)
@@ -174,7 +178,7 @@ class Context:
                     loaded, packet, label=step.label, bounded=self.load(bounded) if bounded else None
                 )
             except BadCodeObject as error:
-                self._conclude(
+                self.conclude(
                     Ran([Finding(check="bad-code-object", message=str(error), during=step.label)], False)
                 )
         return found
@@ -186,12 +190,8 @@ class Context:
         *,
         label: str = "",
         bounded: Loaded | None = None,
-        refine: Callable[[Finding], Finding] = lambda finding: finding,
     ) -> list[Finding]:
-        """Returns its warnings and its known faults. Raises KernelFault if it has another, or did not end.
-
-        `refine` adds what the caller knows to each finding.
-        """
+        """Returns its warnings and its known faults. Raises KernelFault if it has another, or did not end."""
         __tracebackhide__ = True
         module, record, thread = loaded.module, self.record, (os.getpid(), threading.get_ident())
         if packet.symbol not in loaded.kernels:
@@ -201,15 +201,15 @@ class Context:
             record.start(thread, loaded.kernels[packet.symbol])
             try:
                 if self.checks.strict and not self.reversed:
-                    ran = self._run_strictly(loaded, packet, bounded, refine)
+                    ran = self._run_strictly(loaded, packet, bounded)
                 else:
-                    ran = self._run_once(loaded, packet, self.flags(reverse=self.reversed), refine)
+                    ran = self._run_once(loaded, packet, self.flags(reverse=self.reversed))
             except BaseException as error:
                 why = f"the kernel was still running when {type(error).__name__} stopped it"
                 self.record.abandon([thread], "unfinished", why)
                 raise
             try:
-                return self._conclude(ran, label)
+                return self.conclude(ran, label)
             finally:
                 record.end(thread)
 
@@ -224,9 +224,7 @@ class Context:
         if self.checks.coverage and not self.gpu:
             emulator(self.target).hand_over_counts()
 
-    def _run_once(
-        self, loaded: Loaded, packet: Packet, flags: int, refine: Callable[[Finding], Finding]
-    ) -> Ran:
+    def _run_once(self, loaded: Loaded, packet: Packet, flags: int) -> Ran:
         module = loaded.module
         left = self.deadline - time.monotonic() if self.deadline else self.time_limit
         if counts := flags & module.emulator.lib.KM_PROFILE:
@@ -237,36 +235,31 @@ class Context:
                 ),
             )
         accepts = (lambda found: bool(self.record.label(found).known)) if self.checks.known_faults else None
-        findings, finished = module.launch(packet, flags, max(left, 1e-3), accepts)
+        findings, finished, spent = module.launch(packet, flags, max(left, 1e-3), accepts, self.budget_left)
+        self.record.spend(spent)
         if counts and not self.sums_counts:
             module.emulator.hand_over_counts()
-        return Ran([refine(self._with_cure(finding)) for finding in findings], finished)
+        return Ran([self.with_cure(finding) for finding in findings], finished)
 
-    def _run_strictly(
-        self, loaded: Loaded, packet: Packet, bounded: Loaded | None, refine: Callable[[Finding], Finding]
-    ) -> Ran:
+    def _run_strictly(self, loaded: Loaded, packet: Packet, bounded: Loaded | None) -> Ran:
         from kernelmatrix._device.regions import Snapshot
 
         module, usual = loaded.module, self.flags(reverse=False)
         if "hidden_heap_v1" in module.image.kernels[packet.symbol].hidden:  # nothing undoes a malloc()
             self.record.doubt_order()
-            return self._run_once(loaded, packet, usual, refine)
+            return self._run_once(loaded, packet, usual)
         before = Snapshot(module, packet.regions, whole=bool(self.checks.known_faults))
-        if find := packet.find_region:
-            packet = packet._replace(find_region=lambda address: before.with_region(find, address))
-        ran = self._run_once(loaded, packet, usual, refine)
+        ran = self._run_once(loaded, packet, usual)
         if self._stops_caller(ran):
             return ran
         results, quiet = before.rewind(), module.emulator.lib.KM_QUIET
         try:
-            again = self._run_once(loaded, packet, self.flags(reverse=True) | quiet, refine)
+            again = self._run_once(loaded, packet, self.flags(reverse=True) | quiet)
             more = [replace(finding, during=_IN_REVERSE) for finding in again.findings]
             if Snapshot.differ(results, before.rewind()):
                 self.record.doubt_order()
             if bounded:
-                traps = [
-                    f for f in self._run_once(bounded, packet, quiet, refine).findings if f.check == "trap"
-                ]
+                traps = [f for f in self._run_once(bounded, packet, quiet).findings if f.check == "trap"]
                 more += [replace(trap, check="array-bounds", message=_PAST_AN_ARRAY) for trap in traps]
         finally:
             before.rewind()
@@ -286,12 +279,15 @@ class Context:
                 gpu.run(step, launches, tensors, left)
             except KernelFault as fault:
                 finding = Finding(check=fault.check, message=str(fault))
-                self._conclude(Ran([self._with_cure(finding) if left else finding], False), step.label)
+                self.conclude(Ran([self.with_cure(finding) if left else finding], False), step.label)
             finally:
                 self.record.end(thread)
         return []
 
-    def _with_cure(self, finding: Finding) -> Finding:
+    def with_cure(self, finding: Finding) -> Finding:
+        if finding.check == "too-large":
+            budget = f"{self.checks.prefix}budget {self.checks.budget}"
+            return Finding(check=finding.check, message=f"it is too large for {budget}, in {finding.kernel}")
         if finding.check != "timeout":
             return finding
         what = "the case" if self.deadline else "the launch"
@@ -302,7 +298,8 @@ class Context:
         faults = [self.record.label(finding) for finding in ran.findings if not finding.warns]
         return next((fault for fault in faults if fault.fails), None if ran.finished else faults[-1])
 
-    def _conclude(self, ran: Ran, label: str = "") -> list[Finding]:
+    def conclude(self, ran: Ran, label: str = "") -> list[Finding]:
+        """Records what a launch found, and then raises as `launch` does."""
         __tracebackhide__ = True
         if not ran.findings:
             return []

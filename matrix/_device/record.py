@@ -55,6 +55,8 @@ class Record:
             self.input, self.during = case.inputs[0], ""
             #: The results of a launch may depend on the order of its workgroups.
             self.order_matters = False
+            #: The instructions that its launches took, and why it ended if those were more than its budget.
+            self.spent, self.too_large = 0, cast(Finding | None, None)
             #: What may have kept a program from launching anything.
             self.why_idle = ""
             #: By name, the cases that this one turned out to hold, such as an autotuner's configs.
@@ -90,6 +92,9 @@ class Record:
         self._add(finding)
 
     def _add(self, finding: Finding) -> None:
+        if finding.check == "too-large":
+            self.too_large = self.too_large or finding
+            return
         key = cause_of(finding := self.label(finding))
         if earlier := self._found.get(key):
             if self._seen_in[key] != self.launches or not (finding.at and finding.at.instruction):
@@ -124,6 +129,9 @@ class Record:
         self.launches += 1
         key = kernel.name, kernel.digest
         self._kernels[key] = kernel, self._kernels.get(key, (kernel, 0))[1] + 1
+
+    def spend(self, instructions: int) -> None:
+        self.spent += instructions
 
     def take_in(self, outcome: Outcome) -> None:
         """What the kernels of an inner run's case did. Its own verdict is for its caller to heed."""
@@ -172,6 +180,8 @@ class Record:
     def outcome(self, device: str, *own: Finding, skip: Finding | None = None) -> Outcome:
         """`own` are a test's own findings, which tend to follow from the device's. `skip` says why it did not run."""
         with _lock:
+            if self.too_large:  # what it did after that follows from being stopped
+                own, skip = (), self.too_large
             findings = [*self.findings, *map(self.label, own)]
             if skip and not findings and (skip := self.label(skip)).known:
                 findings.append(skip)

@@ -1,6 +1,6 @@
 """The one place where arrays become the emulator's memory, and where that memory is put back as it was."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -92,27 +92,15 @@ class Snapshot:
     """All that a launch can change, as it was before it. With `whole`, that goes beyond the views."""
 
     def __init__(self, module: Module, regions: Sequence[Region], *, whole: bool) -> None:
-        self._module, self._variables, self._whole = module, module.variables, whole
+        self._module, self._variables = module, module.variables
         self._arrays: list[Bytes] = []
         self._before: list[Bytes] = []
-        self._found: list[Region] = []
         for region in regions:
-            self._add(region)
-
-    def with_region(self, find: Callable[[int], Region | None], address: int) -> Region | None:
-        """For memory that a kernel reaches only as it runs. Each run gets the same region."""
-        region = next((each for each in self._found if 0 <= address - each.address < each.data.size), None)
-        if not region and (region := find(address)):
-            self._found.append(region)
-            self._add(region)
-        return region
-
-    def _add(self, region: Region) -> None:
-        data = region.data if self._whole else region.data[region.views_begin : region.views_end or None]
-        for array in (None if region.access == "read" else data, region.known):
-            if array is not None:
-                self._arrays.append(array)
-                self._before.append(array.copy())
+            data = region.data if whole else region.data[region.views_begin : region.views_end or None]
+            for array in (None if region.access == "read" else data, region.known):
+                if array is not None:
+                    self._arrays.append(array)
+                    self._before.append(array.copy())
 
     def rewind(self) -> list[Any]:
         """Returns what it undid."""
@@ -127,6 +115,4 @@ class Snapshot:
 
     @staticmethod
     def differ(one: Sequence[Any], other: Sequence[Any]) -> bool:
-        return (
-            len(one) != len(other) or one[0] != other[0] or not all(map(np.array_equal, one[1:], other[1:]))
-        )
+        return one[0] != other[0] or not all(map(np.array_equal, one[1:], other[1:]))

@@ -18,6 +18,8 @@ class Checks:
     coverage: bool = False
     #: In seconds. None leaves it to the way in.
     timeout: float | None = None
+    #: The most instructions of whole waves for a case.
+    budget: int | None = None
     known_faults: tuple[KnownFault, ...] = ()
     #: How the options start, for messages and for commands that repeat a case.
     prefix: str = field(default="--", compare=False)
@@ -33,14 +35,16 @@ class Checks:
             raise UsageError(
                 f"{prefix}strict needs the emulator's sanitizers: leave out {prefix}no-sanitize."
             )
-        if options.get("device") == "gpu" and (given("strict") or given("coverage")):
-            name = "strict" if given("strict") else "coverage"
+        if options.get("device") == "gpu" and (
+            name := next(filter(given, ("strict", "coverage", "budget")), None)
+        ):
             raise UsageError(f"--{name} needs the emulator: leave out --device gpu.")
         return cls(
             sanitize=not given("no-sanitize"),
             strict=bool(given("strict")),
             coverage=bool(given("coverage")),
             timeout=given("timeout"),
+            budget=given("budget"),
             known_faults=load_known_faults(Path(given("known-faults"))) if given("known-faults") else (),
             prefix=prefix,
         )
@@ -49,6 +53,7 @@ class Checks:
         """The options with which a finding shows again."""
         switches = {"strict": self.strict, "no-sanitize": not self.sanitize}
         words = [f"{self.prefix}{name}" for name, is_on in switches.items() if is_on]
+        words += [f"{self.prefix}budget", str(self.budget)] if self.budget else []
         return [*words, f"{self.prefix}timeout", f"{self.timeout:g}"] if self.timeout else words
 
     def known_reason(self, case: Planned, finding: Finding) -> str | None:

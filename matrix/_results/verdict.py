@@ -106,7 +106,9 @@ class Verdict:
         if idle := self.idle:
             sentences.append(f"{count(len(idle), 'instance')} ran no case, such as {idle[0]}")
         if too_large := self.ledger.tally.too_large:
-            sentences.append(f"{count(too_large, 'case')} asked for, and too large for this machine")
+            sentences.append(
+                f"{count(too_large, 'case')} asked for, and too large for this machine or the budget"
+            )
         return sentences
 
     def stamp(self, manifest: Manifest) -> Manifest:

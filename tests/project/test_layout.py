@@ -15,7 +15,7 @@ LAYERS = [
     "_model",
     "_rocm",
     "operation _device",
-    "_space _build _coverage",
+    "_space _build _coverage _torch",
     "_ops _results",
     "_suites pooling",
     "_run _dispatch nox",

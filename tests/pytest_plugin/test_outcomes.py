@@ -25,6 +25,12 @@ def right(tmp_path_factory):
     return folder, first
 
 
+def test_the_device_does_what_a_gpu_does():
+    said = run_pytest("device.py", "--km-target=gfx1201", "-v", expect=0)
+    assert "33 passed" in said and "test_memory_is_counted PASSED (no kernel)" in said
+    assert "test_threads_share_a_tensor PASSED  " in said
+
+
 def test_right_tests_pass_and_the_results_say_where(right):
     folder, said = right
     assert "12 of 19 tests launched a kernel, on the emulator for gfx942" in said
@@ -90,6 +96,15 @@ def faulty(tmp_path_factory):
         ("test_race", "global-race", "another workgroup"),
         ("test_a_late_wave_uses_what_an_early_one_replaced [False]", "global-race", "x[0]"),
         ("test_a_late_wave_uses_what_an_early_one_replaced [True]", "global-race", "x[0]"),
+        *(
+            (f"test_a_stream_does_not_wait [{second}-{first}]", "stream-race", f"element 0 of {name}")
+            for first in ("kernel", "operation")
+            for second, name in (("kernel", "source"), ("operation", "made"))
+        ),
+        ("test_the_host_does_not_wait", "stream-race", "the host reads a byte that aten::copy_"),
+        ("test_a_clone_of_empty", "uninitialised", "total[0]"),
+        ("test_a_graph_outlives_its_input", "use-after-free", "called by: aten::neg"),
+        ("test_a_capture_is_left_open", "test-failed", "while the stream is capturing"),
         ("test_assertion", "trap", "too small"),
         ("test_its_own_assertion", "test-failed", "assert 1.0 == 2"),
     ],
@@ -116,6 +131,19 @@ def test_what_only_strict_fails(faulty, test, words):
     plain, strict, _ = faulty
     assert (plain[test]["status"], strict[test]["status"]) == ("passed", "failed")
     assert words in strict[test]["reason"]
+
+
+def test_the_next_test_gets_a_working_device(faulty):
+    assert faulty[0]["test_after_all_that"]["status"] == "passed"
+
+
+def test_a_test_past_its_budget_is_too_large(tmp_path):
+    options = "-vktoo_slow or after_all or own_assertion", "--km-target=gfx942", "--km-budget=1e5", "-rs"
+    said = run_pytest("faulty.py", *options, "--km-out", tmp_path, expect=1)
+    rows = by_case(tmp_path)
+    assert "1 failed, 1 passed, 1 skipped" in said and "too large for --km-budget 100000, in count_up" in said
+    assert (rows["test_too_slow"]["status"], rows["test_too_slow"]["too_large"]) == ("unsupported", True)
+    assert rows["test_after_all_that"]["status"] == "passed"
 
 
 def test_an_xfail_mark_hides_no_time_out(faulty):
@@ -151,7 +179,7 @@ def test_configs_may_be_sampled_and_left_uncompared():
     options = "-kshort", "--km-target=gfx942", "--km-configs=2", "--km-uncompared=add_*"
     said = run_pytest("tuned.py", *options, expect=1)
     assert "autotuned configs: 2 passed" in said and "took a sample" in said
-    assert "assert tensor(False)" in said  # the test itself went on with the first
+    assert "assert tensor(False" in said  # the test itself went on with the first
 
 
 def test_without_the_option_it_loads_nothing(tmp_path):

@@ -35,7 +35,7 @@ _context = Context(os.environ.get("HIP_CARDS_TARGET", "gfx942"), Checks(sanitize
 def library():
     server = Server(_context.target, lambda case: _context, digests=False)
     server.start()
-    emulator, runtime = map(Path, server.libraries["LD_PRELOAD"])
+    emulator, runtime = map(Path, server.libraries.listed["LD_PRELOAD"])
     ctypes.CDLL(emulator, ctypes.RTLD_GLOBAL)
     # Under its own name, it would be found by every later test that looks for a GPU.
     with tempfile.NamedTemporaryFile() as copy:

@@ -40,20 +40,21 @@ km_status write_with(km_device& device, u64 address, u64 size, auto fill) {
   });
 }
 
-uint64_t allocate(km_device& device, u64 size, i64 tag, km_access access, bool initialised) {
+uint64_t allocate(km_device& device, u64 size, i64 tag, km_access access, bool initialised,
+                  bool host_writes) {
   const Buffer* const buffer = device.memory.allocate(size, tag, access, initialised);
-  if (buffer && !initialised) device.commons.initialised.expect_host_writes(*buffer);
+  if (buffer && host_writes) device.commons.initialised.expect_host_writes(*buffer);
   return buffer ? buffer->address : 0;
 }
 
 }  // namespace
 
-uint64_t km_allocate(km_device* device, uint64_t size, int64_t tag) {
-  return allocate(*device, size, tag, KM_READ_WRITE, false);
+uint64_t km_allocate(km_device* device, uint64_t size, int64_t tag, bool host_writes) {
+  return allocate(*device, size, tag, KM_READ_WRITE, false, host_writes);
 }
 
 uint64_t km_allocate_shared(km_device* device, uint64_t size, int64_t tag, bool initialised) {
-  return allocate(*device, size, tag, KM_SHARED, initialised);
+  return allocate(*device, size, tag, KM_SHARED, initialised, !initialised);
 }
 
 km_status km_map(km_device* device, const km_region* given) {
@@ -122,6 +123,17 @@ km_status km_copy(km_device* device, uint64_t destination, uint64_t source, uint
       memmove(about_to_fill(to), from.buffer.data + from.at, size);
       return KM_OK;
     });
+  });
+}
+
+km_status km_touch(km_device* device, uint64_t address, uint64_t size, bool writes, int filler) {
+  return with_bytes(*device, address, size, writes ? "destination" : "source", [&](Stretch bytes) {
+    if (!writes) notify(device->board.observers, &Observer::host_read, bytes);
+    // Memory that the host shares has a pattern already, and may be guarded.
+    if (filler >= 0 && bytes.buffer.access != KM_SHARED)
+      device->commons.initialised.fill_missing(bytes, filler);
+    if (writes) notify(device->board.observers, &Observer::host_wrote, bytes);
+    return KM_OK;
   });
 }
 

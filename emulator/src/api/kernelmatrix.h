@@ -106,11 +106,11 @@ typedef struct {
    * `in_views`, which starts at `views_begin`, they cover only those with a bit in it. */
   uint64_t views_begin, views_end;
   const uint64_t* in_views;
-  bool whole_words; /* the kernel may load the whole word around an element, to swap it */
 } km_region;
 
-/* Uninitialised memory, whose address is also valid on the host. 0 if the host has none. */
-uint64_t km_allocate(km_device*, uint64_t size, int64_t tag);
+/* Uninitialised memory, whose address is also valid on the host. 0 if the host has none.
+ * With `host_writes`, the device looks for what the host has stored there by itself. */
+uint64_t km_allocate(km_device*, uint64_t size, int64_t tag, bool host_writes);
 uint64_t km_allocate_shared(km_device*, uint64_t size, int64_t tag, bool initialised);
 km_status km_map(km_device*, const km_region*);
 /* Ends what km_allocate or km_map began. */
@@ -126,6 +126,9 @@ km_status km_read(km_device*, void* to, uint64_t from, uint64_t size);
 km_status km_copy(km_device*, uint64_t to, uint64_t from, uint64_t size);
 /* Repeats a pattern of `width` bytes. */
 km_status km_fill(km_device*, uint64_t to, const void* pattern, uint32_t width, uint64_t size);
+/* The caller is about to load these bytes or to store them, as part of the current work. Unless `filler` is
+ * -1, those that are not initialised get that value first. */
+km_status km_touch(km_device*, uint64_t address, uint64_t size, bool writes, int filler);
 /* How many of these bytes nothing has initialised. They must lie in one live allocation. */
 uint64_t km_count_uninitialised(km_device*, uint64_t address, uint64_t size);
 
@@ -210,6 +213,7 @@ typedef struct {
   uint64_t block[3];
   uint64_t dynamic_lds;
   double time_limit; /* in seconds */
+  uint64_t budget;   /* the most instructions of whole waves; past it the launch is `too-large` */
   const void* arguments;
   const km_region* regions; /* memory for this launch alone */
   uint32_t argument_size, region_count, flags;
@@ -220,6 +224,10 @@ typedef struct {
   bool (*accepts)(const km_report*);
   /* Gives more memory for this launch, if there is some at an address that no region holds. */
   bool (*find_region)(uint64_t address, km_region*);
+  /* For allocations that the arguments cover only in part, as in km_region: the address, `views_begin`,
+   * `views_end`, and how many words of `in_views` then follow. */
+  const uint64_t* views;
+  uint64_t view_words;
 } km_launch;
 
 /* KM_OK, or the refusal that km_run would give. */

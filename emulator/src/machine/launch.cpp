@@ -202,6 +202,7 @@ km_status go_on(Scheduler& scheduler, u64 instructions, auto first) {
       return status;
     }
     launch.running = nullptr;
+    check_budget(launch);
     print_buffered(launch);
     notify(launch.listeners(kLaunchEvents), &Observer::finish_launch, launch);
   } catch (const LaunchStopped&) {

@@ -17,7 +17,7 @@ constexpr u64 kFirstArena = 0x3400'0000'0000;
 
 // One whose bytes are all alike, and whose contents no caller will check.
 inline km_region plain_region(u64 address, u64 size, u8* data, int64_t tag, u32 access, bool initialised) {
-  return {address, size, data, tag, access, initialised, true, nullptr, nullptr, 0, 0, nullptr, false};
+  return {address, size, data, tag, access, initialised, true, nullptr, nullptr, 0, 0, nullptr};
 }
 
 // An allocation, a workgroup's LDS, or a wave's scratch.

@@ -10,9 +10,15 @@ f64 seconds_now() {
   return now.tv_sec + now.tv_nsec * 1e-9;
 }
 
+void check_budget(Launch& launch) {
+  if (launch.instructions > launch.request.budget)
+    fault(launch, "too-large", {}, "the budget of instructions is spent");
+}
+
 void check_time(Launch& launch) {
   if (launch.instructions < launch.next_time_check) return;
   launch.next_time_check = launch.instructions + (1 << 13);
+  check_budget(launch);
   const f64 now = seconds_now();
   if (now > launch.deadline) fault(launch, "timeout", {}, "the kernel was still running");
   if (now < launch.next_question || !launch.request.should_stop) return;

@@ -10,6 +10,7 @@ f64 seconds_now();
 // The device's clock, which counts instructions. A loop that reads it never repeats itself.
 // The caller keeps `width` bits.
 u64 read_clock(Wave&, int width = 64);
+void check_budget(Launch&);
 void check_time(Launch&);
 
 // The wave has read memory in a way that sees other workgroups' stores.

@@ -191,7 +191,8 @@ const char* verb_of(const Inst& inst) { return inst.has(kStore) ? "store" : "loa
       run_global({transfer, *buffer, kGlobalSpace, part, base + part.least - buffer->address});
       lanes &= ~here;
     } else {
-      out_of_bounds(transfer.wave, address_of(first), all.bytes, first);
+      if (!buffer || address_of(first) % 4 || !may_take_whole_word(transfer))
+        out_of_bounds(transfer.wave, address_of(first), all.bytes, first);
       move_what_is_there(transfer, address_of(first), first);
       lanes &= lanes - 1;
     }
@@ -224,6 +225,20 @@ void out_of_bounds(Wave& wave, u64 address, int bytes, int lane) {
     return fault_unless_accepted(*wave.launch, "use-after-free", where,
                                  "a %d-byte %s reaches memory that has been freed", bytes, verb);
   fault_unless_accepted(*wave.launch, "out-of-bounds", where, kOutside, bytes, verb);
+}
+
+static bool swaps(const Inst& inst) { return inst.opcode && strstr(inst.opcode->name, "cmpswap"); }
+
+bool swap_follows(Wave& wave, Inst inst) {
+  constexpr int kReach = 64;
+  for (u64 seen = 0, offset = inst.offset; seen < kReach; ++seen)
+    if (!look_at(*wave.launch, offset += inst.size, inst) || swaps(inst)) return swaps(inst);
+  return false;
+}
+
+bool may_take_whole_word(const Transfer& transfer) {
+  return transfer.bytes == 4 &&
+         (transfer.data ? swaps(transfer.inst) : swap_follows(transfer.wave, transfer.inst));
 }
 
 const Buffer* find_buffer(Wave& wave, u64 address) {

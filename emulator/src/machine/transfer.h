@@ -150,3 +150,8 @@ const Buffer* find_buffer(Wave&, u64 address);
       return visit.template operator()<16>();
   }
 }
+
+// An atomic on fewer than 32 bits is a load and a compare-and-swap of the whole word round its element, which
+// changes nothing beside that. Whether this may be one of the two.
+bool may_take_whole_word(const Transfer&);
+bool swap_follows(Wave&, Inst load);

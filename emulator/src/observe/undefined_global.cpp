@@ -37,6 +37,17 @@ InitialisedBytes& UndefinedGlobal::about_to_read(Stretch from) {
   return state.bytes;
 }
 
+void UndefinedGlobal::fill_missing(Stretch stretch, u8 filler) {
+  const InitialisedBytes& bytes = about_to_read(stretch);
+  const u64 missing = bytes.count_missing(stretch.at, stretch.size);
+  if (missing == stretch.size) memset(stretch.buffer.data + stretch.at, filler, stretch.size);
+  if (!missing || missing == stretch.size) return;
+  each_word(stretch.at, stretch.size, [&](u64 line, u64 wanted) {
+    const u64 known = bytes.read(64 * line, min<u64>(stretch.buffer.size - 64 * line, 64));
+    for (int i : Each{wanted & ~known}) stretch.buffer.data[64 * line + i] = filler;
+  });
+}
+
 void UndefinedGlobal::host_wrote(Stretch to) {
   State& state = states_[to.buffer];
   state.host.begin_use(to.buffer, state.bytes);

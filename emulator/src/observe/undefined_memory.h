@@ -15,6 +15,7 @@ class UndefinedGlobal : public Observer {
   u64 count_uninitialised(Stretch stretch) {
     return about_to_read(stretch).count_missing(stretch.at, stretch.size);
   }
+  void fill_missing(Stretch, u8 filler);
   void expect_host_writes(const Buffer& buffer) { states_[buffer].host.expect(buffer); }
 
  private:

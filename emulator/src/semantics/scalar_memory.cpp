@@ -63,7 +63,7 @@ void load_extent(Wave& wave, const Inst& inst, Extent extent, Loaded& loaded) {
   // The compiler widens a uniform load of less than a dword. The bytes that it gains must go unused.
   if (bytes - available >= (bytes < 4 ? 1 : 4)) {
     out_of_bounds(wave, address, bytes, -1);
-  } else if (available < bytes && wave.sanitize) {
+  } else if (available < bytes && wave.sanitize && !swap_follows(wave, inst)) {
     memset(loaded.undefined + available, 255, bytes - available);
     wave.pass_origin(inst.dst);
   }

@@ -73,7 +73,11 @@ def find_hip_runtime(cache: Path) -> list[Path]:
 
 def find_interface(cache: Path) -> Path:
     """A module with cffi's tables for the C headers. Parsing those would slow the start of every process."""
-    headers = (_SOURCES / "api/kernelmatrix.h", _RUNTIME_SOURCES / "messages.h")
+    headers = (
+        _SOURCES / "api/kernelmatrix.h",
+        _RUNTIME_SOURCES / "messages.h",
+        _RUNTIME_SOURCES / "embedding.h",
+    )
     text = "".join(header.read_text(encoding="utf-8") for header in headers)
 
     def generate() -> bytes:

@@ -94,6 +94,10 @@ class Emulator:
                 self._names[self._tags.setdefault(name, len(self._tags))] = name
         return self._tags[name]
 
+    def instructions(self) -> int:
+        """Of whole waves, in all its launches."""
+        return int(self.lib.km_clock(self.handle) - self.lib.km_slept(self.handle))
+
     def disassemble(self, code: bytes, wave: int) -> Iterator[tuple[int, int, str]]:
         """Each instruction's offset, size and text. What the emulator cannot run shows as `.long`."""
         text, offset = self.ffi.new("char[256]"), 0

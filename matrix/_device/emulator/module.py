@@ -3,7 +3,7 @@
 import math
 import weakref
 from collections.abc import Callable, Sequence
-from functools import cache, cached_property
+from functools import cache
 from typing import TYPE_CHECKING, Any, Literal, NamedTuple
 
 from kernelmatrix._code.amdgpu import Image
@@ -16,6 +16,7 @@ if TYPE_CHECKING:
     from numpy.typing import NDArray
 
 Dim3 = tuple[int, int, int]
+NO_BUDGET = 2**64 - 1
 
 #: The hidden arguments that are not zero, in the order of KM_BLOCK_COUNT and the rest.
 _HIDDEN = (
@@ -40,7 +41,6 @@ class Region(NamedTuple):
     views_begin: int = 0
     views_end: int = 0
     in_views: "NDArray[np.uint8] | None" = None
-    whole_words: bool = False
 
 
 class Packet(NamedTuple):
@@ -56,16 +56,13 @@ class Packet(NamedTuple):
     cooperative: bool = False
     #: A later launch may write the rest of the outputs.
     more_follow: bool = False
-    #: A load that follows a store of its workgroup is a race only if its value is used.
-    spare_reads: bool = False
-    #: Gives the memory at an address that no region holds, if the kernel may reach some there.
-    find_region: Callable[[int], Region | None] | None = None
 
 
 class Ran(NamedTuple):
     findings: list[Finding]
     #: The launch ran to its end, whatever it found.
     finished: bool
+    instructions: int = 0
 
 
 def image_struct(ffi: Any, image: Image, address: int) -> tuple[Any, Any, bytes, bytes]:
@@ -124,12 +121,6 @@ class Module:
             self._kernels[symbol].module = self.handle
         return self._kernels[symbol]
 
-    @cached_property
-    def swaps_words(self) -> bool:
-        """An atomic on fewer than 32 bits is a compare-and-swap of the whole word around its element."""
-        code = self.image.loaded_at(self.image.text.address, self.image.text.size)
-        return any("cmpswap" in text for *_, text in self.emulator.disassemble(code, self.image.wave_at(0)))
-
     @property
     def variables(self) -> list[bytes]:
         """What its writable segments hold now."""
@@ -155,6 +146,7 @@ class Module:
         flags: int,
         time_limit: float = math.inf,
         accepts: Callable[[Finding], bool] | None = None,
+        budget: int = NO_BUDGET,
     ) -> Ran:
         """It changes the regions in place. What a signal's handler raises meanwhile ends it, and is raised here."""
         device, ffi, lib = self.emulator, self.emulator.ffi, self.emulator.lib
@@ -163,21 +155,22 @@ class Module:
             return Ran([Finding.named("bad-launch", misfit)], False)
         flags |= lib.KM_COOPERATIVE if packet.cooperative else 0
         flags |= lib.KM_MORE_FOLLOW if packet.more_follow else 0
-        flags |= lib.KM_SPARE_READS if packet.spare_reads else 0
         regions = ffi.new("km_region[]", [_region_fields(device, region) for region in packet.regions])
         threads = [_as_word(x * block[0]), _as_word(y * block[1]), _as_word(z * block[2])]
         shape = threads, list(map(_as_word, block)), _as_word(packet.lds)
         memory = ffi.from_buffer(packet.arguments), regions, len(packet.arguments), len(regions)
         with device.lock:
             hooks = _hooks(device)
-            fields = *shape, time_limit, *memory, flags, lib.KM_USUAL_STACK
+            fields = *shape, time_limit, budget, *memory, flags, lib.KM_USUAL_STACK
             request = ffi.new("km_launch*", (*fields, *hooks.arm(self, packet, accepts)))
+            started = device.instructions()
             status = lib.km_run(device.handle, kernel, request)
+            spent = device.instructions() - started
             hooks.disarm()
             if status == lib.KM_OK:
-                return Ran([], True)
+                return Ran([], True, spent)
             findings = [device.finding(report, packet.symbol, self.image) for report in device.reports()]
-        return Ran(findings, status == lib.KM_REPORTED)
+        return Ran(findings, status == lib.KM_REPORTED, spent)
 
     def _misfit(self, packet: Packet) -> str | None:
         """A caller may leave out a struct's tail padding, or add some."""
@@ -198,7 +191,6 @@ class _Hooks:
     def __init__(self, device: Emulator) -> None:
         self._device = device
         self._launch: tuple[Module, Packet, Any] | None = None
-        self._found: list[Region] = []
         self._raised: BaseException | None = None
 
         def hook(kind: str, function: Callable[..., bool], on_error: bool) -> Any:
@@ -206,15 +198,13 @@ class _Hooks:
 
         self._should_stop = hook("void", lambda: device.halted, True)
         self._accepts = hook("km_report*", self._ask_about, False)
-        self._find_region = hook("uint64_t, km_region*", self._find, False)
 
-    def arm(self, module: Module, packet: Packet, accepts: object) -> tuple[Any, Any, Any]:
+    def arm(self, module: Module, packet: Packet, accepts: object) -> tuple[Any, Any]:
         self._launch, null = (module, packet, accepts), self._device.ffi.NULL
-        find_region = self._find_region if packet.find_region else null
-        return self._should_stop, self._accepts if accepts else null, find_region
+        return self._should_stop, self._accepts if accepts else null
 
     def disarm(self) -> None:
-        raised, self._launch, self._raised, self._found = self._raised, None, None, []
+        raised, self._launch, self._raised = self._raised, None, None
         if raised:
             raise raised
 
@@ -225,13 +215,6 @@ class _Hooks:
         assert self._launch
         module, packet, accepts = self._launch
         return bool(accepts(self._device.finding(report, packet.symbol, module.image)))
-
-    def _find(self, address: int, result: Any) -> bool:
-        find_region = self._launch[1].find_region if self._launch else None
-        if region := find_region(address) if find_region else None:
-            self._found.append(region)  # the emulator points into its arrays
-            result[0] = _region_fields(self._device, region)
-        return region is not None
 
 
 _hooks = cache(_Hooks)
@@ -245,7 +228,7 @@ def _region_fields(device: Emulator, region: Region) -> tuple[object, ...]:
         for bits in (region.known, region.optional, region.in_views)
     ]
     place = address, data.size, ffi.from_buffer("uint8_t[]", data), device.tag(name)
-    views = region.views_begin, region.views_end, in_views, region.whole_words
+    views = region.views_begin, region.views_end, in_views
     return *place, _ACCESS.index(access), access != "write", is_workspace, known, optional, *views
 
 

@@ -3,26 +3,25 @@
 The device is in that process. This side reads code objects for it, and records what happens.
 """
 
+import math
 import os
 import re
-import socket
 import sys
+import threading
 from collections.abc import Callable, Iterator
 from dataclasses import replace
 from functools import lru_cache, partial
 from pathlib import Path
 from typing import Any
-from urllib.parse import unquote
 
 from kernelmatrix._base.digests import named_digests
-from kernelmatrix._base.errors import describe_exception
 from kernelmatrix._base.paths import cache_root
 from kernelmatrix._code.amdgpu import Image
 from kernelmatrix._code.bundles import NoCodeForTarget, code_object_for
 from kernelmatrix._code.elf import BadCodeObject
 from kernelmatrix._code.names import short_name
 from kernelmatrix._device.context import Context, kernel_use
-from kernelmatrix._device.emulator.machine import Emulator
+from kernelmatrix._device.emulator.machine import emulator
 from kernelmatrix._device.emulator.module import image_struct, kernel_struct
 from kernelmatrix._device.hip.call_sites import Call
 from kernelmatrix._model.findings import Finding, Site
@@ -32,6 +31,7 @@ from kernelmatrix._model.results import Counts, KernelUse
 _INVALID_IMAGE, _NO_BINARY_FOR_GPU = 200, 209
 #: The libraries in these are the machine's, and no part of a program.
 _SYSTEM = ("/usr/", "/lib", "/opt/rocm", f"{sys.base_prefix}/lib/", f"{sys.prefix}/lib/")
+_numbering = threading.Lock()
 
 
 class Programs:
@@ -45,66 +45,48 @@ class Programs:
 
 
 class Conversation:
-    def __init__(self, device: Emulator, connection: socket.socket, process: int) -> None:
-        self._device, self._ffi, self._lib = device, device.ffi, device.lib
-        self._connection, self._incoming, self.process = connection, connection.makefile("rb"), process
-        #: Empty until the process has said it.
-        self.case = ""
+    """`read_memory` gives so many bytes at an address of the process, which waits for an answer meanwhile."""
+
+    def __init__(self, programs: Programs, process: int, read_memory: Callable[[int, int], bytes]) -> None:
+        self._programs, self._context = programs, programs.context
+        self._device = device = emulator(self._context.target)
+        self._ffi, self._lib, self._process, self._read = device.ffi, device.lib, process, read_memory
         #: By number, the launches that HIP refused, and whose error the program has not read.
         self._refusals: dict[int, Finding] = {}
         self._refused = 0
         self._findings: dict[object, Finding] = {}
 
-    def hold(self, programs_of: Callable[[str], Programs]) -> None:
-        """Until the process has gone."""
-        record = None
-        try:
-            for topic, question in self._questions():
-                if topic == self._lib.KM_JOIN:
-                    self.case = unquote(question)
-                    self._programs = programs_of(self.case)
-                    self._context = self._programs.context
-                    record = self._context.record
-                if (answer := self._answer(topic, question)) is not None:
-                    self._connection.sendall(self._pack("km_answer", 0, len(answer)) + answer)
-        except ConnectionError:  # the process was killed, which its status will say
-            pass
-        except Exception as error:  # the process ends too, but its parent may not care
-            if record:
-                record.add(Finding.named("exception", describe_exception(error)))
-        finally:
-            for refusal in self._refusals.values():
-                message = f"{refusal.message}. It never ran, and the program did not read the error"
-                self._context.record.add(replace(refusal, warns=False, message=message))
-            self._incoming.close()
+    def settle(self) -> None:
+        """At the end of the process, or of one of its cases."""
+        while self._refusals:
+            refusal = self._refusals.pop(min(self._refusals))
+            message = f"{refusal.message}. It never ran, and the program did not read the error"
+            self._context.record.add(replace(refusal, warns=False, message=message))
+        self._findings.clear()
 
-    def _questions(self) -> Iterator[tuple[int, bytes]]:
-        size = self._ffi.sizeof("km_question")
-        while len(data := self._incoming.read(size)) == size:
-            header, _ = self._unpack("km_question", data)
-            yield header.topic, self._receive(header.size)
-
-    def _answer(self, topic: int, question: bytes) -> bytes | None:
+    def answer(self, topic: int, question: bytes) -> bytes | None:
         lib, context = self._lib, self._context
         record = context.record
         match topic:
             case lib.KM_LAUNCHING:
                 running = self._unpack("km_running", question)[0]
-                record.start((self.process, running.queue), self._programs.kernels[running.kernel][2])
+                record.start(
+                    self._launcher(running.queue, starts=True), self._programs.kernels[running.kernel][2]
+                )
                 if not record.order_matters:
                     record.doubt_order()  # the memory is in that process, so nothing here can rewind it
             case lib.KM_LAUNCHED:
                 running, profile = self._unpack("km_running", question)
                 self._count(running.kernel, profile)
-                record.end((self.process, running.queue))
+                record.spend(running.instructions)
+                record.end(self._launcher(running.queue, starts=False))
             case lib.KM_ERROR_READ:
                 if refusal := self._refusals.pop(self._number(question)[0], None):
                     record.add(refusal)
             case lib.KM_TIMED:
-                record.note("the times of HIP events count emulated instructions: they are not GPU time")
+                record.note("the times of events come from emulating: they are not GPU time")
             case lib.KM_HELLO:
-                flags, has_known = context.flags(reverse=context.reversed), bool(context.checks.known_faults)
-                return self._pack("km_hello", flags, has_known, self._device.card[0])
+                return self._pack("km_hello", self._limits(), self._device.card[0])
             case lib.KM_LOAD | lib.KM_SURVEY:
                 return self._load(self._unpack("km_bundle", question)[0], only_look=topic == lib.KM_SURVEY)
             case lib.KM_SYMBOL | lib.KM_KERNEL:
@@ -119,11 +101,31 @@ class Conversation:
             case lib.KM_REFUSED:
                 return self._refuse(question)
             case lib.KM_REPORT:
-                record.add(self._finding(question))
-                return b""
-            case lib.KM_JOIN:
+                self._report(context.with_cure(self._finding(question)))
                 return b""
         return None
+
+    def _launcher(self, queue: int, *, starts: bool) -> tuple[int, int]:
+        """What the record knows a launch by."""
+        return self._process, queue
+
+    def _limits(self) -> tuple[int, bool, float, int]:
+        """A test's time is limited for each launch, and a program's as a whole."""
+        context = self._context
+        seconds = context.time_limit if context.checks.prefix == "--km-" else math.inf
+        return (
+            context.flags(reverse=context.reversed),
+            bool(context.checks.known_faults),
+            seconds,
+            context.budget_left,
+        )
+
+    def _report(self, finding: Finding) -> None:
+        self._context.record.add(finding)
+
+    def _sources(self, image: Image) -> dict[str, str]:
+        """A program is known by its own files."""
+        return {}
 
     def _load(self, bundle: Any, *, only_look: bool) -> bytes:
         record, target = self._context.record, self._context.target
@@ -157,7 +159,7 @@ class Conversation:
 
     def _files(self, bundle: int) -> Iterator[Path]:
         """The program, its own libraries, and the file that the bundle lies in."""
-        maps = os.fsdecode(Path(f"/proc/{self.process}/maps").read_bytes())
+        maps = os.fsdecode(Path(f"/proc/{self._process}/maps").read_bytes())
         for low, high, modes, path in re.findall(r"(?m)^(\w+)-(\w+) (\S+) \S+ \S+ \d+ +(/.*)", maps):
             is_own = "x" in modes and not path.startswith((*_SYSTEM, f"{cache_root().resolve()}/"))
             if (is_own or int(low, 16) <= bundle < int(high, 16)) and Path(path).is_file():
@@ -171,10 +173,15 @@ class Conversation:
         except BadCodeObject as error:
             self._context.record.add(Finding.named("bad-code-object", str(error)))
             return b""
-        entry = image, symbol, replace(kernel_use(image, symbol, {}), lines=self._named_lines(image, symbol))
-        self._programs.kernels.append(entry)
+        entry = (
+            image,
+            symbol,
+            replace(kernel_use(image, symbol, self._sources(image)), lines=self._named_lines(image, symbol)),
+        )
+        with _numbering:
+            number = len(self._programs.kernels)
+            self._programs.kernels.append(entry)
         figures = (info.resources[name] % 2**32 for name in ("registers", "lds", "scratch"))
-        number = self._programs.kernels.index(entry)
         head = self._pack("km_function", kernel[0], number, *figures, info.wave, info.whole_workgroups)
         return head + b"".join(self._pack("km_parameter", *each[:2]) for each in info.parameters or ())
 
@@ -233,16 +240,8 @@ class Conversation:
         return self._programs.kernels[number][:2] if number >= 0 else (None, "")
 
     def _read_memory(self, start: int, available: int, offset: int, size: int) -> bytes:
-        """Of the process, which waits for an answer."""
-        if (size := min(size, available - offset, 2**63 - start - offset)) <= 0:
-            return b""
-        self._connection.sendall(self._pack("km_answer", start + offset, size))
-        return self._receive(size)
-
-    def _receive(self, size: int) -> bytes:
-        if len(data := self._incoming.read(size)) < size:
-            raise ConnectionResetError
-        return data
+        size = min(size, available - offset, 2**63 - start - offset)
+        return self._read(start + offset, size) if size > 0 else b""
 
     def _pack(self, kind: str, *fields: object) -> bytes:
         return bytes(self._ffi.buffer(self._ffi.new(f"{kind}*", fields)))

@@ -89,7 +89,7 @@ class Runner:
             changes = [f"{CASE_VARIABLE}=set:{family.variables(case)[CASE_VARIABLE]}"]
             changes += [
                 f"{variable}=path_list_append:{path}"
-                for variable, paths in server.libraries.items()
+                for variable, paths in server.libraries.listed.items()
                 for path in paths
             ]
             value = as_argument(";".join(changes))

@@ -1,1 +1,1 @@
-"""`pytest --km-target`: tests of Triton's kernels and of `kernelmatrix.compile` as a suite."""
+"""`pytest --km-target`: tests of PyTorch's extensions, of Triton's kernels and of `kernelmatrix.compile` as a suite."""

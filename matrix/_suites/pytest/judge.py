@@ -40,7 +40,7 @@ class Judge:
         __tracebackhide__ = True
         yield
         context = self._watch.context
-        if not self._watch.record.fails and context.needs_reverse():
+        if not (self._watch.record.fails or context.record.too_large) and context.needs_reverse():
             item.session._setupstate.teardown_exact(item.parent)
             item._initrequest()
             context.turn(reverse=True)
@@ -71,6 +71,11 @@ class Judge:
         self._is_repeated = is_rerun or (self._is_repeated and report.when != "setup")
         if report.nodeid == self._test and not self._is_repeated:
             self._reports.append(report)
+            if report.when != "setup":
+                self._watch.settle()
+            vars(report)["kernelmatrix_idle"] = not (
+                self._watch.record.launches or self._watch.record.derived
+            )
             if report.when != "setup" or not report.passed:
                 self._overrule(report)
             if report.when == "teardown":
@@ -78,7 +83,14 @@ class Judge:
         return (yield)
 
     @pytest.hookimpl(tryfirst=True)
-    def pytest_report_teststatus(self, report: object) -> tuple[str, str, str] | None:
+    def pytest_report_teststatus(self, report: Any) -> tuple[str, str, str] | None:
+        if (
+            getattr(report, "kernelmatrix_idle", False)
+            and report.when == "call"
+            and report.passed
+            and not hasattr(report, "wasxfail")
+        ):
+            return "passed", ".", "PASSED (no kernel)"
         return ("error", "E", "ERROR") if getattr(report, "kernelmatrix_error", False) else None
 
     def _findings(self) -> Iterator[tuple[str, Finding]]:
@@ -95,6 +107,12 @@ class Judge:
         if unseen := [new[cause] for cause in reversed(new) if cause not in self._shown]:
             self._shown.update(new)
             self._fail(report, unseen)
+        elif (too_large := self._watch.record.too_large) and not new:
+            if (
+                report.when != "teardown" or report.failed
+            ):  # what it did after that follows from being stopped
+                vars(report).pop("wasxfail", None)
+                vars(report).update(outcome="skipped", longrepr=(*report.location[:2], too_large.message))
         elif not new and not hasattr(report, "wasxfail"):
             known = next((each.known for _, each in found), None)
             if own := _own_failure(report):

@@ -10,7 +10,7 @@ def pytest_addoption(parser: pytest.Parser) -> None:
     add(
         "--km-target",
         metavar="TARGET",
-        help="run Triton's kernels on the emulator for this GPU, such as gfx942",
+        help='give the tests a "cuda" device, which is the emulator for this GPU, such as gfx942',
     )
     add("--km-out", metavar="DIR", help="write the results and the report there")
     add_check_options(
@@ -28,7 +28,7 @@ def pytest_addoption(parser: pytest.Parser) -> None:
 
 
 @pytest.hookimpl(tryfirst=True)
-def pytest_load_initial_conftests(early_config: pytest.Config) -> None:
+def pytest_load_initial_conftests(early_config: pytest.Config, args: list[str]) -> None:
     """A conftest.py may import a library that asks about the GPU at once."""
     options = early_config.known_args_namespace
     if not (options.help or options.version) and any(
@@ -38,4 +38,4 @@ def pytest_load_initial_conftests(early_config: pytest.Config) -> None:
     ):
         from kernelmatrix._suites.pytest.start import start
 
-        start(early_config)
+        start(early_config, args)

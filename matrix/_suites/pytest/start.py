@@ -2,6 +2,7 @@
 
 import os
 import re
+import sys
 from importlib import import_module
 from importlib.util import find_spec
 from pathlib import Path
@@ -12,57 +13,49 @@ import pytest
 from kernelmatrix._base.errors import KernelMatrixError, Missing, UsageError
 from kernelmatrix._base.paths import DEFAULT_FOLDER
 from kernelmatrix._device.context import Context
-from kernelmatrix._device.emulator.machine import emulator
 from kernelmatrix._device.family import enclosing_context
+from kernelmatrix._device.hip.embedded import Embedded
 from kernelmatrix._model.checks import Checks
 from kernelmatrix._model.targets import find_target
 from kernelmatrix._suites.pytest.absent import Absent
 from kernelmatrix._suites.pytest.collector import Collector
 from kernelmatrix._suites.pytest.judge import Judge
+from kernelmatrix._suites.pytest.restart import has_runtime, restart
 from kernelmatrix._suites.pytest.watch import Watch
 
 #: By module: its name, and the oldest and the newest release that are tested.
 SUPPORTED = {"torch": ("PyTorch", (2, 8), (2, 14)), "triton": ("Triton", (3, 6), (3, 9))}
 
-#: PyTorch and Triton are told of one card, for as long as the process lives.
-_emulated: list[str] = []
 
-
-def start(config: pytest.Config) -> None:
+def start(config: pytest.Config, arguments: list[str]) -> None:
     options = config.known_args_namespace
     try:
-        context, outer = _context(options), enclosing_context()
-        advice = _what_to_install(context)
-        if advice and any(map(find_spec, SUPPORTED)):
+        context = _context(options)
+        if not has_runtime():
+            restart(config, arguments, context.target)
+            return
+        outer = enclosing_context()
+        if Embedded.active or (outer and outer.target != context.target and "torch" in sys.modules):
+            raise UsageError("this process has started its device already. Start another for --km-target.")
+        watch = Watch(config, context)
+        advice, lacking = _what_to_install(context)
+        if any(map(find_spec, lacking)):
             raise Missing(advice)
-        context.prepare()
     except KernelMatrixError as error:
         raise pytest.UsageError(str(error)) from None
-    if _emulated and _emulated != [context.target]:
-        raise pytest.UsageError(f"this process already emulates {_emulated[0]}. Start another.")
 
     register = config.pluginmanager.register
-    if advice:
-        register(Absent(config, SUPPORTED, advice), "kernelmatrix-absent")
-    else:
-        _open_to_triton(config, context.target)
-    register(watch := Watch(config, context), "kernelmatrix-watch")
+    if lacking:
+        register(Absent(config, lacking, advice), "kernelmatrix-absent")
+    if "triton" not in lacking:
+        from kernelmatrix._suites.pytest import autotune
+
+        autotune.install(options.km_configs, options.km_uncompared or ())
+        register(autotune, "kernelmatrix-autotune")
+    register(watch, "kernelmatrix-watch")
     register(Judge(watch), "kernelmatrix-judge")
     out = Path(options.km_out or DEFAULT_FOLDER).absolute() if options.km_out or options.km_coverage else None
     register(Collector(watch, out, outer.record if outer else None), "kernelmatrix-collector")
-
-
-def _open_to_triton(config: pytest.Config, target: str) -> None:
-    from kernelmatrix._suites.pytest.torch_cuda import runtime
-    from kernelmatrix._suites.pytest.triton import autotune, driver
-
-    if not _emulated:
-        _emulated.append(target)
-        runtime.install(target, emulator(target).card)
-        driver.install(target, emulator(target).card)
-    options = config.known_args_namespace
-    autotune.install(options.km_configs, options.km_uncompared or ())
-    config.pluginmanager.register(autotune, "kernelmatrix-autotune")
 
 
 def _context(options: Any) -> Context:
@@ -78,18 +71,19 @@ def _context(options: Any) -> Context:
     return Context(target.name, Checks.from_options(vars(options), "--km-"))
 
 
-def _what_to_install(context: Context) -> str | None:
-    lacks, wanted = [], []
+def _what_to_install(context: Context) -> tuple[str, list[str]]:
+    """In words, and the modules."""
+    lacks, wanted = {}, []
     for module, (name, oldest, newest) in SUPPORTED.items():
         release, found = _installed(module)
         tested = f"{name} {_dotted(oldest)} to {_dotted(newest)}"
-        # A new Triton may lay its arguments out anew, and give wrong results. A new PyTorch can only raise.
+        # A new Triton may launch in a way that we do not see. A new PyTorch can only fail to build, or raise.
         if module == "torch" and newest < release < (newest[0] + 1,):
             context.record.note(f"kernelmatrix has been tested with {tested}, and {found}")
         elif not oldest <= release <= newest:
-            lacks.append(f"{tested} ({found})")
+            lacks[module] = f"{tested} ({found})"
             wanted.append(f"'{module}>={_dotted(oldest)},<{newest[0]}.{newest[1] + 1}'")
-    return f"--km-target needs {' and '.join(lacks)}: pip install {' '.join(wanted)}" if lacks else None
+    return f"--km-target needs {' and '.join(lacks.values())}: pip install {' '.join(wanted)}", list(lacks)
 
 
 def _installed(module: str) -> tuple[tuple[int, ...], str]:
@@ -98,6 +92,8 @@ def _installed(module: str) -> tuple[tuple[int, ...], str]:
         if not find_spec(module):
             return (), "it is not installed"
         version = str(import_module(module).__version__)
+    except KernelMatrixError:
+        raise
     except Exception as error:
         return (), f"it cannot be imported: {error}"
     return tuple(map(int, re.findall(r"\d+", version)[:2])), f"this is {version}"

@@ -13,6 +13,7 @@ import pytest
 
 from kernelmatrix._device.context import Context
 from kernelmatrix._device.family import GRACE_SECONDS, Family
+from kernelmatrix._device.hip.embedded import Embedded
 from kernelmatrix._device.record import Record, cause_of
 from kernelmatrix._model.findings import KernelFault
 from kernelmatrix._model.results import EMULATOR, Outcome, Planned
@@ -33,8 +34,11 @@ class Watch:
         self._patch = held.enter_context(pytest.MonkeyPatch.context())
         self._family.follow_forks(context)
         self._patch.setattr(Context, "active", context)
-        for name, value in self._family.variables(self._outside).items():
+        server = self._family.serve_hip(digests=False)
+        for name, value in (server.environment(os.environ) | self._family.variables(self._outside)).items():
             self._patch.setenv(name, value)
+        server.start()
+        self._device = Embedded(context, outlives_errors=True)
         context.record.begin(self._outside)
         self._heed_raises()
 
@@ -43,6 +47,11 @@ class Watch:
         """With all that child processes have told so far."""
         self._family.read_journal()
         return self.context.record
+
+    def settle(self) -> None:
+        """What a test has queued is done and judged, and the next gets a working device."""
+        if not any(pid == os.getpid() for pid, _ in list(self.record.running)):
+            self._device.start_afresh()
 
     @contextmanager
     def test(self, name: str, stored: Sequence[Outcome]) -> Iterator[None]:

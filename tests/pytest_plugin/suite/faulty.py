@@ -157,3 +157,42 @@ def test_too_slow():
 def test_its_own_assertion():
     copy[(1,)](ones(64), ones(64), 0, 64)
     assert ones(1).item() == 2
+
+
+@pytest.mark.parametrize("first", ["kernel", "operation"])
+@pytest.mark.parametrize("second", ["kernel", "operation"])
+def test_a_stream_does_not_wait(first, second):
+    given, made, used = ones(64), ones(64), ones(64)
+    torch.cuda.synchronize()
+    with torch.cuda.stream(torch.cuda.Stream()):
+        copy[(1,)](given, made, 0, 64) if first == "kernel" else made.copy_(given * 2)
+    copy[(1,)](made, used, 0, 64) if second == "kernel" else torch.neg(made, out=used)
+
+
+def test_the_host_does_not_wait():
+    host = torch.zeros(64).pin_memory()
+    host.copy_(ones(64), non_blocking=True)
+    assert host.sum() == 64
+
+
+def test_a_clone_of_empty():
+    accumulate[(1,)](ones(64), torch.empty(64, device="cuda").clone(), 64)
+
+
+def test_a_graph_outlives_its_input():
+    x, graph = ones(64), torch.cuda.CUDAGraph()
+    with torch.cuda.graph(graph):
+        x.neg()
+    del x
+    graph.replay()
+
+
+def test_a_capture_is_left_open():
+    torch.cuda.set_stream(torch.cuda.Stream())
+    torch.cuda.CUDAGraph().capture_begin()
+    ones(1).item()
+
+
+def test_after_all_that():
+    copy[(1,)](ones(64) * 2, y := ones(64), 0, 64)
+    assert y.sum() == 128

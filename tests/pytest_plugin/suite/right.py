@@ -131,6 +131,9 @@ def double(x: torch.Tensor) -> torch.Tensor:
     return scaled(x, 2.0) + torch.zeros(1, device="cuda")
 
 
+double.register_fake(torch.empty_like)
+
+
 def test_a_custom_operator_checkpoints_and_benchmarks():
     x = torch.ones(3, device="cuda", requires_grad=True)
     assert torch.compile(fullgraph=True)(double)(x.detach()).tolist() == [2] * 3
@@ -151,7 +154,7 @@ def test_streams_events_and_threads():
     stream, start, end, found = torch.cuda.Stream(), torch.cuda.Event(True), torch.cuda.Event(True), []
     start.record()
     with torch.cuda.stream(stream), torch.cuda.device(0):
-        assert torch.cuda.current_stream() is stream
+        assert torch.cuda.current_stream() == stream
         thread = threading.Thread(target=lambda: found.append(scaled(torch.ones(3, device="cuda"), 2.0)))
         thread.start()
         thread.join()

@@ -8,7 +8,7 @@ import triton.language as tl
 BLOCKS = [triton.Config({"BLOCK": size}, num_warps=1) for size in (64, 128, 256)]
 
 
-@triton.autotune(BLOCKS, key=["n"])
+@triton.autotune(BLOCKS, key=["n"], restore_value=["total"])
 @triton.jit
 def add_to(x, total, n, FAULT: tl.constexpr, BLOCK: tl.constexpr):
     at = tl.program_id(0) * BLOCK + tl.arange(0, BLOCK)

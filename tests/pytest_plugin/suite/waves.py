@@ -18,7 +18,7 @@ def test_a_product(dtype):
     a, b = torch.randint(0 if dtype.is_floating_point else -9, 10, (2, 32, 32), device="cuda")
     c = torch.empty(32, 32, device="cuda")
     kernel = product[(1,)](a.to(dtype), b.to(dtype), c)
-    assert "v_wmma" in kernel.asm["amdgcn"] and c.equal((a @ b).float())
+    assert "v_wmma" in kernel.asm["amdgcn"] and c.equal(a.float() @ b.float())
 
 
 @triton.jit

@@ -1,6 +1,7 @@
 """Autotuning as a matrix: every config runs from the same inputs, and is a case of its own.
 
 The emulator's time says nothing of a GPU's, so the test goes on with the first config that most others agree with.
+The arguments keep what the configs leave in them, as after a GPU's timing runs.
 """
 
 import math
@@ -11,20 +12,21 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from fnmatch import fnmatchcase
 from importlib import import_module
+from itertools import takewhile
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from kernelmatrix._device.context import Context
+from kernelmatrix._device.emulator.module import Ran
 from kernelmatrix._device.record import Record
 from kernelmatrix._model.findings import Finding, KernelFault
 from kernelmatrix._model.manifest import DEFAULT_SEED
+from kernelmatrix._suites.pytest.agreement import Agreement
 from kernelmatrix._suites.pytest.names import case_of_config
-from kernelmatrix._suites.pytest.torch_cuda.storages import exposed_storages, state_of, torch
-from kernelmatrix._suites.pytest.triton.agreement import Agreement
-from kernelmatrix._suites.pytest.triton.arguments import tensor_behind
-from kernelmatrix._suites.pytest.triton.memory import storages_of
+from kernelmatrix._torch.library import torch
+from kernelmatrix._torch.tensors import bytes_of, storages_of, tensors_in
 
 Autotuner: Any = import_module("triton.runtime.autotuner").Autotuner
 #: With these Triton passes over a config.
@@ -55,6 +57,8 @@ def install(sample: int | None, uncompared: Sequence[str]) -> None:
     def time_of(tuner: Any, *args: Any, config: Any, **meta: Any) -> list[float]:
         """Triton asks about each config in turn, and takes the one with the least time."""
         __tracebackhide__ = True
+        if not any(config is each for each in getattr(tuner, "_km_configs", ())):  # a library's own search
+            tuner._km_configs, tuner._km_choice = [config], None
         if tuner._km_choice is None and Context.active:
             compared = not any(fnmatchcase(tuner.base_fn.__name__, glob) for glob in uncompared)
             tuner._km_choice = _Matrix(Context.active, tuner, args, meta, compared=compared).run(sample)
@@ -68,7 +72,8 @@ def install(sample: int | None, uncompared: Sequence[str]) -> None:
 def pytest_runtest_logstart() -> None:
     """A hook of pytest. Each test runs every config, whichever tests came before it."""
     for tuner in _tuners:
-        tuner.cache.clear()
+        if isinstance(tuner.cache, dict):  # a library's own store may be the user's database
+            tuner.cache.clear()
 
 
 def _remember_configs(tuner: Any, kwargs: Any) -> Any:
@@ -84,11 +89,13 @@ class _Matrix:
         self._context, self._tuner, self._args, self._meta = context, tuner, args, meta
         self._kernel: str = tuner.base_fn.__name__
         self._compared, self._trials = compared, list[_Trial]()
-        with torch._C.DisableTorchFunction():
-            tensors = dict(_tensors_in({**tuner.nargs, **meta}))
-            exposed = {id(storage): (storage, dict[str, Any]()) for storage in exposed_storages()}
-            self._storages = list((exposed | storages_of(tensors)).values())
-        self._before = [data.copy() for data in self._memory()]
+        torch.cuda.synchronize()  # as Triton's timing does
+        self._storages = storages_of(dict(tensors_in({**tuner.nargs, **meta})))
+        #: A copy on the device knows which of its bytes are initialised.
+        self._saved = [storage.clone() for storage, _ in self._storages]
+        self._before = [_contents(storage) for storage in self._saved]
+        #: By the number of a storage, its bytes with the changes of all configs so far.
+        self._left: dict[int, NDArray[np.uint8]] = {}
         self._agreement = Agreement([views for _, views in self._storages], self._before)
 
     def run(self, sample: int | None) -> Any:
@@ -103,29 +110,38 @@ class _Matrix:
             most = max(groups, key=len, default=self._trials)
             for group in (group for group in groups if group is not most):
                 self._blame(group, most)
+            for number, left in self._left.items():
+                bytes_of(self._storages[number][0])[:] = left
         finally:
             for trial in self._trials:
                 outcome = replace(trial.record.program_outcome(skipped=trial.gated), seconds=trial.seconds)
                 self._context.record.add_derived(trial.name, outcome)
         return next((trial for trial in most if not trial.gated), most[0]).config
 
-    def _sample(self, size: int | None) -> list[Any]:
+    def _sample(self, size: int | None) -> Iterator[Any]:
+        """It goes on past `size` until a config has fitted."""
         configs = self._tuner._km_configs
-        if size and size < len(configs):
-            self._context.record.note("--km-configs took a sample of the autotuned configs, not all")
-            configs = [
-                configs[n] for n in sorted(random.Random(DEFAULT_SEED).sample(range(len(configs)), size))
-            ]
-        return list(configs)
+        if not size or size >= len(configs):
+            yield from configs
+            return
+        self._context.record.note("--km-configs took a sample of the autotuned configs, not all")
+        order = random.Random(DEFAULT_SEED).sample(range(len(configs)), len(configs))
+        yield from (configs[number] for number in sorted(order[:size]))
+        yield from takewhile(
+            lambda _: all(trial.gated for trial in self._trials), (configs[number] for number in order[size:])
+        )
 
-    def _memory(self) -> list[NDArray[np.uint8]]:
-        return [state_of(storage).bytes(storage) for storage, _ in self._storages]
+    def _changes(self) -> Iterator[tuple[int, NDArray[np.uint8]]]:
+        for number, (storage, _) in enumerate(self._storages):
+            if not np.array_equal(data := _contents(storage), self._before[number]):
+                yield number, data
 
     def _try(self, config: Any) -> _Trial:
         __tracebackhide__ = True
         settings = {**config.kwargs, "num_warps": config.num_warps, "num_stages": config.num_stages}
         name = f"{self._kernel}({', '.join(f'{key}={value}' for key, value in settings.items())})"
-        flags = [state_of(storage).may_be_unwritten for storage, _ in self._storages]
+        for (storage, _), saved in zip(self._storages, self._saved, strict=True):
+            storage.copy_(saved)
         context, tests = self._context, self._context.record
         self._trials.append(
             trial := _Trial(config, name, Record(context.checks, case_of_config(tests.case, name)))
@@ -140,15 +156,22 @@ class _Matrix:
             except KernelFault:
                 pass  # the record has it
 
-        self._tuner.do_bench, context.record = run_once, trial.record
+        def look_first(*args: Any, **kwargs: Any) -> None:
+            """The tuner's own hook may put an output back as it was."""
+            trial.written = dict(self._changes())
+            post_hook(*args, **kwargs)
+
+        post_hook, trial.record.spent = self._tuner.post_hook, tests.spent
+        self._tuner.do_bench, self._tuner.post_hook, context.record = run_once, look_first, trial.record
         try:
             _bench(self._tuner, *self._args, config=config, **self._meta)
         finally:
             context.record, trial.seconds = tests, round(time.monotonic() - trial.record.started, 5)
-        for number, (data, before) in enumerate(zip(self._memory(), self._before, strict=True)):
-            if not np.array_equal(data, before):
-                trial.written[number], data[:] = data.copy(), before
-            state_of(self._storages[number][0]).may_be_unwritten = flags[number]
+            self._tuner.post_hook, tests.spent = post_hook, trial.record.spent
+        if trial.record.too_large:
+            context.conclude(Ran([trial.record.too_large], False))
+        for number, data in self._changes():
+            self._left[number] = np.where(data != self._before[number], data, self._left.get(number, data))
         return trial
 
     def _join(self, trial: _Trial, groups: list[list[_Trial]]) -> None:
@@ -170,9 +193,6 @@ class _Matrix:
             )
 
 
-def _tensors_in(arguments: Mapping[str, Any]) -> Iterator[tuple[str, Any]]:
-    for name, value in arguments.items():
-        if isinstance(value, tuple | list):
-            yield from _tensors_in({f"{name}[{number}]": member for number, member in enumerate(value)})
-        elif (tensor := tensor_behind(value)) is not None:
-            yield name, tensor
+def _contents(storage: Any) -> NDArray[np.uint8]:
+    """What is not initialised reads as NaN."""
+    return np.asarray(torch.empty(0, dtype=torch.uint8, device="cuda").set_(storage).cpu())

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from kernelmatrix._suites.pytest.torch_cuda.storages import torch
+from kernelmatrix._torch.library import torch
 
 _MOST = 2.0**-3
 #: A magnitude over this many times the median stands apart, as a mask of -1e9 does.

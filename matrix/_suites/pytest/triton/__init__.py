@@ -1,1 +1,0 @@
-"""Triton on the emulator: a driver, its launches, and autotuning as a matrix."""
