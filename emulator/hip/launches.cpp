@@ -186,7 +186,7 @@ void end_kernel(i32 kernel, Queue& queue, km_status status) {
   }
   if (status == KM_STOPPED && !runtime.fault) runtime.fault = kLaunchFailure;
   Message launch;
-  launch.put(km_running{kernel, queue.number, queue.instructions});
+  launch.put(km_running{kernel, queue.number, queue.instructions, status == KM_STOPPED});
   u64& budget = runtime.settings.limits.budget;
   budget -= min(budget, std::exchange(queue.instructions, 0));
   if (runtime.settings.limits.flags & KM_PROFILE) {
@@ -195,6 +195,7 @@ void end_kernel(i32 kernel, Queue& queue, km_status status) {
     for (u64 i = 0; i < profile.step_count; ++i) launch.put(profile.steps[i]);
   }
   launch.tell(KM_LAUNCHED);
+  if (embedder() && launch.has_more()) runtime.fault = kSuccess;
   queue.is_busy = false;
 }
 
@@ -263,7 +264,7 @@ km_status start_kernel(const Work& work, Queue*& queue) {
   }
   if (!(queue = take_queue())) return KM_STOPPED;
   Message message;
-  message.put(km_running{function->facts.number, queue->number, 0}).tell(KM_LAUNCHING);
+  message.put(km_running{function->facts.number, queue->number, 0, false}).tell(KM_LAUNCHING);
   if (message.has_more()) runtime.settings.limits = message.take<km_limits>();
   const km_launch request = request_for(work);
   launched = true;

@@ -13,7 +13,8 @@ typedef enum {
   KM_SYMBOL,    /* a km_subject for the module, and a name. A km_segment, or nothing */
   KM_KERNEL,    /* the same. A km_function and each km_parameter, or nothing */
   KM_LAUNCHING, /* a km_running. Only an embedder answers, with km_limits */
-  KM_LAUNCHED,  /* the same, and with KM_PROFILE the km_wave_limits and each km_step */
+  KM_LAUNCHED,  /* the same, and with KM_PROFILE the km_wave_limits and each km_step. If an embedder answers
+                   anything, the fault that stopped it does not stick */
   KM_REPORT,  /* a km_told and four calls: this, the allocation's, the free's and the other's. An empty answer
                */
   KM_ACCEPTS, /* the same. A km_subject: 1 if a known fault accepts the report, which is sent again later */
@@ -38,7 +39,8 @@ typedef struct {
 
 typedef struct {
   int32_t kernel, queue;
-  uint64_t instructions; /* once it has ended */
+  uint64_t instructions; /* these two once it has ended */
+  bool was_stopped;
 } km_running;
 
 /* Of every launch. */

@@ -25,27 +25,17 @@ struct Library {
 
 // A prefix comes before those that it starts with.
 constexpr Library kLibraries[] = {
-    {"libhipblaslt.so", "hipblasLt"},
-    {"libhipblas.so", "hipblas"},
-    {"libhipfft.so", "hipfft"},
-    {"libhiprand.so", "hiprand"},
-    {"libhipsolver.so", "hipsolver"},
-    {"libhipsparselt.so", "hipsparseLt"},
-    {"libhipsparse.so", "hipsparse"},
-    {"libhiptensor.so", "hiptensor"},
-    {"librocblas.so", "rocblas_"},
-    {"librocfft.so", "rocfft_"},
-    {"librocrand.so", "rocrand_"},
-    {"librocsolver.so", "rocsolver_"},
-    {"librocsparse.so", "rocsparse_"},
-    {"libMIOpen.so", "miopen"},
-    {"librccl.so", "nccl"},
-    {"libroctx64.so", "roctx"},
-    {"librocprofiler-sdk-roctx.so", "roctx"},
-    {"libroctracer64.so", "roctracer_"},
-    {"librocm_smi64.so", "rsmi_"},
-    {"libamd_smi.so", "amdsmi_"},
-    {"libamd_comgr.so", "amd_comgr_"},
+    {"libhipblaslt.so", "hipblasLt"},     {"libhipblaslt.so", "_ZN13hipblaslt_ext"},
+    {"libhipblas.so", "hipblas"},         {"libhipfft.so", "hipfft"},
+    {"libhiprand.so", "hiprand"},         {"libhipsolver.so", "hipsolver"},
+    {"libhipsparselt.so", "hipsparseLt"}, {"libhipsparse.so", "hipsparse"},
+    {"libhiptensor.so", "hiptensor"},     {"librocblas.so", "rocblas_"},
+    {"librocfft.so", "rocfft_"},          {"librocrand.so", "rocrand_"},
+    {"librocsolver.so", "rocsolver_"},    {"librocsparse.so", "rocsparse_"},
+    {"libMIOpen.so", "miopen"},           {"librccl.so", "nccl"},
+    {"libroctx64.so", "roctx"},           {"librocprofiler-sdk-roctx.so", "roctx"},
+    {"libroctracer64.so", "roctracer_"},  {"librocm_smi64.so", "rsmi_"},
+    {"libamd_smi.so", "amdsmi_"},         {"libamd_comgr.so", "amd_comgr_"},
     {"libhsa-runtime64.so", "hsa_"},
 };
 constexpr int kCount = sizeof kLibraries / sizeof *kLibraries;
@@ -104,18 +94,25 @@ void redirect(link_map& object, ElfW(Sym) & symbol, const Library& library, cons
 
 void redirect_imports(link_map& object, const Library& library) {
   const DynamicSection dynamic = {object.l_addr, object.l_ld};
-  if (!dynamic.needs([&](const char* name) { return starts_with(name, library.name); })) return;
+  const auto needs = [&](const Library& one) {
+    return dynamic.needs([&](const char* name) { return starts_with(name, one.name); });
+  };
+  if (!needs(library)) return;
   constexpr int kRelocations[][2] = {{DT_JMPREL, DT_PLTRELSZ}, {DT_RELA, DT_RELASZ}};
   for (const auto& [table, size] : kRelocations) {
     for (size_t i = 0; i < dynamic.value(size) / sizeof(ElfW(Rela)); ++i) {
       auto& symbol =
           dynamic.table<ElfW(Sym)>(DT_SYMTAB)[ELF64_R_SYM(dynamic.table<ElfW(Rela)>(table)[i].r_info)];
       const char* const name = dynamic.table<char>(DT_STRTAB) + symbol.st_name;
-      if (symbol.st_shndx || ELF64_ST_BIND(symbol.st_info) == STB_WEAK || !starts_with(name, library.prefix))
-        continue;
+      if (symbol.st_shndx || ELF64_ST_BIND(symbol.st_info) == STB_WEAK) continue;
       const Library* owner = kLibraries;
-      while (!starts_with(name, owner->prefix)) ++owner;
-      if (!strcmp(owner->prefix, library.prefix)) redirect(object, symbol, library, name);
+      while (owner < kLibraries + kCount && !starts_with(name, owner->prefix)) ++owner;
+      if (owner == kLibraries + kCount) continue;
+      // An object may leave it to hipBLAS to bring rocBLAS, and so with their like.
+      constexpr int kStart = sizeof "libhip" - 1;
+      if (!strcmp(owner->prefix, library.prefix) || !strcmp(owner->name, library.name) ||
+          (!strcmp(owner->name + kStart, library.name + kStart) && !needs(*owner)))
+        redirect(object, symbol, *owner, name);
     }
   }
 }

@@ -287,7 +287,7 @@ class Context:
     def with_cure(self, finding: Finding) -> Finding:
         if finding.check == "too-large":
             budget = f"{self.checks.prefix}budget {self.checks.budget}"
-            return Finding(check=finding.check, message=f"it is too large for {budget}, in {finding.kernel}")
+            return replace(finding, message=f"it is too large for {budget}, in {finding.kernel}")
         if finding.check != "timeout":
             return finding
         what = "the case" if self.deadline else "the launch"
@@ -296,7 +296,9 @@ class Context:
     def _stops_caller(self, ran: Ran) -> Finding | None:
         """The first fault that is not known, or else the one that ended the launch."""
         faults = [self.record.label(finding) for finding in ran.findings if not finding.warns]
-        return next((fault for fault in faults if fault.fails), None if ran.finished else faults[-1])
+        return next(
+            (fault for fault in faults if fault.fails), None if ran.finished or not faults else faults[-1]
+        )
 
     def conclude(self, ran: Ran, label: str = "") -> list[Finding]:
         """Records what a launch found, and then raises as `launch` does."""
@@ -310,14 +312,20 @@ class Context:
         findings = list(map(self.record.label, labelled))
         for finding in findings:
             self.record.add(finding)
-        if first := self._stops_caller(Ran(labelled, ran.finished)):
-            fault = KernelFault(first.check, first.reason)
-            fault._findings = findings
-            for warning in (finding for finding in findings if finding.warns):
-                fault.add_note(f"  the launch also has a warning: {warning.check} at {warning.place}")
-            fault.add_note(f"  ran on: the {self.name} for {self.target}")
+        if fault := self.fault_of(Ran(labelled, ran.finished)):
             raise fault
         return findings
+
+    def fault_of(self, ran: Ran) -> KernelFault | None:
+        """What the caller of a launch is to raise, once the record has its findings."""
+        if not (first := self._stops_caller(ran)):
+            return None
+        fault = KernelFault(first.check, first.reason)
+        fault._findings = list(map(self.record.label, ran.findings))
+        for warning in (finding for finding in fault._findings if finding.warns):
+            fault.add_note(f"  the launch also has a warning: {warning.check} at {warning.place}")
+        fault.add_note(f"  ran on: the {self.name} for {self.target}")
+        return fault
 
 
 def kernel_use(image: Image, symbol: str, sources: Mapping[str, str]) -> KernelUse:

@@ -22,6 +22,8 @@ _TAKES_A_FILE = re.compile(r"-o|-M[FTQ]|-include|-imacros|-[DIL]|-X\w+")
 _NAMES_TARGETS = ("--offload-arch", "--cuda-gpu-arch", "-mcpu=gfx")
 #: hipcc's own spellings.
 _SPELLINGS = {"--genco": "--cuda-device-only", "-use_fast_math": "-DHIP_FAST_MATH"}
+#: With this option for AMD's own clang, ours takes over half an hour for a test of CK's that takes a minute without.
+_TUNING = {"-amdgpu-early-inline-all=true": "-amdgpu-early-inline-all=false"}
 
 
 def default_target() -> str:
@@ -38,7 +40,8 @@ def clang_flags(folder: Path, arguments: Sequence[str]) -> list[str]:
 
 def clang_command(folder: Path, arguments: Sequence[str], *, for_cpp: bool = True) -> list[str]:
     mode = ["--driver-mode=g++"] if for_cpp else []
-    return [str(zig()), "clang", *mode, *clang_flags(folder, arguments), *arguments]
+    words = (_TUNING.get(word, word) for word in arguments)
+    return [str(zig()), "clang", *mode, *clang_flags(folder, arguments), *words]
 
 
 def hipcc_arguments(given: Sequence[str]) -> list[str]:

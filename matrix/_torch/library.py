@@ -69,6 +69,9 @@ def folder_for(package: Path) -> Path:
 def load() -> None:
     """Just before `torch._C` is."""
     embed()
+    os.environ["TORCH_DISABLE_NATIVE_JIT"] = (
+        "1"  # PyTorch's own Triton kernels would count as a test's launches
+    )
     for name in _NAMES if is_wanted() else ():
         ctypes.CDLL(str(folder_for(Path(torch.__path__[0])) / name), os.RTLD_GLOBAL)
 

@@ -6,14 +6,17 @@ import os
 import sys
 from collections.abc import Mapping
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
-from kernelmatrix._device.emulator.module import Ran
-from kernelmatrix._device.hip.embedded import Embedded, embed
+from kernelmatrix._device.hip.embedded import embed
 from kernelmatrix._model.findings import Finding
 from kernelmatrix._rocm.folder import own_rocm
 from kernelmatrix._torch.library import torch
 from kernelmatrix._torch.tensors import element_in_words, tensors_in, views_of
+
+#: Before it a launcher gets the grid, the stream, the function, two kinds of metadata and two hooks.
+_FIRST_ARGUMENT = 9
 
 
 def adapt_driver(driver: Any) -> None:
@@ -38,29 +41,21 @@ def adapt_driver(driver: Any) -> None:
 
     def launch(launcher: Any, *args: Any) -> None:
         __tracebackhide__ = True
-        arguments = dict(zip(reversed(launcher.km_names), reversed(args), strict=False))
+        arguments = dict(zip(launcher.km_names, args[_FIRST_ARGUMENT:], strict=False))
         views = views_of(arguments) if launcher.km_has_views and "torch" in sys.modules else []
         # Where a block is smaller than the workgroup, every wave loads it and one stores it.
         device.runtime.km_describe_launch(device.lib.KM_SPARE_READS, views, len(views))
-        with device.collecting() as found:
-            try:
+        try:
+            with device.launching(partial(_in_tritons_terms, arguments)):
                 call(launcher, *args)
-            finally:
-                device.runtime.km_describe_launch(0, [], 0)  # an empty grid has launched nothing
-                if found:
-                    _conclude(device, found, dict(reversed(arguments.items())))
+        finally:
+            device.runtime.km_describe_launch(0, [], 0)  # an empty grid has launched nothing
 
     driver.HIPLauncher.__init__, driver.HIPLauncher.__call__ = initialise, launch
 
 
-def _conclude(device: Embedded, found: list[Finding], arguments: Mapping[str, Any]) -> None:
-    __tracebackhide__ = True
+def _in_tritons_terms(arguments: Mapping[str, Any], finding: Finding) -> Finding:
     tensors = dict(tensors_in(arguments)) if "torch" in sys.modules else {}
-    has_stopped = device.runtime.km_clear_fault()
-    device.context.conclude(Ran([_in_tritons_terms(each, tensors) for each in found], not has_stopped))
-
-
-def _in_tritons_terms(finding: Finding, tensors: Mapping[str, Any]) -> Finding:
     path, _, line = (finding.at.line if finding.at else "").rpartition(":")
     details = {
         label: text for label, text in finding.details.items() if label not in ("launched by", "allocated by")

@@ -18,23 +18,30 @@ from typing import Any, ClassVar
 from kernelmatrix._base.digests import named_digests
 from kernelmatrix._code.amdgpu import Image
 from kernelmatrix._device.context import Context
+from kernelmatrix._device.emulator.module import Ran
 from kernelmatrix._device.family import enclosing_context
 from kernelmatrix._device.hip.conversation import Conversation, Programs
-from kernelmatrix._model.findings import Finding, Site, is_users
+from kernelmatrix._model.findings import Finding, KernelFault, Site, is_users
 
 #: Their frames lie between a user's line and the runtime.
 _NOT_THE_CALLER = ("kernelmatrix.", "torch.", "triton.", "cupy.", "contextlib", "ctypes")
 
 
 class _Thread(threading.local):
-    #: It takes this thread's findings in place of the record.
-    collected: list[Finding] | None = None
+    #: Of `launching`: what puts a finding into the caller's terms, and what the launch is to raise.
+    refine: Callable[[Finding], Finding] | None = None
+    fault: KernelFault | None = None
+    #: Of the launch that is ending.
+    found: tuple[Finding, ...] = ()
     #: The runtime copies it once the callback has returned.
     answer: Any = None
 
 
 class Embedded(Conversation):
-    """With `outlives_errors`, a call into a library that is absent is an error of the case, and the process goes on."""
+    """With `outlives_errors`, the process has more cases to run, and so a library must not see an error to exit on.
+
+    The fault of a kernel is then a KernelFault as soon as Python is back, and a call into an absent library returns.
+    """
 
     active: ClassVar["Embedded | None"] = None
 
@@ -46,7 +53,7 @@ class Embedded(Conversation):
         #: Undoes what a case may have left half done.
         self.tidy: Callable[[], None] = lambda: None
         self._thread, self._launchers = _Thread(), dict[int, tuple[int, int]]()
-        self._has_started = False
+        self._has_started, self._outlives_errors = False, outlives_errors
         converse = "const char*(uint32_t, const char*, uint32_t, uint64_t*)"
         self._embedder = (
             self.ffi.callback(converse, self._converse, onerror=self._raise_later),
@@ -70,23 +77,40 @@ class Embedded(Conversation):
         self.settle()
 
     @contextmanager
-    def collecting(self) -> Iterator[list[Finding]]:
-        """What this thread's calls find meanwhile is for the caller to record."""
+    def launching(self, refine: Callable[[Finding], Finding]) -> Iterator[None]:
+        """Round a launch whose caller knows more of it. A fault is raised here, and does not stick."""
+        __tracebackhide__ = True
+        thread = self._thread
         self._findings.clear()
-        self._thread.collected = found = list[Finding]()
+        thread.refine = refine
         try:
-            yield found
+            yield
         finally:
-            self._thread.collected = None
+            fault, thread.fault, thread.refine = thread.fault, None, None
+            if fault:
+                raise fault
 
     def _converse(self, topic: int, question: Any, size: int, answer_size: Any) -> Any:
         self._has_started = True
-        answer = self.answer(topic, self.ffi.buffer(question, size)[:])
+        answer = self.answer(topic, text := self.ffi.buffer(question, size)[:])
+        if topic == self.lib.KM_LAUNCHED and self._thread.found:
+            answer = self._end_launch(self._unpack("km_running", text)[0].was_stopped)
         if topic == self.lib.KM_LAUNCHING:
             answer = self._pack("km_limits", *self._limits())
         self._thread.answer = self.ffi.from_buffer((answer or b"") + b"\0")
         answer_size[0] = len(answer or b"")
         return self._thread.answer
+
+    def _end_launch(self, was_stopped: bool) -> bytes:
+        thread = self._thread
+        fault, thread.found = self.context.fault_of(Ran(list(thread.found), not was_stopped)), ()
+        if not (fault and (thread.refine or self._outlives_errors)):
+            return b""
+        if thread.refine:
+            thread.fault = fault
+        elif threading.current_thread() is threading.main_thread():  # Python can raise it in no other
+            self._raise_later(None, fault, None)
+        return b"taken over"
 
     def _raise_later(self, kind: object, error: BaseException, traceback: object) -> None:
         """Such as a KeyboardInterrupt, which cannot pass through the runtime."""
@@ -106,10 +130,9 @@ class Embedded(Conversation):
         return named_digests(files, self.context.root)
 
     def _report(self, finding: Finding) -> None:
-        if self._thread.collected is not None:
-            self._thread.collected.append(finding)
-            return
-        if frame := _users_frame():
+        if self._thread.refine:
+            finding = self._thread.refine(finding)
+        elif frame := _users_frame():
             line = f"{frame.f_code.co_filename}:{frame.f_lineno}"
             finding = replace(
                 finding,
@@ -118,13 +141,14 @@ class Embedded(Conversation):
             )
             if finding.at and not finding.at.instruction:
                 finding = replace(finding, at=Site(source=[line]), place=line)
+        self._thread.found += (finding,) if finding.kernel else ()
         super()._report(finding)
 
 
-def embed(*, outlives_errors: bool = False) -> Embedded | None:
+def embed() -> Embedded | None:
     """None where the process has used the socket already, or belongs to no run."""
     if not Embedded.active and hasattr(ctypes.CDLL(None), "km_embed") and (context := enclosing_context()):
-        Embedded(context, outlives_errors=outlives_errors)
+        Embedded(context, outlives_errors=False)
     return Embedded.active
 
 

@@ -1,5 +1,7 @@
 // Puts the device into PyTorch. In a CUDA build it takes the place of what is there.
+#include <ATen/TensorIterator.h>
 #include <ATen/detail/CUDAHooksInterface.h>
+#include <ATen/native/Copy.h>
 #include <ATen/native/transformers/attention.h>
 #include <torch/library.h>
 
@@ -45,8 +47,8 @@ using c10::DispatchKey;
 
 // Other composite operations work through the dispatcher, where a library may have replaced their parts.
 // These ask for the device's own kernels.
-const std::set<std::string_view> kNotForEveryDevice = {"aten::copy_", "aten::convolution",
-                                                       "aten::convolution_backward", "aten::linalg_lstsq"};
+const std::set<std::string_view> kNotForEveryDevice = {"aten::convolution", "aten::convolution_backward",
+                                                       "aten::linalg_lstsq"};
 
 // The CPU's kernel touches no element, so it serves as it is.
 void change_layout(const c10::OperatorHandle& op, Stack* stack) {
@@ -62,6 +64,12 @@ void resize(const c10::OperatorHandle& op, Stack* stack) {
   if (c10::multiply_integers(sizes) > 0 && size > tensor.storage().nbytes())
     resize_storage(*tensor.storage().unsafeGetStorageImpl(), size);
   change_layout(op, stack);
+}
+
+void copy(at::TensorIterator& tensors, bool non_blocking) {
+  static const c10::OperatorHandle op = c10::Dispatcher::singleton().findSchemaOrThrow("aten::copy_", "");
+  Stack stack = {tensors.tensor(0), tensors.tensor(1), non_blocking};
+  operate(op, &stack);
 }
 
 at::Tensor& set_to_nothing(at::Tensor& tensor) {
@@ -111,6 +119,7 @@ void register_kernel(torch::Library& library, const c10::OperatorHandle& op) {
 extern "C" EXPORTED void km_torch_register() {
   c10::SetAllocator(c10::kCUDA, device_allocator(), UINT8_MAX);
   c10::impl::DeviceGuardImplRegistrar(c10::kCUDA, new Guard);
+  at::native::copy_stub.set_cuda_dispatch_ptr(copy);
   at::native::_fused_sdp_choice_stub.set_cuda_dispatch_ptr(
       nullptr);  // attention then takes its plain formula
 
