@@ -97,8 +97,7 @@ def complete(module: Any) -> None:
     """Of `torch`."""
     _add_storages()
     gpu_operations.register()
-    if device := Embedded.active:
-        device.name_memory, device.tidy = tensors.element_of_a_variable, streams.abandon_captures
+    Embedded.name_memory, Embedded.tidy = tensors.element_of_a_variable, streams.abandon_captures
     extensions.offer_files(Path(module.__path__[0]))
 
 

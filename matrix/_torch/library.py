@@ -12,6 +12,7 @@ from kernelmatrix._base.errors import Missing
 from kernelmatrix._base.native import digest_of_sources, including, run_zig, zig
 from kernelmatrix._base.paths import EMULATOR_SOURCES, cache_root, made_once
 from kernelmatrix._device.hip.embedded import embed
+from kernelmatrix._torch.releases import check_release
 
 _SOURCES, _INTERFACE = Path(__file__).with_name("native"), EMULATOR_SOURCES / "hip/embedding.h"
 #: Each uses what those before it define.
@@ -46,10 +47,16 @@ def check(error: int) -> None:
         raise RuntimeError(f"HIP error: {native.hipGetErrorString(error).decode()}")
 
 
-@cache
-def is_wanted() -> bool:
-    """A ROCm build has a device of its own, which runs on the emulator as it is."""
-    return hasattr(native, "km_embed") and not runpy.run_path(f"{torch.__path__[0]}/version.py")["hip"]
+def prepare() -> bool:
+    """False for a ROCm build, whose own device runs on the emulator as it is."""
+    package = Path(torch.__path__[0])
+    version = runpy.run_path(str(package / "version.py"))
+    embed()
+    if version.get("hip"):
+        return False
+    check_release("torch", version["__version__"])
+    folder_for(package)
+    return True
 
 
 def pass_for_rocm(version: Any) -> None:
@@ -58,6 +65,7 @@ def pass_for_rocm(version: Any) -> None:
     version.cuda = None
 
 
+@cache
 def folder_for(package: Path) -> Path:
     """It has the libraries. They are built now, unless the cache holds them."""
     described = (package / "version.py").read_bytes(), _INTERFACE.read_bytes(), str(package)
@@ -68,11 +76,10 @@ def folder_for(package: Path) -> Path:
 
 def load() -> None:
     """Just before `torch._C` is."""
-    embed()
     os.environ["TORCH_DISABLE_NATIVE_JIT"] = (
         "1"  # PyTorch's own Triton kernels would count as a test's launches
     )
-    for name in _NAMES if is_wanted() else ():
+    for name in _NAMES:
         ctypes.CDLL(str(folder_for(Path(torch.__path__[0])) / name), os.RTLD_GLOBAL)
 
 

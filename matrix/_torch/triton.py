@@ -9,7 +9,7 @@ from dataclasses import replace
 from functools import partial
 from typing import Any
 
-from kernelmatrix._device.hip.embedded import embed
+from kernelmatrix._device.hip.embedded import Embedded, embed
 from kernelmatrix._model.findings import Finding
 from kernelmatrix._rocm.folder import own_rocm
 from kernelmatrix._torch.library import torch
@@ -21,8 +21,7 @@ _FIRST_ARGUMENT = 9
 
 def adapt_driver(driver: Any) -> None:
     """Of `triton.backends.amd.driver`."""
-    if not (device := embed()):
-        return
+    embed()
     # The loader gives the runtime for any file of this name.
     driver._get_path_to_hip_runtime_dylib = lambda: str(own_rocm() / "lib/libamdhip64.so")
     # Between two timings it fills this, to clear a cache that the emulator does not have.
@@ -41,6 +40,9 @@ def adapt_driver(driver: Any) -> None:
 
     def launch(launcher: Any, *args: Any) -> None:
         __tracebackhide__ = True
+        if not (device := Embedded.active):
+            call(launcher, *args)
+            return
         arguments = dict(zip(launcher.km_names, args[_FIRST_ARGUMENT:], strict=False))
         views = views_of(arguments) if launcher.km_has_views and "torch" in sys.modules else []
         # Where a block is smaller than the workgroup, every wave loads it and one stores it.
@@ -71,7 +73,7 @@ def _in_tritons_terms(arguments: Mapping[str, Any], finding: Finding) -> Finding
 
 def cache_by_file(jit: Any) -> None:
     """Of `triton.runtime.jit`. Its key ignores the file, so a moved kernel would report the old one's lines."""
-    function = getattr(jit, "JITCallable", jit.JITFunction)
+    function = jit.JITCallable
     usual = function.cache_key.fget
 
     def key(self: Any) -> str:

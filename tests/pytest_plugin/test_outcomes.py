@@ -2,6 +2,7 @@
 
 import json
 import shutil
+import sys
 from pathlib import Path
 
 import pytest
@@ -192,21 +193,29 @@ def test_without_the_option_it_loads_nothing(tmp_path):
 
 
 @pytest.mark.parametrize(
-    ("options", "module", "words"),
+    ("options", "words"),
     [
-        (["--km-target=gfx924"], "", 'Did you mean "gfx942"?'),
-        (["--km-target=sm90"], "", "AMD's targets only"),
-        (["--km-strict"], "", "go with --km-target"),
-        (["--km-target=gfx942", "--km-configs=0"], "", "a number over 0"),
-        (["--km-target=gfx942"], "__version__ = '2.1.0'", "(this is 2.1.0): pip install 'torch>="),
-        (["--km-target=gfx942"], "raise OSError('no libtorch')", "(it cannot be imported: no libtorch)"),
+        (["--km-target=gfx924"], 'Did you mean "gfx942"?'),
+        (["--km-target=sm90"], "AMD's targets only"),
+        (["--km-strict"], "go with --km-target"),
+        (["--km-target=gfx942", "--km-configs=0"], "a number over 0"),
     ],
 )
-def test_what_is_wrong_with_the_set_up_takes_one_sentence(tmp_path, options, module, words):
-    for name in ("torch", "triton"):
-        (tmp_path / f"{name}.py").write_text(module)
+def test_what_is_wrong_with_the_set_up_takes_one_sentence(tmp_path, options, words):
     [sentence] = run_pytest(*options, cwd=tmp_path, expect=4).strip().splitlines()
     assert words in sentence
+
+
+@pytest.mark.parametrize("library", ["torch", "triton"])
+def test_an_old_release_ends_tests_and_leaves_a_program_without_the_device(tmp_path, library):
+    (tmp_path / library).mkdir()
+    for name in "__init__.py", "version.py":
+        (tmp_path / library / name).write_text("__version__ = '2.1.0'")
+    (tmp_path / "test_it.py").write_text(f"import pytest\npytest.importorskip({library!r})\nprint('went on')")
+    advice = f"(this is 2.1.0): pip install '{library}>="
+    assert advice in run_pytest("--km-target=gfx942", cwd=tmp_path, expect=4)
+    done = kernelmatrix("run", "--", sys.executable, "test_it.py", cwd=tmp_path, expect=3)
+    assert advice in done.stderr and "went on" in done.stdout
 
 
 def test_a_copy_of_a_cached_kernel_is_reported_in_its_own_file(tmp_path):

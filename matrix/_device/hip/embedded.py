@@ -44,14 +44,14 @@ class Embedded(Conversation):
     """
 
     active: ClassVar["Embedded | None"] = None
+    #: Gives a finding's address in terms of what the frame's variables hold, if it can.
+    name_memory: ClassVar[Callable[[Finding, FrameType], str | None]] = lambda finding, frame: None
+    #: Undoes what a case may have left half done.
+    tidy: ClassVar[Callable[[], None]] = lambda: None
 
     def __init__(self, context: Context, *, outlives_errors: bool) -> None:
         super().__init__(Programs(context, digests=False), os.getpid(), ctypes.string_at)
         self.context, self.ffi, self.lib, self.runtime = context, self._ffi, self._lib, self._ffi.dlopen(None)
-        #: Gives a finding's address in terms of what the frame's variables hold, if it can.
-        self.name_memory: Callable[[Finding, FrameType], str | None] = lambda finding, frame: None
-        #: Undoes what a case may have left half done.
-        self.tidy: Callable[[], None] = lambda: None
         self._thread, self._launchers = _Thread(), dict[int, tuple[int, int]]()
         self._has_started, self._outlives_errors = False, outlives_errors
         converse = "const char*(uint32_t, const char*, uint32_t, uint64_t*)"
@@ -70,7 +70,7 @@ class Embedded(Conversation):
     def start_afresh(self) -> None:
         """Between two cases: all that was queued is done, and a fault no longer sticks."""
         if self._has_started:
-            self.tidy()
+            Embedded.tidy()
             ctypes.CDLL(None).hipDeviceSynchronize()
             self.runtime.km_clear_fault()
             ctypes.CDLL(None).hipGetLastError()
@@ -136,7 +136,7 @@ class Embedded(Conversation):
             line = f"{frame.f_code.co_filename}:{frame.f_lineno}"
             finding = replace(
                 finding,
-                memory=self.name_memory(finding, frame) or finding.memory,
+                memory=Embedded.name_memory(finding, frame) or finding.memory,
                 details={**finding.details, "called at": line},
             )
             if finding.at and not finding.at.instruction:

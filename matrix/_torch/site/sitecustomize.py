@@ -19,7 +19,7 @@ class Finder:
             return None
         self.is_waiting = False
         if find_spec("kernelmatrix"):
-            return import_module("kernelmatrix._torch.imports").watch_imports().find_spec(name, *rest)
+            return import_module("kernelmatrix._torch.imports").finder().find_spec(name, *rest)
         if name == "torch":
             sys.stderr.write(
                 f"kernelmatrix: PyTorch gets a GPU only if {sys.executable} has kernelmatrix too\n"
