@@ -69,6 +69,7 @@ def bind(module: Any) -> None:
         **dict.fromkeys(("_cuda_resetPeakMemoryStats", "_accelerator_resetPeakStats"), _forget_peak),
         "_accelerator_getMemoryInfo": _memory_info,
         "_cuda_init": _initialise,
+        "_cuda_getDeviceCount": _device_count,
         "_cuda_synchronize": lambda: check(native.hipDeviceSynchronize()),
         **streams.FUNCTIONS,
     }
@@ -120,7 +121,14 @@ def _named(name: str, function: Callable[..., Any]) -> Callable[..., Any]:
     return named
 
 
+def _device_count() -> int:
+    """HIP_VISIBLE_DEVICES and its like may hide the one."""
+    return int(not native.hipGetDeviceCount(ctypes.byref(ctypes.c_int())))
+
+
 def _initialise() -> None:
+    if not _device_count():
+        raise RuntimeError("No HIP GPUs are available")
     generator = torch.Generator("cuda:0")
     generator.seed()
     native.km_torch_set_default_generator(ctypes.c_void_p(generator._cdata))

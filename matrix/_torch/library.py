@@ -47,6 +47,10 @@ def check(error: int) -> None:
         raise RuntimeError(f"HIP error: {native.hipGetErrorString(error).decode()}")
 
 
+def is_loaded() -> bool:
+    return hasattr(native, "km_torch_register")
+
+
 def prepare() -> bool:
     """False for a ROCm build, whose own device runs on the emulator as it is."""
     package = Path(torch.__path__[0])

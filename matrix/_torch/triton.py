@@ -3,7 +3,6 @@
 import hashlib
 import linecache
 import os
-import sys
 from collections.abc import Mapping
 from dataclasses import replace
 from functools import partial
@@ -12,7 +11,7 @@ from typing import Any
 from kernelmatrix._device.hip.embedded import Embedded, embed
 from kernelmatrix._model.findings import Finding
 from kernelmatrix._rocm.folder import own_rocm
-from kernelmatrix._torch.library import torch
+from kernelmatrix._torch.library import is_loaded, torch
 from kernelmatrix._torch.tensors import element_in_words, tensors_in, views_of
 
 #: Before it a launcher gets the grid, the stream, the function, two kinds of metadata and two hooks.
@@ -34,9 +33,9 @@ def adapt_driver(driver: Any) -> None:
             key if isinstance(key, str) else f"argument {key + 1}" for key in source.signature
         ]
         # Inductor addresses a whole storage through any view of it.
-        launcher.km_has_views = not getattr(getattr(source, "fn", None), "__module__", "").startswith(
-            "torch._inductor"
-        )
+        launcher.km_has_views = is_loaded() and not getattr(
+            getattr(source, "fn", None), "__module__", ""
+        ).startswith("torch._inductor")
 
     def launch(launcher: Any, *args: Any) -> None:
         __tracebackhide__ = True
@@ -44,7 +43,7 @@ def adapt_driver(driver: Any) -> None:
             call(launcher, *args)
             return
         arguments = dict(zip(launcher.km_names, args[_FIRST_ARGUMENT:], strict=False))
-        views = views_of(arguments) if launcher.km_has_views and "torch" in sys.modules else []
+        views = views_of(arguments) if launcher.km_has_views else []
         # Where a block is smaller than the workgroup, every wave loads it and one stores it.
         device.runtime.km_describe_launch(device.lib.KM_SPARE_READS, views, len(views))
         try:
@@ -57,7 +56,7 @@ def adapt_driver(driver: Any) -> None:
 
 
 def _in_tritons_terms(arguments: Mapping[str, Any], finding: Finding) -> Finding:
-    tensors = dict(tensors_in(arguments)) if "torch" in sys.modules else {}
+    tensors = dict(tensors_in(arguments)) if is_loaded() else {}
     path, _, line = (finding.at.line if finding.at else "").rpartition(":")
     details = {
         label: text for label, text in finding.details.items() if label not in ("launched by", "allocated by")

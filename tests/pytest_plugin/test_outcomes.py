@@ -2,6 +2,7 @@
 
 import json
 import shutil
+import subprocess
 import sys
 from pathlib import Path
 
@@ -30,6 +31,31 @@ def test_the_device_does_what_a_gpu_does():
     said = run_pytest("device.py", "--km-target=gfx1201", "-v", expect=0)
     assert "33 passed" in said and "test_memory_is_counted PASSED (no kernel)" in said
     assert "test_threads_share_a_tensor PASSED  " in said
+
+
+def test_an_extension_builds_and_its_fault_names_the_tensor(tmp_path):
+    said = run_pytest("extension.py", "--km-target=gfx942", "--km-out", tmp_path, expect=1)
+    assert "1 failed, 4 passed" in said and "5 of 5 tests launched" in said
+    reason = by_case(tmp_path)["test_an_overrun"]["reason"]
+    assert "element 7 of result, past the end of its float32[7]" in reason and "source: hip.hip:" in reason
+
+
+def test_a_script_gets_the_same_device(tmp_path):
+    shutil.copy(SUITE / "faulty.py", tmp_path)
+    script = (
+        "import faulty\nfaulty.test_after_all_that()\ntry: faulty.test_past_a_view()\nexcept Exception: pass"
+    )
+    (tmp_path / "script.py").write_text(script)
+    said = kernelmatrix("run", "--", sys.executable, "script.py", cwd=tmp_path, expect=1).stderr
+    assert "element 60 of target, past the end" in said and "1 report; 2 launches" in said
+
+
+def test_a_program_may_call_pytest(tmp_path):
+    (tmp_path / "conftest.py").write_text("def pytest_addoption(parser): parser.addoption('--own')")
+    (tmp_path / "test_it.py").write_text("def test_it(): pass")
+    call = "import pytest; print('before'); print('status', pytest.main(['--km-target=gfx942', '--own=1']))"
+    said = subprocess.run([sys.executable, "-c", call], cwd=tmp_path, capture_output=True, text=True).stdout
+    assert said.count("before") == said.count("1 passed") == 1 and said.endswith("status 3\n")
 
 
 def test_right_tests_pass_and_the_results_say_where(right):

@@ -98,6 +98,7 @@ def _context(command: Sequence[str], target: str, checks: Checks, outer: Context
         sanitize=(checks.sanitize and theirs.sanitize) or checks.strict or theirs.strict,
         strict=checks.strict or theirs.strict,
         coverage=checks.coverage or theirs.coverage,
+        budget=checks.budget or theirs.budget,
         known_faults=checks.known_faults + theirs.known_faults,
     )
     context = Context(
