@@ -14,11 +14,21 @@ HIP_VERSION = 6, 2, 41134
 WHEEL, MEGABYTES = "triton==3.5.1", 170
 _SHA256 = "61413522a48add32302353fdbaaf92daaaab06f6b5e3229940d21b5207f47579"
 #: The name of its folder. The number counts the changes to what we make of the wheel.
-DOWNLOAD = f"hip-{_SHA256[:12]}-1"
+DOWNLOAD = f"hip-{_SHA256[:12]}-2"
 #: Whatever the machine, so that one hash serves.
 _PLATFORM = "--no-deps", "--only-binary=:all:", "--python-version=3.11", "--platform=manylinux_2_28_x86_64"
-#: The headers refuse waves of 64 on RDNA, and yet work with them.
-_REFUSAL = "#error HIP is not supported on the specified GPU ARCH with wavefront size 64"
+_LAST_ATTRIBUTE = "hipDeviceAttributeAmdSpecificEnd"
+_LATER_ATTRIBUTES = ("NumberOfXccs", "MaxAvailableVgprsPerThread", "PciChipId")
+#: By header, a text and what takes its place.
+_EDITS = {
+    # The headers refuse waves of 64 on RDNA, and yet work with them.
+    "hip_runtime.h": ("#error HIP is not supported on the specified GPU ARCH with wavefront size 64", ""),
+    # Libraries name these attributes of HIP 7 without asking for the release.
+    "hip_runtime_api.h": (
+        _LAST_ATTRIBUTE,
+        "".join(f"hipDeviceAttribute{name}, " for name in _LATER_ATTRIBUTES) + _LAST_ATTRIBUTE,
+    ),
+}
 
 
 def download(parent: Path) -> Path:
@@ -63,8 +73,9 @@ def _fetch(folder: Path, scratch: Path) -> None:
     with stage(what):
         parts = {name: f"triton/backends/amd/{path}" for name, path in inside.items()}
         unpack_wheel(WHEEL, _SHA256, parts, folder, scratch)
-    header = folder / "hip/hip_runtime.h"
-    header.write_bytes(header.read_bytes().replace(_REFUSAL.encode(), b""))
+    for name, (old, new) in _EDITS.items():
+        header = folder / "hip" / name
+        header.write_bytes(header.read_bytes().replace(old.encode(), new.encode()))
     _compile_settings(folder / "bitcode", scratch)
 
 

@@ -49,7 +49,6 @@ def bind(module: Any) -> None:
     answers = {
         **dict.fromkeys(_IDLE),
         "_cuda_getDevice": 0,
-        "_cuda_getDeviceCount": 1,
         "_cuda_get_sync_debug_mode": 0,
         "_cuda_isInBadFork": False,
         "_cuda_canDeviceAccessPeer": False,

@@ -201,3 +201,9 @@ def test_without_sanitizers_only_the_bounds_hold(way, folder):
         "overrun_faulty": "failed",
         "global_race_faulty": "passed",
     }
+
+
+@every_way
+def test_a_case_past_its_budget_is_too_large_and_no_pass(folder, way):
+    [row] = way(folder, ["overrun_right"], ["--budget=100"], 3).values()
+    assert (row["status"], row["too_large"]) == ("unsupported", True) and "budget 100" in row["reason"]
