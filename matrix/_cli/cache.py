@@ -19,11 +19,21 @@ from kernelmatrix._base.errors import Exit
 from kernelmatrix._base.paths import cache_root
 from kernelmatrix._cli.options import positive
 
-_PARTS = {"kernels": "code objects", "emulator": "the emulator", "rocm": "what serves as ROCm"}
+_PARTS = {
+    "kernels": "code objects",
+    "suites": "what the commands of --suite have built",
+    "emulator": "the emulator",
+    "rocm": "what serves as ROCm",
+    "torch": "PyTorch's device",
+}
+#: An entry of these is a tree, all of which is ours.
+_TREES = ("suites", "rocm", "torch")
 #: Only what matches these is ever removed: KERNELMATRIX_CACHE may name a folder that holds other things.
 _FOLDERS = {
     "kernels": re.compile(r"\d+-[0-9a-f]{32}"),
     "emulator": re.compile(r"[0-9a-f]{24}"),
+    "suites": re.compile(r"[0-9a-f]{32}"),
+    "torch": re.compile(r"[0-9a-f]{24}"),
     "rocm": re.compile(r"[0-9a-f]{24}|hip-[0-9a-f]{12}-\d+"),
 }
 _FILES = re.compile(
@@ -47,7 +57,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     action(
         "--clear",
         action="store_true",
-        help="remove all code objects, the emulator's builds and the ROCm folder",
+        help="remove all of it",
     )
     parser.add_argument("--days", type=positive, default=30, help="what --prune calls lately; default: 30")
     parser.add_argument("--max-mib", type=positive, help="--prune also removes the oldest down to this size")
@@ -59,11 +69,13 @@ def run(options: argparse.Namespace) -> Exit:
         if options.clear:
             doomed = [entry for part in _PARTS for entry in _entries(root / part)]
         else:
-            doomed = _outdated(_entries(root / "kernels"), options.days, options.max_mib)
+            doomed = _outdated(
+                [*_entries(root / "kernels"), *_entries(root / "suites")], options.days, options.max_mib
+            )
         for entry in doomed:
             for file in entry.files:
                 file.unlink(missing_ok=True)
-            if entry.path.parent.name == "rocm":
+            if entry.path.parent.name in _TREES:
                 shutil.rmtree(entry.path)
             with suppress(OSError):  # it holds something else too
                 entry.path.rmdir()
@@ -89,7 +101,7 @@ def _entries(part: Path) -> list[_Entry]:
         if _FOLDERS[part.name].fullmatch(path.name) and path.is_dir() and not path.is_symlink():
             with suppress(FileNotFoundError):  # another command may remove it meanwhile
                 files = [file for file in path.iterdir() if _FILES.fullmatch(file.name) and file.is_file()]
-                if part.name == "rocm":
+                if part.name in _TREES:
                     files = [Path(parent, name) for parent, _, names in os.walk(path) for name in names]
                 entries.append(
                     _Entry(path.stat().st_mtime, sum(file.lstat().st_size for file in files), path, files)

@@ -11,6 +11,7 @@ from kernelmatrix._cli.nox_call import TargetCall, parse_call, stored_runs, targ
 from kernelmatrix._model.targets import TARGETS
 from kernelmatrix._space.shard import cell_of, pick
 from kernelmatrix._suites.base import Suite, cells_of, open_suite
+from kernelmatrix._suites.commands.suite import Commands
 from kernelmatrix._suites.operations.suite import Operations, entry_of
 
 #: Past this many rejected combinations, they are counted for the target and not for each cell.
@@ -63,14 +64,16 @@ def _target(call: TargetCall, target: str) -> dict[str, Any]:
                 "name": name,
                 "out": str(call.folder(name)),
                 "tags": [target, *name.split("-")],
-                "summary": summary + sample_note(request.sample),
+                "summary": summary + sample_note(request.sample_name),
             }
         )
     return {"cells": described, "why": "no case failed" if job.failed else "this shard is empty"}
 
 
 def _rejections(suite: Suite) -> Counter[str]:
-    if not isinstance(suite, Operations):  # only those have a gate
+    if isinstance(suite, Commands):
+        return Counter(cell_of(instance.entry) for instance in suite.excluded)
+    if not isinstance(suite, Operations):  # ctest has no gate
         return Counter()
     total = sum(space.rejected_count for space in suite.selection.spaces)
     if total > _MAX_SORTED:

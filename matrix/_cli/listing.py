@@ -18,6 +18,7 @@ from kernelmatrix._space.gate import reasons
 from kernelmatrix._space.select import require_instances, survey
 from kernelmatrix._space.shard import pick
 from kernelmatrix._suites.base import cells_of, open_suite
+from kernelmatrix._suites.commands.suite import Commands
 
 #: An identifier, its dtype if it has one, and why it is rejected.
 _Row = tuple[str, object, list[str]]
@@ -25,7 +26,7 @@ _Row = tuple[str, object, list[str]]
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     shared.add_selection(parser)
-    shared.add_ctest(parser)
+    shared.add_programs(parser)
     shared.add_slice(parser)
     parser.add_argument(
         "--rejected", action="store_true", help="the rejected combinations, with every reason"
@@ -38,7 +39,14 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(options: argparse.Namespace) -> Exit:
     request = shared.request_of(options)
     rows: Iterable[_Row]
-    if options.rejected:
+    if options.rejected and request.suite:
+        excluded = Commands(request).excluded
+        rows = (
+            (f"{each.name}@{each.target}", each.values.get("dtype"), ["the suite excludes it"])
+            for each in excluded
+        )
+        targets = {each.target for each in excluded}
+    elif options.rejected:
         if request.ctest:
             raise UsageError("--rejected: the tests of ctest pass no gate.")
         selection = survey(request, load_operations(request))
@@ -60,7 +68,7 @@ def run(options: argparse.Namespace) -> Exit:
             name = identifier if len(targets) > 1 else identifier.partition("@")[0]
             print(name, *why, sep="\n    ", file=options.stdout)
     if options.sample:
-        print(f"kernelmatrix: this is a {options.sample} sample, not the whole matrix", file=sys.stderr)
+        print(f"kernelmatrix: this is a {request.sample_name} sample, not the whole matrix", file=sys.stderr)
     return Exit.PASSED
 
 

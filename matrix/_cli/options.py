@@ -10,7 +10,7 @@ from kernelmatrix._device.context import DEVICE_CHOICES
 from kernelmatrix._model.checks import Checks
 from kernelmatrix._model.job import Slice
 from kernelmatrix._model.manifest import DEFAULT_SEED
-from kernelmatrix._model.request import Request
+from kernelmatrix._model.request import PAIRWISE, Request
 from kernelmatrix._model.targets import DEFAULT_TARGET, TARGETS
 
 MAX_SHARDS = 65536
@@ -50,10 +50,22 @@ def add_selection(parser: argparse.ArgumentParser) -> None:
         help="run every case on these inputs, such as uniform,nan",
     )
     add("--no-derived", action="store_true", help="leave out the edge problems derived from each tile")
-    add("--sample", choices=["pairwise"], help="a small subset with every valid pair of axis values")
+    add(
+        "--sample",
+        type=_sample,
+        metavar="pairwise|N",
+        help="a small subset with every valid pair of axis values, or at most N instances a target",
+    )
+    add(
+        "--round",
+        type=_round,
+        metavar="K",
+        help="which N of them, from 1 on; successive rounds cover them all",
+    )
 
 
-def add_ctest(parser: argparse.ArgumentParser) -> None:
+def add_programs(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--suite", metavar="FILE", help="a matrix of a library's own build and run commands")
     parser.add_argument(
         "--ctest", metavar="BUILD", help="the tests of this CMake build, as unchanged HIP programs"
     )
@@ -88,10 +100,13 @@ def add_checking(parser: argparse.ArgumentParser, title: str = "checking") -> No
 
 def checks_of(options: argparse.Namespace) -> Checks:
     """It refuses what does not go with them."""
-    if options.ctest and (getattr(options, "tx", None) or options.device == "gpu"):
-        raise UsageError("--ctest runs on this machine's emulator: leave out --tx and --device gpu.")
-    if options.ctest and (options.save_failures or getattr(options, "pdb", False)):
-        raise UsageError("a test of ctest keeps its arrays to itself: leave out --save-failures and --pdb.")
+    if programs := request_of(options).programs:
+        if getattr(options, "tx", None) or options.device == "gpu":
+            raise UsageError(f"{programs} runs on this machine's emulator: leave out --tx and --device gpu.")
+        if options.save_failures or getattr(options, "pdb", False):
+            raise UsageError(
+                f"a program of {programs} keeps its arrays to itself: leave out --save-failures and --pdb."
+            )
     return Checks.from_options(vars(options))
 
 
@@ -108,6 +123,14 @@ def positive(text: str) -> int:
     if not re.fullmatch(r"[0-9]{1,9}", text) or not int(text):
         raise argparse.ArgumentTypeError(f'"{text}" is not a whole number of 1 or more')
     return int(text)
+
+
+def _sample(text: str) -> str:
+    return text if text == PAIRWISE else str(positive(text))
+
+
+def _round(text: str) -> str:
+    return str(positive(text))
 
 
 def _seed(text: str) -> int:

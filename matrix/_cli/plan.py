@@ -53,7 +53,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         help="each job writes to a folder under this; default: %(default)s",
     )
     shared.add_selection(parser)
-    shared.add_ctest(parser)
+    shared.add_programs(parser)
     shared.add_checking(parser, "passed on to each job")
 
 
@@ -73,7 +73,7 @@ def run(options: argparse.Namespace) -> Exit:
         plan = {"format_version": PLAN_VERSION, "sample": options.sample, "jobs": jobs, "merge": merge}
         print(json.dumps(plan, indent=1), file=options.stdout)
     size = f"{count(len(suite.instances), 'instance')} in {count(len(jobs), 'job')}"
-    print(f"plan: {size}{sample_note(options.sample)}", file=sys.stderr)
+    print(f"plan: {size}{sample_note(shared.request_of(options).sample_name)}", file=sys.stderr)
     return Exit.PASSED
 
 
@@ -106,6 +106,7 @@ def _jobs(options: argparse.Namespace, suite: Suite) -> list[dict[str, Any]]:
         "--seed": options.seed,
         "--known-faults": options.known_faults,
         "--timeout": options.timeout,
+        "--budget": options.budget,
     }
     passed_on = [word for flag, value in given.items() if value is not None for word in _option(flag, value)]
     switches = ("--no-sanitize", "--strict", "--coverage", "--save-failures")

@@ -5,6 +5,7 @@ examples:
   kernelmatrix test --config my.json --shard 2/8 --out results/2
   kernelmatrix test --kernel my_pool.hip --dtype fp16 --inputs uniform,nan
   kernelmatrix test --ctest build --only 'test_pool*'
+  kernelmatrix test --suite my_library.json --sample 500 --round 3
   kernelmatrix test --failed
 """
 
@@ -30,13 +31,13 @@ _REQUEST = tuple(Request.__dataclass_fields__)
 #: With `--failed` these choose among the failures. The plan stays that of the earlier run.
 _NARROWING = (
     *("target", "dtype", "only", "problems", "problem", "shrink_batch", "inputs", "no_derived", "sample"),
-    *("shard", "cell"),
+    *("round", "shard", "cell"),
 )
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     shared.add_selection(parser)
-    shared.add_ctest(parser)
+    shared.add_programs(parser)
     shared.add_slice(parser)
     shared.add_checking(parser)
     shared.add_jobs(parser)
@@ -103,7 +104,7 @@ def job_of(options: argparse.Namespace, earlier: Manifest | None) -> Job:
         out=out,
         jobs=options.jobs,
         seed=DEFAULT_SEED if options.seed is None else options.seed,
-        device=EMULATOR if request.ctest or checks.strict or checks.coverage else options.device or "auto",
+        device=EMULATOR if request.programs or checks.strict or checks.coverage else options.device or "auto",
         checks=checks,
         save_failures=bool(options.save_failures or options.pdb),
         remotes=options.tx or [],

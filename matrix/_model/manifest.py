@@ -114,7 +114,7 @@ def part_name(targets: Sequence[str], shard: Sequence[int], cell: str | None = N
 class Manifest:
     #: The release that wrote it.
     kernelmatrix: str
-    #: "operations", "ctest", "program" or "pytest".
+    #: "operations", "commands" (of --suite), "ctest", "program" or "pytest".
     suite: str
     #: As they were given. `--resume` and `--failed` take them again.
     options: Mapping[str, Any]

@@ -8,6 +8,8 @@ from typing import Any, Self
 
 from kernelmatrix._model.targets import find_target
 
+PAIRWISE = "pairwise"
+
 
 def words_of(options: Sequence[str]) -> list[str]:
     """Each option may be a list with commas."""
@@ -23,6 +25,7 @@ class Request:
     kernel: str | None = None
     ck_include: str | None = None
     ctest: str | None = None
+    suite: str | None = None
     cflag: Sequence[str] = ()
     target: Sequence[str] = ()
     dtype: Sequence[str] = ()
@@ -32,18 +35,34 @@ class Request:
     shrink_batch: bool = False
     inputs: Sequence[str] = ()
     no_derived: bool = False
+    #: PAIRWISE, or a number.
     sample: str | None = None
+    round: str | None = None
 
     @classmethod
     def from_options(cls, options: Mapping[str, Any]) -> Self:
         given = {field.name: value for field in fields(cls) if (value := options.get(field.name))}
-        if given.keys().isdisjoint(("config", "ctest")) and (config := os.environ.get("KERNELMATRIX_CONFIG")):
+        if given.keys().isdisjoint(("config", "ctest", "suite")) and (
+            config := os.environ.get("KERNELMATRIX_CONFIG")
+        ):
             given["config"] = config
         return cls(**given)
 
     @property
     def targets(self) -> list[str]:
         return list(dict.fromkeys(find_target(word).name for word in words_of(self.target)))
+
+    @property
+    def programs(self) -> str | None:
+        """The option with which the cases are the user's own programs, if they are."""
+        return "--ctest" if self.ctest else "--suite" if self.suite else None
+
+    @property
+    def sample_name(self) -> str | None:
+        """As in "a pairwise sample"."""
+        if self.sample in (None, PAIRWISE):
+            return self.sample
+        return f"{self.sample}-instance, round-{self.round or 1}"
 
     @property
     def whole(self) -> bool:

@@ -57,7 +57,7 @@ def plan_folders(job: Job, suite: Suite) -> list[Start]:
     shared = replace(
         suite.describe(job, [instance for cell in folders for instance in members[cell]]),
         seed=job.seed,
-        sample=job.request.sample,
+        sample=job.request.sample_name,
         whole=job.request.whole,
         shard=list(job.slice.shard),
         cells=list(cells),
@@ -85,7 +85,7 @@ def _print_size(job: Job, suite: Suite, starts: Sequence[Start], cells: int) -> 
     derived = [case.derived for start in starts for case in start.planned]
     print(
         f"{', '.join(where) or 'selected'}: {count(instances, 'instance')}, "
-        f"{count(derived.count(False), 'case')} and {sum(derived):,} derived{sample_note(job.request.sample)}",
+        f"{count(derived.count(False), 'case')} and {sum(derived):,} derived{sample_note(job.request.sample_name)}",
         flush=True,
     )
     if not instances:

@@ -17,7 +17,7 @@ from kernelmatrix._space import unused
 from kernelmatrix._space.cases import CaseMaker, probes, with_probes
 from kernelmatrix._space.config import Block, Config, default_config, load_config, load_problems
 from kernelmatrix._space.gate import Gated, gate, reasons
-from kernelmatrix._space.sample import sample_pairwise
+from kernelmatrix._space.sample import sampled
 from kernelmatrix.operation import Instance, Naming, Operation, Problem, Reading
 
 
@@ -73,8 +73,7 @@ def survey(request: Request, operations: Sequence[Operation[Any]]) -> Selection:
         *(unused.problems(configs, makers, instances) if own_problems else ()),
         *unused.inputs(inputs, instances),
     ]
-    if request.sample:
-        instances = sample_pairwise(instances)
+    instances = sampled(instances, request, lambda each: (each.target.name, each.operation.name))
     extra = probes([i for i in instances if configs[i.operation].derived_problems and not inputs])
     return Selection(
         request=request,

@@ -66,6 +66,10 @@ def open_suite(request: Request) -> Suite:
         from kernelmatrix._suites.ctest.suite import CTest
 
         return CTest(request)
+    if request.suite:
+        from kernelmatrix._suites.commands.suite import Commands
+
+        return Commands(request)
     from kernelmatrix._suites.operations.suite import Operations
 
     return Operations(request)
