@@ -22,6 +22,13 @@ _LINE_MARKER = re.compile(r'^# \d+ "(.*)"([ \d]*)\n', re.MULTILINE)
 _ADJACENT_LITERALS = re.compile(r'"\s*"')
 #: The assembler's directives and clang's modules read files that the preprocessor does not show.
 _HIDDEN_READ = re.compile(r"\.(?:include|incbin)\b(?!\s*[(=;,)])|#pragma clang module import", re.IGNORECASE)
+_KNOWS_ITS_PLACE = re.compile(r"__builtin_(LINE|COLUMN|source_location)")
+#: A directive or a literal, in which white space counts, or else white space.
+_SPACE = re.compile(
+    r"""(\n[ \t]*#[^\n]*(?=\n)|\bu?[8UL]?R"(\w*)\(.*?\)\2"|"(?:\\.|[^"\\\n])*"|'(?:\\.|[^'\\\n])')"""
+    r"|(?:(?!\n[ \t]*#)\s)+",
+    re.DOTALL,
+)
 #: Words of a compiler's sub-commands that say where things lie, or that differ from one call to the next.
 _PLACE = re.compile(
     r".*/.*|-I|-internal-.*|-(c-|cxx-)?i(system|quote|dirafter)|-cuid=.*|tmpxft_.*", re.DOTALL
@@ -36,6 +43,8 @@ class Fingerprint:
     digest: str
     #: Why the digest does not cover all that the compiler reads, if it does not. Then nothing is cached.
     blind_spot: str | None
+    #: The same but for comments and white space. None where those may count.
+    tokens: str | None
     _files: Sequence[Path]
     _state: str
 
@@ -66,9 +75,18 @@ def take_fingerprint(recipe: Recipe) -> Fingerprint:
         recipe=recipe,
         digest=digest_of(json.dumps(settings), text, digest_of_files(files)),
         blind_spot=f"{recipe.source.name} reads a file through {hidden[0]}" if hidden else None,
+        tokens=None
+        if hidden or _KNOWS_ITS_PLACE.search(text)
+        else digest_of(
+            json.dumps(settings), _spaced_alike(text), digest_of_files([files[0], *_named_files(words)])
+        ),
         _files=files,
         _state=state,
     )
+
+
+def _spaced_alike(text: str) -> str:
+    return _SPACE.sub(lambda found: f"{found[1].strip()}\n" if found[1] else " ", text)
 
 
 def _state_of(recipe: Recipe, files: Sequence[Path]) -> str:

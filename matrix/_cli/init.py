@@ -85,6 +85,7 @@ def _contents(noxfile: str, nox: str, source: str) -> Mapping[str, str]:
     return {
         noxfile: templates.get_template("noxfile.py.jinja").render(values),
         **{f"{_FOLDER}/{name}": (example / name).read_text(encoding="utf-8") for name in _EXAMPLE},
+        ".gitignore": "__pycache__/\n.nox/\nkernelmatrix-results/\nkernelmatrix-repro/\n",
         _WORKFLOW: templates.get_template("workflow.yml.jinja").render(values),
     }
 

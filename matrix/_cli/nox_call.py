@@ -18,7 +18,7 @@ from kernelmatrix._results.folder import RUN, StoredRun, last_begun, read_manife
 from kernelmatrix._run.earlier import last_failures
 
 #: These say how a run goes, not what it is. `--resume` takes them from the noxfile, and the rest from the folders.
-_NOT_STORED = ("out", "jobs", "tx", "fail_fast", "pdb", "resume", "failed")
+_NOT_STORED = ("out", "jobs", "tx", "fail_fast", "pdb", "reuse", "resume", "failed")
 
 
 @dataclass(frozen=True, kw_only=True)

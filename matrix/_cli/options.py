@@ -94,6 +94,7 @@ def add_checking(parser: argparse.ArgumentParser, title: str = "checking") -> No
         help="auto, the default: a matching GPU, else the emulator",
     )
     add("--seed", type=_seed, help=f"of the inputs; default: {DEFAULT_SEED}")
+    add("--reuse", metavar="DIR", help="take over the passes in DIR that still hold, and run the rest")
     add("--save-failures", action="store_true", help="keep the arrays of each failing case, as .npz")
     add_check_options(add, timeout=f"the most that one case may take; default: {DEFAULT_TIMEOUT:g}")
 

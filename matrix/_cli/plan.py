@@ -106,6 +106,7 @@ def _jobs(options: argparse.Namespace, suite: Suite) -> list[dict[str, Any]]:
         "--seed": options.seed,
         "--known-faults": options.known_faults,
         "--timeout": options.timeout,
+        "--reuse": options.reuse,
         "--budget": options.budget,
     }
     passed_on = [word for flag, value in given.items() if value is not None for word in _option(flag, value)]

@@ -108,6 +108,7 @@ def job_of(options: argparse.Namespace, earlier: Manifest | None) -> Job:
         checks=checks,
         save_failures=bool(options.save_failures or options.pdb),
         remotes=options.tx or [],
+        reuse=options.reuse,
         resume=options.resume,
         failed=options.failed,
         rerun_only=rerun_only,

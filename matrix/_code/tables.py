@@ -1,5 +1,6 @@
 """What a code object or a cubin says of its kernels, whichever it is."""
 
+import re
 import struct
 from collections.abc import Collection, Iterator, Mapping
 from contextlib import suppress
@@ -7,11 +8,13 @@ from functools import lru_cache
 
 from kernelmatrix._base.digests import digest_of
 from kernelmatrix._code.amdgpu import Image, Parameter
-from kernelmatrix._code.elf import NVIDIA, BadCodeObject, Elf, machine_of, reading
+from kernelmatrix._code.elf import NVIDIA, BadCodeObject, Elf, Symbol, machine_of, reading
 
 _CUDA_ENTRY = 0x10  # in a symbol's st_other
 _SIZED_ATTRIBUTE, _PARAMETER, _LARGE_PARAMETER = 4, 0x17, 0x45  # in a cubin's .nv.info sections
-_SHF_ALLOC, _SHT_PROGBITS, _SHT_NOTE = 2, 1, 7
+_SHF_ALLOC, _SHF_CODE, _SHT_PROGBITS, _SHT_NOTE = 2, 4, 1, 7
+#: The variables by which a batch names its kernels, and clang's mark of a file.
+_UNUSED_BY_KERNELS = re.compile(r"8km_namedILy|km_mark_\d|^__hip_cuid_")
 
 
 def symbols_in(data: bytes) -> dict[str, bool]:
@@ -31,6 +34,36 @@ def kernel_digests(data: bytes, symbols: Collection[str]) -> dict[str, str]:
             start = section.offset + symbol.address - section.address
             digests[symbol.name] = digest_of(data[start : start + symbol.size])
     return digests
+
+
+@lru_cache(maxsize=4)
+def complete_digests(data: bytes) -> Mapping[str, str]:
+    """Of all that each kernel of an AMD batch runs with. Where that goes beyond its own, the whole image counts."""
+    image, own = Image(data), list[Symbol]()
+    for symbol in image.symbols():
+        if symbol.name.removesuffix(".kd") in image.kernels or _UNUSED_BY_KERNELS.search(symbol.name):
+            own.append(symbol)
+    rest = [
+        bytearray(image.content(each))
+        if each.flags & _SHF_ALLOC and each.type == _SHT_PROGBITS
+        else bytearray()
+        for each in image.sections
+    ]
+    contents: dict[str, bytes] = {}
+    for symbol in (each for each in own if each.section < len(rest)):
+        start = symbol.address - image.sections[symbol.section].address
+        contents.setdefault(symbol.name, bytes(rest[symbol.section][start : start + symbol.size]))
+        rest[symbol.section][start : start + symbol.size] = bytes(symbol.size)
+    has_more = any(each.size and each.name not in contents for each in image.symbols())
+    if has_more or any(
+        any(left) for left, each in zip(rest, image.sections, strict=True) if not each.flags & _SHF_CODE
+    ):
+        return dict.fromkeys(image.kernels, image_digest(data))
+    # Bytes 16 to 24 of a descriptor say where the code lies.
+    return {
+        name: digest_of(contents[name], contents[f"{name}.kd"][:16], contents[f"{name}.kd"][24:], repr(info))
+        for name, info in image.kernels.items()
+    }
 
 
 def image_digest(data: bytes) -> str:

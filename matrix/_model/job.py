@@ -45,6 +45,7 @@ class Job:
     device: str
     save_failures: bool = False
     remotes: Sequence[str] = ()
+    reuse: str | None = None
     resume: bool = False
     failed: bool = False
     #: With `--failed`, a narrower selection. It chooses among the failures, and leaves the plan as it was.

@@ -15,6 +15,8 @@ from kernelmatrix._model.findings import PROGRAM_INPUT, PROGRAM_PROBLEM, Finding
 
 #: The device of a result that no GPU gave.
 EMULATOR = "emulator"
+#: Among the `reads` of an outcome, this says that they are not all known, and why.
+UNKNOWN_READS = ""
 
 
 def device_kind(name: str) -> str:
@@ -105,6 +107,9 @@ class Outcome:
     kernels: Sequence[KernelUse] = ()
     #: The programs and libraries that brought its kernels, each with its digest.
     programs: Mapping[str, str] = field(default_factory=dict)
+    #: Of a pass: the other files that it rests on, each with its digest, and digests of all the rest.
+    reads: Mapping[str, str] = field(default_factory=dict)
+    basis: Sequence[str] = ()
     #: What is unusual about a case that failed, for grouping.
     facts: Sequence[str] = ()
     #: These two are stored apart.
@@ -146,6 +151,9 @@ class Result(Outcome):
     repro: str | None = None
     #: With --save-failures, the .npz file.
     arrays: str | None = None
+    #: With --reuse: it did not run again, and is from the run in that folder.
+    reused: bool = False
+    reused_from: str | None = None
 
     @property
     def identifier(self) -> str:

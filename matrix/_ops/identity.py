@@ -1,6 +1,7 @@
 """The files that make an operation what it is, and a digest of them that is the same for every target."""
 
 import ast
+import re
 import sys
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
@@ -10,7 +11,7 @@ from importlib.util import find_spec, resolve_name
 from pathlib import Path
 from typing import Any
 
-from kernelmatrix._base.digests import digest_of, digest_of_files
+from kernelmatrix._base.digests import digest_of, digest_of_file, digest_of_files
 from kernelmatrix._build.headers import reachable_files
 from kernelmatrix._ops.neighbours import is_installed, locate_module, switch_to
 from kernelmatrix.operation import Operation
@@ -18,6 +19,10 @@ from kernelmatrix.operation import Operation
 #: Functions that import a module by its name, and those that run a file or a text.
 _IMPORTERS = ("import_module", "__import__", "importorskip", "run_module")
 _RUNNERS = ("run_path", "spec_from_file_location", "SourceFileLoader", "exec")
+_ASKS_THE_ENVIRONMENT = re.compile(r"\b(environb?|getenvb?)\b")
+_FILE_NAME = re.compile(r"""["']([\w./-]{1,200}\.[A-Za-z]\w{0,12})["']""")
+#: The machine code stands for these.
+_SOURCES = (".hip", ".cu", ".cuh", ".cpp", ".cc", ".h", ".hpp")
 
 
 def operation_digest(operation: Operation[Any]) -> str:
@@ -25,6 +30,25 @@ def operation_digest(operation: Operation[Any]) -> str:
     python = python_files(operation)
     # A user's file counts by its content alone, so that a copy under another name is the same operation.
     return digest_of(python[0].read_bytes(), digest_of_files([*python[1:], *sources]))
+
+
+def reference_digest(operation: Operation[Any]) -> str | None:
+    """Of a user's Python, and of the files that it names, which a library may read unseen.
+
+    None if it asks the environment.
+    """
+    python = python_files(operation) if operation._file else []
+    texts = [path.read_text(errors="replace") for path in python if path.suffix == ".py"]
+    if any(_ASKS_THE_ENVIRONMENT.search(text) for text in texts):
+        return None
+    words = sorted({word for text in texts for word in _FILE_NAME.findall(text)})
+    named = [
+        path
+        for word in words
+        for path in (python[0].parent / word, Path(word))
+        if path.suffix not in _SOURCES
+    ]
+    return digest_of(*map(digest_of_file, [*python, *named]))
 
 
 def python_files(operation: Operation[Any]) -> list[Path]:

@@ -22,6 +22,7 @@ from kernelmatrix._ops.mistakes import (
     reason_mistakes,
 )
 from kernelmatrix._ops.neighbours import import_from, switch_to
+from kernelmatrix._ops.reads import watching
 from kernelmatrix.operation import Instance, Operation, Problem, Reading
 
 #: These refuse what they read with a ValueError, and the caller says where that came from.
@@ -62,7 +63,10 @@ def _run_file(path: Path) -> ModuleType:
     sys.modules[module.__name__] = module  # dataclasses look their module up there
     import_from(path.absolute().parent)
     try:
-        with chdir("."):  # if the file changes folder, the paths on the command line must still hold
+        with (
+            chdir("."),
+            watching(),
+        ):  # if the file changes folder, the paths on the command line must still hold
             exec(compile(source, module.__file__, "exec"), vars(module))
     except KeyboardInterrupt:
         raise
@@ -81,9 +85,10 @@ def _guard(
     def guarded(*arguments: Any, **named: Any) -> Any:
         switch_to(folder)
         try:
-            result = function(*map(_copy, arguments), **named)
-            if isinstance(result, Iterator):  # a generator's code runs only as it is read
-                result = list(result)
+            with watching():
+                result = function(*map(_copy, arguments), **named)
+                if isinstance(result, Iterator):  # a generator's code runs only as it is read
+                    result = list(result)
             mistake = next(mistakes(result), None)
         except (OperationError, MemoryError, KeyboardInterrupt):
             raise

@@ -64,6 +64,8 @@ class Tally:
     with_findings: int = 0
     #: How many cases that were asked for, and not derived, are too large for the machine.
     too_large: int = 0
+    #: By the run that they come from, the passes that did not run again.
+    reused: Counter[str] = field(default_factory=Counter)
 
     @property
     def total(self) -> int:
@@ -136,6 +138,8 @@ class Ledger:
         status = Status.PASSED if record["status"] == Status.PASSED else self._add(row, as_result(record))
         if "warnings" in record or "kernels" in record:
             self._add_details(as_result(record), answers)
+        if record.get("reused"):
+            self.tally.reused[record["reused_from"]] += 1
         if record.get("launches"):
             row.devices.add(record["device"])
             self.known_faults.saw_launch(identifier, record)

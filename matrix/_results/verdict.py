@@ -92,6 +92,8 @@ class Verdict:
     def label(self) -> str:
         """Follows the title wherever that is not about the whole selection."""
         words = [] if self.scope is Scope.SELECTION else list(_portion(self.manifest.parts or ()))
+        if reused := self.ledger.tally.reused.total():
+            words.append(f"{reused:,} of {count(self.ledger.tally.total, 'case')} reused")
         if self.partial and self.scope is Scope.RERUN:
             words.append("a partial run: only the last failures, not the whole matrix")
         return sample_note(self.manifest.sample) + "".join(f" ({each})" for each in words)
@@ -165,6 +167,10 @@ def judge(
         stale=ledger.known_faults.stale if complete else [],
         notes=[
             *joined.notes,
+            *(
+                f"{count(times, 'pass', 'passes')} reused from {run}, and not run again"
+                for run, times in ledger.tally.reused.items()
+            ),
             *(f"no case of this run could show the known fault {fault}" for fault in unjudged),
         ],
     )

@@ -229,7 +229,7 @@ def result_line(result: Result) -> bytes:
 
 
 #: A key is left out where it has this value, or an empty one.
-_USUAL = {"too_large": False, "warns": False, "times": 1}
+_USUAL = {"too_large": False, "reused": False, "warns": False, "times": 1}
 
 
 def _with_values(record: Mapping[str, Any]) -> dict[str, Any]:

@@ -20,6 +20,7 @@ from kernelmatrix._rocm.download import DOWNLOAD, HIP_VERSION, download
 #: In a program's environment: the target of its run, and our folder even where a ROCm is installed.
 TARGET_VARIABLE, FOLDER_VARIABLE = "_KERNELMATRIX_TARGET", "_KERNELMATRIX_ROCM"
 AUDITOR, CLANG_CONFIG = "lib/libkernelmatrix_auditor.so", "llvm/bin/kernelmatrix.cfg"
+READS = "lib/libkernelmatrix_reads.so"
 
 _HERE, _NATIVE, _RUNTIME = Path(__file__).parent, EMULATOR_SOURCES / "rocm", EMULATOR_SOURCES / "hip"
 #: By folder, the programs that tools.py stands in for.
@@ -104,6 +105,7 @@ def _lay_out(home: Path, folder: Path, scratch: Path) -> None:
     with ThreadPoolExecutor() as pool:
         builds = [
             pool.submit(link, AUDITOR, "auditor.cpp"),
+            pool.submit(link, READS, "reads.cpp"),
             pool.submit(link, "lib/libhiprtc.so", "hiprtc.cpp", "-Wl,-soname,libhiprtc.so.6"),
             # Up to HIP 6 this library has hiprtc too. The version tells such calls from those of libhiprtc.
             pool.submit(

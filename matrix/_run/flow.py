@@ -18,6 +18,7 @@ from kernelmatrix._results.terminal import SHOWN_GROUPS, report_text
 from kernelmatrix._results.verdict import Scope
 from kernelmatrix._results.writer import Results, Start
 from kernelmatrix._run.earlier import go_on_from_earlier, with_code
+from kernelmatrix._run.reuse import Reuse
 from kernelmatrix._space.shard import pick
 from kernelmatrix._suites.base import Suite, cells_of, open_suite
 
@@ -36,13 +37,14 @@ class Conclusion:
 def run_tests(job: Job) -> Conclusion:
     suite = open_suite(job.request)
     starts = plan_folders(job, suite)
+    reuse = Reuse(job, suite)
     with _claim_folders(job, starts) as results:
         results.begin(starts := go_on_from_earlier(job, starts))
-        code = suite.digest(
-            [r for s in starts for r in s.kept.values()], [c for s in starts for c in s.to_do]
-        )
-        results.begin([with_code(job, start, code) for start in starts])
-        finished = _run_cases(job, suite, results)
+        earlier = [result for start in starts for result in start.kept.values()]
+        starts = list(map(reuse.take_over, starts))  # what holds by its source need not be built
+        code = suite.digest(earlier, [case for start in starts for case in start.to_do])
+        results.begin([reuse.take_over(reuse.drop_outdated(with_code(job, start, code))) for start in starts])
+        finished = _run_cases(job, suite, results, reuse)
         conclusion = _conclude(job, results, finished=finished)
         if _shrink(suite, results, conclusion.report):
             conclusion = _conclude(job, results, finished=finished)
@@ -109,14 +111,16 @@ def _claim_folders(job: Job, starts: Sequence[Start]) -> Results:
     return results
 
 
-def _run_cases(job: Job, suite: Suite, results: Results) -> bool:
+def _run_cases(job: Job, suite: Suite, results: Results, reuse: Reuse) -> bool:
     """Returns whether each case to do has its result."""
     cases = [case for start in results.starts for case in start.to_do]
     failed = job.resume and any(result.bad for start in results.starts for result in start.kept.values())
     with stage("checking", len(cases)) as progress:
 
         def receive(case: Planned, outcome: Outcome) -> bool:
-            results.add(case, outcome, partial(suite.repeat, case, device=outcome.device))
+            results.add(
+                case, reuse.with_basis(case, outcome), partial(suite.repeat, case, device=outcome.device)
+            )
             progress.advance()
             return not (job.fail_fast and outcome.bad)
 

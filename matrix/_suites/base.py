@@ -4,6 +4,7 @@ import hashlib
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from importlib.metadata import version
+from pathlib import Path
 from typing import Any, NamedTuple, Protocol
 
 from kernelmatrix._model.checks import Checks
@@ -40,6 +41,9 @@ class Suite(Protocol):
     #: What is worth knowing and fails nothing, in sentences. `run` may add some.
     notes: Sequence[str]
 
+    #: What the files in its results are named from.
+    root: Path
+
     def cases(self, instance: str) -> Sequence[Planned]: ...
 
     def loads(self) -> Sequence[Load]:
@@ -50,6 +54,9 @@ class Suite(Protocol):
 
     def digest(self, kept: Sequence[Result], to_do: Sequence[Planned]) -> Mapping[str, Code]:
         """By instance. It builds what these need."""
+
+    def basis(self, case: Planned) -> Sequence[str]:
+        """Digests, each of all that the suite brings to the case. There may be more once it is built."""
 
     def run(self, cases: Sequence[Planned], receive: Receiver) -> None: ...
 

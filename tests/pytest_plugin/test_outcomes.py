@@ -29,7 +29,7 @@ def right(tmp_path_factory):
 
 def test_the_device_does_what_a_gpu_does():
     said = run_pytest("device.py", "--km-target=gfx1201", "-v", expect=0)
-    assert "33 passed" in said and "test_memory_is_counted PASSED (no kernel)" in said
+    assert "34 passed" in said and "test_memory_is_counted PASSED (no kernel)" in said
     assert "test_threads_share_a_tensor PASSED  " in said
 
 

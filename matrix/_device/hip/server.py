@@ -19,7 +19,7 @@ from kernelmatrix._device.emulator.build import find_hip_runtime
 from kernelmatrix._device.emulator.machine import Emulator, emulator
 from kernelmatrix._device.hip.conversation import Conversation, Programs
 from kernelmatrix._model.findings import Finding
-from kernelmatrix._rocm.folder import AUDITOR, own_rocm, rocm_variables
+from kernelmatrix._rocm.folder import AUDITOR, READS, own_rocm, rocm_variables
 
 #: Holds the socket's name in a program's environment.
 ADDRESS_VARIABLE = "_KERNELMATRIX_SERVER"
@@ -45,6 +45,9 @@ class Libraries:
         added["PYTHONPATH"] = _joined(str(PYTHON_SITE), given.get("PYTHONPATH"))
         added["GLIBC_TUNABLES"] = _joined(_MORE_STATIC_TLS, given.get("GLIBC_TUNABLES"))
         return {**given, **added, **rocm_variables(self._target, given)}
+
+    def add_log_of_reads(self) -> None:
+        self.listed["LD_PRELOAD"].append(self._listable(own_rocm() / READS))
 
     def close(self) -> None:
         while self._opened:

@@ -10,13 +10,14 @@ import tempfile
 import time
 from collections import deque
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import IO
 
 from kernelmatrix._base.errors import describe_ending
 from kernelmatrix._device.context import Context
 from kernelmatrix._device.family import PR_SET_PDEATHSIG, Family
+from kernelmatrix._device.reads import Reads
 from kernelmatrix._model.checks import Checks
 from kernelmatrix._model.findings import Finding
 from kernelmatrix._model.results import Outcome, Planned
@@ -46,6 +47,7 @@ class Runner:
         self._settings = Context(target, checks)
         self._settings.root = suite.folder
         self._contexts: dict[str, Context] = {}
+        self._reads = Reads(suite.folder)
         self.notes: dict[str, None] = {}
 
     def run(self, cases: Sequence[Planned], jobs: int, receive: Receiver) -> bool:
@@ -57,7 +59,7 @@ class Runner:
                 again.append(case)
                 return True
             self.notes |= self._contexts.pop(case.id).record.notes
-            return receive(case, outcome)
+            return receive(case, replace(outcome, reads=self._reads.of(case.id)))
 
         if not self._run_all(deque(cases), jobs, after):
             return False
@@ -69,7 +71,8 @@ class Runner:
         running: list[_Run] = []
         with Family(self._settings, self._context_of) as family:
             server = family.serve_hip(digests=True)
-            environment = server.environment(os.environ)
+            server.libraries.add_log_of_reads()
+            environment = server.environment(os.environ) | self._reads.variables
             server.start()
             while waiting or running:
                 ended: list[tuple[Planned, Outcome]] = []

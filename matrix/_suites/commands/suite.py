@@ -11,6 +11,7 @@ from kernelmatrix._base.digests import digest_of, digest_of_file
 from kernelmatrix._base.errors import NothingSelected, UsageError, one_of, suggest
 from kernelmatrix._base.progress import stage
 from kernelmatrix._base.words import count
+from kernelmatrix._device.reads import settings_of_programs
 from kernelmatrix._device.record import Record
 from kernelmatrix._model.axes import Value
 from kernelmatrix._model.findings import PROGRAM_PROBLEM, Finding
@@ -41,6 +42,7 @@ class Commands:
             )
         self._request = request
         self._suite = suite = read_description(Path(str(request.suite)))
+        self.root = suite.folder
         targets = request.targets or suite.targets or [DEFAULT_TARGET]
         known = suite.targets or [name for name in TARGETS if TARGETS[name].vendor == "amd"]
         for target in targets:
@@ -110,6 +112,20 @@ class Commands:
             i: Code(failure=built) if isinstance(built, str) else Code(built.digest, outdated=i in outdated)
             for i, built in self._built.items()
         }
+
+    def basis(self, case: Planned) -> Sequence[str]:
+        if not isinstance(built := self._built.get(case.identifier), Built):
+            return []
+        command = self._command_of(case)
+        own = (
+            [word.replace(str(built.out), "") for word in command],
+            [(key, each.pattern) for key, each in self._suite.patterns.items()],
+            settings_of_programs(),
+        )
+        named = (
+            path for path in files_named(command, self.root, case.target) if not path.is_relative_to("/usr")
+        )
+        return [digest_of(built.digest, repr(own), *map(digest_of_file, named))]
 
     def build(self, instances: Sequence[str], jobs: int) -> Mapping[str, str]:
         """Returns why each that did not build failed."""

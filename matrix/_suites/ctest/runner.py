@@ -17,9 +17,10 @@ from kernelmatrix._base.errors import UsageError
 from kernelmatrix._base.progress import stage
 from kernelmatrix._device.context import Context
 from kernelmatrix._device.family import CASE_VARIABLE, PR_SET_PDEATHSIG, Family
+from kernelmatrix._device.reads import Reads
 from kernelmatrix._model.checks import Checks
 from kernelmatrix._model.findings import Finding
-from kernelmatrix._model.results import Outcome, Planned, Status
+from kernelmatrix._model.results import UNKNOWN_READS, Outcome, Planned, Status
 from kernelmatrix._suites.ctest.listing import CTEST, Test, as_argument, view_of
 from kernelmatrix._suites.ctest.output import Ending, Output
 
@@ -36,6 +37,7 @@ class Runner:
         self._settings = Context(target, checks)
         self._settings.root = build.resolve()
         self._contexts: dict[str, Context] = {}
+        self._reads = Reads(self._settings.root)
         self._helpers: dict[tuple[str, str], list[Test]] = defaultdict(list)
         for test in (test for test in tests if not test.properties.get("DISABLED")):
             for role in "FIXTURES_SETUP", "FIXTURES_CLEANUP":
@@ -83,7 +85,9 @@ class Runner:
     def _ctest(
         self, tests: Sequence[Test], family: Family, *more: str
     ) -> Iterator[tuple[subprocess.Popen[bytes], Output]]:
-        server, properties = family.server or family.serve_hip(digests=True), []
+        if not (server := family.server):
+            (server := family.serve_hip(digests=True)).libraries.add_log_of_reads()
+        properties = []
         for name, case in self._cases.items():
             # After the test's own changes, so that one to LD_PRELOAD cannot take the runtime out.
             changes = [f"{CASE_VARIABLE}=set:{family.variables(case)[CASE_VARIABLE]}"]
@@ -104,7 +108,9 @@ class Runner:
             with subprocess.Popen(
                 [CTEST, *options],
                 cwd=folder,
-                env=server.environment(given | family.variables(self._settings.record.case)),
+                env=server.environment(
+                    given | self._reads.variables | family.variables(self._settings.record.case)
+                ),
                 stdin=subprocess.DEVNULL,
                 stdout=subprocess.PIPE,
                 stderr=subprocess.STDOUT,
@@ -196,7 +202,9 @@ class Runner:
         if troubles:
             own = [] if output.endings[test].verdict == "Not Run" else outcome.findings
             outcome = replace(outcome, findings=[*own, *troubles], status=Status.ERROR, reason=None)
-        return outcome
+        if self._with_fixtures([test])[1:] or test.listed("DEPENDS"):
+            return replace(outcome, reads={UNKNOWN_READS: "other tests"})
+        return replace(outcome, reads=self._reads.of(self._cases[test.ctest_name].id))
 
     def _own_outcome(self, test: Test, ending: Ending) -> Outcome:
         record, verdict, own = self._context(test).record, ending.verdict, []

@@ -6,7 +6,7 @@ import shutil
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from fnmatch import fnmatchcase
-from functools import cached_property
+from functools import cache, cached_property
 from glob import escape
 from itertools import groupby
 from pathlib import Path
@@ -14,6 +14,7 @@ from pathlib import Path
 from kernelmatrix._base.digests import digest_of, digest_of_file
 from kernelmatrix._base.errors import NothingSelected, UsageError, one_of, suggest
 from kernelmatrix._base.words import some_of
+from kernelmatrix._device.reads import settings_of_programs
 from kernelmatrix._model.findings import Finding
 from kernelmatrix._model.job import REPRO_FOLDER, Job
 from kernelmatrix._model.manifest import InstanceEntry, Manifest, Shrunk, Tested
@@ -37,6 +38,7 @@ class CTest:
                 f"{others[0].partition('=')[0]} does not go with --ctest, whose tests --only selects."
             )
         self._request, self._build = request, Path(str(request.ctest))
+        self.root, self._digests = self._build.resolve(), cache(self._digest_of)
         targets = request.targets or [DEFAULT_TARGET]
         if lacking := [target for target in targets if TARGETS[target].vendor != "amd"]:
             raise NothingSelected(
@@ -98,9 +100,12 @@ class CTest:
             if any(digest_of_file(self._build / name) != digest for name, digest in result.programs.items())
         }
         return {
-            i: Code(self._digest_of(test), opaque=True, outdated=i in outdated)
+            i: Code(self._digests(test), opaque=True, outdated=i in outdated)
             for i, test in self._tests.items()
         }
+
+    def basis(self, case: Planned) -> Sequence[str]:
+        return [digest_of(self._digests(self._tests[case.identifier]), *settings_of_programs())]
 
     def run(self, cases: Sequence[Planned], receive: Receiver) -> None:
         """One target after another, since they share the fixtures."""

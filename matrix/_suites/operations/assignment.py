@@ -16,7 +16,7 @@ from kernelmatrix._model.launch import Kernel
 from kernelmatrix._model.operation import make_instance
 from kernelmatrix._model.request import Request
 from kernelmatrix._model.targets import TARGETS
-from kernelmatrix._ops import load_operations
+from kernelmatrix._ops import load_operations, reads
 from kernelmatrix.operation import Instance
 
 
@@ -60,6 +60,7 @@ def unpack(data: bytes, *, remote: bool) -> Assignment:
         if not remote and digest_of_files([Path(path)]) != digest:
             raise KernelMatrixError(f"{path} changed during the run. Run again.")
     request = assignment.request
+    reads.start_afresh()
     with tempfile.TemporaryDirectory() as folder:
         if remote:
             names = [_arrived(name, operation_files, Path(folder)) for name in request.operation]

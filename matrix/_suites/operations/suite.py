@@ -5,14 +5,17 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from dataclasses import replace
 from functools import cache
+from pathlib import Path
 
-from kernelmatrix._base.digests import digest_of_files
-from kernelmatrix._base.errors import OperationError
+from kernelmatrix._base.digests import digest_of, digest_of_files
+from kernelmatrix._base.errors import KernelMatrixError, OperationError
 from kernelmatrix._base.progress import stage
 from kernelmatrix._build.builder import take_fingerprints
 from kernelmatrix._build.fingerprint import Fingerprint
 from kernelmatrix._build.launched import launched_by
 from kernelmatrix._build.recipe import source_folders
+from kernelmatrix._build.units import Unit, recipe_key, unit_text
+from kernelmatrix._code.tables import complete_digests
 from kernelmatrix._device.context import open_context
 from kernelmatrix._device.record import Record
 from kernelmatrix._model.case import Case
@@ -24,7 +27,7 @@ from kernelmatrix._model.parts import case_key, cell_and_tile, size_of
 from kernelmatrix._model.request import Request
 from kernelmatrix._model.results import EMULATOR, Outcome, Planned, Result, Status, status_of
 from kernelmatrix._ops import select
-from kernelmatrix._ops.identity import python_files
+from kernelmatrix._ops.identity import python_files, reference_digest
 from kernelmatrix._space.shard import Load, microseconds
 from kernelmatrix._suites.base import Code, Receiver, new_manifest, selected
 from kernelmatrix._suites.operations.assignment import Assignment
@@ -61,6 +64,9 @@ class Operations:
         self._cases_of = cache(
             lambda name: {str(c.problem): c for c in selection.cases(self.by_identifier[name])}
         )
+        self.root = Path.cwd()
+        self._bases: dict[str, list[str]] = {}
+        self._reference_digest = cache(reference_digest)
         self._code: dict[Instance, Sequence[Kernel]] = {}
 
     def cases(self, instance: str) -> list[Planned]:
@@ -129,12 +135,41 @@ class Operations:
                 pool.submit(context.prepare)
             self._build = built = build_and_say(launched, job.jobs, self._fingerprints)
         self._code = {instance: each.kernels for instance, each in built.built.items()}
+        self._bases.clear()
         code = {
             i.identifier: Code(each.digest, each.resources, i in opaque) for i, each in built.built.items()
         }
         return code | {
             instance.identifier: Code(failure=message) for instance, message in built.failed.items()
         }
+
+    def basis(self, case: Planned) -> Sequence[str]:
+        if case.identifier not in self._bases:
+            self._bases[case.identifier] = self._basis_of(self.by_identifier[case.identifier])
+        return self._bases[case.identifier]
+
+    def _basis_of(self, instance: Instance) -> list[str]:
+        """One by its source, and one by its machine code. The second build of --strict has only the first."""
+        context, reference = (
+            self._contexts.get(instance.target.name),
+            self._reference_digest(instance.operation),
+        )
+        if not context or context.gpu or reference is None:
+            return []
+        found, fingerprint = [], self._fingerprints.get(recipe_key(instance))
+        if isinstance(fingerprint, Fingerprint) and fingerprint.tokens:
+            with suppress(KernelMatrixError):  # the build will say so
+                found.append(fingerprint.tokens + unit_text(Unit(instance, ())))
+        if instance in self._code and not self._job.checks.strict:
+            is_whole = is_opaque(instance, self._fingerprints)  # its digest is that of its images
+            kernels = self._code[instance]
+            codes = (
+                [self._build.built[instance].digest]
+                if is_whole
+                else [complete_digests(k.image)[k.symbol] for k in kernels]
+            )
+            found.append(repr([*codes, *((k.name, k.types) for k in kernels)]))
+        return [digest_of(each, reference, repr(dict(instance.values))) for each in found]
 
     def run(self, cases: Sequence[Planned], receive: Receiver) -> None:
         from kernelmatrix._suites.operations import controller  # with pytest, which `nox -l` does without

@@ -13,6 +13,7 @@ from kernelmatrix._base.errors import KernelMatrixError
 from kernelmatrix._device.context import Context, open_context
 from kernelmatrix._model.case import Case
 from kernelmatrix._model.results import Outcome
+from kernelmatrix._ops.reads import reads
 from kernelmatrix._suites.operations.assignment import Assignment, bundles_of, set_environment, unpack
 from kernelmatrix._suites.operations.check import Checker
 
@@ -39,6 +40,8 @@ class Worker:
             outcome = self._checker.check(case, self._code[case.instance], context)
         finally:
             signal.setitimer(signal.ITIMER_REAL, 0)
+        if reads and case.instance.operation._file:
+            outcome = replace(outcome, reads=dict(reads))
         if not outcome.counts:
             return outcome
         # The controller has the images.

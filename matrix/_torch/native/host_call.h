@@ -12,10 +12,15 @@ namespace km {
 
 using Stack = torch::jit::Stack;
 
+// TorchScript gives such a list a type of its own.
+inline bool lists_tensors(const c10::IValue& value) {
+  return value.isList() && std::ranges::any_of(value.toListRef(), &c10::IValue::isTensor);
+}
+
 // With each defined tensor in the value replaced.
 c10::IValue with_tensors(const c10::IValue& value, auto&& replace) {
   if (value.isTensor()) return value.toTensor().defined() ? c10::IValue(replace(value.toTensor())) : value;
-  if (!value.isTensorList() && !value.isOptionalTensorList()) return value;
+  if (!lists_tensors(value)) return value;
   c10::impl::GenericList list(value.toList().elementType());
   for (const c10::IValue& member : value.toListRef()) list.push_back(with_tensors(member, replace));
   return list;
@@ -23,7 +28,7 @@ c10::IValue with_tensors(const c10::IValue& value, auto&& replace) {
 
 void each_tensor(const c10::IValue& value, auto&& visit) {
   if (value.isTensor() && value.toTensor().defined()) visit(value.toTensor());
-  if (value.isTensorList() || value.isOptionalTensorList())
+  if (lists_tensors(value))
     for (const c10::IValue& member : value.toListRef()) each_tensor(member, visit);
 }
 

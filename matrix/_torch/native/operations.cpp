@@ -1,5 +1,7 @@
 // PyTorch's own operations as work of the current stream. The runtime hears which elements each reads and
 // writes, so it knows what is initialised, and finds a race between streams. None of them is a launch.
+#include <c10/util/ScopeExit.h>
+
 #include <algorithm>
 #include <functional>
 #include <set>
@@ -38,6 +40,9 @@ struct Elements : std::vector<uint64_t> {
   }
 };
 
+// The runtime is locked meanwhile.
+thread_local bool is_on_the_host;
+
 struct Job {
   std::function<void()> body;
   std::exception_ptr failure;
@@ -45,6 +50,8 @@ struct Job {
   void submit(const c10::OperatorHandle& op, const Elements& elements) {
     const auto run = [](void* data) {
       Job& job = *static_cast<Job*>(data);
+      const auto leave = c10::make_scope_exit([] { is_on_the_host = false; });
+      is_on_the_host = true;
       try {
         job.body();
         return true;
@@ -188,6 +195,8 @@ bool copies_bytes(const at::Tensor& to, const at::Tensor& from) {
 }  // namespace
 
 void operate(const c10::OperatorHandle& op, Stack* stack) {
+  TORCH_CHECK(!is_on_the_host, "kernelmatrix: a CPU kernel that stands in for the device's has called ",
+              op.operator_name(), " on the device");
   const Stack arguments = torch::jit::pop(*stack, op.schema().arguments().size());
   if (op.schema().name() == "aten::copy_" && copies_bytes(arguments[0].toTensor(), arguments[1].toTensor())) {
     const at::Tensor& to = arguments[0].toTensor();

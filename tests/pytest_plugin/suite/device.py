@@ -228,6 +228,11 @@ def test_a_block_trains_under_compile_as_it_does_eagerly():
     assert_close((loss, other.state_dict()), (step(eager), eager.state_dict()), rtol=1e-4, atol=1e-5)
 
 
+def test_torchscript_indexes():
+    unit = torch.jit.CompilationUnit("def clear(x):\n  x[x > 0] = 0\n  return x")
+    assert not any(unit.clear(ones(4)).any() for _ in range(3))
+
+
 def test_export_and_fake_tensors():
     program = torch.export.export(torch.nn.Tanh(), (ones(4),), strict=True)
     assert_close(program.module()(ones(4)), ones(4).tanh())
