@@ -52,6 +52,7 @@ class _Call:
         self._selected: list[tuple[str, str]] | None = None
         #: By target and cell, for those that have run.
         self._statuses: dict[tuple[str, str], int] = {}
+        self._failures: dict[str, list[str]] = {}
         self._folders: list[str] = []
         self._last_words: list[str] = []
         self.targets: Mapping[str, Any] = json.loads(self._list_cells())
@@ -83,6 +84,8 @@ class _Call:
         if (target, cell) not in self._statuses:
             together = (target, cell) in self._selected and list(session.posargs) == self._typed
             self._run(session, target, [c for t, c in self._selected if t == target] if together else [cell])
+        for line in self._failures.get(f"{target} {cell}", ()):
+            session.warn(line)
         if status := self._statuses[target, cell]:
             session.error(f"exit status {status}")
 
@@ -116,6 +119,7 @@ class _Call:
                 raise SystemExit(status)
             raise SystemExit(1)
         self._folders, self._last_words = answer["folders"], [answer["verdict"]]
+        self._failures |= answer["failures"]
         self._statuses |= {(target, cell): answer["statuses"].get(cell, 1) for cell in cells}
         if status and not any(self._statuses.values()):  # a stale known fault is no cell's own
             self._statuses |= {(target, cell): status for cell in cells}

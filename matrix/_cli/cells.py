@@ -9,13 +9,11 @@ from kernelmatrix._base.errors import Exit, NothingSelected, OperationError
 from kernelmatrix._base.words import count, sample_note
 from kernelmatrix._cli.nox_call import TargetCall, parse_call, stored_runs, target_call
 from kernelmatrix._model.targets import TARGETS
+from kernelmatrix._space.select import QUICKLY_TRIED
 from kernelmatrix._space.shard import cell_of, pick
 from kernelmatrix._suites.base import Suite, cells_of, open_suite
 from kernelmatrix._suites.commands.suite import Commands
 from kernelmatrix._suites.operations.suite import Operations, entry_of
-
-#: Past this many rejected combinations, they are counted for the target and not for each cell.
-_MAX_SORTED = 20_000
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -76,6 +74,12 @@ def _rejections(suite: Suite) -> Counter[str]:
     if not isinstance(suite, Operations):  # ctest has no gate
         return Counter()
     total = sum(space.rejected_count for space in suite.selection.spaces)
-    if total > _MAX_SORTED:
-        return Counter({"": total})
-    return Counter(cell_of(entry_of(instance)) for instance in suite.selection.rejected())
+    if total <= QUICKLY_TRIED:
+        return Counter(cell_of(entry_of(instance)) for instance in suite.selection.rejected())
+    counts = Counter[str]()
+    for space in suite.selection.spaces:
+        for first, last, times in space.rejected_without_tiles():
+            if (cell := cell_of(entry_of(first))) != cell_of(entry_of(last)):  # the cells go by tile
+                return Counter({"": total})
+            counts[cell] += times
+    return counts

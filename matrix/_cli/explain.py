@@ -22,7 +22,7 @@ from kernelmatrix._model.operation import make_instance
 from kernelmatrix._model.parts import part_of
 from kernelmatrix._ops import load_operations
 from kernelmatrix._space.gate import verdicts
-from kernelmatrix._space.select import Selection, require_instances, survey
+from kernelmatrix._space.select import QUICKLY_TRIED, Selection, require_instances, survey
 from kernelmatrix.operation import Instance, Naming
 
 _UNITS = {"lds": "bytes of LDS", "scratch": "bytes of scratch", "spills": "spilled registers"}
@@ -52,7 +52,7 @@ def _find(name: str, selection: Selection) -> list[Instance]:
         for space in selection.spaces
         if (values := part_of(space.operation, Naming).parse_name(name))
     ]
-    found = spelled or list(chain(selection.instances, selection.rejected()))
+    found = spelled or list(chain(selection.instances, selection.rejected(QUICKLY_TRIED)))
     if not found:
         require_instances(selection)
     return found

@@ -2,6 +2,7 @@
 
 import argparse
 import json
+from collections import defaultdict
 from dataclasses import replace
 from pathlib import Path
 
@@ -10,7 +11,10 @@ from kernelmatrix._cli.debugger import debug_first_failure
 from kernelmatrix._cli.nox_call import TargetCall, parse_call, stored_runs, target_call
 from kernelmatrix._model.job import NoxCells
 from kernelmatrix._model.manifest import Invocation
+from kernelmatrix._results.report import Report
+from kernelmatrix._results.terminal import SHOWN_GROUPS
 from kernelmatrix._run.flow import run_tests
+from kernelmatrix._space.shard import cell_of
 from kernelmatrix._suites.base import cells_of, open_suite
 
 
@@ -38,6 +42,7 @@ def run(given: argparse.Namespace) -> Exit:
     conclusion = run_tests(replace(call.job, nox=nox))
     answer = {
         "statuses": {cell or "": status for cell, status in conclusion.by_cell.items()},
+        "failures": _failures_by_cell(conclusion.report),
         "folders": list(map(str, conclusion.report.folders)),
         "verdict": conclusion.text,
     }
@@ -45,6 +50,23 @@ def run(given: argparse.Namespace) -> Exit:
     if options.pdb:
         debug_first_failure(conclusion.report)
     return conclusion.report.verdict.exit
+
+
+def _failures_by_cell(report: Report) -> dict[str, list[str]]:
+    """A line for each group that has cases in the cell. The verdict has the groups in full."""
+    lines = defaultdict(list)
+    for group in (group for group in report.groups if not group.known):
+        by_cell = defaultdict(list)
+        for result, finding in group.members:
+            by_cell[f"{result.target} {cell_of(report.manifest.instances[result.identifier])}"].append(
+                (result, finding)
+            )
+        for cell, [(result, finding), *others] in by_cell.items():
+            more = f" and {len(others):,} more" if others else ""
+            lines[cell].append(
+                f"{result.status.upper()} {result.id}{more}: {finding.reason.splitlines()[0]:.300}"
+            )
+    return {cell: own[:SHOWN_GROUPS] for cell, own in lines.items()}
 
 
 def _cells_that_passed(call: TargetCall) -> list[str]:

@@ -1,9 +1,13 @@
 """The operations: the only code that knows what is being computed."""
 
+import json
 from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
+from kernelmatrix._base.documents import read_bytes
 from kernelmatrix._base.errors import UsageError, suggest
 from kernelmatrix._base.words import some_of
 from kernelmatrix._build.flags import anchored
@@ -23,6 +27,8 @@ def select(request: Request) -> Selection:
 
 def load_operations(request: Request) -> list[Operation[Any]]:
     """Pooling and SMFMAC, unless the request names others or gives something that only one can take."""
+    if request.config and not request.operation and _is_for_gemm(Path(request.config)):
+        request = replace(request, operation=["gemm"])
     if request.ck_include and request.kernel != "ck" and "gemm" not in request.operation:
         raise UsageError("--ck-include goes with --kernel ck.")
     about_one = {
@@ -44,6 +50,13 @@ def load_operations(request: Request) -> list[Operation[Any]]:
     for operation in operations:
         operation.flags = (*operation.flags, *anchored(request.cflag, Path.cwd()))
     return operations
+
+
+def _is_for_gemm(config: Path) -> bool:
+    """Only CK's GEMM has this axis. Whatever is wrong with the file shows when it is read as a config."""
+    with suppress(ValueError, LookupError, TypeError, RecursionError):
+        return "warp_tile_k" in json.loads(read_bytes(config))["tile_config"]
+    return False
 
 
 def _load(name: str, request: Request) -> list[Operation[Any]]:

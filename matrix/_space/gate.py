@@ -44,6 +44,18 @@ class Gated:
         for block, _, rejected in self._verdicts:
             yield from self._instances(block, rejected)
 
+    def rejected_without_tiles(self) -> Iterator[tuple[Instance, Instance, int]]:
+        """For each choice of the other axes: the first and the last of its combinations, and how many are rejected."""
+        tiles = {axis.name for axis in self.operation.axes if axis.tile}
+        for block, _, rejected in self._verdicts:
+            counts = rejected.sum(tuple(at for at, name in enumerate(block) if name in tiles), keepdims=True)
+            ends = (
+                {name: values[end:][:1] if name in tiles else values for name, values in block.items()}
+                for end in (0, -1)
+            )
+            firsts, lasts = (self._instances(each, counts > 0) for each in ends)
+            yield from zip(firsts, lasts, counts[counts > 0].tolist(), strict=True)
+
     def _instances(self, block: Block, mask: Mask) -> Iterator[Instance]:
         chosen = np.flatnonzero(mask)
         for start in range(0, len(chosen), 4096):

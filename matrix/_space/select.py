@@ -20,6 +20,9 @@ from kernelmatrix._space.gate import Gated, gate, reasons
 from kernelmatrix._space.sample import sampled
 from kernelmatrix.operation import Instance, Naming, Operation, Problem, Reading
 
+#: To find the name of each of several million rejected combinations would take minutes.
+QUICKLY_TRIED = 20_000
+
 
 @dataclass(frozen=True, kw_only=True)
 class Selection:
@@ -32,8 +35,14 @@ class Selection:
     #: A sentence for each thing that was asked for and selects nothing.
     notes: Sequence[str]
 
-    def rejected(self) -> Iterator[Instance]:
-        return (instance for space in self.spaces for instance in space.rejected() if self.matches(instance))
+    def rejected(self, most_tried: int | None = None) -> Iterator[Instance]:
+        """`most_tried` is for each operation and target."""
+        return (
+            each
+            for space in self.spaces
+            for each in islice(space.rejected(), most_tried)
+            if self.matches(each)
+        )
 
 
 def require_instances(selection: Selection) -> Selection:
@@ -180,7 +189,7 @@ def _why_empty(selection: Selection) -> str:
     accepted = [instance for space in selection.spaces for instance in space.accepted()]
     if any(map(selection.matches, accepted)):
         return "none of the given problems and inputs applies to a selected instance."
-    if rejected := list(islice(selection.rejected(), 4)):
+    if rejected := list(islice(selection.rejected(QUICKLY_TRIED), 4)):
         lines = [f"  {instance.identifier}: {'; '.join(reasons(instance))}" for instance in rejected[:3]]
         more = ["  `kernelmatrix list --rejected` shows them all."] if rejected[3:] else []
         return "\n".join(["the gate rejects every selected combination.", *lines, *more])

@@ -27,6 +27,11 @@ def test_folders_of_an_earlier_run_do_not_count(project):
     assert said.endswith(f"4 passed, 4 failed; ran on the emulator\nFailed; report in {OUT}/report.html\n")
     assert f"{FP32}: success" in said
     assert f"{FP16}: success" not in said
+    assert (
+        said.index(f"Running session {FP16}")
+        < said.index("FAILED scale_fp16")
+        < said.index(f"Session {FP16} aborted")
+    )
     assert "cases: 4 passed;" in project.nox("-s", "test-gfx942", "--", "--dtype", "fp32")
     assert "<title>kernelmatrix: Passed</title>" in project.read(f"{OUT}/report.html")
     project.factor("2")

@@ -15,6 +15,7 @@ from kernelmatrix._base.paths import KERNELS
 from kernelmatrix._ops.ck import Checkout
 from kernelmatrix._ops.gemm import edges, host
 from kernelmatrix._ops.gemm.problem import GemmProblem
+from kernelmatrix._ops.gemm.reading import read_commands
 from kernelmatrix._ops.gemm.rules import ELEMENT_BYTES, RULES
 from kernelmatrix.operation import (
     Axis,
@@ -37,6 +38,7 @@ _TRAITS = "{pipeline}_{epilogue}_{scheduler}_{pad_m}_{pad_n}_{pad_k}_{persistent
 _TILE = "{tile_m}x{tile_n}x{tile_k}_{warp_m}x{warp_n}x{warp_k}_{warp_tile_m}x{warp_tile_n}x{warp_tile_k}"
 _NAME = f"gemm_{{dtype}}_{{layout}}_{_TRAITS}_{_TILE}"
 _SIZES = {key: {"type": "integer"} for key in ("m", "n", "k", "split_k")}
+_TEST_TARGET = re.compile(r"^test_gemm_tile_engine_([a-z0-9]+_[rc]{3})_\w+_(?=(compv\d|mem)_)")
 
 
 def _choice(name: str, *values: str) -> Axis:
@@ -94,6 +96,7 @@ class CkGemm(Naming, Reading, Sizes, Dispatch, Operation[GemmProblem]):
         return "gemm-{dtype}-{layout}-{pipeline}".format_map(values)
 
     def parse_name(self, name: str) -> Mapping[str, Value] | None:
+        name = _TEST_TARGET.sub(r"gemm_\1_", name.removeprefix("benchmark_"))
         if not (found := re.fullmatch(re.sub(r"\{(\w+)\}", r"(?P<\1>[A-Za-z0-9]{1,9})", _NAME), name)):
             return None
         values: dict[str, Value] = {}
@@ -115,6 +118,9 @@ class CkGemm(Naming, Reading, Sizes, Dispatch, Operation[GemmProblem]):
 
     def read_entry(self, key: str, entry: Mapping[str, int]) -> GemmProblem:
         return GemmProblem(**{name: int(entry[name]) for name in _SIZES if name in entry})
+
+    def read_problems(self, path: Path) -> Sequence[GemmProblem] | None:
+        return read_commands(path)
 
     def constants(self, instance: Instance) -> Mapping[str, Value]:
         return {**instance.values, **host.plan_of(instance)._asdict()}
