@@ -15,16 +15,24 @@ def _histc(x: Any, bins: int = 100, min: float = 0, max: float = 0) -> Any:
     return torch.histc(wide, bins, min, max, out=wide.new_empty(bins)).to(x.dtype)
 
 
+def _wide(x: Any) -> Any:
+    """The CPU's softmax would round what lies in between to 16 bits."""
+    return x.float() if x.dtype in (torch.float16, torch.bfloat16) else x
+
+
 def _softmax_with(function: Callable[..., Any]) -> Callable[..., Any]:
     def softmax(x: Any, dim: int, half_to_float: bool) -> Any:
-        x = x.float() if half_to_float else x
-        return function(x, dim, False, out=x.new_empty(x.shape))
+        wide = _wide(x)
+        return function(wide, dim, False, out=wide.new_empty(x.shape)).to(
+            wide.dtype if half_to_float else x.dtype
+        )
 
     return softmax
 
 
 def _softmax_backward_with(function: Callable[..., Any], result: str) -> Callable[..., Any]:
     def backward(gradient: Any, y: Any, dim: int, dtype: Any) -> Any:
+        gradient, y = _wide(gradient), _wide(y)
         return function(gradient, y, dim, y.dtype, **{result: y.new_empty(y.shape)}).to(dtype)
 
     return backward

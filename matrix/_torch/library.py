@@ -101,7 +101,15 @@ def _build(package: Path, folder: Path, scratch: Path) -> None:
     except Missing:
         raise Missing("PyTorch's device needs the C++ headers of GCC 10 or later: install g++") from None
     (scratch / "unit.cpp").write_text(including([f"{part}.cpp" for part in _PARTS]))
-    flags = "-O1", "-fPIC", "-fvisibility=hidden", "-fno-c++-static-destructors", "-w", "-DNDEBUG"
+    flags = (
+        "-O1",
+        "-fPIC",
+        "-fvisibility=hidden",
+        "-fno-c++-static-destructors",
+        "-fno-access-control",
+        "-w",
+        "-DNDEBUG",
+    )
     includes = (f"-I{each}" for each in (_SOURCES, _INTERFACE.parent, package / "include"))
     run_zig(*clang, *flags, *includes, "-c", "unit.cpp", folder=scratch)
     (scratch / "empty.cpp").touch()

@@ -43,7 +43,7 @@ class Memory:
         self.device = device
 
     def allocate(self, size, name):
-        return self.device.lib.km_allocate(self.device.handle, size, self.device.tag(name))
+        return self.device.lib.km_allocate(self.device.handle, size, self.device.tag(name), True)
 
     def free(self, address, by="free()"):
         self.call("km_free", address, self.device.tag(by))

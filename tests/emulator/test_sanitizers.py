@@ -195,6 +195,7 @@ DEFINE = "\n v_mov_b32 v2, 0"
         "s_cmp_eq_u32 s20, 5\n s_cbranch_scc1 0" + DEFINE,
         "v_cmp_lt_u32 vcc, v0, v9\n s_and_saveexec_b64 s[20:21], vcc" + DEFINE,
         "v_mfma_f32_4x4x1_16b_f32 v[2:5], v0, v9, 0",
+        "v_mov_b32 v9, 0\n v_cmp_gt_u64 vcc, 9, v[8:9]\n v_cndmask_b32 v2, 0, v0, vcc",
     ],
 )
 def test_uninitialised_registers(body):
@@ -205,6 +206,7 @@ def test_uninitialised_registers(body):
     "body",
     [
         "v_and_b32 v2, 0, v9",
+        "v_mov_b32 v9, 1\n v_cmp_gt_u64 vcc, 9, v[8:9]\n v_cndmask_b32 v2, 0, v0, vcc",
         LOAD + "s_waitcnt vmcnt(0)\n v_cvt_f32_f64 v2, 0x40490000",
         "v_lshlrev_b32 v9, 16, v9\n v_or_b32 v9, v0, v9\n v_and_b32 v2, 0xffff, v9",
         "s_mov_b64 vcc, -1\n v_cndmask_b32 v2, v9, v0, vcc",

@@ -92,7 +92,7 @@ class Code:
         if profile:
             device.count_for(object(), lambda *sums: profile(Counts(self.module.image.data, shape[0], *sums)))
         started = lib.km_clock(device.handle)
-        findings, finished = self.module.launch(
+        findings, finished, _ = self.module.launch(
             Packet(*shape, **more), flags | lib.KM_PROFILE * bool(profile), time_limit
         )
         device.hand_over_counts()

@@ -185,6 +185,15 @@ bool passes_upper_half(Wave& wave, const Inst& inst, u64 lanes, Results& changed
   return true;
 }
 
+// The compiler tests the upper word of a struct by ordering all its 64 bits. The probes settle whether the
+// lower word matters to that.
+bool is_wide_ordering(const Inst& inst) {
+  constexpr u8 kEqual = 2, kUnequal = 5;
+  const Meaning& meaning = *inst.meaning;
+  return dwords(meaning.src[0]) == 2 && !is_float(meaning.src[0]) && meaning.relations &&
+         meaning.relations != kEqual && meaning.relations != kUnequal;
+}
+
 // Finds the undefined bits of the results. Returns false if there are none in `lanes`.
 [[gnu::noinline]] bool probe(Wave& wave, const Inst& inst, const Sources& sources, u64 lanes, const i8* dpp,
                              const Results& actual, Results& changed) {
@@ -204,7 +213,7 @@ bool passes_upper_half(Wave& wave, const Inst& inst, u64 lanes, Results& changed
       if (!(nonzero(bits) & lanes)) continue;
       if (!tainted) culprit = source.reg + row;
       tainted |= 1 << i;
-      wholly |= lanes_where(bits == used);
+      if (row || !is_wide_ordering(inst)) wholly |= lanes_where(bits == used);
     }
   }
   if (!tainted) return false;

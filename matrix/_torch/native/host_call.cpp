@@ -20,9 +20,10 @@ const std::set<std::string_view> kProducts = {"aten::mm",          "aten::bmm",
 const std::set<std::string_view> kWithStatistics = {"aten::native_layer_norm", "aten::native_batch_norm",
                                                     "aten::_native_batch_norm_legit",
                                                     "aten::_batch_norm_with_update"};
-const std::set<std::string_view> kOtherNorms = {"aten::native_group_norm", "aten::native_group_norm_backward",
-                                                "aten::native_layer_norm_backward",
-                                                "aten::native_batch_norm_backward"};
+const std::set<std::string_view> kOtherSums = {
+    "aten::nll_loss_forward",           "aten::nll_loss2d_forward",
+    "aten::native_group_norm",          "aten::native_group_norm_backward",
+    "aten::native_layer_norm_backward", "aten::native_batch_norm_backward"};
 
 bool is_narrow(const at::Tensor& tensor) {
   return tensor.scalar_type() == c10::kHalf || tensor.scalar_type() == c10::kBFloat16;
@@ -72,7 +73,7 @@ void run_cpu_kernel(const c10::OperatorHandle& op, Stack& stack) {
       is_mixed |= tensor.scalar_type() != narrow;
     });
   if (!narrow) return call_cpu_kernel(op, stack);
-  if ((kProducts.count(name) && !is_mixed) || kWithStatistics.count(name) || kOtherNorms.count(name))
+  if ((kProducts.count(name) && !is_mixed) || kWithStatistics.count(name) || kOtherSums.count(name))
     return run_in_fp32(op, stack, *narrow);
   const Stack arguments = stack;
   try {

@@ -38,6 +38,11 @@ struct KernelmatrixHooks final : CUDAHooksInterface {
 
 C10_REGISTER_CLASS_WITH_PRIORITY(CUDAHooksRegistry, CUDAHooks, c10::REGISTRY_PREFERRED, KernelmatrixHooks)
 
+// Or a CUDA build would print that its own hooks are passed over.
+[[gnu::constructor]] static void silence_registry() {
+  const_cast<bool&>(CUDAHooksRegistry()->warning_) = false;
+}
+
 }  // namespace at
 
 namespace km {
