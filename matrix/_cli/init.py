@@ -1,16 +1,18 @@
 """Start a matrix in your own repository: a noxfile, a config, a kernel, an operation and a GitHub workflow.
 
-The kernel is a row softmax, to be replaced with yours. A file that exists is never changed.
+The kernel is a row softmax, to be replaced with yours, unless you bring a suite or an operation. A file that exists is never changed.
 
 examples:
   kernelmatrix init
   kernelmatrix init my-kernels
+  kernelmatrix init --suite tests/suite.json
 """
 
 import argparse
 import json
+import re
 import shlex
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from importlib.metadata import distribution
 from importlib.resources import files
 from pathlib import Path
@@ -27,6 +29,9 @@ _WORKFLOW = ".github/workflows/kernelmatrix.yml"
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("folder", nargs="?", type=Path, default=Path(), help="default: the current folder")
+    own = parser.add_mutually_exclusive_group().add_argument
+    own("--suite", type=Path, metavar="FILE", help="start from this suite, which lies in the folder")
+    own("--operation", type=Path, metavar="FILE.py", help="or from this operation, with its kernel")
 
 
 def run(options: argparse.Namespace) -> Exit:
@@ -34,7 +39,7 @@ def run(options: argparse.Namespace) -> Exit:
     noxfile = _noxfile_name(root)
     nox = "nox" if noxfile == "noxfile.py" else f"nox -f {noxfile}"
     source = _installed_from(distribution("kernelmatrix").read_text("direct_url.json"))
-    contents = _contents(noxfile, nox, source)
+    contents = _contents(noxfile, nox, source, _own_start(options))
     for name in contents:
         for parent in (root / name).parents:
             if (parent.exists() or parent.is_symlink()) and not parent.is_dir():
@@ -48,6 +53,19 @@ def run(options: argparse.Namespace) -> Exit:
     enter = f"cd {shlex.quote(str(root))} && " if root != Path() else ""
     print(f"\nRun it: {enter}{nox} -s test-gfx942")
     return Exit.PASSED
+
+
+def _own_start(options: argparse.Namespace) -> list[str]:
+    """As options of `kernelmatrix test`, from the folder. Empty for the example."""
+    if not (given := options.suite or options.operation):
+        return []
+    option, root = "--suite" if options.suite else "--operation", options.folder.resolve()
+    if not given.is_file() or not given.resolve().is_relative_to(root):
+        raise UsageError(f"{option}: {given} is no file in {root}, where CI would look for it.")
+    # Such a path is plain text in Python, in YAML and in a shell alike.
+    if not re.fullmatch(r"\w[\w./-]*", path := given.resolve().relative_to(root).as_posix(), re.ASCII):
+        raise UsageError(f"{option}: a workflow cannot take the name {path!r}. Use letters, digits and ./_-")
+    return [option, path]
 
 
 def _noxfile_name(root: Path) -> str:
@@ -73,18 +91,19 @@ def _installed_from(direct_url: str | None) -> str:
     return quote(f"{url}#{'&'.join(fragments)}" if fragments else url, safe=":/@+%#=&?")
 
 
-def _contents(noxfile: str, nox: str, source: str) -> Mapping[str, str]:
+def _contents(noxfile: str, nox: str, source: str, own: Sequence[str] = ()) -> Mapping[str, str]:
     templates = jinja2.Environment(loader=jinja2.PackageLoader(__package__), keep_trailing_newline=True)
     example = files("kernelmatrix._softmax")
     values = {
         "nox": nox,
         "source": source,
+        "own": own,
         "operation": f"{_FOLDER}/softmax.py",
         "config": f"{_FOLDER}/softmax.json",
     }
     return {
         noxfile: templates.get_template("noxfile.py.jinja").render(values),
-        **{f"{_FOLDER}/{name}": (example / name).read_text(encoding="utf-8") for name in _EXAMPLE},
+        **{f"{_FOLDER}/{name}": (example / name).read_text(encoding="utf-8") for name in _EXAMPLE if not own},
         ".gitignore": "__pycache__/\n.nox/\nkernelmatrix-results/\nkernelmatrix-repro/\n",
         _WORKFLOW: templates.get_template("workflow.yml.jinja").render(values),
     }

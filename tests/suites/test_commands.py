@@ -2,6 +2,7 @@
 
 import json
 import shutil
+import subprocess
 import sys
 from pathlib import Path
 
@@ -168,3 +169,13 @@ def test_rounds_cover_pairs_first_and_then_every_instance(tmp_path):
 )
 def test_a_mistake_in_the_file_is_named(tmp_path, change, words):
     assert words in with_suite(tmp_path, PLAIN | change, "list", expect=2)
+
+
+def test_init_gives_a_suite_its_sessions(tmp_path):
+    with_suite(tmp_path, PLAIN, "init")
+    assert {path.name for path in tmp_path.iterdir()} == {"suite.json", "noxfile.py", ".github", ".gitignore"}
+    assert "--suite suite.json --reuse" in (tmp_path / ".github/workflows/kernelmatrix.yml").read_text()
+    done = subprocess.run(
+        [sys.executable, "-m", "nox", "-s", "test-gfx942(s-2)"], cwd=tmp_path, capture_output=True, text=True
+    )
+    assert "2 instances ran no case" in done.stdout, done.stdout + done.stderr
