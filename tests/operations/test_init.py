@@ -89,7 +89,7 @@ def test_nothing_is_overwritten(cli, tmp_path):
             file.write("mine")
     (tmp_path / "kernel_tests/softmax.json").unlink()
     before = contents(tmp_path)
-    assert cli("init", tmp_path).count("kept") == len(before) == 4
+    assert cli("init", tmp_path).count("kept") == len(before) == 5
     assert contents(tmp_path).items() > before.items()
 
 

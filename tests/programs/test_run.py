@@ -109,7 +109,7 @@ def test_a_function_that_is_lacking_ends_the_run_even_under_a_script():
 
 @pytest.mark.parametrize(("what", "status"), [("right", 1), ("nothing", 3)])
 def test_a_program_for_other_targets_has_them_listed(what, status):
-    program = hip_program("faults", flags=["--offload-compress"], targets=["gfx90a:xnack-", "gfx950"])
+    program = hip_program("faults", flags=["--offload-compress", "-g0"], targets=["gfx90a:xnack-", "gfx950"])
     assert "no code for gfx942, only for gfx90a:xnack-, gfx950." in run(program, what, expect=status).stderr
     for target in "gfx90a", "gfx950":
         assert f"for {target}" in run(program, "right", options=["--target", target]).stderr

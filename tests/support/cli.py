@@ -33,9 +33,11 @@ def results(folder):
 
 
 def verdicts(folder):
-    """Results without their timing, by id. Fails if a case is there twice."""
+    """Results without their timing and what they rest on, by id. Fails if a case is there twice."""
     rows = results(folder)
-    by_id = {row["id"]: {key: row[key] for key in row if key != "seconds"} for row in rows}
+    by_id = {
+        row["id"]: {key: row[key] for key in row if key not in ("seconds", "basis", "reads")} for row in rows
+    }
     assert len(by_id) == len(rows)
     return by_id
 

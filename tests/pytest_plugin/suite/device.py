@@ -229,7 +229,7 @@ def test_a_block_trains_under_compile_as_it_does_eagerly():
 
 
 def test_torchscript_indexes():
-    unit = torch.jit.CompilationUnit("def clear(x):\n  x[x > 0] = 0\n  return x")
+    unit = torch.jit.CompilationUnit("def clear(x):\n  x[x > 0] = 0\n  return x\n")
     assert not any(unit.clear(ones(4)).any() for _ in range(3))
 
 
