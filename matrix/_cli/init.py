@@ -1,6 +1,7 @@
 """Start a matrix in your own repository: a noxfile, a config, a kernel, an operation and a GitHub workflow.
 
-The kernel is a row softmax, to be replaced with yours, unless you bring a suite or an operation. A file that exists is never changed.
+The kernel is a row softmax, to be replaced with yours, unless you bring a suite or an operation.
+A file that exists is never changed.
 
 examples:
   kernelmatrix init
