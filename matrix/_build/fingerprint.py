@@ -23,10 +23,10 @@ _ADJACENT_LITERALS = re.compile(r'"\s*"')
 #: The assembler's directives and clang's modules read files that the preprocessor does not show.
 _HIDDEN_READ = re.compile(r"\.(?:include|incbin)\b(?!\s*[(=;,)])|#pragma clang module import", re.IGNORECASE)
 _KNOWS_ITS_PLACE = re.compile(r"__builtin_(LINE|COLUMN|source_location)")
-#: A directive or a literal, in which white space counts, or else white space.
+#: A directive or a literal, in which white space counts, or else white space that is not one blank.
 _SPACE = re.compile(
     r"""(\n[ \t]*#[^\n]*(?=\n)|\bu?[8UL]?R"(\w*)\(.*?\)\2"|"(?:\\.|[^"\\\n])*"|'(?:\\.|[^'\\\n])')"""
-    r"|(?:(?!\n[ \t]*#)\s)+",
+    r"|(?! \S)(?:(?!\n[ \t]*#)\s)+",
     re.DOTALL,
 )
 #: Words of a compiler's sub-commands that say where things lie, or that differ from one call to the next.

@@ -114,6 +114,7 @@ class Reuse:
                     self._passes.setdefault(result.id, []).append(result)
 
 
+@cache
 def _installation() -> str:
     """The emulator, the checks and the shipped references; Python, and the release of every package."""
     folders = (
