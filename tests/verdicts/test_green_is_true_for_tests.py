@@ -71,6 +71,7 @@ class CTest(Steps):
         self.fault = fault
         source = Path(__file__).with_name("one_fault.hip")
         command = [*hipcc("gfx942"), "-O1", "-w", f"-DFAULT={fault}", source]
+        (self.folder / "program").unlink(missing_ok=True)  # a killed run's test may still be running it
         shutil.copy(built("one_fault", command, [source]), self.folder / "program")
 
     def test(self, *arguments, **how):
