@@ -106,7 +106,7 @@ class Operation(ABC, Generic[_P]):
         """What is unusual about a case, such as "C not a multiple of 4". Failures are grouped by these."""
         return ()
 
-    # The rest is set by whoever loads the operation. No operation overrides it.
+    # The rest is set by whoever loads the operation. No user's operation overrides it.
 
     #: What --operation takes for it.
     _origin: str | None = None
@@ -114,6 +114,12 @@ class Operation(ABC, Generic[_P]):
     _file: Path | None = None
     #: The config beside that file, where the operation came with its folder.
     _config: Path | None = None
+
+    #: A shipped operation's advice, and what it has to say of the instances that the gate accepts for a target.
+    _if_none_compiles = ""
+
+    def _notes(self, accepted: Iterable[Instance], config: str | None) -> Iterable[str]:
+        return ()
 
     def _parse_problem(self, text: str) -> _P:
         return type(self.problems[0]).parse(text)

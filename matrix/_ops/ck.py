@@ -24,6 +24,12 @@ class Checkout:
     def header(self, name: str) -> Path | None:
         return next((path for folder in self._folders if (path := folder / "ck_tile" / name).is_file()), None)
 
+    @property
+    def root(self) -> Path | None:
+        """Of the whole checkout, if the headers lie in one."""
+        folders = (each for folder in self._folders[:1] for each in (folder, folder.resolve().parent))
+        return next((folder for folder in folders if (folder / "tile_engine").is_dir()), None)
+
     def require(self, name: str) -> None:
         if not self.header(name):
             lack = f"{self._include} holds no ck_tile/{name}" if self._include else "none is given"

@@ -81,6 +81,7 @@ def survey(request: Request, operations: Sequence[Operation[Any]]) -> Selection:
         *unused.globs({glob: _matcher([glob], config_names) for glob in request.only}, instances),
         *(unused.problems(configs, makers, instances) if own_problems else ()),
         *unused.inputs(inputs, instances),
+        *(note for space in spaces for note in space.operation._notes(space.accepted(), request.config)),
     ]
     instances = sampled(instances, request, lambda each: (each.target.name, each.operation.name))
     extra = probes([i for i in instances if configs[i.operation].derived_problems and not inputs])

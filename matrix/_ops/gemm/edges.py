@@ -15,7 +15,7 @@ def edge_problems(instance: Instance) -> list[GemmProblem]:
 def _candidates(instance: Instance) -> Iterator[GemmProblem]:
     plan, (m, n, k) = plan_of(instance), tile_of(instance)
     # Every tail, without the hot loop and with it. Then a second turn of that loop.
-    for loops in range(1, plan.stages + plan.period + 2):
+    for loops in range(1, plan.steady + plan.period + 1):
         yield GemmProblem(m=m, n=n, k=loops * k)
     yield GemmProblem(m=3 * m, n=2 * n, k=k)
     yield GemmProblem(m=2 * m, n=n, k=2 * k, gap=16)

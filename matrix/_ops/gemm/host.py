@@ -3,9 +3,8 @@
 kernels/ck/gemm.hip asserts that CK's own constants are those worked out here.
 """
 
+from functools import lru_cache
 from typing import NamedTuple
-
-import numpy as np
 
 from kernelmatrix._ops.ck import MAX_INDEX
 from kernelmatrix._ops.gemm.problem import GemmProblem
@@ -22,8 +21,10 @@ class Plan(NamedTuple):
     """What follows from an instance's axes."""
 
     threads: int
-    #: With more tiles of K than this, the kernel has a hot loop.
+    #: The tiles of K that are fetched ahead.
     stages: int
+    #: From so many on, every version of CK has a hot loop.
+    steady: int
     #: The tiles of K that one turn of the hot loop takes.
     period: int
     vector_a: int
@@ -37,6 +38,7 @@ def output_dtype(instance: Instance) -> str:
     return "fp16" if ELEMENT_BYTES[instance["dtype"]] == 1 else str(instance["dtype"])
 
 
+@lru_cache(maxsize=1 << 14)
 def plan_of(instance: Instance) -> Plan:
     dtype, (m, n, k) = instance["dtype"], tile_of(instance)
     threads = instance.target.wave * instance["warp_m"] * instance["warp_n"] * instance["warp_k"]
@@ -48,6 +50,7 @@ def plan_of(instance: Instance) -> Plan:
     return Plan(
         threads=threads,
         stages=stages,
+        steady=stages + (2 if instance["pipeline"] == "compv4" else 1),
         period=1 if instance["pipeline"] == "compv3" else stages,
         vector_a=vector_size(dtype, k if a_by_rows else m, m * k, threads),
         vector_b=vector_size(dtype, n if b_by_rows else k, n * k, threads),
@@ -97,8 +100,8 @@ def launches(instance: Instance, problem: GemmProblem) -> list[Launch]:
     plan, split = plan_of(instance), problem.split_k > 1
     # Numbers of tiles with the same hot loop and tail share a kernel, which is named by the least of them.
     loops = loops_of(instance, problem)
-    if loops > plan.stages:
-        loops = plan.stages + 1 + (loops - plan.stages - 1) % plan.period
+    if loops >= plan.steady:
+        loops = plan.steady + (loops - plan.steady) % plan.period
     tiles = _ceil(problem.m, instance["tile_m"]) * _ceil(problem.n, instance["tile_n"])
     grid = (tiles, 1, problem.split_k)
     if instance["persistent"]:
@@ -106,13 +109,11 @@ def launches(instance: Instance, problem: GemmProblem) -> list[Launch]:
         grid = (min(max(tiles * problem.split_k * 2 // 3, 2), _MOST_PERSISTENT), 1, 1)
     a, b, c = (Pointer(name, strided=True) for name in "abc")
     stride_a, stride_b, stride_c = map(max, problem.strides(instance["layout"]).values())
-    # The members of UniversalGemmKernelArgs. Each 0 stands for an empty array, which takes up room.
-    numbers = problem.m, problem.n, problem.k, stride_a, stride_b, 0, stride_c, problem.split_k
     gemm = Launch(
-        kernel=f"gemm<Config, {loops}, {str(split).lower()}>",
+        kernel=f"gemm<Config, km::ck::Chosen<Config, {loops}, {str(split).lower()}>>",
         grid=grid,
         block=plan.threads,
-        args=[a, b, np.uint64(0), c, np.array(numbers, np.int32)],
+        args=[a, b, c, problem.m, problem.n, problem.k, stride_a, stride_b, stride_c, problem.split_k],
     )
     if not split:
         return [gemm]

@@ -14,6 +14,7 @@ from kernelmatrix._base.documents import closed
 from kernelmatrix._base.paths import KERNELS
 from kernelmatrix._ops.ck import Checkout
 from kernelmatrix._ops.gemm import edges, host
+from kernelmatrix._ops.gemm.differences import differences
 from kernelmatrix._ops.gemm.problem import GemmProblem
 from kernelmatrix._ops.gemm.reading import read_commands
 from kernelmatrix._ops.gemm.rules import ELEMENT_BYTES, RULES
@@ -38,7 +39,7 @@ _TRAITS = "{pipeline}_{epilogue}_{scheduler}_{pad_m}_{pad_n}_{pad_k}_{persistent
 _TILE = "{tile_m}x{tile_n}x{tile_k}_{warp_m}x{warp_n}x{warp_k}_{warp_tile_m}x{warp_tile_n}x{warp_tile_k}"
 _NAME = f"gemm_{{dtype}}_{{layout}}_{_TRAITS}_{_TILE}"
 _SIZES = {key: {"type": "integer"} for key in ("m", "n", "k", "split_k")}
-_TEST_TARGET = re.compile(r"^test_gemm_tile_engine_([a-z0-9]+_[rc]{3})_\w+_(?=(compv\d|mem)_)")
+_TEST_TARGET = re.compile(r"^test_gemm_(?:universal_)?tile_engine_([a-z0-9]+_[rc]{3})_\w+_(?=(compv\d|mem)_)")
 
 
 def _choice(name: str, *values: str) -> Axis:
@@ -74,6 +75,9 @@ class CkGemm(Naming, Reading, Sizes, Dispatch, Operation[GemmProblem]):
     inputs = ("uniform", "exact", "nan")
     reference_axes = ("layout",)
     toolchain = "hip"
+    _if_none_compiles = (
+        "if CK's own build works, its templates are new to us, and `--suite ck-gemm` uses that build."
+    )
     #: A tile takes a compiler up to 300 MB, and each of its kernels far less.
     kernels_per_compile, kernels_per_tile = 110, 12
 
@@ -97,6 +101,7 @@ class CkGemm(Naming, Reading, Sizes, Dispatch, Operation[GemmProblem]):
 
     def parse_name(self, name: str) -> Mapping[str, Value] | None:
         name = _TEST_TARGET.sub(r"gemm_\1_", name.removeprefix("benchmark_"))
+        name = name.replace("gemm_universal_", "gemm_", 1)
         if not (found := re.fullmatch(re.sub(r"\{(\w+)\}", r"(?P<\1>[A-Za-z0-9]{1,9})", _NAME), name)):
             return None
         values: dict[str, Value] = {}
@@ -112,9 +117,15 @@ class CkGemm(Naming, Reading, Sizes, Dispatch, Operation[GemmProblem]):
         return values
 
     def aliases(self, instance: Instance, config_name: str) -> Iterable[str]:
-        """CK's CMake targets."""
+        """CK's CMake targets. Newer CK calls this engine gemm_universal."""
         _, dtype, layout, rest = instance.name.split("_", 3)
-        return f"benchmark_{instance.name}", f"test_gemm_tile_engine_{dtype}_{layout}_{config_name}_{rest}"
+        for engine in ("gemm", "gemm_universal"):
+            yield f"{engine}_{dtype}_{layout}_{rest}"
+            yield f"benchmark_{engine}_{dtype}_{layout}_{rest}"
+            yield f"test_{engine}_tile_engine_{dtype}_{layout}_{config_name}_{rest}"
+
+    def _notes(self, accepted: Iterable[Instance], config: str | None) -> Iterable[str]:
+        return differences(self._checkout, accepted, config)
 
     def read_entry(self, key: str, entry: Mapping[str, int]) -> GemmProblem:
         return GemmProblem(**{name: int(entry[name]) for name in _SIZES if name in entry})

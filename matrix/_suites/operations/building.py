@@ -15,7 +15,8 @@ from kernelmatrix.operation import Instance
 
 def build_and_say(launched: Launched, jobs: int, fingerprints: Fingerprints | None = None) -> Build:
     built = build(launched, jobs=jobs, fingerprints=fingerprints)
-    for note in dict.fromkeys(built.notes):
+    unbuilt = {each.operation for each in built.failed} - {each.operation for each in built.built}
+    for note in filter(None, dict.fromkeys([*built.notes, *(each._if_none_compiles for each in unbuilt)])):
         print(f"note: {note}")
     failed = f", {len(built.failed):,} failed" if built.failed else ""
     print(
