@@ -1,11 +1,12 @@
 """Start a matrix in your own repository: a noxfile, a config, a kernel, an operation and a GitHub workflow.
 
-The kernel is a row softmax, to be replaced with yours, unless you bring a suite or an operation.
+The kernel is a row softmax, to be replaced with yours, unless you bring a kernel, an operation or a suite.
 A file that exists is never changed.
 
 examples:
   kernelmatrix init
   kernelmatrix init my-kernels
+  kernelmatrix init --kernel src/saxpy.hip
   kernelmatrix init --suite tests/suite.json
 """
 
@@ -22,9 +23,11 @@ from urllib.parse import quote
 import jinja2
 
 from kernelmatrix._base.errors import Exit, UsageError
+from kernelmatrix._cli.draft import draft_of
 
 _FOLDER = "kernel_tests"
 _EXAMPLE = ("softmax.py", "softmax.hip", "softmax.json")
+_TEMPLATES = jinja2.Environment(loader=jinja2.PackageLoader(__package__), keep_trailing_newline=True)
 _WORKFLOW = ".github/workflows/kernelmatrix.yml"
 
 
@@ -33,6 +36,12 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     own = parser.add_mutually_exclusive_group().add_argument
     own("--suite", type=Path, metavar="FILE", help="start from this suite, which lies in the folder")
     own("--operation", type=Path, metavar="FILE.py", help="or from this operation, with its kernel")
+    own(
+        "--kernel",
+        type=Path,
+        metavar="FILE",
+        help="or from the first kernel here, with a draft of its operation",
+    )
 
 
 def run(options: argparse.Namespace) -> Exit:
@@ -40,7 +49,13 @@ def run(options: argparse.Namespace) -> Exit:
     noxfile = _noxfile_name(root)
     nox = "nox" if noxfile == "noxfile.py" else f"nox -f {noxfile}"
     source = _installed_from(distribution("kernelmatrix").read_text("direct_url.json"))
-    contents = _contents(noxfile, nox, source, _own_start(options))
+    own, drafted = _own_start(options), {}
+    if options.kernel:
+        draft = draft_of(options.kernel)
+        text = _TEMPLATES.get_template("operation.py.jinja").render(draft, source=f"../{own[1]}")
+        own = ["--operation", f"{_FOLDER}/check_{draft['name']}.py"]
+        drafted[own[1]] = text
+    contents = {**_contents(noxfile, nox, source, own), **drafted}
     for name in contents:
         for parent in (root / name).parents:
             if (parent.exists() or parent.is_symlink()) and not parent.is_dir():
@@ -52,15 +67,18 @@ def run(options: argparse.Namespace) -> Exit:
             "variable KERNELMATRIX_SOURCE to a URL that pip can install kernelmatrix from."
         )
     enter = f"cd {shlex.quote(str(root))} && " if root != Path() else ""
-    print(f"\nRun it: {enter}{nox} -s test-gfx942")
+    first = f"Fill in each TODO of {own[1]}. Then run it" if drafted else "Run it"
+    print(f"\n{first}: {enter}{nox} -s test-gfx942")
     return Exit.PASSED
 
 
 def _own_start(options: argparse.Namespace) -> list[str]:
     """As options of `kernelmatrix test`, from the folder. Empty for the example."""
-    if not (given := options.suite or options.operation):
+    if not (
+        name := next((name for name in ("suite", "operation", "kernel") if getattr(options, name)), None)
+    ):
         return []
-    option, root = "--suite" if options.suite else "--operation", options.folder.resolve()
+    option, given, root = f"--{name}", getattr(options, name), options.folder.resolve()
     if not given.is_file() or not given.resolve().is_relative_to(root):
         raise UsageError(f"{option}: {given} is no file in {root}, where CI would look for it.")
     # Such a path is plain text in Python, in YAML and in a shell alike.
@@ -93,7 +111,6 @@ def _installed_from(direct_url: str | None) -> str:
 
 
 def _contents(noxfile: str, nox: str, source: str, own: Sequence[str] = ()) -> Mapping[str, str]:
-    templates = jinja2.Environment(loader=jinja2.PackageLoader(__package__), keep_trailing_newline=True)
     example = files("kernelmatrix._softmax")
     values = {
         "nox": nox,
@@ -103,10 +120,10 @@ def _contents(noxfile: str, nox: str, source: str, own: Sequence[str] = ()) -> M
         "config": f"{_FOLDER}/softmax.json",
     }
     return {
-        noxfile: templates.get_template("noxfile.py.jinja").render(values),
+        noxfile: _TEMPLATES.get_template("noxfile.py.jinja").render(values),
         **{f"{_FOLDER}/{name}": (example / name).read_text(encoding="utf-8") for name in _EXAMPLE if not own},
         ".gitignore": "__pycache__/\n.nox/\nkernelmatrix-results/\nkernelmatrix-repro/\n",
-        _WORKFLOW: templates.get_template("workflow.yml.jinja").render(values),
+        _WORKFLOW: _TEMPLATES.get_template("workflow.yml.jinja").render(values),
     }
 
 

@@ -13,7 +13,7 @@ import pytest
 import yaml
 
 from kernelmatrix._cli import init
-from support.cli import results
+from support.cli import kernelmatrix, results
 
 SCRIPTS = sysconfig.get_path("scripts")
 WORKFLOW = ".github/workflows/kernelmatrix.yml"
@@ -130,3 +130,24 @@ def test_the_workflow_installs_from_where_this_copy_came_from(record, source):
     text = init._contents("noxfile.py", "nox", init._installed_from(record and json.dumps(record)))[WORKFLOW]
     assert yaml.safe_load(text)["env"]["SOURCE"] == f"${{{{ vars.KERNELMATRIX_SOURCE || '{source}' }}}}"
     assert text.count("pip install ") == text.count('pip install "kernelmatrix @ ${SOURCE:?') == 3
+
+
+@pytest.mark.parametrize(
+    "head",
+    [
+        "__global__ void saxpy(const float* __restrict__ x, float y[], float a, unsigned n)",
+        "namespace lib { template <typename T, int BLOCK = 8, bool>\n"
+        "__global__ void saxpy(T const* x, T* y, float a, int n)",
+    ],
+)
+def test_a_kernel_gets_a_draft_that_fails_until_it_has_a_reference(tmp_path, head):
+    body = "{ unsigned i = blockIdx.x * blockDim.x + threadIdx.x; if (i < n) y[i] = a * x[i]; }"
+    (tmp_path / "k.hip").write_text(f"#include <hip/hip_runtime.h>\n{head} {body}{'}' * head.count('{')}")
+    assert "TODO" in kernelmatrix("init", "--kernel", "k.hip", cwd=tmp_path).stdout
+    name = "kernel_tests/check_saxpy.py"
+    assert name in (tmp_path / "noxfile.py").read_text()
+    options = "test", "--operation", name, "-j", 1
+    assert "write the reference" in kernelmatrix(*options, cwd=tmp_path, expect=1).stdout
+    draft = (tmp_path / name).read_text()
+    (tmp_path / name).write_text(draft.replace("raise NotImpl", 'return {"y": Expected(inputs["x"])}  #'))
+    assert "1 passed" in kernelmatrix(*options, cwd=tmp_path).stdout
