@@ -65,7 +65,11 @@ def add_selection(parser: argparse.ArgumentParser) -> None:
 
 
 def add_programs(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("--suite", metavar="FILE", help="a matrix of a library's own build and run commands")
+    parser.add_argument(
+        "--suite",
+        metavar="FILE",
+        help="a matrix of a library's own commands; or ck-gemm, ck-gemm-multi-d or ck-gemm-preshuffle",
+    )
     parser.add_argument(
         "--ctest", metavar="BUILD", help="the tests of this CMake build, as unchanged HIP programs"
     )

@@ -36,6 +36,7 @@ class Reuse:
         )
         self._digest_of = cache(lambda name: digest_of_file(suite.root / name))
         self._passes: dict[str, list[Result]] = {}
+        self._taken: set[str] = set()
         self._entries: dict[str, InstanceEntry] = {}
         if job.reuse and checks.coverage:
             print("--reuse: every case runs, as --coverage has to count it")
@@ -46,7 +47,8 @@ class Reuse:
         """A pass on a GPU has none, as that has a driver of which we know nothing."""
         if outcome.status is not Status.PASSED or UNKNOWN_READS in outcome.reads:
             return replace(outcome, reads={}) if outcome.reads else outcome
-        return replace(outcome, basis=self._basis(case)) if outcome.device == EMULATOR else outcome
+        basis = self._basis(case) if outcome.device == EMULATOR else []
+        return replace(outcome, basis=basis[:1] if outcome.warnings else basis) if basis else outcome
 
     def take_over(self, start: Start) -> Start:
         """By all that the suite knows by now."""
@@ -55,9 +57,13 @@ class Reuse:
             if earlier := self._passes.get(case.id):
                 basis = self._basis(case)
                 for result in [each for each in earlier if self._holds(each, basis)][:1]:
+                    # The last is that of the machine code, which may not be built this time.
+                    now = result.basis if result.warnings else [*dict.fromkeys([*basis, result.basis[-1]])]
+                    origin = result.reused_from or str(Path(str(self._job.reuse)))
                     taken[case.id] = replace(
-                        result, basis=basis if len(basis) > 1 else result.basis, derived=case.derived
+                        result, basis=now, derived=case.derived, reused=True, reused_from=origin
                     )
+        self._taken |= taken.keys()
         instances, reused = start.manifest.instances, {result.identifier for result in taken.values()}
         known = {
             i: replace(instances[i], resources=self._entries[i].resources)
@@ -76,7 +82,7 @@ class Reuse:
         dropped = {
             case.id: case
             for case, result in kept
-            if result.basis and not self._holds(result, self._basis(case))
+            if result.basis and case.id not in self._taken and not self._holds(result, self._basis(case))
         }
         if dropped:
             print(
@@ -103,14 +109,12 @@ class Reuse:
             print(f"--reuse: {root} holds no results, so every case runs")
         for folder in folders:
             self._entries |= read_manifest(folder).instances
-            for result in read_results(folder):  # a warning names lines, which may have moved
+            for result in read_results(folder):
                 if (
                     result.status is Status.PASSED
                     and result.basis
-                    and not result.warnings
                     and result.identifier in self._suite.instances
                 ):
-                    result = replace(result, reused=True, reused_from=result.reused_from or str(root))
                     self._passes.setdefault(result.id, []).append(result)
 
 

@@ -56,7 +56,10 @@ class Suite(Protocol):
         """By instance. It builds what these need."""
 
     def basis(self, case: Planned) -> Sequence[str]:
-        """Digests, each of all that the suite brings to the case. There may be more once it is built."""
+        """Digests, each of all that the suite brings to the case. There may be more once it is built.
+
+        The first also covers the source's line numbers, which a warning names.
+        """
 
     def run(self, cases: Sequence[Planned], receive: Receiver) -> None: ...
 

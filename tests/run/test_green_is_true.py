@@ -1,5 +1,6 @@
-"""After any sequence of edits, runs, interruptions and merges, a whole green verdict is one that a fresh run gives."""
+"""After any sequence of edits, runs, reuse, interruptions and merges, a whole green verdict is a fresh run's too."""
 
+import re
 import shutil
 import tempfile
 from contextlib import chdir
@@ -13,11 +14,12 @@ from hypothesis import strategies as st
 from hypothesis.stateful import RuleBasedStateMachine, rule, run_state_machine_as_test
 
 from kernelmatrix._model.manifest import Manifest
+from kernelmatrix._run.reuse import Reuse
 from kernelmatrix._suites.operations import controller
 from support.project import OPTIONS, Project, check_in_this_process
 
 #: Each is a place where a fault can be. It shows in the cases that the condition picks.
-PLACES = ("kernel", "header", "probed header", "gfx950's header", "flag", "operation", "module")
+PLACES = ("kernel", "header", "probed header", "gfx950's header", "flag", "operation", "module", "data")
 CONDITIONS = ("false", "n == 5", "threads == 64", "threads == 128")
 TARGETS = ("gfx942", "gfx950")
 
@@ -38,9 +40,12 @@ REFERENCE = """
 def reference(self, instance, problem, inputs):
     import module
     n, threads, false = problem.n, instance["threads"], False
-    return {"y": Expected(inputs["x"] * (2 + (%s) + 2 * module.wrong(n, threads)))}
+    listed = f"{n} {threads}" in Path(__file__).with_name("da" + "ta").read_text().split(",")
+    return {"y": Expected(inputs["x"] * (2 + (%s) + 2 * module.wrong(n, threads) + 4 * listed))}
 Scale.reference = reference
 """
+#: The cases that each condition picks, as a data file lists them.
+DATA = dict(zip(CONDITIONS, ("", "5 64,5 128", "5 64,200 64", "5 128,200 128"), strict=True))
 #: By the state of the files and options. Each comes from a run that has no cache and no earlier folder.
 FRESH_VERDICTS = {}
 #: The command of each green verdict that was put to the test.
@@ -69,15 +74,16 @@ class Sequence(RuleBasedStateMachine):
         if faults["probed header"] == "false":
             (self.folder / "probed.h").unlink()
         project.write("scale.py", self.operation + REFERENCE % faults["operation"])
+        project.write("data", DATA[faults["data"]])
         project.write("module.py", f"false = False\nwrong = lambda n, threads: {faults['module']}")
 
     def run(self, *arguments, targets=()):
         with chdir(self.folder):
             status, said = self.project.command(*arguments)
             assert "Traceback" not in said
-            if status == 0 and "\nPassed; " in said:
+            if status == 0 and re.search(r"^Passed( \(\d+ of 4 cases reused\))?; ", said, re.MULTILINE):
                 for target in targets:
-                    CLAIMS.append(arguments[0])
+                    CLAIMS.append("reuse" if "cases reused" in said else arguments[0])
                     assert self.passes_afresh(target), (
                         f"a false green for {target} with {self.faults}:\n{said}"
                     )
@@ -122,10 +128,18 @@ class Sequence(RuleBasedStateMachine):
             patch.setattr(controller, "run_on_workers", interrupted)
             self.run(*self.options_for("gfx942"), again, "--out", "whole", targets=["gfx942"])
 
+    @rule(change=changes, earlier=st.sampled_from(["whole", "reusing", "shards", "merged"]))
+    def run_with_reuse(self, change, earlier):
+        if not (self.folder / earlier).exists():
+            earlier = "reusing"
+            self.run(*self.options_for("gfx942"), "--out", earlier)
+        self.edit(change)
+        self.run(*self.options_for("gfx942"), "--reuse", earlier, "--out", "reusing", targets=["gfx942"])
+
     @rule(
         change=changes,
         shard=st.sampled_from([1, 2]),
-        again=st.sampled_from([(), ("--resume",), ("--failed",)]),
+        again=st.sampled_from([(), ("--resume",), ("--failed",), ("--reuse", "merged")]),
     )
     def run_shard_and_merge(self, change, shard, again):
         if not (self.folder / "shards").exists():
@@ -175,7 +189,7 @@ def test_a_whole_green_verdict_is_true(monkeypatch):
         report_multiple_bugs=False,
     )
     run_state_machine_as_test(seed(1)(Sequence), settings=how)
-    assert min(CLAIMS.count("test"), CLAIMS.count("merge")) >= 5
+    assert min(map(CLAIMS.count, ("test", "merge", "reuse"))) >= 5
 
 
 @pytest.mark.parametrize(
@@ -195,4 +209,13 @@ def test_that_fails_without_a_digest(monkeypatch, left_out, place):
     with pytest.raises(AssertionError, match="a false green"):
         for shard, condition in product((1, 2), CONDITIONS):
             sequence.run_shard_and_merge((place, condition), shard, ())
+    sequence.teardown()
+
+
+def test_that_fails_if_reuse_overlooks_data_files(monkeypatch):
+    monkeypatch.setattr(Reuse, "_holds", lambda _, result, basis: set(basis) & set(result.basis))
+    run_in_this_process(monkeypatch)
+    sequence = Sequence()
+    with pytest.raises(AssertionError, match="a false green"):
+        sequence.run_with_reuse(("data", "n == 5"), "whole")
     sequence.teardown()

@@ -135,3 +135,13 @@ def test_a_program_runs_again_when_a_file_that_it_opens_changes(tmp_path, way):
     assert [is_reused(0), is_reused(0)] == [False, True]
     (tmp_path / "golden.txt").write_text("8")
     assert not is_reused(1)
+
+
+def test_a_pass_with_a_warning_holds_until_its_line_moves(project):
+    project.edit("scale.py", "grid=1", "grid=2")
+    assert "same-value at scale.hip:2" in reused(project)[1]
+    instances, said = reused(project)
+    assert instances == ["128", "64"] and "same-value at scale.hip:2" in said
+    project.write("scale.hip", "\n" + KERNEL)
+    instances, said = reused(project)
+    assert instances == [] and "same-value at scale.hip:3" in said

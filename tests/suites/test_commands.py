@@ -179,3 +179,35 @@ def test_init_gives_a_suite_its_sessions(tmp_path):
         [sys.executable, "-m", "nox", "-s", "test-gfx942(s-2)"], cwd=tmp_path, capture_output=True, text=True
     )
     assert "2 instances ran no case" in done.stdout, done.stdout + done.stderr
+
+
+def test_a_size_may_follow_from_the_axes(tmp_path):
+    problems = [{"n": "{3 * tile[1] + a}"}, {"n": "{(a - 1) // 2}"}]
+    suite = {
+        **PLAIN,
+        "axes": {"a": [5], "tile": ["8x16", "8x32"]},
+        "problems": problems,
+        "run": ["echo", "{instance}", "{n}"],
+    }
+    with_suite(tmp_path, suite, "test", expect=3)
+    assert {name.replace("@gfx942", "") for name in outcomes(tmp_path)} == {
+        "s_5_8x16:n=53",
+        "s_5_8x16:n=2",
+        "s_5_8x32:n=101",
+        "s_5_8x32:n=2",
+    }
+
+
+@pytest.mark.parametrize(
+    ("size", "words"),
+    [
+        ("{c}", '"c" is no axis'),
+        ("{a +}", "no formula"),
+        ("{a ** 9}", "a ** 9 is not allowed"),
+        ("{b}", 'for s_1_x, b is "x", which is no whole number'),
+        ("{a[1]}", "no number [1]"),
+        ("{1 // (a - 1)}", "divides by zero"),
+    ],
+)
+def test_a_wrong_formula_is_refused(tmp_path, size, words):
+    assert words in with_suite(tmp_path, PLAIN | {"problems": [{"n": size}]}, "list", expect=2)

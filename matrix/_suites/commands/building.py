@@ -21,6 +21,8 @@ from kernelmatrix._rocm.folder import rocm_variables
 from kernelmatrix._suites.commands.description import Description, filled
 
 _SHOWN_LINES = 30
+#: Beside {out}: the name of its list of headers, and a digest of all that the build read and made.
+_SEAL = "read.json"
 #: These are clang, which tells every header that it reads.
 _COMPILERS = re.compile(r"hipcc|(amd)?clang(\+\+)?(-\d+)?")
 #: With one of these it also reads files that it does not tell of.
@@ -71,60 +73,101 @@ def call(command: Sequence[str], folder: Path, target: str, **more: str) -> str:
 def files_named(words: Iterable[str], folder: Path, target: str) -> Iterator[Path]:
     """The files that a command's words name as they stand, its program first."""
     program, *rest = words
-    found = program if "/" in program else shutil.which(program, path=_environment(target)["PATH"])
+    found = program if "/" in program else _which(program, target)
     for word in (found or "", *rest, *(word.partition("=")[2] for word in rest)):
-        if word and os.path.isfile(folder / word):  # noqa: PTH113 (any word is safe)
+        if word and os.path.isfile(os.path.join(folder, word)):  # noqa: PTH113, PTH118 (quick, and any word is safe)
             yield folder / word
 
 
 class Builder:
+    """Thousands of instances read the same files, so each list of them is digested once."""
+
     def __init__(self, suite: Description) -> None:
-        self._suite, self._files_below = suite, cache(_files_below)
+        self._suite, self._cache = suite, cache_root() / "suites"
+        self._state_below = cache(_state_below)
+        self._state_of_list = cache(
+            lambda name: _state_of(map(Path, json.loads(_list_named(name).read_bytes())))
+        )
+
+    def cached(self, values: Mapping[str, Value]) -> Built | None:
+        """`values` are those of the placeholders, but for {out}."""
+        home, plain = self._home(values)
+        with suppress(OSError, ValueError):
+            headers, state = json.loads((home / _SEAL).read_bytes())
+            known = digest_of(*map(self._state_below, self._inputs(plain, str(values["target"]))))
+            if state == digest_of(
+                known, self._state_of_list(str(headers)), made := _digest_of_folder(home / "out")
+            ):
+                home.touch()
+                return Built(home / "out", made, is_new=False)
+        return None
 
     def build(self, values: Mapping[str, Value]) -> Built:
-        """`values` are those of the placeholders, but for {out}. Raises CommandFailed."""
-        suite, target = self._suite, str(values["target"])
-        settings = {name: value for name, value in _environment(target).items() if _SETTINGS.match(name)}
-        plain = [filled(command, {**values, "out": "{out}"}) for command in suite.build]
-        home = (
-            cache_root()
-            / "suites"
-            / digest_of(json.dumps([plain, str(suite.folder), settings], sort_keys=True))[:32]
-        )
-        out, seal, log = home / "out", home / "read.json", home / "headers"
-        commands = [filled(command, {**values, "out": str(out)}) for command in suite.build]
+        """Raises CommandFailed."""
+        (home, plain), target = self._home(values), str(values["target"])
         with building(Path(f"{home}.lock")):
-            # Before the build, so that an edit meanwhile makes the next one build again.
-            known = _digests(self._inputs(commands, target), out)
-            with suppress(OSError, ValueError):
-                headers, state = json.loads(seal.read_bytes())
-                if state == _state(known, _digests(map(Path, headers), out), made := _digest_of_folder(out)):
-                    home.touch()
-                    return Built(out, made, is_new=False)
+            if meanwhile := self.cached(values):
+                return meanwhile
             shutil.rmtree(home, ignore_errors=True)
-            out.mkdir(parents=True)
-            log.touch()
-            started = log.stat().st_ctime_ns
-            for command in commands:
-                call(command, suite.folder, target, CC_PRINT_HEADERS="1", CC_PRINT_HEADERS_FILE=str(log))
-            read = _digests((suite.folder / line for line in os.fsdecode(log.read_bytes()).splitlines()), out)
+            (out := home / "out").mkdir(parents=True)
+            known = digest_of(*map(_state_below, self._inputs(plain, target)))
+            read = self._run(
+                [filled(each, {**values, "out": str(out)}) for each in self._suite.build], target, home
+            )
             made = _digest_of_folder(out)
-            if all(digest and Path(path).stat().st_ctime_ns < started for path, digest in read.items()):
-                write_atomically(seal, json.dumps([list(read), _state(known, read, made)]).encode())
-            log.unlink()
+            if read is not None and known == digest_of(*map(_state_below, self._inputs(plain, target))):
+                headers = digest_of(text := json.dumps(list(map(str, read))))[:32]
+                write_atomically(_list_named(headers), text.encode())
+                write_atomically(
+                    home / _SEAL, json.dumps([headers, digest_of(known, _state_of(read), made)]).encode()
+                )
         return Built(out, made, is_new=True)
+
+    def _home(self, values: Mapping[str, Value]) -> tuple[Path, list[list[str]]]:
+        """With the commands that it is named after."""
+        plain = [filled(command, {**values, "out": "{out}"}) for command in self._suite.build]
+        name = digest_of(json.dumps(plain), str(self._suite.folder), _settings(str(values["target"])))
+        return self._cache / name[:32], plain
+
+    def _run(self, commands: Sequence[Sequence[str]], target: str, home: Path) -> list[Path] | None:
+        """Returns the headers that clang read, or None if one has changed meanwhile."""
+        folder, log = self._suite.folder, home / "headers"
+        log.touch()
+        started = log.stat().st_ctime_ns
+        for command in commands:
+            call(command, folder, target, CC_PRINT_HEADERS="1", CC_PRINT_HEADERS_FILE=str(log))
+        paths = (folder / line for line in sorted(set(os.fsdecode(log.read_bytes()).splitlines())))
+        read = [path for path in paths if not path.is_relative_to(home)]
+        log.unlink()
+        return read if all(path.is_file() and path.stat().st_ctime_ns < started for path in read) else None
 
     def _inputs(self, commands: Sequence[Sequence[str]], target: str) -> Iterator[Path]:
         """Beside the headers. Any program but a compiler may read all beside the suite's file, or its script."""
-        folder = self._suite.folder
+        suite = self._suite
         for command in commands:
-            yield from (named := list(files_named(command, folder, target)))
+            yield from (named := list(files_named(command, suite.folder, target)))
             is_told = _COMPILERS.fullmatch(Path(command[0]).name) and not any(map(_READS_MORE.match, command))
-            if not (is_told or self._suite.sources):
-                scripts = (path.parent for path in named if path.suffix in (".py", ".sh", ".cmake"))
-                yield from (path for each in {folder, *scripts} for path in self._files_below(each))
-        for source in self._suite.sources:
-            yield from self._files_below(folder / source) if (folder / source).is_dir() else [folder / source]
+            if not (is_told or suite.sources):
+                yield suite.folder
+                yield from (path.parent for path in named if path.suffix in (".py", ".sh", ".cmake"))
+        yield from (suite.folder / source for source in filled(suite.sources, suite.settings) if source)
+
+
+def _list_named(name: str) -> Path:
+    """It has an entry of the cache to itself, which counts as used now."""
+    with suppress(OSError):
+        os.utime(cache_root() / "suites" / name)
+    return cache_root() / "suites" / name / "headers.json"
+
+
+@cache
+def _which(program: str, target: str) -> str | None:
+    return shutil.which(program, path=_environment(target)["PATH"])
+
+
+@cache
+def _settings(target: str) -> str:
+    return repr(sorted(pair for pair in _environment(target).items() if _SETTINGS.match(pair[0])))
 
 
 @cache
@@ -146,14 +189,16 @@ def _files_below(folder: Path) -> list[Path]:
     return [path for path in found if path.is_file()]
 
 
-def _digests(paths: Iterable[Path], out: Path) -> dict[str, str]:
-    return {str(path): digest_of_file(path) for path in set(paths) if not path.is_relative_to(out)}
+def _state_below(path: Path) -> str:
+    return _state_of(_files_below(path) if path.is_dir() else [path])
+
+
+def _state_of(paths: Iterable[Path]) -> str:
+    return digest_of(*sorted(f"{path} {digest_of_file(path)}" for path in paths))
 
 
 def _digest_of_folder(folder: Path) -> str:
-    files = sorted(path for path in folder.rglob("*") if path.is_file())
-    return digest_of(*(f"{path.relative_to(folder)} {digest_of_file(path)}" for path in files))
-
-
-def _state(*parts: object) -> str:
-    return digest_of(json.dumps(parts, sort_keys=True))
+    files = (Path(parent, name) for parent, _, names in os.walk(folder) for name in names)
+    return digest_of(
+        *sorted(f"{str(path).removeprefix(str(folder))} {digest_of_file(path)}" for path in files)
+    )

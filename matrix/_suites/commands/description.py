@@ -2,21 +2,29 @@
 
 import json
 import re
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+import sys
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
 from kernelmatrix._base.documents import Place, Schema, closed, load_document, refuse
-from kernelmatrix._base.errors import one_of, suggest
+from kernelmatrix._base.errors import Missing, UsageError, one_of, suggest
+from kernelmatrix._base.paths import CONFIGS
 from kernelmatrix._model.axes import Value
+from kernelmatrix._model.request import Request
 from kernelmatrix._model.targets import TARGETS
+from kernelmatrix._suites.commands.sizes import axes_in
 
 VERSION = 1
 MAX_INSTANCES = 1_000_000
 #: Any other braces are text, and so is a placeholder in two pairs of them.
 _PLACEHOLDER = re.compile(r"\{(\{\w+\})\}|\{(\w+)\}")
 _OWN_NAMES = ("target", "out", "instance")
+_OPTIONS = ("ck_include", "config")
+_PROGRAMS = {"python": sys.executable, "ck_caller": str(Path(__file__).parents[2] / "_ops/tile_engine.py")}
+_SETTINGS = (*_PROGRAMS, *_OPTIONS)
+_SHIPPED = {path.stem: path for path in sorted(CONFIGS.glob("suites/*.json"))}
 
 
 def _list_of(item: Schema, description: str = "") -> Schema:
@@ -82,10 +90,20 @@ class Description:
     run: Sequence[str]
     #: By key, those that it gives.
     patterns: Mapping[str, re.Pattern[str]]
+    #: The values of the placeholders that hold for a whole run.
+    settings: Mapping[str, str]
 
     @property
     def folder(self) -> Path:
         return self.path.absolute().parent
+
+    def uses(self, name: str) -> bool:
+        words = (*self.listing, *self.sources, *self.run, *(word for each in self.build for word in each))
+        return name in _names_in(words)
+
+
+def _names_in(words: Iterable[str]) -> list[str]:
+    return [found[2] for word in words for found in _PLACEHOLDER.finditer(word) if found[2]]
 
 
 def text_of(value: Value) -> str:
@@ -98,7 +116,11 @@ def filled(command: Sequence[str], values: Mapping[str, Value]) -> list[str]:
     return [_PLACEHOLDER.sub(lambda found: found[1] or text_of(values[found[2]]), word) for word in command]
 
 
-def read_description(path: Path) -> Description:
+def read_description(request: Request) -> Description:
+    path = Path(str(request.suite))
+    if not path.is_file():
+        path = _SHIPPED.get(str(path), path)
+    options = {name: getattr(request, name) for name in _OPTIONS}
     given = load_document(path, SCHEMA, lambda place, text: _without_nul(path, place, text))
     patterns = {
         key: _compiled(path, key, given[key])
@@ -123,9 +145,29 @@ def read_description(path: Path) -> Description:
         sources=given.get("sources", []),
         run=given["run"],
         patterns=patterns,
+        settings=_PROGRAMS
+        | {name: str(Path(value).absolute()) if value else "" for name, value in options.items()},
     )
     _check_names(description)
+    _check_options(description, request)
     return description
+
+
+def _check_options(suite: Description, request: Request) -> None:
+    taken: dict[str, Any] = {name: None for name in _OPTIONS if suite.uses(name)}
+    others = replace(
+        request, suite=None, target=(), only=(), dtype=(), problem=(), sample=None, round=None, **taken
+    )
+    if words := others.arguments():
+        raise UsageError(
+            f"{words[0].partition('=')[0]} does not go with --suite, whose file says what is run."
+        )
+    if "ck_include" in taken and not request.ck_include:
+        raise Missing(
+            f"--suite {request.suite} needs --ck-include DIR, the include folder of a Composable Kernel checkout."
+        )
+    for name in (name for name in taken if not Path(suite.settings[name]).exists()):
+        raise UsageError(f"--{name.replace('_', '-')}: there is no {getattr(request, name)}.")
 
 
 def _without_nul(path: Path, place: Place, text: str) -> str:
@@ -148,24 +190,34 @@ def _check_names(suite: Description) -> None:
             raise refuse(
                 path, ["problems", number], f"its keys are not those of the first: {', '.join(sizes)}."
             )
-    names = [*_OWN_NAMES, *suite.axes, *sizes]
+        for key, size in problem.items():
+            try:
+                for name in set(axes_in(size)) - suite.axes.keys():
+                    raise ValueError(f'"{name}" is no axis')
+            except ValueError as error:
+                raise refuse(path, ["problems", number, key], f"{error}.") from None
+    names = [*_OWN_NAMES, *_SETTINGS, *suite.axes, *sizes]
     for name in (name for name in names if names.count(name) > 1):
         raise refuse(
             path,
             (),
-            f'"{name}" is the name of two things, among the axes, the sizes and {one_of(_OWN_NAMES)}.',
+            f'"{name}" is the name of two things, among the axes, the sizes and {one_of([*_OWN_NAMES, *_SETTINGS])}.',
         )
     for number, entry in enumerate(suite.exclude):
         for name in entry.keys() - {"target", *suite.axes}:
             raise refuse(path, ["exclude", number], f'"{name}" is no axis.{suggest(name, suite.axes)}')
     commands: dict[str, Any] = {
-        "list": (suite.listing, ["target", "out"]),
-        "build": ([word for command in suite.build for word in command], [*_OWN_NAMES, *suite.axes]),
+        "list": (suite.listing, ["target", "out", *_SETTINGS]),
+        "sources": (suite.sources, _SETTINGS),
+        "build": (
+            [word for command in suite.build for word in command],
+            [*_OWN_NAMES, *_SETTINGS, *suite.axes],
+        ),
         "run": (suite.run, names),
     }
     used = set()
     for key, (words, known) in commands.items():
-        for name in (found[2] for word in words for found in _PLACEHOLDER.finditer(word) if found[2]):
+        for name in _names_in(words):
             if name not in known:
                 raise refuse(
                     path,

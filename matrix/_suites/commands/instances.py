@@ -61,7 +61,9 @@ def _combined(suite: Description) -> Iterable[dict[str, Value]]:
 def _listed(suite: Description, target: str) -> Iterable[dict[str, Value]]:
     with tempfile.TemporaryDirectory(prefix="kernelmatrix-") as out:
         try:
-            printed = call(filled(suite.listing, {"target": target, "out": out}), suite.folder, target)
+            printed = call(
+                filled(suite.listing, {**suite.settings, "target": target, "out": out}), suite.folder, target
+            )
         except CommandFailed as error:
             raise UsageError(f"{suite.path}: list: {error}") from None
     found: list[dict[str, Value]] = [

@@ -4,10 +4,12 @@ from collections.abc import Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from fnmatch import fnmatchcase
+from functools import cache, cached_property
 from glob import escape
 from pathlib import Path
 
 from kernelmatrix._base.digests import digest_of, digest_of_file
+from kernelmatrix._base.documents import refuse
 from kernelmatrix._base.errors import NothingSelected, UsageError, one_of, suggest
 from kernelmatrix._base.progress import stage
 from kernelmatrix._base.words import count
@@ -27,21 +29,15 @@ from kernelmatrix._suites.commands.building import Builder, Built, CommandFailed
 from kernelmatrix._suites.commands.description import filled, read_description, text_of
 from kernelmatrix._suites.commands.instances import Instance, instances_of
 from kernelmatrix._suites.commands.running import Runner
+from kernelmatrix._suites.commands.sizes import axes_in, size_for
 
 _SHOWN_UNBUILT = 50
 
 
 class Commands:
     def __init__(self, request: Request) -> None:
-        others = replace(
-            request, suite=None, target=(), only=(), dtype=(), problem=(), sample=None, round=None
-        )
-        if words := others.arguments():
-            raise UsageError(
-                f"{words[0].partition('=')[0]} does not go with --suite, whose file says what is run."
-            )
         self._request = request
-        self._suite = suite = read_description(Path(str(request.suite)))
+        self._suite = suite = read_description(request)
         self.root = suite.folder
         targets = request.targets or suite.targets or [DEFAULT_TARGET]
         known = suite.targets or [name for name in TARGETS if TARGETS[name].vendor == "amd"]
@@ -69,17 +65,23 @@ class Commands:
         self.instances: Mapping[str, InstanceEntry] = {
             identifier: each.entry for identifier, each in self._instances.items()
         }
-        self._problems = self._chosen_problems()
+        self._asked = {text: self._parse_problem(text) for text in request.problem}
+        self._sized_by = sorted(
+            {name for problem in suite.problems for size in problem.values() for name in axes_in(size)}
+        )
+        self._problems: dict[tuple[Value, ...], dict[str, Mapping[str, Value]]] = {}
+        self._planned = {identifier: self._problems_of(each) for identifier, each in self._instances.items()}
+        self._digest_named = cache(self._digest_of_named)
         self._built: dict[str, Built | str] = {}
 
     def cases(self, instance: str) -> list[Planned]:
         name, _, target = instance.partition("@")
-        return [Planned(name, target, problem) for problem in self._problems]
+        return [Planned(name, target, problem) for problem in self._planned[instance]]
 
     def loads(self) -> list[Load]:
-        cost = microseconds(len(self._problems))
         return [
-            Load(i, self._instances[i].target, (entry.cell,), cost) for i, entry in self.instances.items()
+            Load(i, self._instances[i].target, (entry.cell,), microseconds(len(self._planned[i])))
+            for i, entry in self.instances.items()
         ]
 
     def describe(self, job: Job, instances: Sequence[str]) -> Manifest:
@@ -93,7 +95,11 @@ class Commands:
             for command in (*suite.build, suite.run)
             for path in files_named(command, suite.folder, DEFAULT_TARGET)
         ]
-        own = [suite.path, *(path for path in named if path.is_relative_to(suite.folder))]
+        own = [
+            suite.path,
+            *map(Path, filter(None, [suite.settings["config"]])),
+            *(path for path in named if path.is_relative_to(suite.folder)),
+        ]
         tested = Tested(
             digest=digest_of(*map(digest_of_file, own)), origin=str(suite.path), kernel="its own kernels"
         )
@@ -116,16 +122,19 @@ class Commands:
     def basis(self, case: Planned) -> Sequence[str]:
         if not isinstance(built := self._built.get(case.identifier), Built):
             return []
-        command = self._command_of(case)
-        own = (
-            [word.replace(str(built.out), "") for word in command],
-            [(key, each.pattern) for key, each in self._suite.patterns.items()],
-            settings_of_programs(),
+        out = str(built.out)
+        words = [word.replace(out, "{out}") for word in self._command_of(case)]
+        return [digest_of(built.digest, self._shared_basis, self._digest_named(case.target, *words), *words)]
+
+    @cached_property
+    def _shared_basis(self) -> str:
+        return repr(
+            ([(key, each.pattern) for key, each in self._suite.patterns.items()], settings_of_programs())
         )
-        named = (
-            path for path in files_named(command, self.root, case.target) if not path.is_relative_to("/usr")
-        )
-        return [digest_of(built.digest, repr(own), *map(digest_of_file, named))]
+
+    def _digest_of_named(self, target: str, *words: str) -> str:
+        named = files_named(words, self.root, target)
+        return digest_of(*(digest_of_file(path) for path in named if not path.is_relative_to("/usr")))
 
     def build(self, instances: Sequence[str], jobs: int) -> Mapping[str, str]:
         """Returns why each that did not build failed."""
@@ -138,8 +147,11 @@ class Commands:
                 return str(error)
 
         with stage("building", len(wanted)) as progress, ThreadPoolExecutor(jobs) as pool:
+            self._built |= {i: found for i in wanted if (found := builder.cached(self._values(i)))}
+            missing = [identifier for identifier in wanted if identifier not in self._built]
+            progress.advance(len(wanted) - len(missing))
             try:
-                for identifier, built in zip(wanted, pool.map(build_one, wanted), strict=True):
+                for identifier, built in zip(missing, pool.map(build_one, missing), strict=True):
                     self._built[identifier] = built
                     progress.advance()
             finally:
@@ -168,8 +180,14 @@ class Commands:
 
     def repeat(self, case: Planned, input_name: str, device: str) -> str:
         problem = [] if case.problem == PROGRAM_PROBLEM else [case.problem]
-        request = Request(
-            suite=self._request.suite, target=[case.target], only=[escape(case.instance)], problem=problem
+        request = replace(
+            self._request,
+            target=[case.target],
+            only=[escape(case.instance)],
+            problem=problem,
+            dtype=(),
+            sample=None,
+            round=None,
         )
         return request.command(*self._job.checks.arguments(), "--out", REPRO_FOLDER)
 
@@ -186,33 +204,51 @@ class Commands:
             and (not only or any(_matches(each, glob) for glob in only))
         ]
 
-    def _chosen_problems(self) -> dict[str, Mapping[str, Value]]:
-        """By their text. One that is asked for need not be in the file."""
-        problems = {_text_of(problem): problem for problem in self._suite.problems}
-        example, first = next(iter(problems.items()))
-        for text in (text for text in self._request.problem if text not in problems):
-            pairs = [pair.partition("=") for pair in text.split(",")]
-            if (
-                sorted(name for name, _, _ in pairs) != sorted(first)
-                or not all(value for *_, value in pairs)
-                or text != instance_name(text)
-            ):
-                raise UsageError(
-                    f'--problem: "{text}" is not a problem of {self._suite.path}, such as {example}.'
-                )
-            problems[text] = {name: value for name, _, value in pairs}
-        return {text: problems[text] for text in self._request.problem or problems}
+    def _problems_of(self, instance: Instance) -> dict[str, Mapping[str, Value]]:
+        """By their text."""
+        if (key := tuple(instance.values[name] for name in self._sized_by)) not in self._problems:
+            own = []
+            for number, problem in enumerate(self._suite.problems):
+                try:
+                    own.append({name: size_for(size, instance.values) for name, size in problem.items()})
+                except ValueError as error:
+                    raise refuse(
+                        self._suite.path, ["problems", number], f"for {instance.name}, {error}."
+                    ) from None
+            self._problems[key] = {_text_of(problem): problem for problem in own}
+        problems = self._problems[key]
+        for text in (text for text, asked in self._asked.items() if not asked and text not in problems):
+            raise UsageError(
+                f'--problem: "{text}" is not a problem of {self._suite.path}, such as {next(iter(problems))}.'
+            )
+        return {text: problems.get(text, asked) for text, asked in self._asked.items()} or problems
+
+    def _parse_problem(self, text: str) -> Mapping[str, Value]:
+        """One that is asked for need not be in the file. Empty if it does not give each size."""
+        pairs = [pair.partition("=") for pair in text.split(",")]
+        is_whole = sorted(name for name, _, _ in pairs) == sorted(self._suite.problems[0])
+        is_plain = all(value for *_, value in pairs) and text == instance_name(text)
+        return {name: value for name, _, value in pairs} if is_whole and is_plain else {}
 
     def _values(self, identifier: str) -> dict[str, Value]:
         instance = self._instances[identifier]
-        return {"instance": instance.name, "target": instance.target, **instance.values}
+        return {
+            **self._suite.settings,
+            "instance": instance.name,
+            "target": instance.target,
+            **instance.values,
+        }
 
     def _command_of(self, case: Planned) -> list[str]:
         built = self._built[case.identifier]
         assert isinstance(built, Built)
         return filled(
             self._suite.run,
-            {**self._values(case.identifier), **self._problems[case.problem], "out": str(built.out)},
+            {
+                **self._values(case.identifier),
+                **self._planned[case.identifier][case.problem],
+                "out": str(built.out),
+            },
         )
 
 

@@ -131,7 +131,7 @@ class Operations:
         launched = launched_by(needed, self.selection.cases, job.checks.timeout)
         # The emulator is built beside the kernels, as that takes one core only. A failure shows when it is needed.
         with ThreadPoolExecutor(1) as pool:
-            for context in self._contexts.values() if job.jobs > 1 else ():
+            for context in self._contexts.values() if job.jobs > 1 and to_do else ():
                 pool.submit(context.prepare)
             self._build = built = build_and_say(launched, job.jobs, self._fingerprints)
         self._code = {instance: each.kernels for instance, each in built.built.items()}
@@ -149,7 +149,7 @@ class Operations:
         return self._bases[case.identifier]
 
     def _basis_of(self, instance: Instance) -> list[str]:
-        """One by its source, and one by its machine code. The second build of --strict has only the first."""
+        """By its files, by their tokens, and by its machine code, which leaves out the second build of --strict."""
         context, reference = (
             self._contexts.get(instance.target.name),
             self._reference_digest(instance.operation),
@@ -157,17 +157,16 @@ class Operations:
         if not context or context.gpu or reference is None:
             return []
         found, fingerprint = [], self._fingerprints.get(recipe_key(instance))
-        if isinstance(fingerprint, Fingerprint) and fingerprint.tokens:
+        if isinstance(fingerprint, Fingerprint) and not fingerprint.blind_spot:
             with suppress(KernelMatrixError):  # the build will say so
-                found.append(fingerprint.tokens + unit_text(Unit(instance, ())))
+                unit = unit_text(Unit(instance, ()))
+                found = [each + unit for each in (fingerprint.digest, fingerprint.tokens) if each]
         if instance in self._code and not self._job.checks.strict:
-            is_whole = is_opaque(instance, self._fingerprints)  # its digest is that of its images
-            kernels = self._code[instance]
-            codes = (
-                [self._build.built[instance].digest]
-                if is_whole
-                else [complete_digests(k.image)[k.symbol] for k in kernels]
-            )
+            kernels, is_whole = self._code[instance], is_opaque(instance, self._fingerprints)
+            codes = [
+                digest_of(k.image, k.symbol) if is_whole else complete_digests(k.image)[k.symbol]
+                for k in kernels
+            ]
             found.append(repr([*codes, *((k.name, k.types) for k in kernels)]))
         return [digest_of(each, reference, repr(dict(instance.values))) for each in found]
 
