@@ -27,7 +27,9 @@ _LISTED = "_KERNELMATRIX_LISTED"
 
 
 def declare_sessions(*options: str, python: str = sys.executable) -> None:
-    """Declare `test-TARGET`, with its cells, and `build-TARGET` for every target.
+    """Declare `test-TARGET`, with its cells, and `build-TARGET`.
+
+    They are for one target of each instruction set, and for any other that the call, the config or the suite names.
 
     `options` are those of `kernelmatrix test`; what follows `--` on nox's command line comes after them.
     `python` is an interpreter that has kernelmatrix installed.
@@ -61,7 +63,14 @@ class _Call:
     def _list_cells(self) -> bytes:
         if listed := os.environ.get(_LISTED):
             return Path(listed).read_bytes()
-        words = ["_cells", json.dumps(self._declared), json.dumps(self._typed)]
+        selecting = (
+            sys.argv[1:],
+            os.environ.get("NOXSESSION"),
+            nox.options.sessions,
+            nox.options.tags,
+            nox.options.keywords,
+        )
+        words = ["_cells", json.dumps(self._declared), json.dumps(self._typed), repr(selecting)]
         listing = subprocess.run([*self._command, *words], stdout=subprocess.PIPE)
         if listing.returncode:
             raise SystemExit(listing.returncode)

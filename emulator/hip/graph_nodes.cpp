@@ -321,7 +321,7 @@ HIP_API Error hipGraphKernelNodeGetParams(Node* node, KernelParameters* result) 
     node->parameters.clear();
     for (const km_parameter& parameter : function->parameters)
       node->parameters.push_back(node->work.arguments.data() + parameter.offset);
-    const auto& [handle, threads, block, lds, cooperative, number, flags] = node->work.kernel;
+    const auto& [handle, threads, block, lds, cooperative, number, cluster, flags] = node->work.kernel;
     const Dim3 grid = {u32(threads[0] / block[0]), u32(threads[1] / block[1]), u32(threads[2] / block[2])};
     return give(result, {{u32(block[0]), u32(block[1]), u32(block[2])},
                          nullptr,

@@ -36,6 +36,7 @@ km_launch request_for(const Work& work) {
   for (int axis = 0; axis < 3; ++axis) {
     request.threads[axis] = kernel.threads[axis];
     request.block[axis] = kernel.block[axis];
+    request.cluster[axis] = kernel.cluster[axis];
   }
   request.dynamic_lds = kernel.dynamic_lds;
   request.time_limit = runtime.settings.limits.seconds;
@@ -144,10 +145,13 @@ struct DeviceLaunch {
 };
 
 Work launch_of(const void* function, const LaunchConfiguration& given) {
-  constexpr int kCooperative = 2;
+  constexpr int kCooperative = 2, kClusterSize = 4;
   Work work = ::launch_of(function, given.gridDim, given.blockDim, given.dynamicSmemBytes);
-  for (u32 i = 0; i < given.numAttrs; ++i)
+  for (u32 i = 0; i < given.numAttrs; ++i) {
     if (given.attrs[i].id == kCooperative) work.kernel.cooperative = *given.attrs[i].value;
+    if (given.attrs[i].id == kClusterSize)
+      memcpy(work.kernel.cluster, given.attrs[i].value, sizeof work.kernel.cluster);
+  }
   return work;
 }
 

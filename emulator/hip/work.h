@@ -13,7 +13,8 @@ struct KernelLaunch {
   u64 threads[3], block[3], dynamic_lds;
   bool cooperative;
   i32 number = kNoKernel;  // the server's
-  u32 flags = 0;           // beside those of every launch
+  u32 cluster[3] = {};
+  u32 flags = 0;  // beside those of every launch
 };
 
 struct StreamCallback {

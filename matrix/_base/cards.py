@@ -1,6 +1,7 @@
 """The one table of targets, with the card that the emulator gives each of AMD's."""
 
 import json
+import re
 from typing import Any, NamedTuple
 
 from kernelmatrix._base.paths import CONFIGS
@@ -28,7 +29,31 @@ class EmulatedCard(NamedTuple):
     lds_kib_per_unit: int
     lds_granule: int
     banks_for_reads: int
+    #: What every verdict on it says of the emulator.
+    caveat: str | None = None
 
 
-TARGET_ROWS: dict[str, dict[str, Any]] = json.loads((CONFIGS / "targets.json").read_bytes())
-CARDS = {name: EmulatedCard(**row.pop("card")) for name, row in TARGET_ROWS.items() if "card" in row}
+_ROWS: dict[str, dict[str, Any]] = json.loads((CONFIGS / "targets.json").read_bytes())
+#: For each target, the one that stands for its instruction set. A row that is `like` it gives only what differs.
+LEADS = {name: str(row.get("like", name)) for name, row in _ROWS.items()}
+CARDS = {
+    name: EmulatedCard(**_ROWS[LEADS[name]]["card"] | row["card"])
+    for name, row in _ROWS.items()
+    if "card" in row
+}
+TARGET_ROWS = {
+    name: {key: value for key, value in _ROWS[lead].items() if key != "card"}
+    | ({} if lead == name else {"arch": name})
+    for name, lead in LEADS.items()
+}
+
+
+def nearest_in_family(name: str) -> str | None:
+    """For one of AMD's processors that we lack: a sentence with the nearest target of its generation, if any."""
+    if not re.fullmatch(r"gfx(9|1\d)[\da-f]{2}", name):
+        return None
+    family = [each for each in CARDS if each[:-2] == name[:-2]]
+    if not family:
+        return f"The emulator has no card of its family, {name[:-2]}."
+    nearest = min(family, key=lambda each: abs(int(each[-2:], 16) - int(name[-2:], 16)))
+    return f"The nearest of its family is {nearest}."

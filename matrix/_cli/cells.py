@@ -1,14 +1,15 @@
-"""Private to the noxfile: the cells of every target, as JSON."""
+"""Private to the noxfile: the cells of each target that gets sessions, as JSON."""
 
 import argparse
 import json
 from collections import Counter
+from pathlib import Path
 from typing import Any
 
+from kernelmatrix._base.cards import LEADS
 from kernelmatrix._base.errors import Exit, NothingSelected, OperationError
 from kernelmatrix._base.words import count, sample_note
 from kernelmatrix._cli.nox_call import TargetCall, parse_call, stored_runs, target_call
-from kernelmatrix._model.targets import TARGETS
 from kernelmatrix._space.select import QUICKLY_TRIED
 from kernelmatrix._space.shard import cell_of, pick
 from kernelmatrix._suites.base import Suite, cells_of, open_suite
@@ -19,13 +20,14 @@ from kernelmatrix._suites.operations.suite import Operations, entry_of
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("declared", type=json.loads, help="the options of `declare_sessions`")
     parser.add_argument("typed", type=json.loads, help="what follows `--` on nox's command line")
+    parser.add_argument("selecting", help="the words with which nox selects sessions")
 
 
 def run(given: argparse.Namespace) -> Exit:
     options, typed = parse_call(given.declared, given.typed, strict=False)
     runs = stored_runs(options)
     targets, mistakes = {}, []
-    for target in TARGETS:
+    for target in _targets(options, given.selecting):
         try:
             targets[target] = _target(target_call(options, typed, runs, target), target)
         except OperationError as mistake:
@@ -36,6 +38,13 @@ def run(given: argparse.Namespace) -> Exit:
         raise mistakes[0]
     print(json.dumps(targets), file=given.stdout)
     return Exit.PASSED
+
+
+def _targets(options: argparse.Namespace, selecting: str) -> list[str]:
+    """One for each instruction set, and those that nox's own options, a config or a suite names."""
+    files = [Path(name) for name in (options.config, options.suite) if name and Path(name).is_file()]
+    words = selecting.encode() + b"".join(path.read_bytes() for path in files)
+    return [name for name, lead in LEADS.items() if name == lead or name.encode() in words]
 
 
 def _target(call: TargetCall, target: str) -> dict[str, Any]:

@@ -10,6 +10,7 @@ import argparse
 import platform
 from importlib.metadata import version
 
+from kernelmatrix._base.cards import LEADS
 from kernelmatrix._base.errors import Exit, Missing
 from kernelmatrix._base.paths import cache_root
 from kernelmatrix._build.toolchains import find_toolchain
@@ -35,7 +36,7 @@ def run(options: argparse.Namespace) -> Exit:
     print(f"cache: {cache_root()}\n")
     _show_rocm()
     sound = [_show_gpus(vendor) for vendor in VENDORS]
-    ready = [_show_target(target) for target in TARGETS.values()]
+    ready = [_show_target(TARGETS[name]) for name in dict.fromkeys(LEADS.values())]
     return Exit.PASSED if all(sound) and any(ready) else Exit.MISSING
 
 
@@ -79,7 +80,8 @@ def _show_gpus(vendor: str) -> bool:
 
 
 def _show_target(target: Target) -> bool:
-    print(f"\n{target.name}")
+    siblings = [name for name, lead in LEADS.items() if lead == target.name != name]
+    print(f"\n{target.name}" + (f", and likewise {', '.join(siblings)}" if siblings else ""))
     ready = True
     try:
         toolchain = find_toolchain(target)

@@ -55,6 +55,8 @@ class KernelInfo:
     max_threads: int
     #: It was compiled for grids that its workgroup divides.
     whole_workgroups: bool
+    #: Of workgroups, if it fixes the size of its clusters; else zeros.
+    cluster: tuple[int, ...]
     argument_size: int
     #: None if the metadata does not list them.
     parameters: tuple[Parameter, ...] | None
@@ -209,6 +211,7 @@ def _kernel_info(metadata: Any) -> KernelInfo:
         wave=32 if metadata.get(".wavefront_size") == 32 else 64,
         max_threads=min(max(int(metadata.get(".max_flat_workgroup_size", 1024)), 0), 1024),
         whole_workgroups=bool(metadata.get(".uniform_work_group_size")),
+        cluster=tuple(int(size) % 2**32 for size in metadata.get(".cluster_dims", (0, 0, 0))[:3]),
         argument_size=int(metadata[".kernarg_segment_size"]),
         parameters=own if ".args" in metadata else None,
         hidden={kind: argument for kind, argument in arguments if kind.startswith("hidden_")},

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
-from kernelmatrix._base.cards import TARGET_ROWS
+from kernelmatrix._base.cards import CARDS, TARGET_ROWS, nearest_in_family
 from kernelmatrix._base.errors import UsageError, not_one_of
 
 DEFAULT_TARGET = "gfx942"
@@ -33,13 +33,15 @@ TARGETS = {name: Target(name=name, **row) for name, row in TARGET_ROWS.items()}
 def find_target(name: str) -> Target:
     """Takes a device's own spelling too, such as `gfx942:sramecc+:xnack-` or `sm_90`."""
     key = name.lower().partition(":")[0].replace("_", "")
+    if key not in TARGETS and (nearest := nearest_in_family(key)):
+        raise UsageError(f'target "{name}" is not one of ours. {nearest}')
     if key not in TARGETS:
         raise UsageError(f"target {not_one_of(name, TARGETS)}")
     return TARGETS[key]
 
 
 def has_two_wave_sizes(target: Target) -> bool:
-    return target.vendor == "amd" and TARGETS[target.name].wave == 32
+    return target.name in CARDS and CARDS[target.name].instruction_set.startswith("rdna")
 
 
 def compiled_with(target: Target, flags: Sequence[str]) -> Target:

@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from enum import Enum, auto
 
+from kernelmatrix._base.cards import CARDS
 from kernelmatrix._base.errors import Exit
 from kernelmatrix._base.words import count, sample_note
 from kernelmatrix._model.known import KnownFault
@@ -96,7 +97,17 @@ class Verdict:
             words.append(f"{reused:,} of {count(self.ledger.tally.total, 'case')} reused")
         if self.partial and self.scope is Scope.RERUN:
             words.append("a partial run: only the last failures, not the whole matrix")
-        return sample_note(self.manifest.sample) + "".join(f" ({each})" for each in words)
+        return sample_note(self.manifest.sample) + "".join(f" ({each})" for each in (*words, *self.caveats))
+
+    @property
+    def caveats(self) -> list[str]:
+        """For the targets whose emulation no card has confirmed."""
+        emulated = [target for target, place in self.manifest.devices.items() if "emulator" in place]
+        return [
+            f"our {target} is {CARDS[target].caveat}"
+            for target in emulated
+            if target in CARDS and CARDS[target].caveat
+        ]
 
     @property
     def objections(self) -> list[str]:

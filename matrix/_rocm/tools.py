@@ -66,7 +66,7 @@ def _rocminfo(folder: Path, arguments: list[str]) -> None:
         "Vendor Name": "AMD",
         "Device Type": "GPU",
         # HIP counts RDNA's workgroup processors, and each has two of these.
-        "Compute Unit": card.compute_units * 64 // lanes,
+        "Compute Unit": card.compute_units * card.lds_kib_per_unit // card.lds_kib,
         "Wavefront Size": f"{lanes}({lanes:#x})",
         "Workgroup Max Size": "1024(0x400)",
     }

@@ -8,14 +8,21 @@ from itertools import count
 from typing import NamedTuple
 
 import numpy as np
-from proofs.dialects import EVERY_TARGET, spelled
+from proofs.dialects import CDNA5, EVERY_TARGET, spelled
 from proofs.tools import assembler, claimed, link, opcodes_in, region, wave_flags
 
-from support.cdna import RDNA, Code, Fault
+from support.cdna import HEIRS, TARGETS, Code, Fault
 
 LANES = np.arange(64)
 WORKSPACE = 4096
 """Each round has this much LDS, and as much global memory at s[84:85]."""
+# It has other descriptors, ECC, one dword of a packed scalar, and literals of 64 bits.
+_NOT_ON_CDNA5 = re.compile(
+    r"idxen|s_buffer_prefetch|(load|read)_\w*d16|v_pk_\w+_f32 .*[ ,](s\[|0x)|v_fma_mix.*0x|_i64\w* .*0x[89a-f]"
+)
+# Its descriptor in s[76:79], from RDNA's in s[8:11].
+_LONG_DESCRIPTOR = """s_mov_b32 s76, s8\n s_lshl_b32 s77, s10, 25\n s_or_b32 s77, s77, s9
+    s_lshr_b32 s78, s10, 7\n s_mov_b32 s79, 0"""
 
 
 class Loose(NamedTuple):
@@ -56,12 +63,21 @@ class Case:
         registers = (self.given | self.expected).items()
         return next((_bits(values).shape[1] for name, values in registers if _is_vector(name)), self.wave)
 
+    def is_for(self, target):
+        """An heir runs its elder's cases, as far as they hold for it."""
+        if target in CDNA5:
+            if self.wave == 64 or "src_private" in self.code:
+                return False
+            if target not in self.targets and _NOT_ON_CDNA5.search(self.code):
+                return False
+        return target in self.targets or HEIRS.get(target) in self.targets
+
     def under_test(self, target):
         return [spelled(line, target, self.narrow_masks) for line in self.subjects]
 
 
 def on_rdna(targets):
-    return tuple(target for target in targets if target in RDNA)
+    return tuple(target for target in targets if target not in TARGETS)
 
 
 def in_both_waves(cases):
@@ -85,7 +101,7 @@ def run_cases(cases, target):
     cases = [
         case
         for case in cases
-        if target in case.targets and opcodes_in(case.under_test(target)) <= claimed(target)
+        if case.is_for(target) and opcodes_in(case.under_test(target)) <= claimed(target)
     ]
     problems, tested = [], set()
     for wave in (32, 64):
@@ -105,7 +121,7 @@ def run_cases(cases, target):
 
 def _flags(target, wave):
     # With this feature 16-bit operands are written v0.l and v0.h. LLVM has it on for gfx1100 only.
-    halves = ("-Xclangas", "-target-feature", "-Xclangas", "+real-true16") if target in RDNA else ()
+    halves = ("-Xclangas", "-target-feature", "-Xclangas", "+real-true16") if target not in TARGETS else ()
     return *wave_flags(target, wave), *halves
 
 
@@ -134,7 +150,10 @@ _SPECIAL = {
     "exec": ("s86", "s_mov_b64 exec, s[86:87]", "s_mov_b64 s[86:87], exec"),
 }
 _MODE = {"float_denorm_mode_32": 3, "float_denorm_mode_16_64": 3, "ieee_mode": 1, "dx10_clamp": 1}
-_SETTINGS_LACKED = {"gfx1201": ("ieee_mode", "dx10_clamp")}
+_SETTINGS_LACKED = {
+    "gfx1201": ("ieee_mode", "dx10_clamp"),
+    "gfx1250": ("ieee_mode", "dx10_clamp", "workgroup_processor_mode"),
+}
 _UNUSED_HALF = np.uint64(0xA5C3_0F69 << 32)
 _START = """s_load_dwordx4 s[88:91], s[0:1], 0
 s_load_dwordx2 s[84:85], s[0:1], 16
@@ -199,7 +218,7 @@ def _registers(case, values_by_name):
 def _settings(case, target):
     # On one compute unit, the waves of a workgroup share a cache.
     rdna = {"wavefront_size32": int(case.wave == 32), "workgroup_processor_mode": 0}
-    settings = _MODE | (rdna if target in RDNA else {"accum_offset": 128}) | case.mode
+    settings = _MODE | ({"accum_offset": 128} if target in TARGETS else rdna) | case.mode
     lacked = _SETTINGS_LACKED.get(target, ())
     return "\n".join(f".amdhsa_{key} {value}" for key, value in settings.items() if key not in lacked)
 
@@ -214,7 +233,9 @@ def _kernel(name, case, target):
         )
         lines.append(f"{load.format(register)} offset:{offset}")
     lines += ["s_waitcnt 0", *(_SPECIAL[name][1] for name in case.given if name in _SPECIAL)]
-    lines += [case.code, "s_waitcnt 0"]
+    with_long = rf"{_LONG_DESCRIPTOR}\n\1s[76:79]"
+    code = re.sub(r"(?m)^(.*buffer_.*)s\[8:11\]", with_long, case.code) if target in CDNA5 else case.code
+    lines += [code, "s_waitcnt 0"]
     lines += [*(_SPECIAL[name][2] for name in case.expected if name in _SPECIAL), "s_mov_b64 exec, -1"]
     for offset, register in zip(count(0, 4), expected):
         if register[0] == "s":

@@ -5,10 +5,10 @@ from functools import cache
 
 from proofs.tools import claimed
 
-from support.cdna import RDNA, TARGETS
+from support.cdna import HEIRS, RDNA, TARGETS
 
 EVERY_TARGET = (*TARGETS, *RDNA)
-RDNA3, RDNA4 = RDNA[:1], RDNA[1:]
+RDNA3, RDNA4, CDNA5 = RDNA[:1], RDNA[1:], ("gfx1250",)
 
 _BITS = {"byte": 8, "short": 16, "dword": 32, **{f"dwordx{n}": 32 * n for n in (2, 3, 4, 8, 16)}}
 _SIGNS = {"": "b", "u": "u", "s": "i"}
@@ -57,7 +57,8 @@ _RDNA4_NAMES = (
     (r"^v_mad_([ui]64)", r"v_mad_co_\1"),
     ("_csub_", "_sub_clamp_"),
 )
-_NAMES = {"gfx1100": _RDNA3_NAMES, "gfx1201": _RDNA4_NAMES}
+_CDNA5_NAMES = (*_RDNA4_NAMES, ("^s_(get|set|swap)pc_b64", r"s_\1_pc_i64"), ("^s_call_b64", "s_call_i64"))
+_NAMES = {"gfx1100": _RDNA3_NAMES, "gfx1151": _RDNA3_NAMES, "gfx1201": _RDNA4_NAMES, "gfx1250": _CDNA5_NAMES}
 
 # RETURN makes an atomic return a value. GROUP holds the workgroup's number. RAW is the last word of a buffer's
 # descriptor, for a range in bytes, and ZERO a buffer access's scalar offset.
@@ -107,7 +108,7 @@ def _spelled_line(line, target, narrow_masks):
                 operands = operands.replace(f"s[{name[1:]}:{int(name[1:]) + 1}]", name)
             else:
                 operands = re.sub(rf"\b{name}\b", f"{name}_lo", operands)
-    words = _WORDS[target]
+    words = _WORDS[HEIRS.get(target, target)]
     return re.sub(
         rf"\b({'|'.join(words)})\b", lambda match: words[match[0]], named(mnemonic, target) + space + operands
     )

@@ -4,10 +4,13 @@ from functools import cache
 
 import numpy as np
 from proofs.bench import run_cases
-from proofs.dialects import EVERY_TARGET, RDNA4
+from proofs.dialects import CDNA5, EVERY_TARGET, RDNA4
 from proofs.isa import (
     addressing,
+    block_conversions,
+    cdna5,
     cross_lane,
+    deep_wmma,
     division,
     dots,
     dual_issue,
@@ -25,6 +28,7 @@ from proofs.isa import (
     scalar_memory,
     small_floats,
     special,
+    transposes,
     vector,
     wmma,
 )
@@ -52,10 +56,18 @@ FAMILIES = {
     "rdna-lanes": (rdna_lanes.cases, RDNA),
     "rdna-addressing": (rdna_addressing.cases, RDNA),
     "dual-issue": (dual_issue.cases, RDNA),
-    "scalar-floats": (scalar_floats.cases, RDNA4),
+    "scalar-floats": (scalar_floats.cases, (*RDNA4, "gfx1151")),
     "wmma": (wmma.cases, RDNA),
     "dots": (dots.cases, EVERY_TARGET),
+    "block-conversions": (block_conversions.cases, ("gfx950", *CDNA5)),
+    "transposes": (transposes.cases, (*RDNA4, *CDNA5)),
+    "cdna5": (cdna5.cases, CDNA5),
+    "deep-wmma": (deep_wmma.cases, CDNA5),
 }
+# CDNA5 takes over RDNA4's cases, except for the instructions that it has dropped.
+for _name, (_cases_of, _targets) in FAMILIES.items():
+    if RDNA4[0] in _targets and _name not in ("wmma", "dots"):
+        FAMILIES[_name] = _cases_of, tuple(dict.fromkeys(_targets + CDNA5))
 
 
 @cache

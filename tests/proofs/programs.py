@@ -7,11 +7,12 @@ from functools import cache
 from pathlib import Path
 
 import numpy as np
+from proofs.dialects import CDNA5
 from proofs.generator import PHASES, TYPES, program
 from proofs.tools import ZIG, installed, link, opcodes_in, output_of, region, wave_flags
 from proofs.values import mixed
 
-from support.cdna import RDNA, Code, Fault
+from support.cdna import TARGETS, Code, Fault
 
 QUICK, FULL = range(50), range(1000)
 _BATCH = 50
@@ -23,7 +24,9 @@ _NO_MIXED_FMA = ("-Xclang", "-target-feature", "-Xclang", "-fma-mix-insts")
 _ZERO_ADDEND = re.compile(r"(v_fma_mix(?:lo|hi)_f16 [^,]+, [^,]+, [^,]+, )0\b(?![.x])")
 # In this program LLVM 22 takes the magnitude of an f16 copysign from the thread's number, unless it is kept
 # from using the halves of registers.
-_MISCOMPILED = {(942, "gfx1100"): ("-Xclang", "-target-feature", "-Xclang", "-real-true16")}
+_MISCOMPILED = dict.fromkeys(
+    [(942, "gfx1100"), (942, "gfx1151")], ("-Xclang", "-target-feature", "-Xclang", "-real-true16")
+)
 
 
 def run_programs(seeds, target, *flags):
@@ -41,7 +44,9 @@ def run_programs(seeds, target, *flags):
 
 def _build_of(seed, target):
     """The size of its waves, and its own flags."""
-    return 32 if target in RDNA and seed % 4 else 64, *_MISCOMPILED.get((seed, target), ())
+    return 32 if target in CDNA5 or (target not in TARGETS and seed % 4) else 64, *_MISCOMPILED.get(
+        (seed, target), ()
+    )
 
 
 def _source(seeds):
@@ -76,7 +81,7 @@ def _compile(target, source, *flags):
         *device,
         f"--offload-arch={target}",
         *_FLAGS,
-        *(() if target in RDNA else _NO_MIXED_FMA),
+        *(_NO_MIXED_FMA if target in TARGETS else ()),
         *flags,
         "-",
         "-o",

@@ -1,9 +1,23 @@
-"""Random machine words for each opcode, from the field tables of the RDNA3 and RDNA4 manuals."""
+"""Random machine words for each opcode, from the field tables of the RDNA3 and RDNA4 manuals, and LLVM's for CDNA5."""
 
 from proofs.encodings import Field, flags
 
 _SCALAR = (*range(0, 104, 4), 1, 2, 3, 102, 105, 106, 107, 108, 115, 117, 124, 125, 126, 127)
-_SOURCE = (*_SCALAR, 128, 129, 192, 193, 208, *range(235, 239), *range(240, 249), 253, *(255,) * 6)
+_SOURCE = (
+    *_SCALAR,
+    128,
+    129,
+    192,
+    193,
+    208,
+    230,
+    231,
+    254,
+    *range(235, 239),
+    *range(240, 249),
+    253,
+    *(255,) * 6,
+)
 # In the short encodings, those from 128 on are the upper halves.
 _VECTOR = (*range(0, 240, 8), 1, 2, 3, 129, 130)
 _WORDS = (1, 64, 65, 0x3C00, 0xFFFF, 0xFFFFFFF0, 0x3F800000, 0x3E22F983, 0x12345678, 0x80000000, 0xFFFFFFFF)
@@ -38,7 +52,7 @@ _MATRIX = [
     Field(50, 9, (128, 129, 242, 256, 264)),
     *flags(*range(8, 14), 15, 61, 62, 63),
 ]
-_HARDWARE = (1, 0x801, 0xF801, 0x5C1, 0xF802, 0xF817, 0x981D, 0xF81E)
+_HARDWARE = (1, 0x801, 0xF801, 0x5C1, 0xF802, 0xF817, 0xF818, 0x91A, 0x199C, 0x981D, 0xF81E)
 
 # The fixed bits, where the opcode lies, and the other fields.
 _SHARED = {
@@ -72,6 +86,19 @@ _FORMATS = {
         "MUBUF": (0xC4000000 | 1 << 55, 14, [*_POLICY4, Field(41, 9, _SCALAR), *flags(62, 63)]),
     },
 }
+_FLAT5 = [*_FLAT4, *flags(7, 48)]
+_FORMATS["gfx1151"] = _FORMATS["gfx1100"]
+_FORMATS["gfx1250"] = _FORMATS["gfx1201"] | {
+    "SMEM": (0xF4000000, 13, [*_FORMATS["gfx1201"]["SMEM"][2], *flags(20, 56)]),
+    "FLAT": (0xEC000000, 14, _FLAT5),
+    "SCRATCH": (0xED000000, 14, _FLAT5),
+    "GLOBAL": (0xEE000000, 14, _FLAT5),
+    "VIMAGE": (
+        0xD0400001 | 0x7C << 56,
+        14,
+        [Field(50, 2), Field(52, 3), *(_scalar(n, 8) for n in (64, 72, 80, 88))],
+    ),
+}
 # The same for the short vector formats, and where their opcodes start in VOP3.
 _SHORT = {
     "VOP2": (0x00000000, 25, _vectors(9, 17), 0x100),
@@ -104,8 +131,31 @@ def _dual(number):
     ]
 
 
+def _long_dual(number):
+    fields = [
+        *_sources(0, 32),
+        *_vectors(48, 56, 64, 72, 80),
+        *flags(*range(41, 47)),
+        Field(88, 8, _VECTOR, (6,)),
+    ]
+    return [(0xCF000000 | x << 18 | y << 12, fields) for x, y in ((8, number), (number, 8))]
+
+
+def _deep_matrix(number):
+    """With scales, the product comes after the word that names those."""
+    product = 0xCC000000 | number % 256 << 16 | 1 << 40 | 1 << 49 | 1 << 58
+    fields = [*_MATRIX, Field(14, 1, plain=(0, 1)), Field(59, 2, plain=(0, 3))]
+    if number < 256:
+        return [(product, fields)]
+    scales = [*_sources(32, 41), *flags(8, 9, 11, 13, 14, 59, 61, 62)]
+    prefix = (0xCC350000 if number < 512 else 0xCC3A0000) | 1 << 58
+    return [(prefix | product << 64, [*scales, *(field._replace(low=field.low + 64) for field in fields)])]
+
+
 def forms(target, encoding, number, name):
     """The fixed bits and the free fields of each way to encode an opcode."""
+    if "wmma" in name and target == "gfx1250":
+        return _deep_matrix(number)
     if "wmma" in name:
         return [
             (
@@ -114,7 +164,7 @@ def forms(target, encoding, number, name):
             )
         ]
     if encoding == "VOPD":
-        return _dual(number)
+        return _dual(number) * (number < 32) + _long_dual(number) * (target == "gfx1250")
     if encoding == "VOP3":
         return _with_each_source(0xD4000000 | number << 16, _VOP3, 32, 64)
     if encoding == "VOP3P":

@@ -18,7 +18,7 @@ from kernelmatrix._code.amdgpu import Image
 from kernelmatrix._model.launch import DEFAULT_KERNEL
 from kernelmatrix._model.request import Request
 from kernelmatrix._ops import select
-from support.cdna import RDNA, TARGETS, disassemble, opcodes
+from support.cdna import HEIRS, RDNA, TARGETS, disassemble, opcodes
 from support.ck import hand_written_objects
 
 _LINE = re.compile(r"^\t(.*?) *// [0-9A-F]+:((?: [0-9A-F]{8})+)", re.MULTILINE)
@@ -61,7 +61,7 @@ _RDNA_MODIFIERS = {"row_share", "row_xmask", "dpp8", "null", "instid0", "depctr_
 _SHIPPED = [
     pytest.param(target, request, id=f"{target}-{name}")
     for name, request, targets in (
-        ("default", {"config": str(CONFIGS / "default.json")}, TARGETS + RDNA),
+        ("default", {"config": str(CONFIGS / "default.json")}, (*TARGETS, *RDNA, *HEIRS)),
         ("fast", {"config": str(CONFIGS / "fast.json")}, TARGETS + RDNA),
         ("smfmac", {"operation": ["smfmac"]}, ("gfx942", "gfx950", "gfx1201")),
     )
@@ -71,7 +71,7 @@ _SHIPPED = [
 
 def processor(target, wave=32):
     """Without being asked, LLVM 22 prints the upper half of gfx1201's v1 as v129."""
-    features = [f"--mattr=+real-true16,+wavefrontsize{wave}"] if target in RDNA else []
+    features = [f"--mattr=+real-true16,+wavefrontsize{wave}"] if target not in TARGETS else []
     return f"--mcpu={target}", *features
 
 
@@ -80,7 +80,8 @@ def llvm_listing(path, target, *options):
     listing = output_of(installed("llvm-objdump-22", "llvm-22"), "-dz", *processor(target), *options, path)
     for text, words in _LINE.findall(listing.decode()):
         if text != "v_illegal":  # the zeros that the linker puts between functions
-            yield b"".join(int(word, 16).to_bytes(4, "little") for word in words.split()), text
+            code = b"".join(int(word, 16).to_bytes(4, "little") for word in words.split())
+            yield code, re.sub(r" /\*.*?\*/| *; .*", "", text)  # the banks of registers are comments
 
 
 def llvm_mc(target, wave, *options):
@@ -88,13 +89,15 @@ def llvm_mc(target, wave, *options):
 
 
 def _bytes_of(word, target):
-    return word.to_bytes(12 if target in RDNA else 16 if word >> 64 else 8, "little")
+    return word.to_bytes(
+        (16 if word >> 96 else 12) if target not in TARGETS else 16 if word >> 64 else 8, "little"
+    )
 
 
 def llvm_reading(words, target, wave):
     """The bytes and text of those words of up to 128 bits that begin with an instruction."""
     # Brackets keep each word apart, and a marker before it says where its output starts.
-    marker = struct.pack("<HH", 54321, 0xBFB0 if target in RDNA else 0xBF81)
+    marker = struct.pack("<HH", 54321, 0xBF81 if target in TARGETS else 0xBFB0)
     blocks = (marker + _bytes_of(word, target) for word in words)
     source = "".join(f"[0x{block.hex(',').replace(',', ',0x')}]\n" for block in blocks)
     command = llvm_mc(target, wave, "-disassemble", "-show-encoding")
@@ -106,7 +109,7 @@ def llvm_reading(words, target, wave):
         )
     reading = {}
     for word, output in zip(words, done.stdout.split("s_endpgm 54321")[1:], strict=True):
-        if (found := re.match(r".*\n\t(.*?) *; encoding: (.*)", output)) and "/*" not in found[1]:
+        if (found := re.match(r".*\n\t(.*?) *;.*?\s*(?:; )?encoding: (.*)", output)) and "/*" not in found[1]:
             reading[word] = _bytes_of(word, target)[: found[2].count(",") + 1], found[1]
     return reading
 
@@ -180,7 +183,7 @@ def test_hand_written_code_objects(full, tmp_path):
 def explore(target, wave, generations, copies):
     """Instructions of every form of every claimed opcode, bred from plain ones by changing a field at a time."""
     rng = random.Random(target)
-    forms = partial(rdna_encodings.forms, target) if target in RDNA else encodings.forms
+    forms = encodings.forms if target in TARGETS else partial(rdna_encodings.forms, target)
     shapes = [form for opcode in opcodes(target) for form in forms(*opcode)]
     candidates = [plain_words(*form) for form in shapes]
     found = {}
@@ -194,11 +197,13 @@ def explore(target, wave, generations, copies):
     return found
 
 
-@pytest.mark.parametrize(("target", "wave"), [*product(TARGETS + RDNA, [64]), *product(RDNA, [32])])
+@pytest.mark.parametrize(
+    ("target", "wave"), [*product(TARGETS + RDNA, [64]), *product([*RDNA, *HEIRS], [32])]
+)
 def test_every_claimed_opcode_and_modifier(target, wave, full):
     """The emulator may refuse an operand or a modifier, but whatever it accepts it must read as LLVM does."""
     agreed, differing = [], []
-    generations = 3 if target in RDNA else 4
+    generations = 4 if target in TARGETS else 3
     for code, text in explore(target, wave, *((12, 3) if full else (generations, 1))).items():
         size, ours = our_reading(code, target, wave)
         if (size, ours) == (len(code), text):
@@ -210,4 +215,5 @@ def test_every_claimed_opcode_and_modifier(target, wave, full):
     expected = {name for name in claimed(target) if wave == 32 or not name.startswith("v_dual_")}
     assert {opcode_of(part) for text in agreed for part in text.split(" :: ")} == expected
     modifiers = {word for text in agreed for word in re.findall(r"(?<= )[a-z_]{3,}\d?\b", text)}
-    assert modifiers >= _MODIFIERS | (_RDNA_MODIFIERS if target in RDNA else _CDNA_MODIFIERS)
+    modifiers |= {"vmcnt", "lgkmcnt"} if "s_waitcnt" not in expected else set()
+    assert modifiers >= _MODIFIERS | (_CDNA_MODIFIERS if target in TARGETS else _RDNA_MODIFIERS)

@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 
+from proofs.dialects import CDNA5
 from proofs.instructions import FAMILIES, run_family
 from proofs.programs import QUICK, run_programs
 from proofs.tools import claimed
@@ -11,7 +12,7 @@ from support.shared import ROOT
 
 _PAGE = ROOT / "docs/opcodes.md"
 _MARK = "<!-- Generated from here on. -->\n"
-_LINES = {"CDNA": TARGETS, "RDNA": RDNA}
+_LINES = {"CDNA": TARGETS, "RDNA and CDNA5": (*RDNA, *CDNA5)}
 _ENCODINGS = {
     "SOP": "scalar ALU and control",
     "SMEM": "scalar memory",

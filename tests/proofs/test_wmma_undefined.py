@@ -7,8 +7,10 @@ from proofs.isa.operations import seeded
 from proofs.isa.wmma import FIRST, forms, operands, selections, text_of
 from proofs.isa.wmma_model import Modifiers, items_of, registers_of, run
 from proofs.isa.wmma_rules import codes_of, width
-from proofs.tools import RDNA, report
+from proofs.tools import report
 from proofs.values import noise
+
+from support.cdna import RDNA
 
 # One of each layout.
 _NAMES = ("f32_16x16x16_f16", "bf16_16x16x16_bf16", "f16_16x16x32_f16", "bf8_fp8", "iu4")

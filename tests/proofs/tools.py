@@ -12,7 +12,7 @@ from pathlib import Path
 import pytest
 
 from kernelmatrix._device.emulator.module import Region
-from support.cdna import FIRST_ADDRESS, RDNA, SPACING, opcodes
+from support.cdna import FIRST_ADDRESS, SPACING, TARGETS, opcodes
 
 ZIG = Path(str(files("ziglang"))) / "zig"
 
@@ -45,7 +45,7 @@ def output_of(*command, stdin=b""):
 
 
 def wave_flags(target, wave):
-    return ("-mwavefrontsize64",) if target in RDNA and wave == 64 else ()
+    return ("-mwavefrontsize64",) if target not in TARGETS and wave == 64 else ()
 
 
 def assembler(target, *flags):

@@ -16,6 +16,8 @@ from kernelmatrix._model.results import Counts
 
 TARGETS = ("gfx90a", "gfx942", "gfx950")
 RDNA = ("gfx1100", "gfx1201")
+#: The other instruction sets, each with the one whose encodings it has.
+HEIRS = {"gfx1151": "gfx1100", "gfx1250": "gfx1201"}
 FIRST_ADDRESS = 0x7000_0000_0000
 SPACING = 1 << 36
 
@@ -49,7 +51,7 @@ k:
 .amdhsa_kernel k
   .amdhsa_user_sgpr_kernarg_segment_ptr 1
   .amdhsa_group_segment_fixed_size 1024
-  .amdhsa_next_free_vgpr 64
+  .amdhsa_next_free_vgpr {registers}
   .amdhsa_next_free_sgpr 32
   {generation}
   .amdhsa_float_denorm_mode_32 3
@@ -152,13 +154,15 @@ def compile_hip(source, target="gfx942", *flags):
 
 
 @cache
-def assemble(body, target="gfx942"):
+def assemble(body, target="gfx942", registers=64):
     """Kernel `k`. The body finds two pointers in s[4:5] and s[6:7], and 4 times the thread number in v1."""
     with tempfile.TemporaryDirectory() as folder:
         wave, generation = (
-            (32, ".amdhsa_wavefront_size32 1") if target in RDNA else (64, ".amdhsa_accum_offset 32")
+            (64, ".amdhsa_accum_offset 32") if target in TARGETS else (32, ".amdhsa_wavefront_size32 1")
         )
-        Path(folder, "k.s").write_text(_KERNEL.format(body=body, wave=wave, generation=generation))
+        Path(folder, "k.s").write_text(
+            _KERNEL.format(body=body, wave=wave, generation=generation, registers=registers)
+        )
         return _link(folder, target)
 
 

@@ -72,7 +72,8 @@ uint64_t km_slept(const km_device* device) { return device->board.slept; }
 const km_profile* km_take_profile(km_device* device) { return &device->profile->take(); }
 
 static Architecture with_waves(const km_device* device, u32 wave_lanes) {
-  return device->architecture.with_waves_of(wave_lanes == 64 ? 64 : device->architecture.card.wave_lanes);
+  return device->architecture.with_waves_of(
+      wave_lanes == 64 && !device->architecture.has(kOnlyWave32) ? 64 : device->architecture.card.wave_lanes);
 }
 
 uint64_t km_outline(const km_device* device, const uint8_t* code, uint64_t size, uint64_t offset,

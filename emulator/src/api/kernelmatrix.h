@@ -182,6 +182,7 @@ typedef struct {
   struct {
     uint32_t offset, size;
   } hidden[KM_HIDDEN_COUNT];
+  uint32_t cluster[3]; /* in workgroups, if it fixes that; else zeros */
 } km_kernel;
 
 /* How many workgroups a compute unit can hold, as HIP reckons it. */
@@ -228,6 +229,7 @@ typedef struct {
    * `views_end`, and how many words of `in_views` then follow. */
   const uint64_t* views;
   uint64_t view_words;
+  uint32_t cluster[3]; /* in workgroups; zeros leave it to the kernel */
 } km_launch;
 
 /* KM_OK, or the refusal that km_run would give. */

@@ -8,6 +8,14 @@ Mini::Mini(int width, int mantissa, int bias, Specials specials)
 const Mini kFp8Fnuz(8, 3, 8, Mini::kFnuz), kBf8Fnuz(8, 2, 16, Mini::kFnuz);
 const Mini kFp8Ocp(8, 3, 7, Mini::kNanOnly), kBf8Ocp(8, 2, 15, Mini::kIeeeLike);
 const Mini kFp6(6, 3, 1, Mini::kFinite), kBf6(6, 2, 3, Mini::kFinite), kFp4(4, 1, 1, Mini::kFinite);
+const Mini kE5m3(9, 3, 15, Mini::kNanOnly);  // a scale. Its byte has no sign
+
+f64 round_randomly(f64 value, u32 random, int mantissa, int bias) {
+  if (exponent(value) == Float<f64>::kTopExponent) return value;
+  const f64 step = power_of_two(max(exponent(value) - Float<f64>::kBias, 1 - bias) - mantissa);
+  const f64 noise = (random >> (9 + mantissa)) * power_of_two(mantissa - 23);
+  return __builtin_copysign(__builtin_floor(__builtin_fabs(value) / step + noise) * step, value);
+}
 
 u32 Mini::largest_code() const {
   const u32 all = ones(width - 1);

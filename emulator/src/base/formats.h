@@ -73,13 +73,9 @@ constexpr T extreme(T a, T b, bool ieee) {
 
 constexpr f64 power_of_two(int power) { return from_bits<f64>(u64(power + Float<f64>::kBias) << 52); }
 
-// Rounds an f64 once. Few hosts go straight to f16, so that goes by an f32 whose last bit records
-// inexactness.
-template <class T>
-T round_to(f64 x) {
-  if constexpr (!same<T, f16>) return x;
-  const f32 near = x;
-  return from_bits<f32>((bits_of(near) - (__builtin_fabs(near) > __builtin_fabs(x))) | (near != x));
+// A scale that is a bare exponent.
+inline f64 factor_of(u32 exponent) {
+  return exponent == 255 ? __builtin_nan("") : power_of_two(int(exponent) - Float<f32>::kBias);
 }
 
 struct bf16 {
@@ -91,6 +87,26 @@ struct bf16 {
     return {u16((is_nan(x) ? bits_of(quiet(x)) : word + 0x7fff + bit(word, 16)) >> 16)};
   }
 };
+
+// Rounds an f64 once. Few hosts go straight to 16 bits, so that goes by an f32 whose last bit records
+// inexactness.
+template <class T>
+T round_to(f64 x) {
+  if constexpr (sizeof(T) > 2) {
+    return x;
+  } else {
+    const f32 near = x, odd = from_bits<f32>((bits_of(near) - (__builtin_fabs(near) > __builtin_fabs(x))) |
+                                             (near != x));
+    if constexpr (same<T, bf16>)
+      return bf16::nearest(odd);
+    else
+      return odd;
+  }
+}
+
+// Stochastic rounding adds the top bits of `random` below the last bit kept, and then truncates. `value` has
+// the precision of an f32, and the result is exact in a format with that mantissa and bias.
+f64 round_randomly(f64 value, u32 random, int mantissa, int bias);
 
 // Two values in one operand.
 template <class T>
@@ -121,7 +137,7 @@ struct Mini {
   f32 value_of(u32 code) const;
 };
 
-extern const Mini kFp8Fnuz, kBf8Fnuz, kFp8Ocp, kBf8Ocp, kFp6, kBf6, kFp4;
+extern const Mini kFp8Fnuz, kBf8Fnuz, kFp8Ocp, kBf8Ocp, kFp6, kBf6, kFp4, kE5m3;
 
 // The 8-bit formats come in two kinds: FNUZ, and those of the Open Compute Project.
 inline const Mini& fp8(bool ocp) { return ocp ? kFp8Ocp : kFp8Fnuz; }

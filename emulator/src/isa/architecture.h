@@ -21,12 +21,13 @@ struct Encodings {
 };
 
 // How matrix instructions add up products of less than 32 bits. matrix_sums.cpp has the rules.
-enum class MatrixRounding : u8 { PairwiseFlushed, Aligned, Rdna3, Rdna4 };
+enum class MatrixRounding : u8 { PairwiseFlushed, Aligned, Rdna3, Rdna4, Once };
 
 // The instructions that reports name as cures.
 struct Cures {
   const char* waits[kCounters];  // with %d for the count
   const char *release, *acquire, *acquire_in_workgroup = nullptr;
+  const char* write_back = nullptr;  // the release, with kScopedCaches
 };
 
 // Which lanes LDS serves together in a read of 16 bytes each. observe/costs.cpp has the groups.

@@ -47,8 +47,11 @@ static HardwareField hardware_field(BaseDecoder& decoder, bool writes) {
   const auto fields = decoder.as<Hwreg>();
   for (const HardwareRegister& known : kHardwareRegisters) {
     if (known.number != fields.id || !decoder.architecture.has(known.needs)) continue;
-    decoder.refuse_if(writes && known.id != HardwareField::kMode,
-                      "a write to a register that can only be read");
+    if (known.id == HardwareField::kScheduling)
+      decoder.refuse_if(!writes, "a read of a register that the emulator does not keep");
+    else
+      decoder.refuse_if(writes && known.id != HardwareField::kMode,
+                        "a write to a register that can only be read");
     return {known.id, u8(fields.offset), u8(fields.size + 1)};
   }
   decoder.refuse_if(true, "a hardware register that the emulator does not have");

@@ -123,7 +123,26 @@ void BaseDecoder::op_sel(u32 select) {
   }
 }
 
+// The sources after the items are a seed and a scale, or a scale alone. op_sel says where a scale lies that
+// is not a float.
+void BaseDecoder::conversion_operands() {
+  const auto fields = as<Vop3>();
+  const Meaning& meaning = *inst.meaning;
+  const Shape& shape = meaning.shape;
+  inst.dst = registers(kVgpr + fields.vdst, shape.k * width(shape.b) / 32);
+  for (int i = 0; i < 3; ++i) {
+    refuse_if(i < shape.blocks && fields.source(i) < kVgpr, kBadOperand);
+    inst.src[i] = i < shape.blocks ? registers(fields.source(i), shape.k / shape.blocks * width(shape.a) / 32)
+                                   : source(fields.source(i), meaning.src[i]);
+  }
+  inst.imm = fields.op_sel;
+  refuse_if(fields.abs || fields.neg || fields.omod || fields.clamp || inst.dpp.kind);
+  const bool picks_scale = meaning.src[1] == Type::I32 && meaning.src[2] == Type::None;
+  refuse_if(inst.imm && (!picks_scale || inst.imm != (width(shape.a) == 8 ? 8 : 2)));
+}
+
 void BaseDecoder::long_operands(int source0) {
+  if (inst.has(kConvertsMany)) return conversion_operands();
   const auto fields = as<Vop3>();
   const Encoding encoding = inst.opcode->encoding;
   const Meaning& meaning = *inst.meaning;
@@ -175,12 +194,17 @@ void BaseDecoder::packed_operands(int source0) {
     const bool neg_low = bit(fields.neg & ~signs, i), neg_high = bit(fields.neg_hi, i);
     const int code = i ? fields.source(i) : source0;
     refuse_if(inst.has(kAccSource) && code < kVgpr, kBadOperand);
-    const Type type = by_rows ? Type::F32x2 : inst.has(kMixed) && high ? Type::F16 : meaning.src[i];
+    const Type type = by_rows                      ? Type::F32x2
+                      : !inst.has(kMixed) || !high ? meaning.src[i]
+                      : inst.has(kMixedBf16)       ? Type::BF16
+                                                   : Type::F16;
     inst.src[i] = source(code + (inst.has(kAccSource) ? kAgpr - kVgpr : 0), type);
     Part* parts = inst.src[i].part;
     if (by_rows) {
-      parts[0] = {.row = low, .neg = neg_low};
-      parts[1] = {.row = high, .neg = neg_high};
+      // On CDNA5 both operations take the first dword of a scalar.
+      const bool has_rows = code >= kVgpr || !architecture.has(kCdna5Opcodes);
+      parts[0] = {.row = low && has_rows, .neg = neg_low};
+      parts[1] = {.row = high && has_rows, .neg = neg_high};
     } else if (inst.has(kPacked) || (inst.has(kPairsHalves) && is_two_halves(type))) {
       parts[0] = {.shift = u16(low ? 16 : 0), .width = 16, .neg = neg_low};
       parts[1] = {.shift = u16(high ? 16 : 0), .width = 16, .neg = neg_high};

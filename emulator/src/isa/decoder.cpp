@@ -36,17 +36,25 @@ Operand BaseDecoder::source(int code, Type type) {
   if (type == Type::None) return {};
   const int count = registers_for(type, architecture);
   if (code < kFirstConstant || code >= kVgpr) return registers(code, count, type);
+  const bool is_cdna5 = architecture.has(kCdna5Opcodes);
+  if (code == kLiteral && type == Type::F64 && inst.has(kLiteral1 | kLiteral2)) code = kLongLiteral;
   Operand operand{u16(code), u8(count), type};
   if (code <= 208) {
     operand.constant = code <= 192 ? code - 128 : 192 - code;
-  } else if (code >= kSharedBase && code < kSharedBase + 4) {
+  } else if (is_cdna5 && (code == kScratchBaseLow || (code == kScratchBaseHigh && count == 1))) {
+    operand.constant = kScratchOfLanes >> 32 * (code - kScratchBaseLow);
+  } else if (is_cdna5 && code == kLongLiteral) {
+    refuse_if(literal_at != 1 || count != 2 || inst.opcode->encoding == SOPK, kBadOperand);
+    if (literal_at == 1) inst.size = 12;
+    operand.constant = as<u64>(1);
+  } else if (code >= kSharedBase && code < kSharedBase + (is_cdna5 ? 2 : 4)) {
     const u64 base = code < kSharedBase + 2 ? kLdsAperture : kScratchAperture;
     operand.constant = (code - kSharedBase) % 2 ? base + 0xffffffff : base;
   } else if (code >= 240 && code <= 248) {
     operand.constant = inline_float(code, type);
   } else if (code == kLiteral) {
     refuse_if(!literal_at, kBadOperand);
-    if (literal_at) inst.size = 4 * (literal_at + 1);
+    if (literal_at) inst.size = max<int>(inst.size, 4 * (literal_at + 1));
     // A 64-bit operand gets the literal as a float's upper half, or extended as its opcode's name says.
     operand.constant = words[literal_at];
     if (strstr(inst.opcode->name, "_i64")) operand.constant = sign_extend(operand.constant, 32);

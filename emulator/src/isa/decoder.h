@@ -49,6 +49,7 @@ struct BaseDecoder : Words {
 
  private:
   void uniform();
+  void conversion_operands();
 };
 
 // An encoding is known by the top bits of its first dword. In a table of these, the first that matches wins.
@@ -83,11 +84,16 @@ constexpr HardwareRegister kHardwareRegisters[] = {
     {1, kRdna4Encodings, HardwareField::kMode, "WAVE_MODE"},
     {2, kCdna, HardwareField::kStatus, "STATUS"},
     {2, kRdna3Encodings, HardwareField::kStatus, "STATUS"},
+    {2, kRdna4Encodings, HardwareField::kStatus, "WAVE_STATUS"},
     {4, kCdna, HardwareField::kPlace, "HW_ID"},
     {4, kRdna4Encodings, HardwareField::kPrivateState, "WAVE_STATE_PRIV"},
     {20, kDieRegister, HardwareField::kDie, "XCC_ID"},
     {23, kRdna3Encodings, HardwareField::kRdnaPlace, "HW_ID1"},
     {23, kRdna4Encodings, HardwareField::kRdnaPlace, "WAVE_HW_ID1"},
+    {24, kRdna3Encodings, HardwareField::kQueuePlace, "HW_ID2"},
+    {24, kRdna4Encodings, HardwareField::kQueuePlace, "WAVE_HW_ID2"},
+    {26, kRdna4Encodings, HardwareField::kScheduling, "WAVE_SCHED_MODE"},
+    {28, kClusters, HardwareField::kCluster, "IB_STS2"},
     {29, kRdna3Encodings, HardwareField::kCycles, "SHADER_CYCLES"},
     {29, kRdna4Encodings, HardwareField::kCycles, "SHADER_CYCLES_LO"},
     {30, kRdna4Encodings, HardwareField::kCyclesHigh, "SHADER_CYCLES_HI"},
@@ -105,6 +111,7 @@ constexpr Message kMessages[] = {
     {3, kRdna, "DEALLOC_VGPRS"},
     {128, kRdna, "RTN_GET_DOORBELL"},
     {131, kRdna, "RTN_GET_REALTIME"},
+    {135, kRdna4Encodings, "RTN_GET_SE_AID_ID"},
 };
 
 inline const char* message_name(int number, const Architecture& architecture) {

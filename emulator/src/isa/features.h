@@ -56,4 +56,15 @@ enum Feature : Features {
   // Arithmetic that cards were seen to do, where the manuals say something else or nothing.
   kSignedSpecials = u64{1} << 33,  // med3 has -0 below +0; a NaN that is rounded down or to nearest saturates
   kPlainNans = u64{1} << 34,       // minimum takes the first NaN, pack quiets one, and fp8 has only one
+
+  // CDNA5 has RDNA4's encodings, and none of CDNA's. These are what the two do not share.
+  kRadeonOpcodes = u64{1} << 35,
+  kCdna5Opcodes = u64{1} << 36,   // with literals of 64 bits, and new fields in memory instructions
+  kRegisterBanks = u64{1} << 37,  // MODE holds two more bits of each operand's number: 1,024 VGPRs
+  kOnlyWave32 = u64{1} << 38,
+  kClusters = u64{1} << 39,           // of workgroups, which run at the same time and share a barrier
+  kSignedOffsets = u64{1} << 40,      // a lane's 32-bit offset from a scalar base has a sign
+  kLongDescriptors = u64{1} << 41,    // a buffer has 57 bits of address and 45 of size
+  kCoexecution = u64{1} << 42,        // other vector instructions do not wait for a WMMA or a transcendental
+  kPreloadsArguments = u64{1} << 43,  // always, so that a kernel has no code to load them instead
 };

@@ -3,11 +3,6 @@
 
 #include "isa/opcodes.h"
 
-inline bool overlap(const Operand& a, const Operand& b) {
-  return a.count && b.count && !a.is_constant() && !b.is_constant() && a.reg < b.reg + b.count &&
-         b.reg < a.reg + a.count;
-}
-
 inline bool writes(const Inst& inst, const Operand& operand) {
   return overlap(inst.dst, operand) || overlap(inst.sdst, operand);
 }
@@ -24,7 +19,7 @@ inline bool is_named(const Inst& inst, const char* start) {
 
 inline bool is_transcendental(const Inst& inst) {
   for (const char* start :
-       (const char*[]){"v_exp_", "v_log_", "v_rcp_", "v_rsq_", "v_sqrt_", "v_sin_", "v_cos_"})
+       (const char*[]){"v_exp_", "v_log_", "v_rcp_", "v_rsq_", "v_sqrt_", "v_sin_", "v_cos_", "v_tanh_"})
     if (is_named(inst, start)) return true;
   return false;
 }

@@ -9,14 +9,14 @@ struct Opcode;
 // Flat addresses with these upper halves reach LDS and scratch.
 constexpr u64 kLdsAperture = u64{1} << 48;
 constexpr u64 kScratchAperture = u64{2} << 48;
+// CDNA5's flat addresses of scratch start here instead, and have the lane's number from this bit on.
+constexpr u64 kScratchOfLanes = u64{1} << 58;
+constexpr int kScratchLaneBit = 52;
 
 enum class Unit : u8 { Scalar, ScalarMemory, Vector, Lds, VectorMemory };
 
 // How a VOP1, VOP2 or VOPC opcode was written.
 enum class Form : u8 { Plain, E64, Sdwa };
-
-// What a wave waits for. Each comes back in order, except for scalar loads. CDNA counts stores with loads.
-enum Counter : u8 { kVmem, kLdsCounter, kSmem, kStores, kCounters };
 
 // The part of a register that an operand uses, and what is done to it on the way.
 struct Part {
@@ -40,8 +40,13 @@ struct Operand {
   RegisterRun registers() const { return {reg, is_constant() ? 0 : count}; }
 };
 
+inline bool overlap(const Operand& a, const Operand& b) {
+  return a.count && b.count && !a.is_constant() && !b.is_constant() && a.reg < b.reg + b.count &&
+         b.reg < a.reg + a.count;
+}
+
 // Where memory and matrix instructions keep their operands.
-enum MemorySource { kAddress, kData, kBase, kOffset, kData2 };
+enum MemorySource { kAddress, kData, kBase, kOffset, kData2, kLdsAddress };
 enum MatrixSource { kMatrixA, kMatrixB, kMatrixC, kScaleA, kScaleB, kSparseIndices = kMatrixC };
 
 enum FloatKind : u8 { kSingle = 1, kHalfOrDouble = 2 };
@@ -76,12 +81,25 @@ struct LanePattern {
 struct MemoryFields {
   u8 first = 0, second = 0;  // the offsets of a DS pair, in items
   bool indexed = false, offset_in_register = false;
+  bool scaled = false;       // the offset in a register counts items, not bytes
   bool coherent = false;     // it passes or acts on the nearest cache, as volatile and atomic loads do
   bool device_wide = false;  // and the last that workgroups do not share
 };
 
 struct HardwareField {
-  enum Id : u8 { kMode, kStatus, kPrivateState, kPlace, kRdnaPlace, kDie, kCycles, kCyclesHigh };
+  enum Id : u8 {
+    kMode,
+    kStatus,
+    kPrivateState,
+    kPlace,
+    kRdnaPlace,
+    kDie,
+    kCycles,
+    kCyclesHigh,
+    kQueuePlace,
+    kCluster,
+    kScheduling
+  };
   Id id;
   u8 first, width;
 };
@@ -89,7 +107,7 @@ struct HardwareField {
 // How many may stay outstanding on each counter.
 struct WaitCounts {
   static constexpr u8 kAny = 255;
-  u8 left[kCounters] = {kAny, kAny, kAny, kAny};
+  u8 left[kCounters] = {kAny, kAny, kAny, kAny, kAny, kAny};
 };
 
 // A dual instruction keeps its second operation's result in `sdst`, and its sources from 3 on.
@@ -158,11 +176,12 @@ struct Inst {
   }
 };
 
-// The same as Inst::operation, where the second reads kDualCopy in place of the first one's destination.
+// The same as Inst::operation, where the second reads a copy of the pair of registers that the first writes
+// in.
 inline Inst dual_operation(const Inst& dual, int which) {
   Inst one = dual.operation(which);
   for (Operand& source : one.src)
-    if (which && source.reg == dual.dst.reg) source.reg = kDualCopy;
+    if (which && overlap(source, dual.dst)) source.reg = kDualCopy + source.reg % 2;
   return one;
 }
 

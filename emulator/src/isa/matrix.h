@@ -15,6 +15,11 @@ inline constexpr ElementType kElementTypes[] = {
     {"i4", 4},   {"u4", 4},    {"fp8", 8},  {"bf8", 8},  {"fp6", 6},   {"bf6", 6},  {"fp4", 4},
 };
 
+// Of the instructions that choose the formats of A and B.
+constexpr Element kAnyFormats[8] = {Element::Fp8, Element::Bf8, Element::Fp6, Element::Bf6, Element::Fp4};
+
+enum class ScaleFormat : u8 { E8M0, E5M3, E4M3 };
+
 constexpr const char* name_of(Element element) { return kElementTypes[int(element)].name; }
 constexpr int width(Element element) { return kElementTypes[int(element)].width; }
 constexpr bool is_float8(Element element) { return element == Element::Fp8 || element == Element::Bf8; }
@@ -24,6 +29,7 @@ struct Shape {
   u8 m, k, blocks;
   Element a, b;
   Element result = a == Element::F64 ? a : a == Element::I8 ? Element::I32 : Element::F32;
+  Element addend = result;
 
   // On CDNA: how many items of a dense A or B each lane holds, and how many registers D takes.
   constexpr int items() const { return k * m * blocks / kLanes; }
@@ -45,4 +51,8 @@ struct MatrixFields {
   bool absolute_addend : 1 = false;  // before it is negated
   bool saturates : 1 = false;
   u8 negated_products : 2 = 0;  // a bit each for the even and the odd ones
+
+  // CDNA5's, for A and B.
+  ScaleFormat scale_formats[2] = {};
+  u8 upper_scales = 0;  // a bit each: they lie in lanes 16 to 31
 };

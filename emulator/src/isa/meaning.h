@@ -16,6 +16,9 @@ constexpr int dwords(Type type) {
   return type == Type::I64 || type == Type::F64 || type == Type::F32x2 ? 2 : 1;
 }
 
+// What a wave waits for. Each comes back in order, except for scalar loads. CDNA counts stores with loads.
+enum Counter : u8 { kVmem, kLdsCounter, kSmem, kStores, kAsync, kTensors, kCounters };
+
 enum Flag : u64 {
   // Operands.
   kAccumulates = 1 << 0,   // the destination is also the last source
@@ -60,7 +63,7 @@ enum Flag : u64 {
   kTwoData = u64{1} << 31,  // the atomic takes a second value
   kPair = u64{1} << 32,     // DS: two addresses
   kStride64 = u64{1} << 33,
-  kToLds = u64{1} << 34,
+  kDirect = u64{1} << 34,      // between global memory and LDS, past the registers
   kBuffer = u64{1} << 35,      // SMEM through a buffer descriptor
   kGlobalSync = u64{1} << 36,  // DS: a barrier of the whole launch
   kAnySpace = u64{1} << 37,    // each address says whether it is global, in LDS or in scratch
@@ -92,6 +95,10 @@ enum Flag : u64 {
   kModelessOnRdna = u64{1} << 58,  // no float mode acts on it there
   kAddsIntegers = u64{1} << 59,    // of an atomic
   kAddsWide = u64{1} << 60,        // a product of two 32-bit sources, plus a third of 64 bits
+  kTransposes = u64{1} << 61,      // a load after which the lanes exchange items
+  kMixedBf16 = u64{1} << 62,       // with kMixed: a half is bf16
+  kConvertsMany = u64{1}
+      << 63,  // `shape.k` items, from `shape.a` to `shape.b`. They come in `shape.blocks` sources
 };
 
 struct Wave;
@@ -115,7 +122,7 @@ struct Meaning {
   Type dst = Type::None;
   Type src[3] = {};
   u64 flags = 0;
-  u8 bytes = 0;      // of one lane's memory access
+  u8 bytes = 0;      // of one lane's memory access, or of its scales for a matrix
   u8 relations = 0;  // that make a comparison true
   // Adds the instruction to a block as ops; see machine/block.h. False if only `run` can do it.
   bool (*lower)(const Inst&, Lowering&) = nullptr;
@@ -123,6 +130,7 @@ struct Meaning {
   ScalarKernel scalar = nullptr;
   AtomicKernel atomic = nullptr;
   Shape shape = {};
+  Counter counter = kVmem;  // of a kDirect access
 };
 
 const Meaning* find_meaning(const char* name);

@@ -10,6 +10,7 @@ constexpr Opcode kOpcodes[] = {
 #include "isa/cdna/memory_opcodes.inc"
 #include "isa/cdna/scalar_opcodes.inc"
 #include "isa/cdna/vector_opcodes.inc"
+#include "isa/rdna/cdna5_opcodes.inc"
 #include "isa/rdna/compare_opcodes.inc"
 #include "isa/rdna/lds_opcodes.inc"
 #include "isa/rdna/matrix_opcodes.inc"

@@ -22,15 +22,17 @@ enum Encoding : u8 {
   GLOBAL,
   SCRATCH,
   MUBUF,
+  VIMAGE,
   kEncodings
 };
 
 constexpr const char* kEncodingNames[kEncodings] = {"SOP2", "SOPK", "SOP1",   "SOPC",    "SOPP",  "SMEM",
                                                     "VOP2", "VOP1", "VOPC",   "VOP3",    "VOP3P", "VOPD",
-                                                    "DS",   "FLAT", "GLOBAL", "SCRATCH", "MUBUF"};
+                                                    "DS",   "FLAT", "GLOBAL", "SCRATCH", "MUBUF", "VIMAGE"};
 
-// A scaled matrix opcode is listed this far above the VOP3P opcode that its second word holds.
-constexpr u32 kScaledMatrix = 128;
+// A scaled matrix opcode is listed this far above the VOP3P opcode that its second word holds: on CDNA4, and
+// on CDNA5 with a scale for each 32 steps or each 16.
+constexpr u32 kScaledMatrix = 128, kScaledBy32 = 256, kScaledBy16 = 512;
 
 struct Opcode {
   Encoding encoding;

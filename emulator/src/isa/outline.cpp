@@ -16,7 +16,8 @@ static bool is_move(const char* name) {
 km_purpose purpose_of(const Inst& inst) {
   if (inst.has(kBranches))
     return inst.has(kLeaves) ? KM_JUMP : is_named(inst, "s_cbranch_exec") ? KM_SKIP : KM_BRANCH;
-  if (inst.has(kLeaves)) return has_any_name(inst, "s_swappc", "s_call", "s_trap") ? KM_WORK : KM_END;
+  if (inst.has(kLeaves))
+    return has_any_name(inst, "s_swappc", "s_swap_pc", "s_call", "s_trap") ? KM_WORK : KM_END;
   if (has_any_name(inst, "v_cmpx", "s_and_saveexec")) return KM_MASK;
   const bool narrows = inst.dst.reg == kExec && (inst.src[0].reg == kExec || inst.src[1].reg == kExec);
   if (narrows && has_any_name(inst, "s_and_", "s_andn2_")) return KM_MASK;

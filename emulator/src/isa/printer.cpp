@@ -26,8 +26,9 @@ void BasePrinter::next() {
 
 // What LLVM takes an operand's literal for.
 Type BasePrinter::literal_type(const Operand& operand) const {
-  if (inst.has(kMixed)) return Type::F16;
-  if (inst.has(kPacked) && is_float(operand.type)) return Type::F16x2;
+  if (inst.has(kMixed)) return inst.has(kMixedBf16) ? Type::BF16 : Type::F16;
+  if (inst.has(kPacked) && is_short(operand.type) && is_float(operand.type))
+    return operand.type == Type::BF16 ? Type::BF16x2 : Type::F16x2;
   if (!is_short(operand.type)) return operand.type;
   if (inst.has(kSourceSelect)) return architecture.has(kRdna) ? Type::F16 : Type::I32;
   return encoding == SOP1 ? Type::I32 : encoding == SOPC ? Type::I16 : operand.type;
@@ -48,14 +49,24 @@ int BasePrinter::inline_code(const Operand& operand) const {
   return kLiteral;
 }
 
+// LLVM marks one that could be taken for a literal of 32 bits.
+void BasePrinter::long_literal(const Operand& operand) {
+  const bool is_short = !(operand.constant >> 32);
+  put(is_short ? "lit64(0x%llx)" : "0x%llx", (unsigned long long)operand.constant);
+}
+
 void BasePrinter::constant(const Operand& operand) {
   constexpr const char* floats[] = {"0.5", "-0.5", "1.0", "-1.0", "2.0", "-2.0", "4.0", "-4.0"};
   constexpr const char* apertures[] = {"shared_base", "shared_limit", "private_base", "private_limit"};
   const int code = operand.reg == kLiteral ? inline_code(operand) : operand.reg;
   if (code == kNull || code == kDiscard) return put("null");
+  if (code == kLongLiteral) return long_literal(operand);
+  if (code == kScratchBaseLow || code == kScratchBaseHigh)
+    return put("src_flat_scratch_base_%s", code % 2 ? "hi" : "lo");
   const bool whole = inst.has(kPacked) || !is_short(literal_type(operand));
   if (code == kLiteral) return put("0x%x", is_short(operand.type) && !whole ? u16(literal()) : literal());
-  if (code != operand.reg && operand.type != Type::F64 && encoding != SOPK)
+  if (code != operand.reg && operand.type != Type::F64 && encoding != SOPK &&
+      !(named("v_cvt_pk_") && inst.sources == 1 && operand.type == Type::F16x2))
     return put("lit(0x%x)", literal());
   if (code <= 208) return put("%d", code <= 192 ? code - 128 : 192 - code);
   if (code < 240) return put("src_%s", apertures[code - kSharedBase]);
@@ -86,7 +97,7 @@ void BasePrinter::bare(const Operand& operand) {
     put("%s%d", file, number);
   else
     put("%s[%d:%d]", file, number, number + operand.count - 1);
-  const bool is_half = is_short(operand.type) && !inst.has(kPacked | kMixed | kMatrix);
+  const bool is_half = is_short(operand.type) && !inst.has(kPacked | kMixed | kMatrix) && !named("v_ashr_pk");
   if (architecture.has(kRdna) && operand.is_vector() && is_half) put(operand.part[0].shift ? ".h" : ".l");
 }
 
@@ -138,9 +149,9 @@ void BasePrinter::program_control() {
   if (inst.has(kIndexMode)) return index_mode(value);
   if (inst.has(kMessage)) return message();
   if (inst.has(kBranches) || (named("s_endpgm") && value)) return put(" %u", value);
-  constexpr const char* with_number[] = {"s_nop",     "s_sleep",        "s_setprio",
-                                         "s_trap",    "s_incperflevel", "s_decperflevel",
-                                         "s_sethalt", "s_denorm_mode",  "s_barrier_wait"};
+  constexpr const char* with_number[] = {
+      "s_nop",     "s_sleep",       "s_setprio",      "s_trap",          "s_incperflevel", "s_decperflevel",
+      "s_sethalt", "s_denorm_mode", "s_barrier_wait", "s_monitor_sleep", "s_set_vgpr_msb"};
   for (const char* name : with_number)
     if (named(name)) put(value <= 64 ? " %u" : " 0x%x", value);
 }
@@ -190,13 +201,18 @@ void BasePrinter::vector_operands() {
   if (inst.sdst.reg != kScc && !(architecture.has(kRdna) && named("v_cmpx"))) operand(inst.sdst);
   for (int i = 0; i < inst.sources - inst.has(kAccumulates); ++i) {
     if (inst.has(kLiteral1 | kLiteral2) && i == (inst.has(kLiteral1) ? 1 : 2))
-      put(", 0x%x", literal());
+      inst.src[i].count > 1 ? operand(inst.src[i]) : put(", 0x%x", literal());
     else
       source(i, inst.form == Form::Sdwa && i < 2 && bit(words[1], 19 + 8 * i));
   }
 }
 
+void BasePrinter::truth_table() {
+  if (inst.has(kTruthTable) && inst.imm) put(inst.imm <= 10 ? " bitop3:%d" : " bitop3:0x%x", inst.imm);
+}
+
 void BasePrinter::op_sel() {
+  if (inst.has(kConvertsMany)) return put_nonzero("scale_sel", inst.imm);
   const int count = inst.has(kByteResult) ? 3 : inst.sources;
   const u32 select = as<Vop3>().op_sel;
   list("op_sel", bits(select, 0, count) | bit(select, 3) << count, count + 1);
@@ -275,10 +291,10 @@ void BasePrinter::lds_offsets() {
 }
 
 void BasePrinter::flat_operands() {
-  operand(inst.dst);
+  operand(inst.has(kLoad) && inst.has(kDirect) ? inst.src[kLdsAddress] : inst.dst);
   if (!inst.has(kAddsLane)) operand(inst.src[kAddress], "off");
-  operand(inst.src[kData]);
-  if (encoding != FLAT) operand(inst.src[kBase], "off");
+  operand(inst.src[inst.has(kStore) && inst.has(kDirect) ? kLdsAddress : kData]);
+  operand(inst.src[kBase], encoding == FLAT ? nullptr : "off");
   put_nonzero("offset", inst.imm);
 }
 

@@ -33,6 +33,7 @@ struct BasePrinter : Words {
 
   void source(int index, bool extends_sign = false);
   void vector_operands();
+  void truth_table();
   void op_sel();
   void packed_modifiers();
   void output_modifiers();
@@ -45,6 +46,7 @@ struct BasePrinter : Words {
  private:
   Type literal_type(const Operand&) const;
   int inline_code(const Operand&) const;
+  void long_literal(const Operand&);
   void constant(const Operand&);
   void hardware_register();
   void index_mode(u32 mode);

@@ -19,6 +19,9 @@ class BlockBuilder {
   BlockBuilder(Wave& wave, u64 offset) : launch_(*wave.launch), lowering_{block_.ops, wave.mode} {
     block_.offset = block_.end = offset;
     block_.mode = bits_of(wave.mode) & ~kVectorModes;
+    if (!launch_.architecture.has(kRegisterBanks)) return;
+    block_.mode = (block_.mode & ~kBankBits) | launch_.module.banks.at(offset);
+    block_.mode_bits = kBankBits;
   }
 
   Block& build(u32 most) {
@@ -36,7 +39,7 @@ class BlockBuilder {
     // The lanes of all vector ops are those that the block starts with.
     if (exec_written_ && (inst.writes_exec() || (inst.unit == Unit::Vector && inst.run != nothing)))
       return false;
-    if (block_.rows_written.size() + 2 > kMaxRowsWritten) return false;
+    if (block_.rows_written.size() + 3 > kMaxRowsWritten) return false;
     if (inst.has(kWaitCounts)) {
       if (!block_.ops.empty()) return false;
       add_wait(inst.wait);
@@ -62,7 +65,7 @@ class BlockBuilder {
   bool lower_dual(const Inst& dual) {
     const auto reads = [](const Inst& reader, const Inst& writer) {
       for (const Operand& source : reader.src)
-        if (source.reg == writer.dst.reg) return true;
+        if (overlap(source, writer.dst)) return true;
       return false;
     };
     const Inst first = dual.operation(0), second = dual.operation(1);
@@ -103,8 +106,9 @@ class BlockBuilder {
     inst.each_operand([&](const Operand& operand) {
       if (!operand.count) return;
       if (!inst.is_memory() || &operand != &inst.dst) block_.uses.add(operand.registers());
-      if (operand.reg >= kAgpr)
-        agprs = max<u32>(agprs, operand.reg - kAgpr + operand.count);
+      block_.uses_high_files |= operand.reg + operand.count > RegisterSet::kUsualFiles * kFileSize;
+      if (operand.reg + operand.count > kAgpr)
+        agprs = max<u32>(agprs, operand.reg + operand.count - kAgpr);
       else if (operand.is_vector())
         vgprs = max<u32>(vgprs, operand.reg - kVgpr + operand.count);
     });

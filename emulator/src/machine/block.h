@@ -60,9 +60,10 @@ struct Block {
   WaitCounts wait;
   u8 waits = 0;  // a bit for each counter that it waits on
   bool has_vector_ops = false;
-  bool steers = false;   // it branches or changes EXEC
-  bool watched = false;  // by some observer
-  u32 number = 0;        // among those of its module, from 0
+  bool uses_high_files = false;  // beyond RegisterSet::kUsualFiles
+  bool steers = false;           // it branches or changes EXEC
+  bool watched = false;          // by some observer
+  u32 number = 0;                // among those of its module, from 0
 
   // Of its ops: what they read before they write it, what they write, and the vector registers among the
   // latter.

@@ -61,7 +61,9 @@ class Turn {
   [[gnu::always_inline]] bool is_ordinary(const Block& block) {
     if (!has_registers(block) | ((bits_of(wave_.mode) ^ block.mode) & block.mode_bits)) return false;
     wave_.tail_may_be_undefined = false;
-    return !block.uses.meets(wave_.scoreboard.filling(), wave_.undefined.registers()) || look_closer(block);
+    const bool meets =
+        block.uses.meets<RegisterSet::kUsualFiles>(wave_.scoreboard.filling(), wave_.undefined.registers());
+    return !(meets | block.uses_high_files) || look_closer(block);
   }
 
   [[gnu::noinline]] bool look_closer(const Block& block) {
@@ -108,6 +110,12 @@ class Turn {
     const Inst& inst = *single.last;
     wave_.tail_may_be_undefined = true;
     observed(single, [&](u64) {
+      if ((bits_of(wave_.mode) ^ single.mode) & single.mode_bits & kBankBits && inst.is_vector_unit())
+        fault(launch_, "unsupported-mode", {},
+              "the wave comes here with other banks of registers than the code before this sets");
+      if (!has_registers(single) && launch_.architecture.has(kRdna))
+        fault(launch_, "out-of-bounds", {}, "a register beyond the %u VGPRs that the kernel asked for",
+              launch_.vgprs + launch_.agprs);
       if (!has_registers(single))
         fault(launch_, "out-of-bounds", {},
               "a register beyond the %u VGPRs and %u AGPRs that the kernel asked for", launch_.vgprs,

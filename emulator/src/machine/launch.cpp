@@ -35,6 +35,18 @@ u64 capacity(const Launch& launch, auto workgroups_per_unit) {
   return u64{launch.architecture.card.compute_units} * max(each, 1u);
 }
 
+// The launch's own size of cluster stands before the kernel's.
+bool take_cluster(Launch& launch) {
+  constexpr u32 kLargest = 16;
+  const u32* const given =
+      product(launch.request.cluster) ? launch.request.cluster : launch.described.cluster;
+  if (product(given) <= 1) return true;
+  memcpy(launch.cluster, given, sizeof launch.cluster);
+  bool fits = launch.architecture.has(kClusters) && product(given) <= kLargest;
+  for (int axis = 0; axis < 3; ++axis) fits &= launch.grid[axis] % given[axis] == 0;
+  return fits;
+}
+
 }  // namespace
 
 km_status check_shape(Launch& launch) {
@@ -60,6 +72,11 @@ km_status check_shape(Launch& launch) {
   }
   if (launch.threads_in_block() > kMaxThreads) return refuse_block(KM_BAD_VALUE);
   if (launch.threads_in_block() > kernel.max_threads) return refuse_block(KM_OVER_LAUNCH_BOUNDS);
+  if (!take_cluster(launch))
+    return refuse(KM_BAD_CONFIGURATION, "clusters of (%u, %u, %u) workgroups; %s", launch.cluster[0],
+                  launch.cluster[1], launch.cluster[2],
+                  launch.architecture.has(kClusters) ? "they must divide the grid, and have at most 16"
+                                                     : "the target has no clusters");
   const u32 most_lds = launch.architecture.card.lds_bytes;
   if (request.dynamic_lds > most_lds || launch.kernel.lds_size + request.dynamic_lds > most_lds)
     return refuse(KM_BAD_VALUE, "%u + %lld bytes of LDS; the target has %u", launch.kernel.lds_size,
@@ -153,8 +170,8 @@ void start_grid(Launch& launch, Packet& packet, Scheduler& scheduler) {
   set_user_registers(launch);
   attach_observers(launch);
   constexpr u64 kFew = 8;
-  scheduler.capacity =
-      launch.has(KM_FEW_RESIDENT) && !launch.has(KM_COOPERATIVE) ? kFew : capacity(launch, occupancy);
+  const bool few = launch.has(KM_FEW_RESIDENT) && !launch.has(KM_COOPERATIVE);
+  scheduler.capacity = round_up(few ? kFew : capacity(launch, occupancy), launch.cluster_size());
 }
 
 // Another library in this process may have turned on flush-to-zero.

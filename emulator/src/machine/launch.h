@@ -34,9 +34,10 @@ struct Launch {
         request(request),
         kernel(peek<KernelDescriptor>(module.image.data() + what.descriptor)),
         architecture(device.architecture.with_waves_of(kernel.wave_lanes(device.architecture))),
-        entry(what.descriptor + kernel.entry + (kernel.preloaded ? 256 : 0)) {}
+        entry(what.descriptor + kernel.entry +
+              (kernel.preloaded && !architecture.has(kPreloadsArguments) ? 256 : 0)) {}
 
-  u32 grid[3] = {};  // in workgroups
+  u32 grid[3] = {}, cluster[3] = {1, 1, 1};  // in workgroups
   u32 lds_size = 0, scratch_size = 0;
   UserRegisters user_registers = {};
   RegisterSet unset_registers;  // as a wave starts, under the sanitizers
@@ -59,7 +60,8 @@ struct Launch {
   // Once some wave seems to wait, stores keep a hash of global memory, and count its changes.
   bool tracks_memory = false;
   u64 memory_hash = 0, changes = 0;
-  u64 grid_barriers_passed = 0, at_grid_barrier = 0;
+  Barrier grid_barrier = {};
+  std::unordered_map<u64, Barrier> cluster_barriers;  // of the clusters under way
 
   // An undefined value has decided an address or a branch, so what goes wrong next says nothing new.
   bool follows_undefined = false;
@@ -73,6 +75,9 @@ struct Launch {
   u64 arguments_address() const { return kArgumentsAddress + device.number * kQueueSpacing; }
   u64 packet_address() const { return kPacketAddress + device.number * kQueueSpacing; }
   bool is_overdue() const { return has_polled_again && instructions > pause_at; }
+  u32 cluster_size() const { return cluster[0] * cluster[1] * cluster[2]; }
+  // The workgroups of a cluster have numbers that follow one another.
+  u64 cluster_of(u64 workgroup) const { return (workgroup - 1) / cluster_size(); }
   u32 threads_in_block() const { return request.block[0] * request.block[1] * request.block[2]; }
   const Buffer*& recent_buffer(const Inst& inst) { return recent[inst.number % kRecentBuffers]; }
   const ObserverList& listeners(int events) const { return device.listeners[events]; }

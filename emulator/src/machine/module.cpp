@@ -28,7 +28,9 @@ Module* load_module(Device& device, const km_image& image) {
   made->text_begin = image.text_begin;
   made->text_end = image.text_end;
   made->formats.assign(image.formats, image.formats + image.formats_size);
-  made->sram_ecc = image.sram_ecc && device.architecture.has(kCdna);
+  made->sram_ecc = image.sram_ecc && !device.architecture.has(kRadeonOpcodes);
+  if (device.architecture.has(kRegisterBanks))
+    made->banks.read(device.architecture, image.bytes, image.text_begin, image.text_end);
   device.board.modules.resize(max<u64>(device.board.modules.size(), slot + 1));
   Module& module = *(device.board.modules[slot] = std::move(made));
   if (map_segments(device.memory, module, image)) return &module;
@@ -51,6 +53,7 @@ static const char* decode_at(const Launch& launch, Inst& inst, u64 offset) {
 bool look_at(const Launch& launch, u64 offset, Inst& inst) {
   if (!launch.module.has_code_at(offset) || decode_at(launch, inst, offset)) return false;
   inst.offset = offset;
+  launch.module.banks.apply(inst);
   return true;
 }
 
@@ -74,12 +77,12 @@ static bool is_arithmetic(const char* name) {
 static void prepare(Inst& inst) {
   inst.run = inst.meaning->run;
   if (!inst.is_memory()) inst.computes = is_arithmetic(inst.opcode->name);
-  if (inst.is_memory() || inst.has(kMessage)) inst.fills = inst.dst.registers();
+  if (inst.is_memory() || inst.has(kMessage | kBarrier)) inst.fills = inst.dst.registers();
 }
 
 // Both operations read before either writes, so the second reads a copy of the first one's destination.
 static void run_dual(Wave& wave, const Inst& dual) {
-  wave.copy_row(kDualCopy, dual.dst.reg);
+  for (int i = 0; i < 2; ++i) wave.copy_row(kDualCopy + i, (dual.dst.reg & ~1) + i);
   for (const Inst* one : dual.dual.operations) {
     wave.current = one;
     one->run(wave, *one);

@@ -4,7 +4,7 @@
 #include <deque>
 #include <unordered_map>
 
-#include "isa/architecture.h"
+#include "isa/banks.h"
 #include "machine/block.h"
 
 struct Device;
@@ -19,7 +19,7 @@ struct KernelDescriptor {
   u32 register_blocks : 6, : 6, float_mode : 8, : 1, dx10_clamp : 1, : 1, ieee : 1, : 2, fp16_overflow : 1,
       : 2, spans_two_units : 1, : 2;
 
-  u32 has_scratch : 1, user_registers : 5, : 1, workgroup_ids : 3, workgroup_info : 1, : 21;
+  u32 has_scratch : 1, user_registers : 6, workgroup_ids : 3, workgroup_info : 1, : 21;
 
   u16 scratch_buffer : 1, packet : 1, queue : 1, arguments : 1, dispatch_id : 1, flat_scratch : 1;
   u16 scratch_bytes : 1, : 3, wave32 : 1, dynamic_stack : 1, : 4;
@@ -27,15 +27,18 @@ struct KernelDescriptor {
   u32 reserved2;
 
   u32 wave_lanes(const Architecture& architecture) const {
-    return architecture.has(kRdna) && wave32 ? 32 : 64;
+    return architecture.has(kOnlyWave32) || (architecture.has(kRdna) && wave32) ? 32 : 64;
   }
   u32 registers(const Architecture& architecture) const {
-    return (architecture.has(kRdna) && !wave32 ? 4 : 8) * (register_blocks + 1);
+    const u32 block = architecture.has(kRegisterBanks) ? 16 : architecture.has(kRdna) && !wave32 ? 4 : 8;
+    return block * (register_blocks + 1);
   }
   u32 vgprs(const Architecture& architecture) const {
     return min<u32>(architecture.has(kRdna) ? 256 : 4 * (accumulation_offset + 1), registers(architecture));
   }
+  // Those from kAgpr on.
   u32 agprs(const Architecture& architecture) const {
+    if (architecture.has(kRegisterBanks)) return registers(architecture) - vgprs(architecture);
     return architecture.has(kRdna) ? 0 : min<u32>(registers(architecture) - vgprs(architecture), 256);
   }
 };
@@ -46,6 +49,7 @@ struct km_module {
   std::vector<u8> image;
   u64 text_begin = 0, text_end = 0;
   bool sram_ecc = false;
+  Banks banks;
   std::vector<char> formats;  // as in km_image
   std::vector<const Buffer*> segments;
 

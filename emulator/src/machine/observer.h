@@ -37,6 +37,12 @@ struct Stretch {
   u64 at, size;
 };
 
+// A barrier of the whole grid, of a cluster, or one of a workgroup's named ones, and which use of it this is.
+struct MeetingPlace {
+  enum Kind : u8 { kGrid, kCluster, kNamed } kind;
+  u64 which, round;
+};
+
 class Observer {
  public:
   virtual ~Observer() = default;
@@ -72,11 +78,11 @@ class Observer {
   virtual void signal_barrier(Wave&) {}
   virtual void pass_barrier(Workgroup&) {}
 
-  // kOrderEvents: the cache controls, and the hardware's barrier for a whole grid.
+  // kOrderEvents: the cache controls, and the barriers that are not a whole workgroup's.
   virtual void write_back(Wave&, const Inst&) {}
   virtual void invalidate(Wave&, const Inst&) {}
-  virtual void reach_grid_barrier(Wave&) {}
-  virtual void pass_grid_barrier(Wave&) {}
+  virtual void reach_meeting(Wave&, MeetingPlace) {}
+  virtual void pass_meeting(Wave&, MeetingPlace) {}
 
   // kWatchedBlocks or kAllBlocks. The second comes only if the block branches or changes EXEC.
   virtual void start_block(Wave&, const Block&) {}

@@ -113,6 +113,7 @@ u64 hash_state(const Launch& launch, const Workgroup& workgroup) {
     hash.add_word(u64(wave->state) << 8 | u64(wave->split_barrier));
     if (wave->state == State::Ended) continue;
     hash.add_word(wave->target);
+    hash.add_word(wave->joined && workgroup.named[wave->joined].passed > wave->named_waits);
     hash.add_word(bits_of(wave->mode));
     hash.add(wave->s, kFirstConstant * sizeof *wave->s);
     hash.add_word(wave->s[kScc]);

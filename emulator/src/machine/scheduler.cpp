@@ -19,10 +19,16 @@ u32 Scheduler::take_slot() {
 
 void Scheduler::start_next() {
   u32 id[3];
-  for (int axis = 0; axis < 3; ++axis)
-    id[axis] = launch.has(KM_REVERSED) ? launch.grid[axis] - 1 - next[axis] : next[axis];
+  for (u32 axis = 0, within = next_in_cluster; axis < 3; within /= launch.cluster[axis++]) {
+    const u32 place = next[axis] + within % launch.cluster[axis];
+    id[axis] = launch.has(KM_REVERSED) ? launch.grid[axis] - 1 - place : place;
+  }
   Workgroup& workgroup = start_workgroup(launch, take_slot(), id);
-  for (int axis = 0; ++next[axis] == launch.grid[axis] && axis < 2; ++axis) next[axis] = 0;
+  if (++next_in_cluster == launch.cluster_size()) {
+    next_in_cluster = 0;
+    for (int axis = 0; (next[axis] += launch.cluster[axis]) == launch.grid[axis] && axis < 2; ++axis)
+      next[axis] = 0;
+  }
   if (!run(workgroup)) parked.push_back(&workgroup);
 }
 

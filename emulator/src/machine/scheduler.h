@@ -1,5 +1,6 @@
-// Runs a grid. Workgroups start in order or in reverse, and each runs to its end unless it waits for another.
-// Then it is parked, and keeps its place among those that the target could hold at once.
+// Runs a grid. Workgroups start in order or in reverse, cluster by cluster, and each runs to its end unless
+// it waits for another. Then it is parked, and keeps its place among those that the target could hold at
+// once.
 #pragma once
 
 #include "machine/launch.h"
@@ -14,7 +15,7 @@ struct Scheduler {
 
   std::vector<Workgroup*> parked = {};
   std::vector<u32> free_slots = {};
-  u32 next[3] = {};
+  u32 next[3] = {}, next_in_cluster = 0;  // the first workgroup of a cluster, and how far into that
 
  private:
   bool all_started() const { return next[2] == launch.grid[2]; }

@@ -44,9 +44,13 @@ void report_loads_into(Wave& wave, const Operand& operand, u32 halves, auto coun
         !counts(load, counter))
       return;
     reported |= 1 << counter;
-    const char file = reg >= kAgpr ? 'a' : reg >= kVgpr ? 'v' : 's';
+    const bool is_agpr = reg >= kAgpr && wave.launch->architecture.has(kCdna);
+    const char file = is_agpr ? 'a' : reg >= kVgpr ? 'v' : 's';
     report(*wave.launch, "missing-wait", {.related = load.offset},
-           "%c%d is used while a load may still be filling it; %s must come first", file, reg % kVgpr,
+           "%c%d is used while a load may still be filling it; %s must come first", file,
+           reg - (is_agpr        ? kAgpr
+                  : reg >= kVgpr ? kVgpr
+                                 : 0),
            Name(wave.launch->architecture.cures->waits[counter], counter == kSmem ? 0 : int(later)).text);
   });
 }
@@ -72,6 +76,7 @@ void check_arrived(Wave& wave, const Inst& inst) {
 }
 
 Counter counter_of(const Wave& wave, const Inst& inst) {
+  if (inst.has(kDirect)) return inst.meaning->counter;
   return inst.has(kStore) && !inst.dst.count ? wave.launch->architecture.store_counter() : kVmem;
 }
 

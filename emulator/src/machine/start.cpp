@@ -3,7 +3,7 @@
 
 // What registers hold before they are written: a NaN in f16, bf16, f32 and f64.
 constexpr u32 kPoison = 0x7ffb7ffb;
-constexpr u16 kFirstIdRegister = kTrapTemporary + 7;
+constexpr u16 kClusterRegister = kTrapTemporary + 6, kFirstIdRegister = kTrapTemporary + 7;
 
 static bool gets_scratch_offset(const Launch& launch) {
   return launch.kernel.has_scratch && !launch.architecture.has(kArchitectedScratch);
@@ -41,7 +41,9 @@ void set_user_registers(Launch& launch) {
   const int given = registers.count + count_system_registers(launch);
   unset.add(RegisterRun(given, kExec - given));
   unset.add(RegisterRun(kVgpr + 1, launch.vgprs - 1));
-  unset.add(RegisterRun(kAgpr, launch.agprs));
+  for (u32 first = 0; first < launch.agprs; first += kFileSize)
+    unset.add(RegisterRun(kAgpr + first, min<u32>(launch.agprs - first, kFileSize)));
+  if (launch.architecture.has(kClusters)) unset.remove(kClusterRegister);
   if (launch.architecture.has(kIdsInTrapRegisters)) unset.remove(RegisterRun(kFirstIdRegister, 3));
 }
 
@@ -55,6 +57,14 @@ void poison_scratch(Wave& wave, u32 end) {
 
 namespace {
 
+// Four bits each: the workgroup's place in its cluster, the last place along each axis, and the last of all.
+u32 cluster_word(const Launch& launch, const Workgroup& workgroup) {
+  u32 word = (launch.cluster_size() - 1) << 24;
+  for (int axis = 0; axis < 3; ++axis)
+    word |= (workgroup.in_cluster(axis) | (launch.cluster[axis] - 1) << 12) << 4 * axis;
+  return word;
+}
+
 void start_scalars(Wave& wave) {
   const Launch& launch = *wave.launch;
   const KernelDescriptor& kernel = launch.kernel;
@@ -63,9 +73,11 @@ void start_scalars(Wave& wave) {
   memcpy(wave.s, launch.user_registers.values, sizeof launch.user_registers.values);
   const auto push = [&](u32 value) { wave.s[count++] = value; };
   if (launch.architecture.has(kIdsInTrapRegisters)) {
-    wave.s[kFirstIdRegister] = u16(workgroup.id[1]) | workgroup.id[2] << 16;
+    const auto id = [&](int axis) { return workgroup.id[axis] / launch.cluster[axis]; };
+    wave.s[kFirstIdRegister] = u16(id(1)) | id(2) << 16;
     wave.s[kFirstIdRegister + 1] = wave.index << 25;
-    wave.s[kFirstIdRegister + 2] = workgroup.id[0];
+    wave.s[kFirstIdRegister + 2] = id(0);
+    if (launch.architecture.has(kClusters)) wave.s[kClusterRegister] = cluster_word(launch, workgroup);
   } else {
     for (int axis : Each{kernel.workgroup_ids}) push(workgroup.id[axis]);
     const u32 number = launch.architecture.has(kRdna) ? wave.index << 20 : 0;
@@ -114,7 +126,7 @@ void start_wave(Launch& launch, Workgroup& workgroup, int index, u64 lanes) {
   wave.current = nullptr;
   wave.resume_at = launch.entry_block;
   wave.target = launch.entry;
-  wave.grid_barrier = 0;
+  wave.grid_barrier = wave.joined = wave.cluster_waits = 0;
   memset(wave.polls, 0, sizeof wave.polls);
   wave.branched_on = 0;
   wave.has_fenced = false;
@@ -154,6 +166,10 @@ Workgroup& start_workgroup(Launch& launch, u32 slot, const u32 (&id)[3]) {
   workgroup.slot = slot;
   workgroup.number = ++launch.started;
   workgroup.progress = {};
+  workgroup.named_in_use = 0;
+  if (launch.cluster_size() > 1)
+    launch.cluster_barriers.try_emplace(launch.cluster_of(workgroup.number),
+                                        Barrier{launch.cluster_size(), 0, 0});
   u32 block[3];
   for (int axis = 0; axis < 3; ++axis) {
     const u64 full = launch.request.block[axis];

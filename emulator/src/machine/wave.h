@@ -39,6 +39,20 @@ enum class Flow : u8 {
 // Where a wave stands between the two halves of a split barrier.
 enum class SplitBarrier : u8 { None, Signalled, Passed };
 
+// A named barrier, a cluster's or the grid's. It is passed each time that all its members have signalled.
+struct Barrier {
+  u32 members, signals;
+  u64 passed;
+
+  // Returns whether it has just been passed.
+  bool settle() {
+    if (!signals || signals < members) return false;
+    signals = 0;
+    return ++passed;
+  }
+};
+constexpr int kNamedBarriers = 16;  // numbered from 1
+
 struct Block;
 struct Launch;
 struct Workgroup;
@@ -75,9 +89,11 @@ struct Wave {
     const Inst* read;
     u64 steps, stores, rounds, skipped;
   } clock_loop;
-  bool has_fenced;   // it has written a cache back, or invalidated one
-  u64 grid_barrier;  // the one it waits at, counted from 1
-  u32 branched_on;   // a load with a report held back, on whose value the wave has branched
+  bool has_fenced;                 // it has written a cache back, or invalidated one
+  u64 grid_barrier;                // the one it waits at, counted from 1
+  u32 joined;                      // the named barrier that it waits for; 0 if none
+  u64 named_waits, cluster_waits;  // how often each had been passed when it last waited, or joined
+  u32 branched_on;                 // a load with a report held back, on whose value the wave has branched
 
   Buffer scratch;  // `size` bytes for each lane, one lane after another
   Zeros<u8> scratch_bytes;
@@ -146,6 +162,11 @@ struct Workgroup {
   Buffer lds;
   std::vector<u8> lds_bytes;
   Progress progress;
+  u32 named_in_use;  // a bit for each of the next that has been set up
+  Barrier named[kNamedBarriers + 1];
+
+  // Its place in its cluster, along an axis.
+  u32 in_cluster(int axis) const;
 
   auto begin() const { return waves; }
   auto end() const { return waves + wave_count; }

@@ -14,6 +14,17 @@ static bool release_barrier(Launch& launch, Workgroup& workgroup) {
   return true;
 }
 
+u32 Workgroup::in_cluster(int axis) const { return id[axis] % launch->cluster[axis]; }
+
+// The others no longer wait for one that has ended.
+static void leave_cluster(Launch& launch, const Workgroup& workgroup) {
+  const auto place = launch.cluster_barriers.find(launch.cluster_of(workgroup.number));
+  if (!--place->second.members)
+    launch.cluster_barriers.erase(place);
+  else if (place->second.settle())
+    launch.note_change();
+}
+
 bool run_workgroup(Launch& launch, Workgroup& workgroup) {
   while (true) {
     bool running = false, all_wait = true;
@@ -26,6 +37,7 @@ bool run_workgroup(Launch& launch, Workgroup& workgroup) {
     check_time(launch);
     const bool waits = running ? all_wait : any_waited(workgroup);
     if (!release_barrier(launch, workgroup) && !running) {
+      if (launch.cluster_size() > 1) leave_cluster(launch, workgroup);
       notify(launch.listeners(kWorkgroupEvents), &Observer::end_workgroup, workgroup);
       return true;
     }

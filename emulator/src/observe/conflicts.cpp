@@ -1,7 +1,7 @@
 #include "observe/conflicts.h"
 
 bool Conflicts::both_atomic(const Record& earlier) const {
-  const Scope needed = earlier.workgroup == now_.workgroup ? Scope::Workgroup : Scope::Device;
+  const Scope needed = is_in_cluster(earlier) ? Scope::Workgroup : Scope::Device;
   const auto is_atomic = [&](Manner one, Manner other) {
     if (one.scope() >= needed) return true;
     // An atomic store may be the same instruction as a plain one.
@@ -118,22 +118,26 @@ bool Conflicts::repeats_a_store(const Record& first, u64 line, u64 bytes) {
 [[gnu::noinline]] void Conflicts::check_fences(const Record& write, u64 line, u64 bytes) const {
   const Cures& cures = *launch_.architecture.cures;
   const WaveClock& own = clock_.waves[wave_.index];
-  const bool cached = launch_.architecture.has(kScopedCaches) && write.manner.scope() != Scope::Device;
-  const bool needs_acquire = touch() == Touch::Read && now_.manner.scope() != Scope::Device;
+  // Those of a cluster share all but the nearest.
+  const bool is_near = is_in_cluster(write);
+  const bool cached =
+      launch_.architecture.has(kScopedCaches) && write.manner.scope() != Scope::Device && !is_near;
+  const bool needs_acquire =
+      touch() == Touch::Read && now_.manner.scope() < (is_near ? Scope::Workgroup : Scope::Device);
   const auto is_known = [&](SignalId signal) { return order_.is_released(write.epoch(), cached, signal); };
   // Another wave's acquire does not reach this one's nearest cache, if the two may be on different units.
   const bool needs_own = needs_acquire && launch_.spans_two_caches() && now_.manner.scope() == Scope::None;
-  const bool acquired = is_known(needs_acquire ? own.acquired : own.observed);
+  const bool acquired = is_known(!needs_acquire ? own.observed : is_near ? own.invalidated[0] : own.acquired);
   if (acquired && (!needs_own || is_known(own.invalidated[0]))) return;
   if (!is_known(own.observed))
     return report(launch_, "missing-fence", where(write, line, bytes),
                   "another workgroup wrote this byte and then signalled, with no release between: it needs "
                   "__threadfence() or a releasing atomic (%s)",
-                  cached ? "buffer_wbl2 sc1, then s_waitcnt vmcnt(0)" : cures.release);
+                  cached ? cures.write_back : cures.release);
   report(launch_, "missing-fence", where(write, line, bytes),
          "this wave reads what another workgroup wrote, with no acquire since its signal: it needs "
          "__threadfence() or an acquiring atomic (%s)",
-         acquired ? cures.acquire_in_workgroup : cures.acquire);
+         acquired || is_near ? cures.acquire_in_workgroup : cures.acquire);
 }
 
 // Where a workgroup's waves have two caches between them, neither does a barrier.

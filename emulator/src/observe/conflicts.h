@@ -44,6 +44,11 @@ class Conflicts {
 
  private:
   Touch touch() const { return now_.manner.touch(); }
+  bool is_in_cluster(const Record& earlier) const {
+    return earlier.workgroup == now_.workgroup ||
+           (launch_.architecture.has(kClusters) &&
+            launch_.cluster_of(earlier.workgroup) == launch_.cluster_of(now_.workgroup));
+  }
   bool both_atomic(const Record& earlier) const;
   Where where(const Record& earlier, u64 line, u64 bytes) const;
   u64 lanes_at(u64 line, u64 bytes) const;

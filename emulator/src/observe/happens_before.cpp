@@ -23,7 +23,7 @@ void HappensBefore::start_launch(Launch&) {
   workgroups_.assign(1, {});
   lags_.resize(1);
   first_open_ = 1;
-  grid_barriers_[0] = grid_barriers_[1] = 0;
+  if (!meetings_.empty()) meetings_ = {};
 }
 
 void HappensBefore::clean_up(Launch&) { clocks_.keep_first(); }
@@ -44,16 +44,16 @@ void HappensBefore::end_workgroup(Workgroup& workgroup) {
 
 [[gnu::always_inline]] inline void HappensBefore::note_arrivals(const Wave& wave) {
   WaveClock& own = clock_of(wave);
-  if (wave.scoreboard.arrived(kStores) >= own.write_tickets[0] &&
-      wave.scoreboard.arrived(kVmem) >= own.write_tickets[1])
-    own.arrived = clock_of(*wave.workgroup).time;
+  for (Counter counter : {kStores, kVmem, kAsync, kTensors})
+    if (wave.scoreboard.arrived(counter) < own.write_tickets[counter]) return;
+  own.arrived = clock_of(*wave.workgroup).time;
 }
 
 // Before the instruction takes its ticket.
 void HappensBefore::note_write(const Wave& wave, Counter counter) {
   WaveClock& own = clock_of(wave);
   own.written = clock_of(*wave.workgroup).time;
-  own.write_tickets[counter == kVmem] = wave.scoreboard.issued(counter) + 1;
+  own.write_tickets[counter] = wave.scoreboard.issued(counter) + 1;
 }
 
 [[gnu::always_inline]] u64 HappensBefore::tick_global(const Access& access) {
@@ -196,17 +196,21 @@ void HappensBefore::invalidate(Wave& wave, const Inst& inst) {
   if (own.invalidated[0] == known && own.invalidated[1] == known) own.acquired = known;
 }
 
-void HappensBefore::reach_grid_barrier(Wave& wave) {
-  note_arrivals(wave);
-  SignalId& place = grid_barriers_[wave.grid_barrier % 2];
-  place = send_signal(wave, place);
+// Two rounds in a row are kept apart, since a wave may reach the second before another leaves the first.
+SignalId& HappensBefore::signal_at(MeetingPlace place) {
+  return meetings_[place.which << 3 | place.kind << 1 | place.round % 2];
 }
 
-// It counts as an acquire, like the device library's barrier in memory.
-void HappensBefore::pass_grid_barrier(Wave& wave) {
+void HappensBefore::reach_meeting(Wave& wave, MeetingPlace place) {
+  note_arrivals(wave);
+  signal_at(place) = send_signal(wave, signal_at(place));
+}
+
+void HappensBefore::pass_meeting(Wave& wave, MeetingPlace place) {
   WaveClock& own = clock_of(wave);
-  own.observed = join(own.observed, grid_barriers_[wave.grid_barrier % 2]);
-  own.acquired = own.invalidated[0] = own.observed;
+  own.observed = join(own.observed, signal_at(place));
+  // The grid's counts as an acquire, like the device library's barrier in memory.
+  if (place.kind == MeetingPlace::kGrid) own.acquired = own.invalidated[0] = own.observed;
 }
 
 bool HappensBefore::precedes(const Epoch& earlier, const Wave& wave) {

@@ -41,10 +41,9 @@ struct WaveClock {
   Counter read_counter;
   u64 read_ticket;
 
-  u64 written,
-      write_tickets[2];  // the time of its last write, and its last on the stores' and the loads' counter
-  u64 arrived;           // its writes up to this time have reached memory
-  u64 published;         // the last time at which it may have passed its accesses on
+  u64 written, write_tickets[kCounters];  // the time of its last write, and its last on each counter
+  u64 arrived;                            // its writes up to this time have reached memory
+  u64 published;                          // the last time at which it may have passed its accesses on
   // Its accesses up to these times came before the last barrier, and had reached memory by then.
   u64 before_barrier, arrived_before_barrier;
   u64 before_split, arrived_before_split;  // the same for the split barrier that it has signalled
@@ -98,8 +97,8 @@ class HappensBefore : public Observer {
   void pass_barrier(Workgroup&) override;
   void write_back(Wave&, const Inst&) override;
   void invalidate(Wave&, const Inst&) override;
-  void reach_grid_barrier(Wave&) override;
-  void pass_grid_barrier(Wave&) override;
+  void reach_meeting(Wave&, MeetingPlace) override;
+  void pass_meeting(Wave&, MeetingPlace) override;
 
  private:
   static constexpr u64 kMaxSignals = 1 << 23;
@@ -147,6 +146,7 @@ class HappensBefore : public Observer {
     std::vector<u32> first_found_;  // by workgroup, counted from 1
   };
 
+  SignalId& signal_at(MeetingPlace);
   void note_arrivals(const Wave&);
   void note_write(const Wave&, Counter);
   bool follows(const Signal&, const Epoch& earlier, bool once_arrived) const;
@@ -161,8 +161,7 @@ class HappensBefore : public Observer {
   std::vector<WorkgroupRecord> workgroups_;  // by number
   std::vector<std::array<u64, kMaxWaves>> lags_;
   u32 first_open_ = 1;  // all workgroups before it are cut off
-  // Two grid barriers in a row need two, since a wave may reach the second before another leaves the first.
-  SignalId grid_barriers_[2] = {};
+  std::unordered_map<u64, SignalId> meetings_;
   Search searches_[3];  // a wave asks about what it has observed, and what it has acquired for each cache
   int next_search_ = 0;
 };

@@ -5,7 +5,7 @@
 LoggedAccess::LoggedAccess(const Access& access, Stamp stamp)
     : footprint(access.footprint),
       stamp(stamp),
-      ticket(access.inst.has(kToLds) ? 0 : access.wave.scoreboard.issued(kLdsCounter) + 1),
+      ticket(access.inst.has(kDirect) ? 0 : access.wave.scoreboard.issued(kLdsCounter) + 1),
       touch(access.touch()) {}
 
 void LdsShadow::start_workgroup(const Workgroup& workgroup) {

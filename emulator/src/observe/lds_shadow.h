@@ -15,7 +15,7 @@ constexpr int kTouches = 3;
 struct LoggedAccess {
   Footprint footprint;
   Stamp stamp;
-  u64 ticket;  // on its wave's LDS counter; 0 for a load to LDS, which is on another
+  u64 ticket;  // on its wave's LDS counter; 0 for a kDirect access, which is on another
   Touch touch;
 
   LoggedAccess(const Access&, Stamp);

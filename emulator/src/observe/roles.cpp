@@ -116,7 +116,7 @@ const Meaning* atomic_after_test(const Launch& launch, Trail trail, u64 offset, 
 }  // namespace
 
 Role Roles::find(const Launch& launch, const Inst& load) {
-  const Role::Kind kind = load.has(kToLds) ? Role::Plain : kind_of(launch, load);
+  const Role::Kind kind = load.has(kDirect) ? Role::Plain : kind_of(launch, load);
   if (kind != Role::Plain || load.unit != Unit::Lds) return {kind};
   Trail trail;
   trail.holders.set(load.dst, true);

@@ -1,32 +1,13 @@
-// Branches, calls, waits, barriers and the hardware registers.
+// Branches, calls, waits and the hardware registers.
 #include "machine/progress.h"
 #include "machine/undefined_uses.h"
 #include "semantics/meanings.h"
 
 namespace {
 
-template <State Next>
-void stop(Wave& wave, const Inst&) {
-  wave.state = Next;
+void end_program(Wave& wave, const Inst&) {
+  wave.state = State::Ended;
   wave.flow = Flow::PauseAtNext;
-}
-
-template <bool TellsIfFirst>
-void signal_barrier(Wave& wave, const Inst&) {
-  if (wave.split_barrier != SplitBarrier::None)
-    fault(*wave.launch, "barrier", {}, "the wave signals a barrier again, without having waited for it");
-  bool first = true;
-  for (const auto& other : *wave.workgroup) first &= other->split_barrier != SplitBarrier::Signalled;
-  if (TellsIfFirst) wave.set_scalar({kScc, 1}, first);
-  wave.split_barrier = SplitBarrier::Signalled;
-  notify(wave.launch->listeners(kBarrierEvents), &Observer::signal_barrier, wave);
-}
-
-void await_barrier(Wave& wave, const Inst& inst) {
-  if (wave.split_barrier == SplitBarrier::None && wave.workgroup->wave_count > 1)
-    fault(*wave.launch, "barrier", {}, "the wave waits for a barrier that it has not signalled");
-  if (wave.split_barrier == SplitBarrier::Signalled) return stop<State::AtBarrier>(wave, inst);
-  wave.split_barrier = SplitBarrier::None;
 }
 
 void branch(Wave& wave, const Inst& inst) { wave.go(Flow::Jump, inst.branch_target()); }
@@ -50,6 +31,11 @@ void jump(Wave& wave, const Inst& inst) {
   if (inst.dst.count) save_pc(wave, inst);
 }
 
+void jump_by(Wave& wave, const Inst& inst) {
+  require_defined(wave, inst.src[0], kAllLanes, "a jump");
+  wave.go(Flow::Jump, inst.offset + inst.size + wave.scalar(inst.src[0]));
+}
+
 void call(Wave& wave, const Inst& inst) {
   save_pc(wave, inst);
   branch(wave, inst);
@@ -66,10 +52,18 @@ void send_message(Wave& wave, const Inst& inst) {
   if (inst.imm == kInterrupt) serve_host_calls(*wave.launch);
 }
 
+// Workgroups are dealt to the dies in turn, then to the engines of a die, then to its compute units.
+u32 die_of(const Wave& wave) { return (wave.workgroup->number - 1) % wave.launch->architecture.card.dies; }
+u32 unit_of(const Wave& wave) {
+  const km_card& card = wave.launch->architecture.card;
+  return (wave.workgroup->number - 1) % card.compute_units / card.dies;
+}
+
 // The one queue has doorbell 0.
 void ask_message(Wave& wave, const Inst& inst) {
-  constexpr int kRealTime = 131;
-  wave.set_scalar(inst.dst, inst.imm == kRealTime ? read_clock(wave) : 0);
+  constexpr int kRealTime = 131, kEngineAndDie = 135;
+  const u32 place = unit_of(wave) % wave.launch->architecture.card.engines_per_die | die_of(wave) << 16;
+  wave.set_scalar(inst.dst, inst.imm == kRealTime ? read_clock(wave) : inst.imm == kEngineAndDie ? place : 0);
   issue(wave, inst, kSmem);
 }
 
@@ -83,19 +77,17 @@ void trap(Wave& wave, const Inst&) {
   fault(*wave.launch, "trap", {}, "the kernel trapped, as a failed assert or abort() does");
 }
 
-// Workgroups are dealt to the dies in turn, then to the engines of a die, then to its compute units.
 u32 hardware_register(Wave& wave, HardwareField::Id id) {
   const Architecture& architecture = wave.launch->architecture;
   const km_card& card = architecture.card;
-  const u64 number = wave.workgroup->number - 1;
-  const u32 unit = number % card.compute_units / card.dies;
+  const u32 unit = unit_of(wave);
   switch (id) {
     case HardwareField::kMode:
       return bits_of(wave.mode) & architecture.mode_bits;
     case HardwareField::kStatus: {
       constexpr int kExecIsZero = 9, kVccIsZero = 10, kValid = 16;
-      return wave.s[kScc] | !wave.exec() << kExecIsZero | !wave.scalar(wave.mask(kVcc)) << kVccIsZero |
-             1 << kValid;
+      return (wave.s[kScc] && !architecture.has(kRdna4Encodings)) | !wave.exec() << kExecIsZero |
+             !wave.scalar(wave.mask(kVcc)) << kVccIsZero | 1 << kValid;
     }
     case HardwareField::kPrivateState:  // up to HIP 6, __smid() takes it for kPlace. Its priorities stay 0
       return wave.s[kScc] << 9;
@@ -126,7 +118,19 @@ u32 hardware_register(Wave& wave, HardwareField::Id id) {
     case HardwareField::kCyclesHigh:
       return read_clock(wave) >> 32;
     case HardwareField::kDie:
-      return number % card.dies;
+      return die_of(wave);
+    case HardwareField::kQueuePlace:  // all are in one queue
+      return wave.workgroup->slot % 32 << 16;
+    case HardwareField::kCluster: {
+      const Launch& launch = *wave.launch;
+      if (launch.cluster_size() == 1) return 0;
+      u32 place = 0;
+      for (int axis = 2; axis >= 0; --axis)
+        place = place * launch.cluster[axis] + wave.workgroup->in_cluster(axis);
+      return (launch.cluster_of(wave.workgroup->number) % 15 + 1) << 6 | place << 21;
+    }
+    case HardwareField::kScheduling:  // it is only written
+      return 0;
   }
 }
 
@@ -141,10 +145,26 @@ void set_mode_bits(Wave& wave, u32 mask, u32 value) {
 }
 
 void set_register(Wave& wave, const Inst& inst) {
+  if (inst.hardware.id != HardwareField::kMode) return;
   const u32 mask = ones(inst.hardware.width) << inst.hardware.first;
   if (wave.undefined.scalar(inst.src[0]) << inst.hardware.first & mask)
     undefined_decision(wave, inst.src[0].reg, "the mode");
   set_mode_bits(wave, mask, wave.scalar(inst.src[0]) << inst.hardware.first);
+  if (inst.has(kLiteral1) && wave.launch->architecture.has(kRegisterBanks))
+    set_mode_bits(wave, kBankBits, inst.src[0].constant);
+}
+
+void set_banks(Wave& wave, const Inst& inst) { set_mode_bits(wave, kBankBits, banks_from(inst.imm)); }
+
+void set_banks_op(Wave& wave, const Op* op, int count) {
+  set_mode_bits(wave, kBankBits, banks_from(op->imm));
+  RUN_NEXT_OP(wave, op, count);
+}
+
+// It is too common to end a block.
+bool lower_set_banks(const Inst& inst, Lowering& lowering) {
+  lowering.ops.push_back({.run = set_banks_op, .imm = u8(inst.imm)});
+  return true;
 }
 
 template <int First>
@@ -205,10 +225,10 @@ void add_control(Meanings& table) {
   for (const char* name :
        (const char*[]){"v_nop", "s_wakeup", "s_setprio", "s_icache_inv", "s_incperflevel", "s_decperflevel",
                        "s_ttracedata", "s_ttracedata_imm", "s_clause", "s_delay_alu", "s_wait_alu",
-                       "s_set_inst_prefetch_distance", "v_pipeflush"})
+                       "s_set_inst_prefetch_distance", "v_pipeflush", "s_wait_xcnt", "s_setprio_inc_wg"})
     table.add(name, {nothing});
   table.add("s_nop", {nothing}, kIdles);
-  table.add("s_endpgm", {stop<State::Ended>}, kLeaves);
+  table.add("s_endpgm", {end_program}, kLeaves);
   table.add("s_branch", {branch}, kBranches | kLeaves);
   table.add("s_cbranch_scc0", {branch_on<kScc, false>}, kBranches);
   table.add("s_cbranch_scc1", {branch_on<kScc, true>}, kBranches);
@@ -217,10 +237,6 @@ void add_control(Meanings& table) {
   table.add("s_cbranch_execz", {branch_on<kExec, false>}, kBranches);
   table.add("s_cbranch_execnz", {branch_on<kExec, true>}, kBranches);
   table.add("s_code_end", {leave_code}, kLeaves);
-  table.add("s_barrier", {stop<State::AtBarrier>}, kBarrier);
-  table.add("s_barrier_signal", {signal_barrier<false>, None, {I32}}, kBarrier);
-  table.add("s_barrier_signal_isfirst", {signal_barrier<true>, None, {I32}}, kBarrier);
-  table.add("s_barrier_wait", {await_barrier}, kBarrier);
   table.add("s_round_mode", {set_float_mode<0>});
   table.add("s_denorm_mode", {set_float_mode<4>});
   table.add("s_waitcnt", {nothing}, kWaitCounts);  // its block waits as it starts
@@ -246,5 +262,9 @@ void add_control(Meanings& table) {
   table.add("s_getreg_b32", {get_register, I32}, kHardwareRegister);
   table.add("s_setreg_b32", {set_register, None, {I32}}, kHardwareRegister);
   table.add("s_setreg_imm32_b32", {set_register, None, {I32}}, kHardwareRegister | kLiteral1);
+  table.add("s_set_vgpr_msb", {.run = set_banks, .lower = lower_set_banks});
+  table.add("s_get_shader_cycles_u64",
+            {[](Wave& wave, const Inst& inst) { wave.set_scalar(inst.dst, read_clock(wave)); }, I64});
+  table.add("s_add_pc_i64", {jump_by, None, {I64}}, kLeaves);
   table.add("s_call_b64", {call, I64}, kLeaves);
 }

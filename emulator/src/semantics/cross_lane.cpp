@@ -194,6 +194,21 @@ void permute_rows(Wave& wave, const Inst& inst) {
   Snapshot(wave, inst.src[0].reg).deal(wave, inst.dst.reg, written, [&](int lane) { return from[lane]; });
 }
 
+// Source 1 selects, and source 2 is the size of the groups that lanes stay within. One that would leave its
+// group keeps its own value.
+template <i64 (*From)(i64 place, i64 selector)>
+void permute_groups(Wave& wave, const Inst& inst) {
+  for (int i = 1; i < 3; ++i) require_defined(wave, inst.src[i], kAllLanes, "a lane number");
+  const u32 selector = wave.scalar(inst.src[1]), size = wave.scalar(inst.src[2]);
+  if (__builtin_popcount(size) != 1 || size > u32(wave.width))
+    fault(*wave.launch, "unsupported-mode", {}, "groups of %u lanes", size);
+  if (wave.undefined.lanes(inst.src[0].reg)) wave.pass_origin(inst.dst, inst.src[0].reg);
+  Snapshot(wave, inst.src[0].reg).deal(wave, inst.dst.reg, wave.exec(), [&](int lane) -> int {
+    const i64 from = From(lane % size, selector);
+    return from >= 0 && from < size ? lane / size * size + from : lane;
+  });
+}
+
 // The DS permutes read zero from a disabled lane, and return on the LDS counter like loads.
 void pull(Wave& wave, const Inst& inst, const Operand& data, auto source) {
   const u64 exec = wave.exec();
@@ -315,6 +330,13 @@ void add_cross_lane(Meanings& table) {
   table.add("v_permlanex16_b32", {permute_rows<16>, I32, {I32, I32, I32}}, kLaneChoices);
   table.add("v_permlane16_var_b32", {permute_rows<0>, I32, {I32, I32}}, kLaneChoices);
   table.add("v_permlanex16_var_b32", {permute_rows<16>, I32, {I32, I32}}, kLaneChoices);
+  const auto in_groups = [&](const char* name, Handler run) {
+    table.add(Name("v_permlane_%s_b32", name), {run, I32, {I32, I32, I32}}, kLaneChoices);
+  };
+  in_groups("bcast", permute_groups<+[](i64, i64 selector) { return selector; }>);
+  in_groups("up", permute_groups<+[](i64 place, i64 selector) { return place - selector; }>);
+  in_groups("down", permute_groups<+[](i64 place, i64 selector) { return place + selector; }>);
+  in_groups("xor", permute_groups<+[](i64 place, i64 selector) { return place ^ selector; }>);
   table.add("v_permlane16_swap_b32", {swap<16, 0x0000ffff0000ffff>, I32, {I32}});
   table.add("v_permlane32_swap_b32", {swap<32, 0x00000000ffffffff>, I32, {I32}});
   table.add("v_readlane_b32", {read_lane, I32, {I32, I32}}, kScalarResult);

@@ -1,10 +1,9 @@
 // DS: reads, writes and atomics in the local data share.
-#include "isa/hazards.h"
-#include "machine/progress.h"
 #include "machine/transfer.h"
 #include "machine/undefined_uses.h"
 #include "semantics/atomics.h"
 #include "semantics/meanings.h"
+#include "semantics/memory.h"
 
 namespace {
 
@@ -41,76 +40,20 @@ void run_lds_pair(Wave& wave, const Inst& inst) {
   issue(wave, inst, kLdsCounter);
 }
 
-// The wave arrives once, and then comes back to this instruction until the barrier has been passed. The
-// operand is one less than the number of waves that meet.
-void grid_barrier(Wave& wave, const Inst& inst) {
-  Launch& launch = *wave.launch;
-  if (!wave.exec()) return;
-  if (!wave.grid_barrier) {
-    require_defined(wave, inst.src[kAddress], wave.exec() & -wave.exec(), "a barrier's count");
-    wave.grid_barrier = launch.grid_barriers_passed + 1;
-    notify(launch.listeners(kOrderEvents), &Observer::reach_grid_barrier, wave);
-    if (launch.at_grid_barrier++ >= lanes_of(wave.v(inst.src[kAddress].reg))[lowest(wave.exec())]) {
-      launch.at_grid_barrier = 0;
-      ++launch.grid_barriers_passed;
-    }
-    launch.note_change();
-  }
-  wave.workgroup->progress.loop.reads_others = true;
-  if (wave.grid_barrier <= launch.grid_barriers_passed) {
-    notify(launch.listeners(kOrderEvents), &Observer::pass_grid_barrier, wave);
-    wave.grid_barrier = 0;
-    return issue(wave, inst, kLdsCounter, false);
-  }
-  note_waiting(wave);
-  wave.go(Flow::PauseAtTarget, inst.offset);
+// A barrier in LDS counts down to below zero. Then its phase, in the bits above the count, changes with that,
+// and the count starts again from what the upper word holds.
+u64 arrive(u64 old, u64 count, u64) {
+  constexpr int kCountBits = 29;
+  u32 low = old - count;
+  if (bit(low, kCountBits - 1)) low = (low & ~ones(kCountBits)) | bits(old, 32, 16);
+  return (old & ~ones(32)) | low;
 }
 
-// Each group of 16 lanes reads a matrix of 16 columns, row by row, and lane i receives column i.
-template <int Width>
-void transpose(Row* rows) {
-  constexpr int count = 64 / Width, lanes_per_row = 16 / count;
-  u64 read[kLanes];
-  for (int lane = 0; lane < kLanes; ++lane)
-    read[lane] = lanes_of(rows[0])[lane] | u64{lanes_of(rows[1])[lane]} << 32;
-  for (int lane = 0; lane < kLanes; ++lane) {
-    const int column = lane & 15;
-    u64 value = 0;
-    for (int row = 0; row < count; ++row)
-      value |=
-          u64{bits(read[(lane & 48) + row * lanes_per_row + column / count], column % count * Width, Width)}
-          << row * Width;
-    lanes_of(rows[0])[lane] = value;
-    lanes_of(rows[1])[lane] = value >> 32;
-  }
-}
-
-// The usual width, as two shuffles for each group. A row of the matrix is the two dwords of four lanes.
-template <>
-void transpose<16>(Row* rows) {
-  using Group = Vector<u16, 32>;
-  for (int first = 0; first < kLanes; first += 16) {
-    u32 *const low = lanes_of(rows[0]) + first, *const high = lanes_of(rows[1]) + first;
-    const Group a = peek<Group>(low), b = peek<Group>(high);
-    poke(low, __builtin_shufflevector(a, b, 0, 8, 1, 9, 32, 40, 33, 41, 2, 10, 3, 11, 34, 42, 35, 43, 4, 12,
-                                      5, 13, 36, 44, 37, 45, 6, 14, 7, 15, 38, 46, 39, 47));
-    poke(high, __builtin_shufflevector(a, b, 16, 24, 17, 25, 48, 56, 49, 57, 18, 26, 19, 27, 50, 58, 51, 59,
-                                       20, 28, 21, 29, 52, 60, 53, 61, 22, 30, 23, 31, 54, 62, 55, 63));
-  }
-}
-
-template <int Width>
-void read_transposed(Wave& wave, const Inst& inst) {
-  if (wave.exec() != kAllLanes)
-    fault(*wave.launch, "unsupported-mode", {}, "a transposing read needs every lane enabled");
-  run_lds(wave, inst);
-  const int reg = inst.dst.reg;
-  transpose<Width>(&wave.v(reg));
-  if (!(wave.undefined.lanes(reg) | wave.undefined.lanes(reg + 1))) return;
-  Row undefined[2];
-  for (int row = 0; row < 2; ++row) wave.undefined.read(reg + row, undefined[row]);
-  transpose<Width>(undefined);
-  for (int row = 0; row < 2; ++row) wave.undefined.set(reg + row, undefined[row], kAllLanes);
+// It arrives once the wave's earlier asynchronous loads have.
+void arrive_later(Wave& wave, const Inst& inst) {
+  require_defined(wave, inst.src[kAddress], wave.exec(), "an address");
+  arrive_at(wave, inst, wave.v(inst.src[kAddress].reg), inst.imm, wave.exec());
+  issue(wave, inst, kAsync, false);
 }
 
 template <class T, class Real>
@@ -148,6 +91,21 @@ void add_lds_atomics(Meanings& table) {
 }
 
 }  // namespace
+
+void arrive_at(Wave& wave, const Inst& inst, const Row& addresses, u32 added, u64 lanes) {
+  Meaning meaning = *inst.meaning;
+  meaning.atomic = arrive;
+  Inst update = inst;
+  update.meaning = &meaning;
+  Transfer transfer(wave, update);
+  transfer.bytes = 8;
+  transfer.data = kSpare;
+  for (int row = 0; row < 2; ++row) {
+    wave.v(kSpare + row) = 1 - row;
+    wave.undefined.define(kSpare + row, kAllLanes);
+  }
+  transfer.lds(addresses, added, lanes);
+}
 
 void add_lds(Meanings& table) {
   constexpr struct {
@@ -198,10 +156,8 @@ void add_lds(Meanings& table) {
   table.add("ds_pk_add_bf16", brains, kStore);
   table.add("ds_pk_add_rtn_f16", halves, kStore | kLoad);
   table.add("ds_pk_add_rtn_bf16", brains, kStore | kLoad);
-  table.add("ds_gws_init", {[](Wave& wave, const Inst& inst) { issue(wave, inst, kLdsCounter, false); }},
-            kGlobalSync);
-  table.add("ds_gws_barrier", {grid_barrier}, kGlobalSync);
-  table.add("ds_read_b64_tr_b4", {.run = read_transposed<4>, .bytes = 8}, kLoad);
-  table.add("ds_read_b64_tr_b8", {.run = read_transposed<8>, .bytes = 8}, kLoad);
-  table.add("ds_read_b64_tr_b16", {.run = read_transposed<16>, .bytes = 8}, kLoad);
+  table.add("ds_atomic_barrier_arrive_rtn_b64", {.run = run_lds, .bytes = 8, .atomic = arrive},
+            kStore | kLoad);
+  table.add("ds_atomic_async_barrier_arrive_b64", {.run = arrive_later, .bytes = 8, .counter = kAsync},
+            kDirect);
 }

@@ -46,7 +46,7 @@ class Mfma : public Product<Mfma> {
   // Where each step along K lies among an operand's items, for line 0.
   void place_items(u16* at, int operand) const {
     // Of 32 bytes, a lane's first 16 lie in the first half of K and the rest in the second.
-    const int halves = inst.has(kAnyFormat) && width(element(operand)) == 8 ? 2 : 1,
+    const int halves = inst.src[operand].count == 8 && width(element(operand)) >= 8 ? 2 : 1,
               length = items(operand) / halves;
     for (int half = 0; half < halves; ++half)
       for (int lane = 0; lane < kLanes; lane += lines)
@@ -187,16 +187,17 @@ void add_matrix(Meanings& table) {
   for (Element element : (Element[]){F16, BF16, I8}) {
     add_family(table, 4, element);
     add_pair(table, 32, element, element);
-    add_pair(table, element == I8 ? 64 : 32, element, element, kSparse);
+    for (u8 k : {32, 64}) add_pair(table, element == I8 ? 2 * k : k, element, element, kSparse);
   }
   add_pair(table, 64, I8, I8);
   for (Element a : (Element[]){Fp8, Bf8}) {
     for (Element b : (Element[]){Fp8, Bf8}) {
       add_pair(table, 32, a, b);
-      add_pair(table, 64, a, b, kSparse);
+      for (u8 k : {64, 128}) add_pair(table, k, a, b, kSparse);
     }
   }
   add_pair(table, 128, Fp8, Fp8, kAnyFormat);
   add_pair(table, 128, Fp8, Fp8, kAnyFormat | kScaled);
   add_wmma(table);
+  add_deep_wmma(table);
 }

@@ -1,9 +1,5 @@
 #include "semantics/matrix_factors.h"
 
-#include "base/formats.h"
-
-namespace {
-
 const Mini& mini_format(Element element, bool ocp) {
   using enum Element;
   return element == Fp8   ? fp8(ocp)
@@ -12,6 +8,21 @@ const Mini& mini_format(Element element, bool ocp) {
          : element == Bf6 ? kBf6
                           : kFp4;
 }
+
+f64 decode_item(u32 code, Element element) {
+  if (width(element) <= 8) return mini_format(element, true).decode(code);
+  return element == Element::F16 ? from_bits<f16>(code) : from_bits<f32>(code << (32 - width(element)));
+}
+
+u32 encode_item(f64 value, Element element, bool clamp) {
+  if (width(element) <= 8) return mini_format(element, true).encode(value, clamp);
+  if (element == Element::F32) return bits_of(f32(value));
+  if (element == Element::BF16) return bits_of(round_to<bf16>(value));
+  const u16 code = bits_of(round_to<f16>(value));
+  return code - (clamp && !is_infinite(value) && is_infinite(from_bits<f16>(code)));
+}
+
+namespace {
 
 // The exponent of the format's smallest normal number.
 int least_exponent(Element element, bool ocp) {

@@ -1,6 +1,7 @@
 // The factors of matrix and dot products, taken out of their registers.
 #pragma once
 
+#include "base/formats.h"
 #include "isa/matrix.h"
 
 constexpr int kStrip = 16;
@@ -31,5 +32,9 @@ struct Factors {
   void read(const Row* rows, int items, Element, bool ocp, FactorForm);
 };
 
+const Mini& mini_format(Element, bool ocp);
+// Of floats, in OCP's formats. With `clamp`, what overflows 16 bits or fewer becomes the largest number.
+f64 decode_item(u32 code, Element);
+u32 encode_item(f64 value, Element, bool clamp);
 // Item `index` of every lane, as an f32.
 void unpack_item(f32* values, const Row* rows, int index, Element, bool ocp);

@@ -120,3 +120,4 @@ class Product {
 };
 
 void add_wmma(Meanings&);
+void add_deep_wmma(Meanings&);

@@ -2,8 +2,10 @@
 
 Meanings::Meanings() {
   void (*const families[])(Meanings&) = {
-      add_scalar,  add_control,    add_integer, add_float,         add_dot_products,  add_convert,
-      add_compare, add_cross_lane, add_matrix,  add_scalar_memory, add_vector_memory, add_lds};
+      add_scalar,        add_control,      add_barriers,   add_integer,
+      add_float,         add_dot_products, add_convert,    add_block_conversions,
+      add_compare,       add_cross_lane,   add_matrix,     add_scalar_memory,
+      add_vector_memory, add_lds,          add_transposes, add_tensor_moves};
   for (auto add_family : families) add_family(*this);
 }
 

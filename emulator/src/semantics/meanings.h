@@ -26,13 +26,17 @@ class Meanings {
 
 void add_scalar(Meanings&);
 void add_control(Meanings&);
+void add_barriers(Meanings&);
 void add_integer(Meanings&);
 void add_float(Meanings&);
 void add_dot_products(Meanings&);
 void add_convert(Meanings&);
+void add_block_conversions(Meanings&);
 void add_compare(Meanings&);
 void add_cross_lane(Meanings&);
 void add_matrix(Meanings&);
 void add_scalar_memory(Meanings&);
 void add_vector_memory(Meanings&);
 void add_lds(Meanings&);
+void add_transposes(Meanings&);
+void add_tensor_moves(Meanings&);

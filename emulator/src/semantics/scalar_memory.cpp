@@ -22,11 +22,11 @@ struct Extent {
 Extent extent_of(Wave& wave, const Inst& inst) {
   require_defined(wave, inst.src[kBase], kAllLanes, "an address");
   require_defined(wave, inst.src[kOffset], kAllLanes, "an address");
-  const u64 offset = wave.scalar(inst.src[kOffset]) + inst.imm;
+  const u64 offset = wave.scalar(inst.src[kOffset]) * (inst.memory.scaled ? inst.bytes : 1) + inst.imm;
   u64 base = wave.scalar(inst.src[kBase]), bytes = inst.bytes;
   const u64 aligned = -min<u64>(bytes, 4);
   if (inst.has(kBuffer)) {
-    const auto buffer = peek<BufferDescriptor>(wave.s + inst.src[kBase].reg);
+    const auto buffer = descriptor_in(wave, inst.src[kBase]);
     const u64 range = buffer.records * max<u64>(buffer.stride, 1);
     bytes = offset < range ? min(bytes, (range - offset) & aligned) : 0;
     base = buffer.base;

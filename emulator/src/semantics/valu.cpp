@@ -35,13 +35,17 @@ void update(Type type, Row* rows, auto change) {
   if (type == Type::F32) update<f32>(rows, change);
   if (type == Type::F64) update<f64>(rows, change);
   if (type == Type::F16x2) update<Two<f16>>(rows, change);
+  if (type != Type::BF16) return;
+  *rows <<= 16;
+  update<f32>(rows, change);
+  *rows >>= 16;
 }
 
 enum Direction { kInputs, kOutputs };
 
 bool flushes(const Wave& wave, const Inst& inst, Type type, Direction direction) {
   const bool single = type == Type::F32;
-  return is_float(type) && inst.floats & (single ? kSingle : kHalfOrDouble) &&
+  return is_float(type) && type != Type::BF16 && inst.floats & (single ? kSingle : kHalfOrDouble) &&
          !bit(single ? wave.mode.single_denormals : wave.mode.other_denormals, direction);
 }
 
@@ -72,7 +76,9 @@ const Row* select(const Wave& wave, const Inst& inst, Type type, Part part, cons
   const int top = dwords(type) - 1;
   if (top) spare[1] = rows[1];
   extract_bits(spare[0], rows[0], part.shift, part.width, part.sign);
-  if (part.widen)
+  if (part.widen && inst.has(kMixedBf16))
+    spare[0] <<= 16;
+  else if (part.widen)
     for (int lane = 0; lane < kLanes; ++lane)
       lanes_of(*spare)[lane] = bits_of(f32(lane_argument<f16>(spare, lane)));
   if (part.abs) spare[top] &= ~sign_bits(type);
@@ -258,8 +264,10 @@ bool suspect(Wave& wave, const Inst& inst, u64 lanes) {
 void index_register(Wave& wave, Operand& operand, u32 index, bool is_written) {
   Launch& launch = *wave.launch;
   if (!operand.is_vector()) return;
-  const bool fits =
-      u64{index} + operand.reg % 256 + operand.count <= (operand.reg >= kAgpr ? launch.agprs : launch.vgprs);
+  const bool reaches_agprs =
+      operand.reg >= kAgpr || (launch.architecture.has(kRegisterBanks) && launch.agprs);
+  const u64 end = reaches_agprs ? kAgpr + launch.agprs : kVgpr + launch.vgprs;
+  const bool fits = u64{index} + operand.reg + operand.count <= end;
   if (!fits && is_written)
     fault(launch, "out-of-bounds", {}, "the index %u leads past the kernel's registers", index);
   // The compiler hoists indexed reads above their bounds checks, and the hardware then reads v0.

@@ -52,6 +52,9 @@ inline u32 sign_bits(Type type) {
           architecture.features};
 }
 
+// What v_prng_b32 gives, and what a conversion of several items does to its seed after each.
+inline u32 next_random(u32 seed) { return seed << 1 ^ (seed >> 31 ? 197 : 0); }
+
 // Gives each lane the value of lane `from[lane]`, or zero if that is negative.
 void permute(Row& to, const Row& original, const i8* from);
 

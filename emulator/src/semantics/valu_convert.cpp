@@ -97,21 +97,51 @@ u16 narrow_pair(f32 a, f32 b, Env env) {
   return narrow_one<F>(a, env) | narrow_one<F>(b, env) << 8;
 }
 
-// Stochastic rounding adds random bits below the last one kept, then truncates.
-template <Format F>
-u32 narrow_randomly(f32 a, u32 random, Env env) {
-  const Mini& format = F(env.has(kOcpFloats));
-  if (exponent(a) == Float<f32>::kTopExponent) return narrow_one<F>(a, env);
-  const f64 step =
-      __builtin_ldexp(1, max(exponent(a) - Float<f32>::kBias, 1 - format.bias) - format.mantissa);
-  const f64 noise = __builtin_ldexp(random >> (9 + format.mantissa), format.mantissa - 23);
-  return format.encode(__builtin_copysign(__builtin_floor(__builtin_fabs(a) / step + noise) * step, a),
-                       env.fp16_overflow);
+[[gnu::noinline]] u32 encode_randomly(const Mini& format, f64 a, u32 random, Env env) {
+  return format.encode(round_randomly(a, random, format.mantissa, format.bias), env.fp16_overflow);
 }
 
-// gfx950's scaled conversions use only the exponent of their scale.
-f64 factor(f32 scale) {
-  return exponent(scale) == 255 ? __builtin_nan("") : __builtin_ldexp(1, exponent(scale) - Float<f32>::kBias);
+template <Format F, class T>
+u32 narrow_randomly(T a, u32 random, Env env) {
+  if (exponent(a) == Float<T>::kTopExponent) return narrow_one<F>(a, env);
+  return encode_randomly(F(env.has(kOcpFloats)), a, random, env);
+}
+
+template <class T>
+[[gnu::noinline]] T half_randomly(f32 a, u32 random) {
+  constexpr bool is_bf16 = same<T, bf16>;
+  return round_to<T>(round_randomly(a, random, is_bf16 ? 7 : 10, is_bf16 ? 127 : 15));
+}
+
+// Each takes one half of the random bits.
+template <class T>
+Two<T> halves_randomly(f32 a, f32 b, u32 random) {
+  return {half_randomly<T>(a, random << 16), half_randomly<T>(b, random & 0xffff0000)};
+}
+
+f64 factor(f32 scale) { return factor_of(exponent(scale)); }
+
+template <Format F, class T>
+u32 narrow_scaled_randomly(T a, u32 random, f32 scale, Env env) {
+  return encode_randomly(F(true), f32(a) / factor(scale), random, env);
+}
+
+template <class T>
+u32 nibbles_randomly(Two<T> a, u32 random, f32 scale, Env env) {
+  return narrow_scaled_randomly<fp4>(a.low, random, scale, env) |
+         narrow_scaled_randomly<fp4>(a.high, next_random(random), scale, env) << 4;
+}
+
+template <class T>
+void add_random_roundings(Meanings& table, const char* from) {
+  constexpr u64 kFlags = kByteResult | kOwnRounding;
+  table.add(Name("v_cvt_scalef32_sr_fp8_%s", from), valu<narrow_scaled_randomly<fp8, T>>, kFlags);
+  table.add(Name("v_cvt_scalef32_sr_bf8_%s", from), valu<narrow_scaled_randomly<bf8, T>>, kFlags);
+  table.add(Name("v_cvt_scalef32_sr_pk_fp4_%s", from), valu<nibbles_randomly<T>>, kFlags);
+  if constexpr (sizeof(T) == 2) {
+    table.add(Name("v_cvt_sr_%s_f32", from), valu<half_randomly<T>>, kHalves | kOwnRounding);
+    table.add(Name("v_cvt_sr_pk_%s_f32", from), valu<halves_randomly<T>>, kOwnRounding);
+  }
 }
 
 template <Format F, class T>
@@ -144,7 +174,15 @@ void add_eight_bit(Meanings& table, const char* name) {
   table.add(Name("v_cvt_f32_%s", name), valu<widen<F>>, kSourceSelect);
   table.add(Name("v_cvt_pk_f32_%s", name), valu<widen_pair<F>>, kSourceSelect);
   table.add(Name("v_cvt_pk_%s_f32", name), valu<narrow_pair<F>>, kHalves);
-  table.add(Name("v_cvt_sr_%s_f32", name), valu<narrow_randomly<F>>, kByteResult);
+  table.add(Name("v_cvt_sr_%s_f32", name), valu<narrow_randomly<F, f32>>, kByteResult);
+  table.add(Name("v_cvt_sr_%s_f16", name), valu<narrow_randomly<F, f16>>, kByteResult);
+  table.add(Name("v_cvt_f16_%s", name), valu<[](u32 a, Env env) -> f16 { return widen<F>(a, env); }>,
+            kByteSource);
+  table.add(Name("v_cvt_pk_f16_%s", name),
+            valu<[](u16 a, Env env) { return Two{f16(widen<F>(a, env)), f16(widen<F>(a >> 8, env))}; }>,
+            kSourceSelect);
+  table.add(Name("v_cvt_pk_%s_f16", name),
+            valu<[](Two<f16> a, Env env) { return narrow_pair<F>(a.low, a.high, env); }>, kHalves);
   scaled(Name("v_cvt_scalef32_pk_%s_f32", name), valu<narrow_scaled<F>>, kHalves);
   scaled(Name("v_cvt_scalef32_pk_f32_%s", name), valu<widen_scaled_pair<F, f32>>, kOpSel);
   scaled(Name("v_cvt_scalef32_f32_%s", name), valu<widen_scaled<F, f32>>, kByteSource);
@@ -198,6 +236,9 @@ void add_convert(Meanings& table) {
             valu<[](f32 a, f32 b) { return Two<f16>{towards_zero(a), towards_zero(b)}; }>, kOwnRounding);
   table.add("v_cvt_pknorm_i16_f16", valu<normalised_pair<i16, f16>>, kOpSel);
   table.add("v_cvt_pknorm_u16_f16", valu<normalised_pair<u16, f16>>, kOpSel);
+  add_random_roundings<f32>(table, "f32");
+  add_random_roundings<f16>(table, "f16");
+  add_random_roundings<bf16>(table, "bf16");
   add_eight_bit<fp8>(table, "fp8");
   add_eight_bit<bf8>(table, "bf8");
   table.add("v_cvt_scalef32_pk_fp4_f32", valu<narrow_scaled<fp4>>, kByteResult);

@@ -111,6 +111,7 @@ f64 reciprocal(f64 x) { return 1 / x; }
 f64 root(f64 x) { return __builtin_sqrt(x); }
 f64 reciprocal_root(f64 x) { return 1 / __builtin_sqrt(x); }
 f64 exponential(f64 x) { return __builtin_exp2(x); }
+f64 tangent(f64 x) { return __builtin_tanh(x); }  // hyperbolic
 f64 logarithm(f64 x) { return __builtin_log2(x); }
 
 // The angle is in turns. Folding it into a quarter turn keeps the zeros exact.
@@ -281,6 +282,9 @@ void add_f16(Meanings& table) {
   table.add("v_pk_mul_f16", valu<product_of<f16>>, kPacked);
   table.add("v_pk_min_f16", valu<pick<false, f16>>, kPacked);
   table.add("v_pk_max_f16", valu<pick<true, f16>>, kPacked);
+  table.add("v_pk_min3_f16", valu<pick3<false, f16>>, kPacked);
+  table.add("v_pk_max3_f16", valu<pick3<true, f16>>, kPacked);
+  table.add("v_tanh_f16", valu<[](f16 a) { return round_to<f16>(tangent(a)); }>, kOwnRounding);
   table.add("v_pk_minimum_f16", valu<pick_or_nan<false, f16>>, kPacked);
   table.add("v_pk_maximum_f16", valu<pick_or_nan<true, f16>>, kPacked);
   table.add("v_pk_minimum3_f16", valu<pick3_or_nan<false, f16>>, kPacked);
@@ -291,7 +295,25 @@ void add_f16(Meanings& table) {
   table.add("v_fma_mixhi_f16", fused_to_half, kMixed | kKeepsHalf | kHigh);
 }
 
+template <f64 (*F)(f64)>
+[[gnu::noinline]] bf16 of_bf16(bf16 a) {
+  return round_to<bf16>(F(f32(a)));
+}
+
+// An addend that is lost in the sum still decides a tie.
+[[gnu::noinline]] bf16 fused_bf16(bf16 a, bf16 b, bf16 c) {
+  const f64 product = f64(f32(a)) * f32(b), sum = product + f32(c);
+  const bool is_lost = sum == product && f32(c) != 0 && !is_infinite(sum);
+  return round_to<bf16>(is_lost ? __builtin_nextafter(sum, f32(c) * __builtin_inf()) : sum);
+}
+
+template <bool Larger>
+bf16 pick_bf16(bf16 a, bf16 b, Env env) {
+  return {u16(bits_of(pick<Larger, f32>(a, b, env)) >> 16)};
+}
+
 void add_f32(Meanings& table) {
+  table.add("v_tanh_f32", valu<[](f32 a) -> f32 { return tangent(a); }>, kOwnRounding);
   add_rounding<f32>(table, "f32");
   add_transcendentals<f32>(table, "f32");
   add_extremes<f32>(table, "f32");
@@ -342,6 +364,8 @@ void add_f64(Meanings& table) {
   table.add("v_frexp_exp_i32_f64", valu<power_of<i32, f64>>);
   table.add("v_frexp_mant_f64", valu<mantissa<f64>>);
   table.add("v_fmac_f64", common_valu<fused<f64>, 1>, kAccumulates);
+  table.add("v_fmamk_f64", common_valu<fused<f64>, 1>, kLiteral1 | kOneForm);
+  table.add("v_fmaak_f64", common_valu<fused<f64>, 1>, kLiteral2 | kOneForm);
   table.add("v_fma_f64", common_valu<fused<f64>, 1, 2>);
   table.add("v_div_fixup_f64", valu<divide_fixup<f64>>);
   table.add("v_div_scale_f64", valu<divide_scale<f64>>, kOwnRounding);
@@ -356,9 +380,34 @@ void add_f64(Meanings& table) {
   table.add("v_trig_preop_f64", valu<two_over_pi>, kOwnRounding);
 }
 
+// No float mode acts on these.
+void add_bf16(Meanings& table) {
+  const auto add = [&](const char* name, const Meaning& meaning, u64 flags = 0) {
+    table.add(name, meaning, flags | kOwnRounding);
+  };
+  add("v_rcp_bf16", valu<of_bf16<reciprocal>>);
+  add("v_sqrt_bf16", valu<of_bf16<root>>);
+  add("v_rsq_bf16", valu<of_bf16<reciprocal_root>>);
+  add("v_log_bf16", valu<of_bf16<logarithm>>);
+  add("v_exp_bf16", valu<of_bf16<exponential>>);
+  add("v_sin_bf16", valu<of_bf16<sine>>);
+  add("v_cos_bf16", valu<of_bf16<cosine>>);
+  add("v_tanh_bf16", valu<of_bf16<tangent>>);
+  add("v_pk_add_bf16", valu<[](bf16 a, bf16 b) { return bf16::nearest(f32(a) + f32(b)); }>, kPacked);
+  add("v_pk_mul_bf16", valu<[](bf16 a, bf16 b) { return round_to<bf16>(f64(f32(a)) * f32(b)); }>, kPacked);
+  add("v_pk_fma_bf16", valu<fused_bf16>, kPacked);
+  add("v_pk_min_num_bf16", valu<pick_bf16<false>>, kPacked);
+  add("v_pk_max_num_bf16", valu<pick_bf16<true>>, kPacked);
+  constexpr auto& fused_to_half = valu<[](f32 a, f32 b, f32 c) { return bf16::nearest(fused(a, b, c)); }>;
+  table.add("v_fma_mix_f32_bf16", valu<fused<f32>>, kMixed | kMixedBf16);
+  add("v_fma_mixlo_bf16", fused_to_half, kMixed | kMixedBf16 | kKeepsHalf);
+  add("v_fma_mixhi_bf16", fused_to_half, kMixed | kMixedBf16 | kKeepsHalf | kHigh);
+}
+
 }  // namespace
 
 void add_float(Meanings& table) {
+  add_bf16(table);
   add_f16(table);
   add_f32(table);
   add_f64(table);

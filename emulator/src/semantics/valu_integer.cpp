@@ -64,6 +64,12 @@ Two<u32> shift_add_u64(Two<u32> a, u32 amount, Two<u32> b) {
   return {low, (a.high << shift | a.low >> 1 >> (31 - shift)) + b.high + (low < b.low)};
 }
 
+Two<u32> add_u64(Two<u32> a, Two<u32> b, Env env) {
+  const Carrying<u32> low = add_carry(a.low, b.low, {}, {}),
+                      high = add_carry(a.high, b.high, {low.carry}, {});
+  return high.carry && env.clamp ? Two{~0u, ~0u} : Two{low.value, high.value};
+}
+
 i64 signed24(u32 a) { return i32(a << 8) >> 8; }
 i64 unsigned24(u32 a) { return a & 0xffffff; }
 
@@ -147,6 +153,16 @@ u16 pack_bytes(i32 low, i32 high) {
   return u8(saturate<T>(low)) | u8(saturate<T>(high)) << 8;
 }
 
+template <bool Signed>
+u16 pack_nibbles(u32 bytes) {
+  u16 result = 0;
+  for (int i = 0; i < 4; ++i) {
+    const i32 byte = Signed ? i8(bytes >> 8 * i) : u8(bytes >> 8 * i);
+    result |= (min(max(byte, -8), Signed ? 7 : 15) & 15) << 4 * i;
+  }
+  return result;
+}
+
 template <class T>
 u16 shift_and_pack(i32 a, i32 b, u32 amount) {
   return pack_bytes<T>(a >> (amount & 31), b >> (amount & 31));
@@ -154,8 +170,14 @@ u16 shift_and_pack(i32 a, i32 b, u32 amount) {
 
 template <class T>
 void add_three_way(Meanings& table, const char* type, u64 flags) {
-  table.add(Name("v_min3_%s", type), valu<[](T a, T b, T c) { return min(min(a, b), c); }>, flags);
-  table.add(Name("v_max3_%s", type), valu<[](T a, T b, T c) { return max(max(a, b), c); }>, flags);
+  const auto add = [&](const char* stem, const Meaning& meaning) {
+    table.add(Name("v_%s_%s", stem, type), meaning, flags);
+    if (sizeof(T) == 2) table.add(Name("v_pk_%s_%s", stem, type), meaning, kPacked | kSaturates);
+  };
+  add("min3", valu<[](T a, T b, T c) { return min(min(a, b), c); }>);
+  add("max3", valu<[](T a, T b, T c) { return max(max(a, b), c); }>);
+  add("add_min", valu<[](T a, T b, T c) { return min<T>(__builtin_elementwise_add_sat(a, b), c); }>);
+  add("add_max", valu<[](T a, T b, T c) { return max<T>(__builtin_elementwise_add_sat(a, b), c); }>);
   table.add(Name("v_med3_%s", type), valu<[](T a, T b, T c) { return max(min(a, b), min(max(a, b), c)); }>,
             flags);
 }
@@ -196,7 +218,7 @@ void add_bitwise(Meanings& table) {
   table.add("v_ffbh_u32", valu<leading_zeros<u32>>);
   table.add("v_ffbl_b32", valu<first_one<u32>>);
   table.add("v_ffbh_i32", valu<[](i32 a) { return leading_zeros<u32>(a < 0 ? ~a : a); }>);
-  table.add("v_prng_b32", valu<[](u32 a) { return a << 1 ^ (a >> 31 ? 197 : 0); }>);
+  table.add("v_prng_b32", valu<next_random>);
   table.add("v_cndmask_b32", common_valu<[](f32 a, f32 b, Bit pick) { return pick ? b : a; }, 1, 2, 3>,
             kRawFloat);
   table.add("v_lshrrev_b32", common_valu<shift_right<u32>, 1>);
@@ -220,6 +242,8 @@ void add_bitwise(Meanings& table) {
   table.add("v_and_or_b32", common_valu<[](u32 a, u32 b, u32 c) { return (a & b) | c; }, 2>);
   table.add("v_or3_b32", valu<[](u32 a, u32 b, u32 c) { return a | b | c; }>);
   table.add("v_bitop3_b16", valu<truth_table<u16>>, kTruthTable | kHalves);
+  table.add("v_bitop2_b32", valu<[](u32 a, u32 b, Env env) { return truth_table(a, b, 0u, env); }>,
+            kTruthTable);
   table.add("v_bitop3_b32", valu<truth_table<u32>>, kTruthTable);
   table.add("v_bcnt_u32_b32", valu<[](u32 a, u32 b) { return __builtin_popcount(a) + b; }>);
   table.add("v_mbcnt_lo_u32_b32",
@@ -270,6 +294,21 @@ void add_words(Meanings& table) {
       kSaturates);
   table.add("v_mad_u64_u32", common_valu<multiply_add_u64, 1, 2, 5, 6>, kSaturates | kAddsWide);
   table.add("v_mad_i64_i32", valu<multiply_add_i64>, kSaturates | kAddsWide);
+  table.add(
+      "v_mad_nc_u64_u32",
+      common_valu<[](u32 a, u32 b, Two<u32> c, Env env) { return multiply_add_u64(a, b, c, env).value; }, 2>,
+      kSaturates | kAddsWide);
+  table.add("v_mad_nc_i64_i32",
+            valu<[](i32 a, i32 b, i64 c, Env env) { return multiply_add_i64(a, b, c, env).value; }>,
+            kSaturates | kAddsWide);
+  table.add("v_mad_u32", common_valu<[](u32 a, u32 b, u32 c) { return a * b + c; }, 1, 2>);
+  table.add("v_add_nc_u64", common_valu<add_u64, 1>, kSaturates);
+  table.add("v_sub_nc_u64", valu<subtract<u64>>, kSaturates);
+  table.add("v_mul_u64", valu<[](u64 a, u64 b) { return a * b; }>);
+  table.add("v_min_u64", valu<min<u64>>);
+  table.add("v_max_u64", valu<max<u64>>);
+  table.add("v_min_i64", valu<min<i64>>);
+  table.add("v_max_i64", valu<max<i64>>);
   table.add("v_xad_u32", valu<[](u32 a, u32 b, u32 c) { return (a ^ b) + c; }>);
   table.add("v_lshl_add_u32", common_valu<[](u32 a, u32 b, u32 c) { return (a << (b & 31)) + c; }, 2, 3, 6>);
   table.add("v_add_lshl_u32", valu<[](u32 a, u32 b, u32 c) { return (a + b) << (c & 31); }>);
@@ -323,6 +362,8 @@ void add_halves(Meanings& table) {
 
 void add_parts(Meanings& table) {
   table.add("v_sat_pk_u8_i16", valu<[](i32 a) { return pack_bytes<u8>(i16(a), a >> 16); }>);
+  table.add("v_sat_pk4_i4_i8", valu<pack_nibbles<true>>);
+  table.add("v_sat_pk4_u4_u8", valu<pack_nibbles<false>>);
   table.add("v_dot2c_i32_i16", valu<dot<16, i32>>, kAccumulates | kSaturates);
   table.add("v_dot4c_i32_i8", valu<dot<8, i32>>, kAccumulates | kSaturates);
   table.add("v_dot8c_i32_i4", valu<dot<4, i32>>, kAccumulates | kSaturates);

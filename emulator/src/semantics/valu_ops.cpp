@@ -41,7 +41,7 @@ class ValuLowering {
       : inst_(inst), ops_(lowering.ops), mode_(lowering.mode), choose_(choose) {}
 
   bool is_possible() const {
-    if (inst_.dpp.kind || inst_.omod || inst_.has(kUniform | kPairsHalves)) return false;
+    if (inst_.dpp.kind || inst_.omod || inst_.has(kUniform | kPairsHalves | kMixedBf16)) return false;
     if (inst_.clamp && is_float(inst_.meaning->dst)) return false;
     // Of the unusual modes, only the flushing of f32 is common.
     const u8 unusual = inst_.floats & mode_.unusual_floats();

@@ -5,6 +5,7 @@
 #include "semantics/atomics.h"
 #include "semantics/buffer_descriptor.h"
 #include "semantics/meanings.h"
+#include "semantics/memory.h"
 
 namespace {
 
@@ -26,7 +27,7 @@ constexpr Row kNoOffsets = 0, kDwordOffsets = kLaneNumbers * 4;
     for (int source : (int[]){kAddress, kBase, kOffset})
       require_defined(wave, inst.src[source], wave.exec(), "an address");
   Transfer transfer(wave, inst);
-  if (inst.has(kToLds)) transfer.result = kSpare;
+  if (inst.has(kDirect)) transfer.result = kSpare;
   return transfer;
 }
 
@@ -41,7 +42,7 @@ constexpr Row kNoOffsets = 0, kDwordOffsets = kLaneNumbers * 4;
 }
 
 void finish(Wave& wave, const Inst& inst) {
-  if (inst.has(kToLds)) pass_on_to_lds(wave, inst);
+  if (inst.has(kDirect)) pass_on_to_lds(wave, inst);
   issue(wave, inst, counter_of(wave, inst));
 }
 
@@ -53,29 +54,71 @@ const Row& vector_offsets(Wave& wave, const Inst& inst) {
 
 u64 base_of(const Wave& wave, const Inst& inst) { return wave.scalar(inst.src[kBase]) + inst.imm; }
 
-void run_in_global(Wave& wave, const Inst& inst) {
-  const Transfer transfer = begin(wave, inst);
+// From a pair of registers, or from a scalar base and an offset that has a sign.
+[[gnu::noinline]] Addresses whole_addresses(Wave& wave, const Inst& inst) {
   const Operand& address = inst.src[kAddress];
-  if (address.count > 1)
-    transfer.global(base_of(wave, inst), wave.v(address.reg), wave.v(address.reg + 1), wave.exec());
-  else
-    transfer.global(base_of(wave, inst), vector_offsets(wave, inst), 0, wave.exec());
+  Addresses addresses = {vector_offsets(wave, inst), wave.v(max<int>(address.reg + 1, kVgpr))};
+  for (int lane = 0; address.count < 2 && lane < wave.width; ++lane) {
+    const i64 offset = i32(lanes_of(addresses.low)[lane]) * i64{inst.memory.scaled ? inst.bytes : 1};
+    lanes_of(addresses.low)[lane] = offset;
+    lanes_of(addresses.high)[lane] = offset >> 32;
+  }
+  addresses.add(base_of(wave, inst));
+  return addresses;
+}
+
+[[gnu::noinline]] void access_by_signed_offsets(const Transfer& transfer, u64 lanes) {
+  Wave& wave = transfer.wave;
+  const Inst& inst = transfer.inst;
+  Row offsets;
+  offsets.lo = vector_offsets(wave, inst).lo;
+  if (lanes_where(offsets.lo >> 27) & lanes) {  // negative, or so large that scaling could overflow
+    const Addresses addresses = whole_addresses(wave, inst);
+    return transfer.global(0, addresses.low, addresses.high, lanes);
+  }
+  if (inst.memory.scaled) offsets.lo *= inst.bytes;
+  transfer.global(base_of(wave, inst), offsets, 0, lanes);
+}
+
+void run_in_global(Wave& wave, const Inst& inst) {
+  [[clang::always_inline]] access_global(begin(wave, inst), wave.exec());
   finish(wave, inst);
 }
 
+// Each lane has its own place in LDS, to which the offset is added too. Triton switches a lane off by one
+// address.
+void run_async(Wave& wave, const Inst& inst) {
+  constexpr u32 kOff = INT32_MAX;
+  const Operand& place = inst.src[kLdsAddress];
+  require_defined(wave, place, wave.exec(), "an address");
+  const u64 lanes = wave.exec() & lanes_where(wave.v(place.reg) != kOff);
+  for (int source : {kAddress, kBase}) require_defined(wave, inst.src[source], lanes, "an address");
+  Transfer in(wave, inst), out(wave, inst);
+  in.result = out.data = kSpare;
+  if (inst.has(kLoad)) access_global(in, lanes);
+  (inst.has(kLoad) ? out : in).lds(wave.v(place.reg), inst.imm, lanes);
+  if (inst.has(kStore)) access_global(out, lanes);
+  issue(wave, inst, kAsync, false);
+}
+
 void run_in_scratch(Wave& wave, const Inst& inst) {
-  begin(wave, inst).scratch(vector_offsets(wave, inst) + u32(base_of(wave, inst)), wave.exec());
+  const u32 scale = inst.memory.scaled ? inst.bytes : 1;
+  begin(wave, inst).scratch(vector_offsets(wave, inst) * scale + u32(base_of(wave, inst)), wave.exec());
   finish(wave, inst);
+}
+
+u64 lanes_in_scratch(Wave& wave, const Row& high) {
+  if (!wave.launch->architecture.has(kCdna5Opcodes)) return lanes_where(high == u32(kScratchAperture >> 32));
+  return lanes_where(high == u32(kScratchOfLanes >> 32) + (kLaneNumbers << (kScratchLaneBit - 32)));
 }
 
 // It is on both counters, and its data comes back by the path that it took. On CDNA it may leave the other
 // counter at any time, so it has no place in that one's order.
 void run_flat(Wave& wave, const Inst& inst) {
-  Addresses addresses = {wave.v(inst.src[kAddress].reg), wave.v(inst.src[kAddress].reg + 1)};
-  addresses.add(inst.imm);
+  const Addresses addresses = whole_addresses(wave, inst);
   const u64 exec = wave.exec();
   const u64 in_lds = exec & lanes_where(addresses.high == u32(kLdsAperture >> 32));
-  const u64 in_scratch = exec & lanes_where(addresses.high == u32(kScratchAperture >> 32));
+  const u64 in_scratch = exec & lanes_in_scratch(wave, addresses.high);
   const Transfer transfer = begin(wave, inst);
   transfer.global(0, addresses.low, addresses.high, exec & ~in_lds & ~in_scratch);
   transfer.lds(addresses.low, 0, in_lds);
@@ -215,7 +258,7 @@ class BufferAccess {
 
 void run_buffer(Wave& wave, const Inst& inst) {
   const Transfer transfer = begin(wave, inst);
-  const auto buffer = peek<BufferDescriptor>(wave.s + inst.src[kBase].reg);
+  const auto buffer = descriptor_in(wave, inst.src[kBase]);
   if (buffer.swizzled || buffer.adds_lane)
     swizzled_scratch(transfer, buffer, offsets_of(wave, inst) + u32(inst.imm));
   else
@@ -277,7 +320,7 @@ void add_moves(Meanings& table, const Family& family) {
     const Meaning meaning{.run = family.run, .flags = family.flags | flags, .bytes = bytes};
     table.add(Name("%s_%s", family.prefix, name), meaning);
     if (family.run == run_in_global && !(flags & (kStore | kD16)))
-      table.add(Name("global_load_lds_%s", name + strlen("load_")), meaning, kToLds);
+      table.add(Name("global_load_lds_%s", name + strlen("load_")), meaning, kDirect);
   }
 }
 
@@ -303,12 +346,26 @@ void add_atomics(Meanings& table, const Family& family) {
       kTwoData | kCompares);
   add("sub_clamp", 4, subtract_clamped_update);
   add("cond_sub", 4, subtract_if_enough_update);
+  add("min_num_f64", 8, extreme_update(false, true, true), kFloatAtomic);
+  add("max_num_f64", 8, extreme_update(true, true, true), kFloatAtomic);
   add("add_f64", 8, add_f64_update, kFloatAtomic);
   add("min_f64", 8, extreme_update(false, true), kFloatAtomic);
   add("max_f64", 8, extreme_update(true, true), kFloatAtomic);
 }
 
 }  // namespace
+
+void access_global(const Transfer& transfer, u64 lanes) {
+  Wave& wave = transfer.wave;
+  const Inst& inst = transfer.inst;
+  const Operand& address = inst.src[kAddress];
+  if (address.count > 1)
+    transfer.global(base_of(wave, inst), wave.v(address.reg), wave.v(address.reg + 1), lanes);
+  else if (wave.launch->architecture.has(kSignedOffsets))
+    access_by_signed_offsets(transfer, lanes);
+  else
+    transfer.global(base_of(wave, inst), vector_offsets(wave, inst), 0, lanes);
+}
 
 void add_vector_memory(Meanings& table) {
   constexpr Family families[] = {{"flat", run_flat, kAnySpace},
@@ -321,6 +378,12 @@ void add_vector_memory(Meanings& table) {
   }
   table.add("global_load_addtid_b32", {.run = run_in_global, .bytes = 4}, kLoad | kAddsLane);
   table.add("global_store_addtid_b32", {.run = run_in_global, .bytes = 4}, kStore | kAddsLane);
+  for (u8 bytes : {1, 4, 8, 16}) {
+    const Meaning async = {.run = run_async, .flags = kDirect, .bytes = bytes, .counter = kAsync};
+    table.add(Name("global_load_async_to_lds_b%d", 8 * bytes), async, kLoad);
+    table.add(Name("global_store_async_from_lds_b%d", 8 * bytes), async, kStore);
+  }
+  table.add("global_prefetch_b8", {.run = nothing, .bytes = 1}, kPrefetch);
   table.add("buffer_wbl2", {write_back});
   for (const char* name :
        (const char*[]){"buffer_inv", "buffer_invl2", "buffer_wbinvl1", "buffer_wbinvl1_vol"})

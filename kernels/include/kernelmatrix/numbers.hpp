@@ -58,7 +58,7 @@ struct Float8 {
   static constexpr float largest = Mantissa == 2 ? 57344 : Fnuz ? 240 : 448;
 #if defined(__gfx942__)
   static constexpr bool in_hardware = Fnuz;
-#elif defined(__gfx950__) || defined(__gfx1201__) || defined(__CUDACC__)
+#elif defined(__gfx950__) || defined(__GFX12__) || defined(__CUDACC__)
   static constexpr bool in_hardware = !Fnuz;
 #else
   static constexpr bool in_hardware = false;

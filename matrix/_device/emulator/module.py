@@ -93,7 +93,9 @@ def kernel_struct(ffi: Any, image: Image, symbol: str) -> Any:
         raise BadCodeObject(f"an argument of {symbol} lies outside its {total} bytes of arguments")
     hidden = [info.hidden.get(kind, (0, 0))[:2] for kind in _HIDDEN]
     scalars = info.resources["scalar_registers"] % 2**32
-    return ffi.new("km_kernel*", (ffi.NULL, descriptor.address, total, info.max_threads, scalars, hidden))
+    return ffi.new(
+        "km_kernel*", (ffi.NULL, descriptor.address, total, info.max_threads, scalars, hidden, info.cluster)
+    )
 
 
 class Module:

@@ -16,14 +16,19 @@ from kernelmatrix.reference._sparse import expected_product
 #: An instruction's name for its shape: its M, which is also its N, and its K.
 _SHAPES = {"16x16x32": (16, 32), "32x32x16": (32, 16)}
 #: The targets that have a sparse matrix instruction, with its shapes. RDNA4's is v_swmmac.
-_SHAPES_OF = {"gfx942": tuple(_SHAPES), "gfx950": tuple(_SHAPES), "gfx1201": ("16x16x32",)}
+_SHAPES_OF = {
+    "gfx942": tuple(_SHAPES),
+    "gfx950": tuple(_SHAPES),
+    "gfx1200": ("16x16x32",),
+    "gfx1201": ("16x16x32",),
+}
 
 
 @rule
 def has_smfmac(target: Target) -> str | None:
     if target.name in _SHAPES_OF:
         return None
-    return f"{target.name} has no v_smfmac instruction, nor v_swmmac: those are on {', '.join(_SHAPES_OF)}"
+    return f"{target.name} has no v_smfmac instruction, nor v_swmmac of these shapes: those are on {', '.join(_SHAPES_OF)}"
 
 
 @rule

@@ -159,6 +159,7 @@ def _last_lines(report: Report, outcome: Outcome, target: str, out: Path | None)
         facts.append(f"{launches} of {count(kernels, 'kernel')} ran on the emulator for {target}")
     else:
         facts.append(outcome.reason or "it launched no kernel")
+    facts += report.verdict.caveats
     facts += [f"report in {out / PAGE}"] if out else []
     return [*lines, f"{report.verdict.title}: {'; '.join(facts)}"]
 

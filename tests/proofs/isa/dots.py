@@ -8,8 +8,9 @@ from proofs.isa.wmma import ODD_MODE
 from proofs.isa.wmma_model import registers_of
 from proofs.isa.wmma_rules import codes_of, float_sum, width
 from proofs.isa.wmma_values import ROUNDS, floats
-from proofs.tools import RDNA
 from proofs.values import noise
+
+from support.cdna import RDNA
 
 _HALVES = "f16", "bf16"
 

@@ -11,6 +11,7 @@ import ctypes.util
 import operator
 from functools import reduce
 
+import ml_dtypes
 import numpy as np
 from numpy.ma import masked_where
 from proofs.values import bits_of
@@ -39,7 +40,7 @@ def flushed(a):
 
 
 def signalling(a):
-    return np.isnan(a) & (bits_of(a) >> np.finfo(a.dtype).nmant - 1 & 1 == 0)
+    return np.isnan(a) & (bits_of(a) >> ml_dtypes.finfo(a.dtype).nmant - 1 & 1 == 0)
 
 
 def largest(a, b):
@@ -152,6 +153,14 @@ _ROOTS = {
     "exp": np.exp2,
     "log": np.log2,
 }
+
+
+def _fma_of_bf16(*abc):
+    """ml_dtypes rounds by way of an f32, so it cannot judge what is a tie there."""
+    result = fma(*(a.astype(np.float32) for a in abc))
+    return masked_where(bits_of(np.float32(result)) % 0x10000 == 0x8000, result)
+
+
 FLOAT_OPS = {
     "v_fmac_f16: f16 f16 f16 f16D": fma,
     "v_fmac_f32: f32 f32 f32 f32D": fma,
@@ -229,6 +238,17 @@ for _t, _exponent in (("f16", "i16"), ("f32", "i32"), ("f64", "i32")):
         FLOAT_OPS[f"v_{_name}_{_t}: {_t}~ {_t}"] = (
             _without_denormals(_function) if _t == "f32" else lambda a, f=_function: f(wide(a))
         )
+for _t in ("f16", "f32", "bf16"):
+    FLOAT_OPS[f"v_tanh_{_t}: {_t}~ {_t}"] = lambda a: np.tanh(wide(a))
+for _name, _function in (_ROOTS | {"sin": _turns(np.sin), "cos": _turns(np.cos)}).items():
+    FLOAT_OPS[f"v_{_name}_bf16: bf16~ bf16"] = lambda a, f=_function: f(wide(a))
+FLOAT_OPS |= {
+    "v_add_bf16: bf16 bf16 bf16": np.add,
+    "v_mul_bf16: bf16 bf16 bf16": np.multiply,
+    "v_fma_bf16: bf16 bf16 bf16 bf16": _fma_of_bf16,
+    "v_min_num_bf16: bf16 bf16 bf16": of_numbers(smallest),
+    "v_max_num_bf16: bf16 bf16 bf16": of_numbers(largest),
+}
 
 # A comparison is the set of outcomes for which it holds: less, equal, greater, unordered.
 _FLOAT_TESTS = (

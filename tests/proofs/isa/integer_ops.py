@@ -123,6 +123,14 @@ INTEGER_OPS = {
     "v_sad_u16: u32! u32 u32 u32": lambda a, b, c: _distance(a, b, 16) + c,
     "v_sad_u32: u32! u32 u32 u32": lambda a, b, c: abs(a - b) + c,
     "v_msad_u8: u32! u32 u32 u32": lambda a, b, c: _distance(a, b, 8, skip_zero=True) + c,
+    "v_mad_u32: u32 u32 u32 u32": lambda a, b, c: a * b + c,
+    "v_mad_nc_u64_u32: u64 u32 u32 u64": lambda a, b, c: a * b + c,
+    "v_mad_nc_i64_i32: i64 i32 i32 i64": lambda a, b, c: a * b + c,
+    "v_add_nc_u64: u64 u64 u64": add,
+    "v_sub_nc_u64: u64 u64 u64": sub,
+    "v_mul_u64: u64 u64 u64": mul,
+    "v_sat_pk4_i4_i8: u16 u32": lambda a: joined((clip(n, -8, 7) for n in parts(a, 8, True)), 4),
+    "v_sat_pk4_u4_u8: u16 u32": lambda a: joined((min(n, 15) for n in parts(a, 8)), 4),
     "v_xad_u32: u32 u32 u32 u32": lambda a, b, c: (a ^ b) + c,
     "v_add3_u32: u32 u32 u32 u32": lambda a, b, c: a + b + c,
     "v_or3_b32: u32 u32 u32 u32": lambda a, b, c: a | b | c,
@@ -141,8 +149,18 @@ INTEGER_OPS = {
         (clip(n >> c % 32, 0, 255) for n in (a, b)), 8
     ),
 }
+for _type in ("u64", "i64"):
+    INTEGER_OPS |= {f"v_{pick.__name__}_{_type}: {_type} {_type} {_type}": pick for pick in (min, max)}
 for _type in ("u16", "i16", "u32", "i32"):
+    _low = -(2 ** (int(_type[1:]) - 1)) * (_type[0] == "i")
+    _range = _low, _low + 2 ** int(_type[1:]) - 1
     INTEGER_OPS |= {
+        f"v_add_min_{_type}: {_type} {_type} {_type} {_type}": lambda a, b, c, r=_range: min(
+            clip(a + b, *r), c
+        ),
+        f"v_add_max_{_type}: {_type} {_type} {_type} {_type}": lambda a, b, c, r=_range: max(
+            clip(a + b, *r), c
+        ),
         f"v_add_{_type}: {_type}! {_type} {_type}": add,
         f"v_sub_{_type}: {_type}! {_type} {_type}": sub,
         f"v_subrev_{_type}: {_type}! {_type} {_type}": lambda a, b: b - a,

@@ -127,8 +127,12 @@ def _sparse(name, target, cbsz, abid, rng):
     a = np.zeros_like(b)
     np.put_along_axis(a, np.arange(each) // 2 * 4 + chosen, kept, axis=1)
     inputs, outputs = input_places(1, size, depth), output_places(1, size, 4)
+    b_places = inputs
+    if b.astype(b_type)[0].nbytes == 32:  # the later four registers hold the later half of K
+        lanes, items = input_places(1, size, depth // 2)
+        b_places = np.concatenate([lanes, lanes], axis=2), np.concatenate([items, items + each], axis=2)
     c = rng.integers(1, 1000, (1, size, size)) + 0.5 * (result != "i32")
-    d = c + np.einsum("bik,bjk->bij", a[inputs], b[inputs])
+    d = c + np.einsum("bik,bjk->bij", a[inputs], b[b_places])
     accumulator = "a0" if abid % 2 else "v0"
     given = {
         accumulator: laid_out(c, outputs, dtype_of(result)),

@@ -8,7 +8,7 @@ from itertools import product
 
 import numpy as np
 from proofs.bench import LANES, Case, Loose, in_both_waves, lane_bits, lane_mask
-from proofs.dialects import EVERY_TARGET, having
+from proofs.dialects import CDNA5, EVERY_TARGET, having
 from proofs.isa.float_ops import flushed, largest, of_numbers, smallest
 from proofs.isa.operations import encode, on_integers, pack, seeded, written
 from proofs.isa.vector import span
@@ -109,7 +109,7 @@ def _loads(way, rng):
             # With ECC, which the CDNA GPUs have, the other half is zeroed (9.1.6).
             low = 16 * ("hi" in half)
             values = (values & 0xFFFF) << low
-            results = {TARGETS: values, RDNA: values | old & 0xFFFF0000 >> low}
+            results = {TARGETS + CDNA5: values, RDNA: values | old & 0xFFFF0000 >> low}
         letter = "b" if size >= 4 else "i" if sign == "s" else "u"
         name = f"read_{letter}{8 * size}" if way[0] == "ds" else f"load_{sign}{word}"
         code = _instruction(way, name + half, result=span("v", 4, size))

@@ -16,7 +16,8 @@ from support.cdna import RDNA, TARGETS
 _ROUNDS = 6
 _NAMES = """mad_i16 mul_lo_u16 add_i16 sub_i16 lshlrev_b16 lshrrev_b16 ashrrev_i16 max_i16 min_i16 mad_u16 add_u16
 sub_u16 max_u16 min_u16 fma_f16 add_f16 mul_f16 min_f16 max_f16 fma_f32 mul_f32 add_f32 minimum3_f16 maximum3_f16
-minimum_f16 maximum_f16 min_num_f16 max_num_f16"""
+minimum_f16 maximum_f16 min_num_f16 max_num_f16 min3_num_f16 max3_num_f16 add_bf16 mul_bf16 fma_bf16 min_num_bf16
+max_num_bf16 min3_i16 min3_u16 max3_i16 max3_u16 add_min_i16 add_min_u16 add_max_i16 add_max_u16"""
 _PACKED = [OPERATIONS[f"v_{name}"] for name in _NAMES.split()]
 
 
@@ -82,7 +83,12 @@ def _moves(rng):
 def _mixed(name, kind, low, rng):
     """op_sel_hi makes a source a half, op_sel says which, and neg_hi is ABS."""
     narrow, high = rng.integers(2, size=(2, 3))
-    values = [a[..., 0] for a in _halves(["f16" if bit else "f32" for bit in narrow], rng)]
+    values = [
+        a[..., 0]
+        for a in _halves(
+            [name.rpartition("_")[2].replace("32", "16") if bit else "f32" for bit in narrow], rng
+        )
+    ]
     sources = [in_register(a, rng, 16 * int(half)) for a, half in zip(values, high, strict=True)]
     texts = []
     for n, sign in enumerate(rng.choice(["{}", "-{}", "|{}|", "-|{}|"], 3)):
@@ -91,7 +97,9 @@ def _mixed(name, kind, low, rng):
         texts.append(sign.format(f"v{2 * n}"))
     clamp = rng.random() < 0.25
     code = f"{name} v6, {', '.join(texts)} op_sel:{(high & narrow).tolist()} op_sel_hi:{narrow.tolist()}"
-    return _case(code + " clamp" * clamp, sources, encode(fma(*values), kind, clamp), int(kind[1:]), rng, low)
+    return _case(
+        code + " clamp" * clamp, sources, encode(fma(*values), kind, clamp), int(kind[-2:]), rng, low
+    )
 
 
 def _mixed_with_literal(rng):
@@ -128,9 +136,13 @@ def _cases(rng):
         for variant in (None, "select", "select", "select", "constant", "scalar", "clamp"):
             yield _packed(operation, variant, rng)
         yield replace(_packed(operation, "literal", rng), targets=RDNA)
-    for form in (("v_fma_mix_f32", "f32", 0), ("v_fma_mixlo_f16", "f16", 0), ("v_fma_mixhi_f16", "f16", 16)):
-        for _ in range(8):
-            yield _mixed(*form, rng)
+    mixes = [("v_fma_mix_f32", "f32", 0), ("v_fma_mix_f32_bf16", "f32", 0)]
+    mixes += [
+        (f"v_fma_mix{half}_{kind}", kind, 16 * (half == "hi"))
+        for half in ("lo", "hi")
+        for kind in ("f16", "bf16")
+    ]
+    yield from (_mixed(*form, rng) for form in mixes for _ in range(8))
     yield from _mixed_with_literal(rng)
     yield from _moves(rng)
     yield from (replace(case, targets=TARGETS) for case in _dots(rng))

@@ -1,4 +1,4 @@
-"""RDNA4's floats in scalar registers, by the models of the vector opcodes that have the same names.
+"""The floats in scalar registers of RDNA3.5 and later, by the models of the vector opcodes that have the same names.
 
 The scalar unit's are s_*, and the vector unit's with a scalar result are v_s_*. A 16-bit result clears the high half.
 """
@@ -11,7 +11,7 @@ from proofs.isa.operations import OPERATIONS, encode, seeded, written
 from proofs.isa.vector import in_register
 from proofs.values import bits_of, noise, operands
 
-_ROUNDS = 400
+_ROUNDS, _TARGETS = 400, (*RDNA4, "gfx1151")
 _CONSTANTS = {"inline": -2.0, "literal": 3.140625}
 
 
@@ -25,7 +25,7 @@ def _start(kinds, rng, low=0):
 
 def _case(code, given, result, width, mode=None):
     expected = {"s8": written(result, width, given["s8"]), "scc": given["scc"]}
-    return Case(code, given, expected, RDNA4, mode or {}, wave=32)
+    return Case(code, given, expected, _TARGETS, mode or {}, wave=32)
 
 
 def _arithmetic(name, operation, form, rng):
@@ -43,7 +43,7 @@ def _arithmetic(name, operation, form, rng):
         mode, values = {"float_denorm_mode_32": 2, "float_denorm_mode_16_64": 2}, list(map(flushed, values))
     if operation.result == "mask":
         expected = {"scc": np.uint32(operation.function(*values))}
-        return Case(f"{name} {', '.join(texts)}", given, expected, RDNA4, mode, wave=32)
+        return Case(f"{name} {', '.join(texts)}", given, expected, _TARGETS, mode, wave=32)
     return _case(f"{name} s8, {', '.join(texts)}", given, *operation.bits(values, form == "modifiers"), mode)
 
 
@@ -63,7 +63,7 @@ def cases():
     }
     for name, operation in models.items():
         kinds = [operation.result, *operation.sources]
-        if not having(name, RDNA4) or not any(kind[0] == "f" for kind in kinds):
+        if not having(name, _TARGETS) or not any(kind[0] == "f" for kind in kinds):
             continue
         forms = ["plain"]
         if operation.sources[0][0] == "f" and "_hi_" not in name:

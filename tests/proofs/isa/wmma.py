@@ -8,8 +8,10 @@ from proofs.isa.vector import span
 from proofs.isa.wmma_model import NAME, Form, Modifiers, registers_of, run
 from proofs.isa.wmma_rules import codes_of, width
 from proofs.isa.wmma_values import ROUNDS, floats, near_limits
-from proofs.tools import RDNA, claimed
+from proofs.tools import claimed
 from proofs.values import noise
+
+from support.cdna import RDNA
 
 #: Where A, B, C (or the indices) and D start.
 FIRST = 0, 8, 16, 24

@@ -7,9 +7,8 @@ static MatrixFields matrix_fields(Decoder& decoder, const Mai& fields) {
   const Inst& inst = decoder.inst;
   const Shape& shape = inst.meaning->shape;
   if (inst.has(kAnyFormat)) {
-    constexpr Element formats[8] = {Element::Fp8, Element::Bf8, Element::Fp6, Element::Bf6, Element::Fp4};
     decoder.refuse_if(fields.cbsz > 4 || fields.blgp > 4 || fields.abid != inst.has(kScaled));
-    return {formats[fields.cbsz], formats[fields.blgp]};
+    return {kAnyFormats[fields.cbsz], kAnyFormats[fields.blgp]};
   }
   if (inst.has(kSparse)) {
     decoder.refuse_if(fields.blgp);

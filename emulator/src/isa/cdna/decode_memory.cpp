@@ -54,7 +54,7 @@ void Decoder::flat() {
     inst.src[kAddress] = registers(address, has_base ? 1 : 2);
   else if (architecture.has(kArchitectedScratch) ? fields.sve : !has_base)
     inst.src[kAddress] = registers(address, 1);
-  if (!inst.has(kToLds)) data_registers(file + fields.data, file + fields.vdst, fields.sc0);
+  if (!inst.has(kDirect)) data_registers(file + fields.data, file + fields.vdst, fields.sc0);
 }
 
 void Decoder::buffer() {
@@ -74,7 +74,7 @@ void Decoder::buffer() {
   inst.src[kBase] = registers(4 * fields.srsrc, 4);
   inst.src[kOffset] = source(fields.soffset, Type::I32);
   if (!fields.lds) return data_registers(data, data, fields.sc0);
-  inst.flags |= kToLds;
+  inst.flags |= kDirect;
   refuse_if(inst.has(kStore | kD16) || bytes == 8 || (bytes > 8 && !architecture.has(kWideLoadsToLds)));
 }
 

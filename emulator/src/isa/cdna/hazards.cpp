@@ -79,7 +79,7 @@ int store_delay(const Inst& inst, const Architecture& architecture) {
 int wait_states(const Inst& first, const Inst& second, const Architecture& architecture) {
   if (first.has(kMatrix)) return after_matrix(first, second, architecture);
   if (first.unit == Unit::Vector) return after_vector(first, second, architecture);
-  if (first.unit == Unit::Scalar) return second.has(kToLds) && writes(first, {kM0, 1});
+  if (first.unit == Unit::Scalar) return second.has(kDirect) && writes(first, {kM0, 1});
   const bool overwrites = second.unit == Unit::Vector && writes(second, first.src[kData]);
   return overwrites ? store_delay(first, architecture) : 0;
 }

@@ -40,7 +40,7 @@ struct Printer : BasePrinter {
     vector_operands();
     if (inst.form == Form::Sdwa) return sdwa();
     if (inst.dpp.kind) return dpp();
-    if (inst.has(kTruthTable) && inst.imm) put(inst.imm <= 10 ? " bitop3:%d" : " bitop3:0x%x", inst.imm);
+    truth_table();
     if (encoding == VOP3P) packed_modifiers();
     if (encoding == VOP3 && !inst.has(kCarries)) op_sel();
     output_modifiers();
@@ -82,7 +82,7 @@ struct Printer : BasePrinter {
     const bool moves = inst.meaning->bytes;
     if (moves) buffer_operands();
     if (moves || architecture.has(kScopedCaches)) cache_policy(as<Mubuf>());
-    put_if(inst.has(kToLds), "lds");
+    put_if(inst.has(kDirect), "lds");
   }
 };
 

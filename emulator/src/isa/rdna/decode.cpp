@@ -6,7 +6,10 @@ namespace rdna {
 Operand Decoder::registers(int code, int count, Type type) {
   if (count == 0) return {};
   if (code >= kVgpr) {
-    refuse_if(code + count > kAgpr, "registers past the end of the register file");
+    if (architecture.has(kRegisterBanks))
+      refuse_if(count > 1 && code % 2, "vector registers that are not aligned");
+    else
+      refuse_if(code + count > kAgpr, "registers past the end of the register file");
     return {u16(code), u8(count), type};
   }
   if (code == kNullCode) return {kNull, u8(count), type};
@@ -31,6 +34,8 @@ constexpr struct {
     {"s_wait_storecnt", 1 << kStores},
     {"s_wait_dscnt", 1 << kLdsCounter},
     {"s_wait_kmcnt", 1 << kSmem},
+    {"s_wait_asynccnt", 1 << kAsync},
+    {"s_wait_tensorcnt", 1 << kTensors},
 };
 
 void Decoder::wait_counts() {
@@ -39,7 +44,7 @@ void Decoder::wait_counts() {
   u8* const left = inst.wait.left;
   // RDNA4 keeps s_waitcnt only as another name for s_wait_idle.
   if (is("s_wait_idle") || (is("s_waitcnt") && architecture.has(kRdna4Encodings))) {
-    inst.wait = {{0, 0, 0, 0}};
+    inst.wait = {{0, 0, 0, 0, 0, 0}};
   } else if (is("s_waitcnt")) {
     left[kVmem] = as<Waitcnt>().vm;
     left[kLdsCounter] = left[kSmem] = as<Waitcnt>().lgkm;
@@ -51,12 +56,8 @@ void Decoder::wait_counts() {
     for (int counter : Each{is(name) ? counters : 0u}) left[counter] = bits(inst.imm, 0, 6);
 }
 
-constexpr const char* kNamedBarrier = "a barrier other than the workgroup's";
-
 void Decoder::control() {
-  if (!program_control()) return;
-  if (inst.has(kWaitCounts)) wait_counts();
-  refuse_if(!strcmp(inst.opcode->name, "s_barrier_wait") && inst.imm != -1, kNamedBarrier);
+  if (program_control() && inst.has(kWaitCounts)) wait_counts();
 }
 
 void Decoder::immediate() {
@@ -67,9 +68,10 @@ void Decoder::immediate() {
 }
 
 void Decoder::one_source() {
-  constexpr int kMinusOne = 193;
   scalar(SOP1, as<Sop1>().op);
-  refuse_if(inst.has(kBarrier) && inst.src[0].reg != kMinusOne, kNamedBarrier);
+  const int number = inst.src[0].reg;
+  refuse_if(inst.has(kBarrier) && number != kM0 && (number < kFirstConstant || number >= kDiscard),
+            kBadOperand);
 }
 
 constexpr Pattern<Decoder> kPatterns[] = {
@@ -81,7 +83,11 @@ constexpr Pattern<Decoder> kPatterns[] = {
     {9, 0b101111111, [](Decoder& d) { d.control(); }},
     {4, 0b1011, [](Decoder& d) { d.immediate(); }},
     {2, 0b10, [](Decoder& d) { d.scalar(SOP2, d.as<Sop2>().op); }},
-    {9, 0b110011000, [](Decoder& d) { d.packed(); }},
+    {16, 0xcc35, [](Decoder& d) { d.scaled_matrix(kScaledBy32); }, kCdna5Opcodes},
+    {16, 0xcc3a, [](Decoder& d) { d.scaled_matrix(kScaledBy16); }, kCdna5Opcodes},
+    {8, 0b11001100, [](Decoder& d) { d.packed(); }},
+    {8, 0b11001111, [](Decoder& d) { d.long_dual(); }, kCdna5Opcodes},
+    {6, 0b110100, [](Decoder& d) { d.tensor(); }, kCdna5Opcodes},
     {6, 0b110010, [](Decoder& d) { d.dual(); }},
     {6, 0b110101, [](Decoder& d) { d.vector64(); }},
     {6, 0b110110, [](Decoder& d) { d.lds(); }},

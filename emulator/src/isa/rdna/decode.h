@@ -1,4 +1,4 @@
-// What RDNA3 and RDNA4 add to the shared decoder.
+// What RDNA3, RDNA4 and CDNA5 add to the shared decoder.
 #pragma once
 
 #include "isa/decoder.h"
@@ -24,14 +24,22 @@ struct Decoder : BaseDecoder {
   void flat();
   template <class Fields>
   void buffer();
+  void tensor();
 
   void vector32(Encoding, u32 number);
   void vector64();
   void packed();
   void dual();
-  void matrix();
+  void long_dual();
+  void matrix(const Vop3p&);
+  void scaled_matrix(u32 first_number);
 
  private:
+  struct DualHalf {
+    u32 op, src0, vsrc1, vdst, src2 = kVcc, neg = 0;
+  };
+
+  void dual_halves(const DualHalf (&)[2], bool is_long);
   void wait_counts();
   bool find_vector(Encoding, u32 number);
   int lane_source(int code, int dword);

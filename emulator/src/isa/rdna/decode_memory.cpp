@@ -26,6 +26,12 @@ static void set_scope(Inst& inst, const auto& fields) {
   }
 }
 
+static bool scales_offset(const Architecture& architecture, const auto& fields) {
+  if constexpr (requires { fields.scale_offset; })
+    return architecture.has(kCdna5Opcodes) && fields.scale_offset;
+  return false;
+}
+
 template <class Fields>
 void Decoder::scalar_memory() {
   const auto fields = as<Fields>();
@@ -34,6 +40,8 @@ void Decoder::scalar_memory() {
     refuse_if(fields.sdata > kNullCode, kBadOperand);
     data_registers(fields.sdata, fields.sdata, false);
     set_scope(inst, fields);
+    inst.memory.scaled = scales_offset(architecture, fields);
+    refuse_if(inst.memory.scaled && inst.has(kBuffer));
   }
   if (!strstr(inst.opcode->name, "_pc_rel"))
     inst.src[kBase] = registers(2 * fields.sbase, inst.has(kBuffer) ? 4 : 2);
@@ -62,15 +70,22 @@ void Decoder::flat() {
   if (!find(segment, fields.op, Unit::VectorMemory)) return;
   inst.memory = {};
   set_scope(inst, fields);
+  inst.memory.scaled = scales_offset(architecture, fields);
   if (!inst.meaning->bytes) return;  // it writes back or invalidates a cache
-  const bool has_base = segment != FLAT && fields.saddr != kNullCode;
+  const bool has_base = (segment != FLAT || architecture.has(kCdna5Opcodes)) && fields.saddr != kNullCode;
   inst.imm = same<Fields, Flat4> ? sign_extend(fields.offset, 24)
              : segment == FLAT   ? bits(fields.offset, 0, 12)
                                  : sign_extend(fields.offset, 13);
-  if (has_base) inst.src[kBase] = registers(fields.saddr, segment == GLOBAL ? 2 : 1);
+  if (has_base) inst.src[kBase] = registers(fields.saddr, segment == SCRATCH ? 1 : 2);
   const int address_dwords = inst.has(kAddsLane) ? 0 : segment == SCRATCH ? fields.sve : has_base ? 1 : 2;
   inst.src[kAddress] = registers(kVgpr + fields.vaddr, address_dwords);
-  data_registers(kVgpr + fields.data, kVgpr + fields.vdst, returns(fields));
+  refuse_if(inst.memory.scaled && address_dwords != 1);
+  if (inst.has(kDirect))
+    inst.src[kLdsAddress] = registers(kVgpr + (inst.has(kStore) ? fields.data : fields.vdst), 1);
+  else if (inst.has(kTransposes))  // 32 lanes load, whatever the size of the wave
+    inst.dst = registers(kVgpr + fields.vdst, inst.bytes * 8 / architecture.card.wave_lanes);
+  else
+    data_registers(kVgpr + fields.data, kVgpr + fields.vdst, returns(fields));
 }
 
 template <class Fields>
@@ -96,6 +111,20 @@ void Decoder::buffer() {
   }
   inst.src[kOffset] = source(fields.soffset, Type::I32);
   data_registers(kVgpr + fields.vdata, kVgpr + fields.vdata, returns(fields));
+}
+
+// Its sources are the groups of its descriptor. The last two may be left out.
+void Decoder::tensor() {
+  const auto fields = as<Tensor>();
+  inst.size = sizeof fields;
+  if (!find(VIMAGE, fields.op, Unit::VectorMemory)) return;
+  inst.memory = {};
+  set_scope(inst, fields);
+  constexpr int kPlaces[] = {kAddress, kBase, kOffset, kData2};
+  for (int i = 0; i < 4; ++i) {
+    refuse_if(fields.groups[i] > kNullCode || (i < 2 && fields.groups[i] == kNullCode), kBadOperand);
+    if (fields.groups[i] < kNullCode) inst.src[kPlaces[i]] = registers(fields.groups[i], i == 1 ? 8 : 4);
+  }
 }
 
 template void Decoder::scalar_memory<Smem3>();

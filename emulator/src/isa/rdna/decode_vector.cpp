@@ -9,7 +9,9 @@ Inst Inst::operation(int which) const {
   one.offset = offset;
   one.size = size;
   one.unit = unit;
-  one.floats = is_float(one.meaning->dst) && !one.has(kRawFloat) ? floats : 0;
+  if (is_float(one.meaning->dst) && !one.has(kRawFloat))
+    one.floats = one.meaning->dst == Type::F64 ? kHalfOrDouble : kSingle;
+  one.imm = imm;
   one.dst = which ? sdst : dst;
   for (; one.sources < 3 && src[3 * which + one.sources].count; ++one.sources)
     one.src[one.sources] = src[3 * which + one.sources];
@@ -25,7 +27,7 @@ bool Decoder::find_vector(Encoding encoding, u32 number) {
   if (!find(encoding, number, Unit::Vector)) return false;
   const Meaning& meaning = *inst.meaning;
   if (meaning.lanes && inst.has(kScalarResult)) inst.flags |= kUniform;
-  if (inst.has(kPacked | kMixed | kUniform) || encoding == VOP3P) return true;
+  if (inst.has(kPacked | kMixed | kUniform | kConvertsMany) || encoding == VOP3P) return true;
   if (is_short(meaning.dst)) inst.flags |= kKeepsHalf | kOpSel;
   for (Type type : meaning.src)
     if (is_short(type)) inst.flags |= kOpSel;
@@ -110,41 +112,72 @@ void Decoder::vector64() {
 
 void Decoder::packed() {
   const auto fields = as<Vop3p>();
-  if (!find_vector(VOP3P, fields.op)) return;
-  if (inst.has(kMatrix)) return matrix();
+  if (!find_vector(VOP3P, bits(words[0], 16, 8))) return;
+  if (inst.has(kMatrix)) return matrix(fields);
   if (is_two_halves(inst.meaning->src[0])) inst.flags |= kPairsHalves;
   packed_operands(lane_source(fields.src0, 2));
   // A dot product of floats ignores clamp.
-  if (inst.meaning->dst == Type::F32 && !inst.has(kMixed)) inst.clamp = false;
+  if (inst.meaning->dst == Type::F32 && !inst.has(kMixed | kPacked)) inst.clamp = false;
   for (Operand& operand : inst.src)
     if (operand.type == Type::BF16x2) fill_both_halves(operand);
+  // LLVM has looked for an inline bf16 in the lower half, and in the upper.
+  for (Operand& operand : inst.src)
+    if (operand.type == Type::BF16 && operand.reg >= 240 && operand.reg <= 248 && operand.part[0].shift)
+      operand.constant *= 0x10001;
   finish_operands();
+}
+
+void Decoder::dual_halves(const DualHalf (&halves)[2], bool is_long) {
+  refuse_if(architecture.card.wave_lanes != 32, "a dual instruction in a wave of 64 lanes");
+  literal_at = is_long ? 0 : 2;
+  for (int which = 1; which >= 0; --which) {
+    const auto [op, src0, vsrc1, vdst, src2, neg] = halves[which];
+    if (!find(VOPD, op, Unit::Vector)) return;
+    const Meaning& meaning = *inst.meaning;
+    Operand* const sources = inst.src + 3 * which;
+    const Operand result = (which ? inst.sdst : inst.dst) = destination(kVgpr + vdst, meaning.dst);
+    fill_both_halves(sources[0] = source(src0, meaning.src[0]));
+    sources[inst.has(kLiteral1) ? 2 : 1] = source(kVgpr + vsrc1, meaning.src[1]);
+    if (inst.has(kLiteral1 | kLiteral2)) {
+      sources[inst.has(kLiteral1) ? 1 : 2] = source(kLiteral, Type::F32);
+    } else if (inst.has(kAccumulates)) {
+      sources[2] = result;
+    } else if (meaning.src[2] == Type::Mask) {
+      refuse_if(src2 >= kFirstConstant, kBadOperand);
+      sources[2] = source(src2, Type::Mask);
+    } else if (inst.has(kTruthTable)) {
+      refuse_if(!is_long || !which, kBadOperand);
+      inst.imm = src2;
+    } else if (meaning.src[2] != Type::None) {
+      refuse_if(!is_long, kBadOperand);
+      sources[2] = source(kVgpr + src2, meaning.src[2]);
+    }
+    for (int i : Each{neg}) {
+      refuse_if(!is_float(sources[i].type) || (i == 2 && inst.has(kAccumulates)));
+      sources[i].part[0].neg = true;
+    }
+    refuse_if(which && meaning.dst == Type::F64, kBadOperand);
+    if (which) inst.dual = {inst.opcode, {}};
+  }
+  inst.flags = kDual;
+  inst.floats = inst.operation(0).floats | inst.operation(1).floats;
 }
 
 // The second destination's lowest bit is the opposite of the first's.
 void Decoder::dual() {
-  const auto fields = as<Vopd>();
-  const struct {
-    u64 op, src0, vsrc1, vdst;
-  } halves[] = {{fields.opx, fields.srcx0, fields.vsrcx1, fields.vdstx},
-                {fields.opy, fields.srcy0, fields.vsrcy1, u64(fields.vdsty << 1 | (~fields.vdstx & 1))}};
-  refuse_if(architecture.card.wave_lanes != 32, "a dual instruction in a wave of 64 lanes");
-  literal_at = 2;
-  for (int which = 1; which >= 0; --which) {
-    const auto [op, src0, vsrc1, vdst] = halves[which];
-    if (!find(VOPD, op, Unit::Vector)) return;
-    const Meaning& meaning = *inst.meaning;
-    Operand* const sources = inst.src + 3 * which;
-    const Operand result = (which ? inst.sdst : inst.dst) = registers(kVgpr + vdst, 1, meaning.dst);
-    fill_both_halves(sources[0] = source(src0, meaning.src[0]));
-    sources[inst.has(kLiteral1) ? 2 : 1] = source(kVgpr + vsrc1, meaning.src[1]);
-    if (inst.has(kLiteral1 | kLiteral2)) sources[inst.has(kLiteral1) ? 1 : 2] = source(kLiteral, Type::F32);
-    if (inst.has(kAccumulates)) sources[2] = result;
-    if (meaning.src[2] == Type::Mask) sources[2] = source(kVcc, Type::Mask);
-    if (is_float(meaning.dst) && !inst.has(kRawFloat)) inst.floats = kSingle;
-    if (which) inst.dual = {inst.opcode, {}};
-  }
-  inst.flags = kDual;
+  const auto f = as<Vopd>();
+  dual_halves({{u32(f.opx), u32(f.srcx0), u32(f.vsrcx1), u32(f.vdstx)},
+               {u32(f.opy), u32(f.srcy0), u32(f.vsrcy1), u32(f.vdsty << 1 | (~f.vdstx & 1))}},
+              false);
+}
+
+void Decoder::long_dual() {
+  const auto f = as<LongVopd>();
+  inst.size = sizeof f;
+  dual_halves({{f.opx, f.srcx0, f.vsrcx1, f.vdstx, f.vsrcx2, f.negx},
+               {f.opy, f.srcy0, f.vsrcy1, f.vdsty, f.vsrcy2, f.negy}},
+              true);
+  refuse_if(overlap(inst.dst, inst.sdst), kBadOperand);
 }
 
 }  // namespace rdna

@@ -141,6 +141,8 @@
 {GLOBAL, 82, "global_atomic_max_f32", kRdna3Encodings},
 {GLOBAL, 82, "global_atomic_max_num_f32", kRdna4Encodings},
 {GLOBAL, 86, "global_atomic_add_f32", kRdna},
+{GLOBAL, 87, "global_load_tr_b128", kRdna4Encodings | kRadeonOpcodes, "global_load_tr16_b128"},
+{GLOBAL, 88, "global_load_tr_b64", kRdna4Encodings | kRadeonOpcodes, "global_load_tr8_b64"},
 {GLOBAL, 89, "global_atomic_pk_add_f16", kRdna4Encodings},
 {GLOBAL, 90, "global_atomic_pk_add_bf16", kRdna4Encodings},
 {MUBUF, 16, "buffer_load_u8", kRdna, "buffer_load_ubyte"},

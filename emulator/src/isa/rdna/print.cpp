@@ -76,9 +76,15 @@ struct Printer : BasePrinter {
     if (scope) put(" scope:SCOPE_%s", scopes[scope]);
   }
 
+  void fourth_policy(const auto& fields) {
+    put_if(inst.memory.scaled, "scale_offset");
+    hint_and_scope(fields.th, fields.scope);
+    put_if(fields.nv && architecture.has(kCdna5Opcodes), "nv");
+  }
+
   template <class Third, class Fourth>
   void cache_policy() {
-    if (fourth) return hint_and_scope(as<Fourth>().th, as<Fourth>().scope);
+    if (fourth) return fourth_policy(as<Fourth>());
     const auto fields = as<Third>();
     put_if(fields.glc, "glc");
     if constexpr (requires { fields.slc; }) put_if(fields.slc, "slc");
@@ -122,22 +128,35 @@ struct Printer : BasePrinter {
     cache_policy<Buffer3, Buffer4>();
   }
 
+  void tensor() {
+    for (const Operand& group : inst.src) operand(group);
+    fourth_policy(as<Tensor>());
+  }
+
   void suffix() {
     const bool is_long = inst.form == Form::E64 || encoding >= VOP3;
     if (inst.dpp.kind) return put(is_long ? "_e64_dpp" : encoding == VOPC ? "" : "_dpp");
-    const bool has_two_forms = encoding <= VOPC && inst.sources && !inst.has(kOneForm) && !named("v_dot2acc");
+    const bool has_two_forms = encoding <= VOPC && inst.sources && !inst.has(kOneForm) &&
+                               !named("v_dot2acc") && !named("v_cvt_pk_f16");
     if (has_two_forms) put(is_long ? "_e64" : "_e32");
+  }
+
+  void byte_choice() {
+    if (inst.form == Form::E64 && is_short(inst.dst.type)) list("op_sel", bit(as<Vop3>().op_sel, 3) << 1, 2);
+    if (inst.has(kByteResult) && is_short(inst.src[0].type)) list("op_sel", as<Vop3>().op_sel & 3, 3);
+    put_nonzero("byte_sel", (inst.has(kByteSource) ? inst.src[0] : inst.dst).part[0].shift / 8);
   }
 
   void vector() {
     suffix();
     vector_operands();
+    truth_table();
     if (encoding == VOP3P)
       packed_modifiers();
     else if (inst.has(kLaneChoices))
       list("op_sel", as<Vop3>().op_sel, 2);
     else if (inst.has(kByteSource | kByteResult))
-      put_nonzero("byte_sel", (inst.has(kByteSource) ? inst.src[0] : inst.dst).part[0].shift / 8);
+      byte_choice();
     else if (encoding == VOPC && inst.form == Form::E64 && (inst.dpp.kind || named("v_cmpx")))
       list("op_sel", as<Vop3>().op_sel, 2);
     else if ((encoding == VOP3 || inst.form == Form::E64) && !inst.has(kCarries) && !named("v_cndmask"))
@@ -146,11 +165,29 @@ struct Printer : BasePrinter {
     if (inst.dpp.kind) dpp();
   }
 
+  void formats_and_hints() {
+    constexpr const char *formats[] = {"", "BF8", "FP6", "BF6", "FP4"},
+                         *scale_formats[] = {"", "E5M3", "E4M3"};
+    const auto first = as<Vop3p>(), product = as<Vop3p>(inst.has(kScaled) ? 2 : 0);
+    const u32 chosen[] = {u32(product.op_sel), product.op_sel_hi()};
+    for (int i = 0; inst.has(kAnyFormat) && i < 2; ++i)
+      if (chosen[i]) put(" matrix_%c_fmt:MATRIX_FMT_%s", "ab"[i], formats[chosen[i]]);
+    for (int i : Each{inst.matrix.upper_scales}) put(" matrix_%c_scale:MATRIX_SCALE_ROW1", "ab"[i]);
+    for (int i = 0; i < 2; ++i)
+      if (const int format = int(inst.matrix.scale_formats[i]))
+        put(" matrix_%c_scale_fmt:MATRIX_SCALE_FMT_%s", "ab"[i], scale_formats[format]);
+    if ((inst.has(kAnyFormat) || inst.meaning->shape.blocks > 1) && !inst.has(kScaled)) return;
+    put_if(bit(first.op_sel, 2), "matrix_a_reuse");
+    put_if(first.op_sel_hi2, "matrix_b_reuse");
+  }
+
   void matrix() {
-    const auto fields = as<Vop3p>();
+    const auto fields = as<Vop3p>(inst.has(kScaled) ? 2 : 0);
     operand(inst.dst);
     for (const Operand& source : inst.src) operand(source);
-    if (inst.has(kSparse))
+    if (architecture.has(kCdna5Opcodes))
+      formats_and_hints();
+    else if (inst.has(kSparse))
       put_nonzero("index_key", fields.op_sel);
     else
       list("op_sel", fields.op_sel, 3);
@@ -160,14 +197,15 @@ struct Printer : BasePrinter {
     put_if(fields.clamp, "clamp");
   }
 
-  // Its select takes VCC without saying so.
+  // In the short form, a select takes VCC without saying so.
   void dual(const u8* code) {
     for (int which = 0; which < 2; ++which) {
       Inst one = inst.operation(which);
-      if (one.src[2].type == Type::Mask) --one.sources;
+      if (one.src[2].type == Type::Mask && words[0] >> 26 == 0b110010) --one.sources;
       if (which) put(" :: %s", one.opcode->name);
       Printer printer(one, architecture, code, text, room);
       printer.vector_operands();
+      printer.truth_table();
       text = printer.text;
       room = printer.room;
     }
@@ -198,6 +236,8 @@ void print(const Inst& inst, const Architecture& architecture, const u8* code, c
       return printer.flat();
     case MUBUF:
       return printer.buffer();
+    case VIMAGE:
+      return printer.tensor();
     case VOPD:
       return printer.dual(code);
     default:
