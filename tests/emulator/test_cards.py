@@ -13,7 +13,7 @@ STORE = "\n global_store_dword v1, v2, s[6:7]"
 def results(body, target, x=None):
     """What each lane leaves in v2, and the checks that were reported."""
     x, y = np.arange(1, 129, dtype=np.uint32) if x is None else x, np.zeros(64, np.uint32)
-    store = STORE.replace("dword", "b32") if target in RDNA else STORE
+    store = STORE if target in TARGETS else STORE.replace("dword", "b32")
     found = reports(assemble(body + store, target), (x, "read"), (y, "readwrite"), threads=32)
     return y[:32].tolist(), [each.check for each in found]
 
@@ -168,3 +168,17 @@ def test_a_card_is_one_row(monkeypatch):
     monkeypatch.setitem(CARDS, "gfx942", CARDS["gfx942"]._replace(lds_kib=96, lds_kib_per_unit=96))
     monkeypatch.setattr("kernelmatrix._device.emulator.module.emulator", emulator.__wrapped__)
     assert run_with(96 << 10) == []
+
+
+@pytest.mark.parametrize(
+    ("a", "b", "c", "result"),
+    [
+        (0x0001, 0x4980, 0, 0x00000000),
+        (0x0700, 0x3F80, 0, 0x07000000),
+        (0x41C04200, 0x3F803F80, 0xBF800000, 0x425C0001),  # -1 + 32 + 24 = 55.0000038
+    ],
+)
+def test_the_dot_products_that_a_gfx1151_gave(a, b, c, result):
+    """From ROCm/rocm-systems, issue 12056."""
+    body = f"v_mov_b32 v2, {a}\n v_mov_b32 v3, {b}\n v_dot2_f32_bf16 v2, v2, v3, {c}"
+    assert results(body, "gfx1151") == ([result] * 32, [])

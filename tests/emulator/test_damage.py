@@ -39,7 +39,7 @@ def outcome(image, time_limit=0.002, **options):
     return "ran"
 
 
-@pytest.mark.parametrize("target", TARGETS + RDNA)
+@pytest.mark.parametrize("target", [*TARGETS, *RDNA, "gfx1250"])
 def test_changed_bytes(target):
     image, rng, seen = compile_hip(SOURCE, target), random.Random(target), Counter()
     assert outcome(image, time_limit=60) == "ran"
@@ -53,7 +53,7 @@ def test_changed_bytes(target):
     assert {"refused", "ran", "unknown-instruction", "out-of-bounds"} <= set(seen)
 
 
-@pytest.mark.parametrize("target", TARGETS + RDNA)
+@pytest.mark.parametrize("target", [*TARGETS, *RDNA, "gfx1250"])
 def test_random_instructions(target):
     """Random words that decode, so that execution gets past the decoder."""
     marker = b"\xef\xbe\xad\xde" * 12

@@ -4,6 +4,7 @@ import re
 
 import pytest
 
+from kernelmatrix._base.cards import CARDS, LEADS
 from kernelmatrix._build.builder import build
 from kernelmatrix._build.recipe import recipe_for
 from kernelmatrix._build.units import Unit
@@ -11,7 +12,7 @@ from kernelmatrix._coverage.sources import occupancy_of
 from kernelmatrix._model.launch import DEFAULT_KERNEL
 from kernelmatrix._model.request import Request
 from kernelmatrix._ops import select
-from support.cdna import RDNA, TARGETS, Code, Fault, compile_hip
+from support.cdna import Code, Fault, compile_hip
 
 
 def occupancy(code, symbol, threads=None):
@@ -49,11 +50,11 @@ def test_what_limits_occupancy(target, body, threads, expected):
     assert occupancy(Code(image), "k", threads) == expected
 
 
-@pytest.mark.parametrize("target", TARGETS + RDNA)
+@pytest.mark.parametrize("target", CARDS)
 def test_occupancy_is_llvms_for_the_default_matrix(target, full):
     """With --full-proofs, for every instance."""
     instances = select(Request(target=[target])).instances
-    instances = instances if full else instances[::67]
+    instances = instances if full else instances[:: 67 if LEADS[target] == target else 267]
     ours, llvms = {}, {}
     for image in {
         each.image for each in build(dict.fromkeys(instances, (DEFAULT_KERNEL,)), jobs=1).built.values()

@@ -43,7 +43,7 @@ _KERNEL = """
 k:
   s_load_dwordx4 s[4:7], s[0:1], 0
   v_lshlrev_b32 v1, 2, v0
-  s_waitcnt lgkmcnt(0)
+  {wait}
 {body}
   s_endpgm
 .rodata
@@ -160,8 +160,9 @@ def assemble(body, target="gfx942", registers=64):
         wave, generation = (
             (64, ".amdhsa_accum_offset 32") if target in TARGETS else (32, ".amdhsa_wavefront_size32 1")
         )
+        wait = "s_wait_kmcnt 0" if target.startswith("gfx12") else "s_waitcnt lgkmcnt(0)"
         Path(folder, "k.s").write_text(
-            _KERNEL.format(body=body, wave=wave, generation=generation, registers=registers)
+            _KERNEL.format(body=body, wave=wave, generation=generation, registers=registers, wait=wait)
         )
         return _link(folder, target)
 

@@ -41,7 +41,7 @@ km_wave_limits wave_limits(const Launch& launch) {
   const u32 slots = card.waves_per_simd, waves = divide_up(threads, card.wave_lanes);
   const auto held_by = [&](u32 workgroups) { return min<u32>(slots, divide_up(workgroups * waves, simds)); };
   // A workgroup of several waves takes one of the unit's barriers.
-  const u32 barriers = waves == 1 ? slots * simds : launch.spans_two_caches() ? 32 : 16;
+  const u32 barriers = waves == 1 ? slots * simds : architecture.has(kRdna) && parts == 1 ? 32 : 16;
   constexpr u32 kScalarRegistersOfCdna = 800;
   return {
       .slots = slots,

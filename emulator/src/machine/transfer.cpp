@@ -203,9 +203,13 @@ const char* verb_of(const Inst& inst) { return inst.has(kStore) ? "store" : "loa
 [[gnu::cold]] void overrun_lds(const Transfer& transfer, const Footprint& all) {
   const Buffer& lds = transfer.wave.workgroup->lds;
   const u64 outside = lanes_outside(transfer, lds, all.offsets, all.lanes);
-  report(*transfer.wave.launch, "out-of-bounds",
-         {lowest(outside), lds.address + lanes_of(all.offsets)[lowest(outside)]}, kOutside, transfer.bytes,
-         verb_of(transfer.inst));
+  const u64 off = transfer.wave.launch->architecture.has(kCdna5Opcodes)
+                      ? lanes_where(all.offsets == kNowhereInLds + transfer.inst.imm)
+                      : 0;
+  if (const u64 astray = outside & ~off)
+    report(*transfer.wave.launch, "out-of-bounds",
+           {lowest(astray), lds.address + lanes_of(all.offsets)[lowest(astray)]}, kOutside, transfer.bytes,
+           verb_of(transfer.inst));
   transfer.lds(all.offsets, 0, all.lanes & ~outside);
   if (transfer.result) transfer.load_zeros(outside);
 }

@@ -80,6 +80,9 @@ struct Transfer {
   static int first_of(const Operand& operand) { return operand.count ? operand.reg : 0; }
 };
 
+// On CDNA5, Triton switches a lane off by giving it this address in LDS.
+constexpr u32 kNowhereInLds = INT32_MAX;
+
 constexpr int kMaxPacked = 16 * kLanes;
 
 // A transfer whose lanes all lie within one buffer.

@@ -77,6 +77,9 @@ void HappensBefore::pass_barrier(Workgroup& workgroup) {
   clock.barrier_time = clock.time;
   clock.lags = clock.heard_in_lds = false;
   clock.lag = 0;
+  // On CDNA, and on one unit of RDNA, waves release each other's writes with their own.
+  const bool each_releases =
+      workgroup.launch->spans_two_caches() || workgroup.launch->architecture.has(kClusters);
   SignalId any = 0;
   for (const auto& wave : workgroup) {
     WaveClock& own = clock.waves[wave->index];
@@ -86,8 +89,7 @@ void HappensBefore::pass_barrier(Workgroup& workgroup) {
     own.arrived_before_barrier = ended ? clock.time : own.arrived_before_split;
     own.published = clock.time;
     own.read_ticket = 0;
-    // Waves that share a cache release each other's writes with their own.
-    clock.lags |= own.written > own.arrived_before_barrier && workgroup.launch->spans_two_caches();
+    clock.lags |= own.written > own.arrived_before_barrier && each_releases;
     any |= own.observed;
   }
   const std::span waves(clock.waves, any ? workgroup.wave_count : 0);
@@ -196,9 +198,8 @@ void HappensBefore::invalidate(Wave& wave, const Inst& inst) {
   if (own.invalidated[0] == known && own.invalidated[1] == known) own.acquired = known;
 }
 
-// Two rounds in a row are kept apart, since a wave may reach the second before another leaves the first.
 SignalId& HappensBefore::signal_at(MeetingPlace place) {
-  return meetings_[place.which << 3 | place.kind << 1 | place.round % 2];
+  return reach(meetings_[place.which << 2 | place.kind], place.round);
 }
 
 void HappensBefore::reach_meeting(Wave& wave, MeetingPlace place) {

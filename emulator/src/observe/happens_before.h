@@ -160,8 +160,8 @@ class HappensBefore : public Observer {
   std::vector<WriteBack> write_backs_;
   std::vector<WorkgroupRecord> workgroups_;  // by number
   std::vector<std::array<u64, kMaxWaves>> lags_;
-  u32 first_open_ = 1;  // all workgroups before it are cut off
-  std::unordered_map<u64, SignalId> meetings_;
+  u32 first_open_ = 1;                                       // all workgroups before it are cut off
+  std::unordered_map<u64, std::vector<SignalId>> meetings_;  // for each barrier, by round
   Search searches_[3];  // a wave asks about what it has observed, and what it has acquired for each cache
   int next_search_ = 0;
 };

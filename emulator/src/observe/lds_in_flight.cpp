@@ -19,7 +19,16 @@ void LdsInFlight::pass_barrier(const Workgroup& workgroup, const LdsShadow& shad
   }
 }
 
-[[gnu::noinline]] void LdsInFlight::check_each(const Access& access) const {
+void LdsInFlight::signal_named_barrier(const Wave& wave, const LdsShadow& shadow) {
+  std::erase_if(accesses_, [&](const Unfinished& earlier) {
+    return int(earlier.access.stamp.wave()) == wave.index && !earlier.after_signal;
+  });
+  for (const LoggedAccess& access : shadow.log_of(wave.index))
+    if (access.ticket > counter_now(wave).arrived) accesses_.push_back({access, false});
+}
+
+[[gnu::noinline]] void LdsInFlight::check_each(const Access& access, const LdsShadow& shadow,
+                                               HappensBefore& order) const {
   Launch& launch = *access.wave.launch;
   for (const auto& [earlier, after_signal] : accesses_) {
     const int other = earlier.stamp.wave();
@@ -28,6 +37,8 @@ void LdsInFlight::pass_barrier(const Workgroup& workgroup, const LdsShadow& shad
     if (!after_signal && has_warned(launch)) continue;
     const u64 lanes = access.footprint.lanes_in_common(earlier.footprint);
     if (!lanes) continue;
+    const Epoch epoch = {shadow.time_of(earlier.stamp), u32(access.wave.workgroup->number), u32(other)};
+    if (after_signal && order.precedes(epoch, access.wave)) continue;  // by way of a named barrier
     const Where where = {lowest(lanes), kLdsAperture + access.at(lowest(lanes)),
                          launch.module.instructions[earlier.stamp.instruction()].offset};
     if (after_signal)

@@ -10,8 +10,10 @@ class LdsInFlight {
   void signal_barrier(const Wave& wave) { at_signal_[wave.index] = counter_now(wave); }
   void pass_barrier(const Workgroup&, const LdsShadow&);
 
-  void check(const Access& access) const {
-    if (!accesses_.empty()) check_each(access);
+  void signal_named_barrier(const Wave&, const LdsShadow&);
+
+  void check(const Access& access, const LdsShadow& shadow, HappensBefore& order) const {
+    if (!accesses_.empty()) check_each(access, shadow, order);
   }
 
  private:
@@ -26,7 +28,7 @@ class LdsInFlight {
   static Tickets counter_now(const Wave& wave) {
     return {wave.scoreboard.issued(kLdsCounter), wave.scoreboard.arrived(kLdsCounter)};
   }
-  void check_each(const Access&) const;
+  void check_each(const Access&, const LdsShadow&, HappensBefore&) const;
 
   Tickets at_signal_[kMaxWaves];
   std::vector<Unfinished> accesses_;

@@ -116,7 +116,8 @@ class LdsRaces : public Observer {
 
   u32 interests(const Launch& launch) const override {
     const bool can_race = launch.lds_size && launch.threads_in_block() > launch.architecture.card.wave_lanes;
-    constexpr u32 kAll = 1 << kLdsAccesses | 1 << kLaunchEvents | 1 << kWorkgroupEvents | 1 << kBarrierEvents;
+    constexpr u32 kAll = 1 << kLdsAccesses | 1 << kLaunchEvents | 1 << kWorkgroupEvents |
+                         1 << kBarrierEvents | 1 << kOrderEvents;
     return launch.has(KM_SANITIZE) && can_race ? kAll : 0;
   }
 
@@ -130,6 +131,11 @@ class LdsRaces : public Observer {
 
   void signal_barrier(Wave& wave) override { states_[*wave.workgroup].in_flight.signal_barrier(wave); }
 
+  void reach_meeting(Wave& wave, MeetingPlace place) override {
+    State& state = states_[*wave.workgroup];
+    if (place.kind == MeetingPlace::kNamed) state.in_flight.signal_named_barrier(wave, state.shadow);
+  }
+
   void pass_barrier(Workgroup& workgroup) override {
     State& state = states_[workgroup];
     state.in_flight.pass_barrier(workgroup, state.shadow);
@@ -139,7 +145,7 @@ class LdsRaces : public Observer {
   void access(const Access& access) override {
     auto& [shadow, in_flight] = states_[*access.wave.workgroup];
     const Stamp stamp = shadow.stamp_for(access, order_.tick_lds(access));
-    in_flight.check(access);
+    in_flight.check(access, shadow, order_);
     for (Touch earlier : kEachTouch) {
       if (!matters(earlier, access) || !shadow.meets_another_wave(access, earlier)) continue;
       meet(access, shadow);

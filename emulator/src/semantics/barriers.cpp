@@ -103,9 +103,11 @@ void await_barrier(Wave& wave, const Inst& inst) {
   u64& waits = of_cluster ? wave.cluster_waits : wave.named_waits;
   wave.workgroup->progress.loop.reads_others |= of_cluster;
   if (waits == barrier.passed) return try_again(wave, inst);
-  waits = barrier.passed;
+  // A wave has one bit for this, so it may go on as soon as the first round that it has not waited for is
+  // over.
   notify(wave.launch->listeners(kOrderEvents), &Observer::pass_meeting, wave,
-         meeting_place(wave, number, waits));
+         meeting_place(wave, number, waits + 1));
+  waits = barrier.passed;
 }
 
 void set_up_barrier(Wave& wave, const Inst& inst) {
@@ -118,15 +120,17 @@ void set_up_barrier(Wave& wave, const Inst& inst) {
 
 void join_barrier(Wave& wave, const Inst& inst) {
   const int number = barrier_number(wave, inst.src[0]);
-  if (number != kNoBarrier && u32(number) != wave.joined)
-    wave.named_waits = named_barrier(wave, number).passed;
+  if (number != kNoBarrier) wave.named_waits = named_barrier(wave, number).passed;
   wave.joined = number;
 }
 
-// SCC says whether no member is left.
+// It may end a round, as a signal does. SCC says whether no member is left.
 void leave_barrier(Wave& wave, const Inst&) {
   if (!wave.joined) return;
-  Barrier& barrier = named_barrier(wave, std::exchange(wave.joined, 0));
+  const int number = std::exchange(wave.joined, 0);
+  Barrier& barrier = named_barrier(wave, number);
+  notify(wave.launch->listeners(kOrderEvents), &Observer::reach_meeting, wave,
+         meeting_place(wave, number, barrier.passed + 1));
   barrier.members -= barrier.members != 0;
   barrier.settle();
   wave.set_scalar({kScc, 1}, !barrier.members);

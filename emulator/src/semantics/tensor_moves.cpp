@@ -33,8 +33,8 @@ class TensorMove {
     const u64 rows = gathers_ ? min<u64>(tile_[1], indices_are_wide_ ? 8 : 16)
                               : max<u64>(tile_[1], 1) * max<u64>(tile_[2], 1) * max<u64>(tile_[3], 1) *
                                     max<u64>(tile_[4], 1);
-    if (row_bytes_ && rows > wave_.workgroup->lds.size / row_bytes_)
-      fault(*wave_.launch, "out-of-bounds", {}, "the tile is larger than the workgroup's LDS");
+    if (row_bytes_ && rows > wave_.launch->architecture.card.lds_bytes / row_bytes_)
+      fault(*wave_.launch, "out-of-bounds", {}, "the tile is larger than all of LDS");
     for (u64 row = 0; row_bytes_ && row < rows; ++row) move_row(row);
     flush();
     if (groups_[1].field(18, 1)) arrive_at(wave_, inst_, Row(0), groups_[1].field(32, 16) << 3, 1);

@@ -85,13 +85,11 @@ void run_in_global(Wave& wave, const Inst& inst) {
   finish(wave, inst);
 }
 
-// Each lane has its own place in LDS, to which the offset is added too. Triton switches a lane off by one
-// address.
+// Each lane has its own place in LDS, to which the offset is added too.
 void run_async(Wave& wave, const Inst& inst) {
-  constexpr u32 kOff = INT32_MAX;
   const Operand& place = inst.src[kLdsAddress];
   require_defined(wave, place, wave.exec(), "an address");
-  const u64 lanes = wave.exec() & lanes_where(wave.v(place.reg) != kOff);
+  const u64 lanes = wave.exec() & lanes_where(wave.v(place.reg) != kNowhereInLds);
   for (int source : {kAddress, kBase}) require_defined(wave, inst.src[source], lanes, "an address");
   Transfer in(wave, inst), out(wave, inst);
   in.result = out.data = kSpare;

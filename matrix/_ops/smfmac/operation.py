@@ -28,7 +28,8 @@ _SHAPES_OF = {
 def has_smfmac(target: Target) -> str | None:
     if target.name in _SHAPES_OF:
         return None
-    return f"{target.name} has no v_smfmac instruction, nor v_swmmac of these shapes: those are on {', '.join(_SHAPES_OF)}"
+    having = ", ".join(_SHAPES_OF)
+    return f"{target.name} has no v_smfmac instruction, nor v_swmmac of these shapes: those are on {having}"
 
 
 @rule
