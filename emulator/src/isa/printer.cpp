@@ -30,6 +30,7 @@ Type BasePrinter::literal_type(const Operand& operand) const {
   if (inst.has(kPacked) && is_short(operand.type) && is_float(operand.type))
     return operand.type == Type::BF16 ? Type::BF16x2 : Type::F16x2;
   if (!is_short(operand.type)) return operand.type;
+  if (named("v_cvt_pk_f16_")) return Type::I32;
   if (inst.has(kSourceSelect)) return architecture.has(kRdna) ? Type::F16 : Type::I32;
   return encoding == SOP1 ? Type::I32 : encoding == SOPC ? Type::I16 : operand.type;
 }
@@ -42,7 +43,7 @@ int BasePrinter::inline_code(const Operand& operand) const {
   if (architecture.has(kRdna) && inst.has(kAccumulates) && inst.has(kPacked) && i32(operand.constant) > 64)
     return kLiteral;
   const u64 value = operand.constant & ones(half ? 16 : type == Type::F64 ? 64 : 32);
-  const i64 integer = half ? i16(value) : operand.count > 1 ? i64(value) : i32(value);
+  const i64 integer = half ? i16(value) : operand.count > 1 && type != Type::F32x2 ? i64(value) : i32(value);
   if (integer >= -16 && integer <= 64) return integer < 0 ? 192 - integer : 128 + integer;
   for (int code = 240; code <= 248; ++code)
     if (inline_float(code, type) == value) return code;

@@ -100,7 +100,7 @@ class Emulator:
 
     def disassemble(self, code: bytes, wave: int) -> Iterator[tuple[int, int, str]]:
         """Each instruction's offset, size and text. What the emulator cannot run shows as `.long`."""
-        text, offset = self.ffi.new("char[256]"), 0
+        text, offset = self.ffi.new("char[512]"), 0
         while window := code[offset : offset + _LONGEST_INSTRUCTION]:
             size = self.lib.km_disassemble(self.handle, window, len(window), wave, text, len(text))
             yield offset, size, self.ffi.string(text).decode()
