@@ -1,7 +1,7 @@
 """Counts by source line. Those of kernels, targets and shards add up."""
 
 from collections.abc import Iterator, Mapping
-from dataclasses import astuple, dataclass, field, fields
+from dataclasses import dataclass, field, fields
 from pathlib import Path
 from typing import Any, NamedTuple, Self
 
@@ -23,6 +23,10 @@ class Costs:
     def add(self, other: "Costs") -> None:
         for name in COSTS:
             setattr(self, name, getattr(self, name) + getattr(other, name))
+
+    @property
+    def figures(self) -> list[int]:
+        return [getattr(self, name) for name in COSTS]
 
     @property
     def transactions(self) -> int:
@@ -57,6 +61,8 @@ class SourceFile:
     #: By line and column, how often a branch went each way. The first way leads to the earlier source.
     branches: dict[tuple[int, int], tuple[int, int]] = field(default_factory=dict)
     costs: dict[int, Costs] = field(default_factory=dict)
+    #: By instance and line, its share of those. A run of very many instances leaves some out.
+    shares: dict[tuple[str, int], Costs] = field(default_factory=dict)
 
     def add_branch(self, place: tuple[int, int], first_way: int, other_way: int) -> None:
         before = self.branches.get(place, (0, 0))
@@ -69,6 +75,8 @@ class SourceFile:
             self.add_branch(place, *ways)
         for line, costs in other.costs.items():
             self.costs.setdefault(line, Costs()).add(costs)
+        for key, costs in other.shares.items():
+            self.shares.setdefault(key, Costs()).add(costs)
 
     @property
     def missed_lines(self) -> list[int]:
@@ -117,7 +125,8 @@ class Coverage:
                 "text": file.text,
                 "runs": sorted(file.runs.items()),
                 "branches": sorted((*place, *ways) for place, ways in file.branches.items()),
-                "costs": sorted((line, *astuple(costs)) for line, costs in file.costs.items()),
+                "costs": sorted((line, *costs.figures) for line, costs in file.costs.items()),
+                "shares": sorted((*key, *costs.figures) for key, costs in file.shares.items()),
             }
             for path, file in sorted(self.files.items())
         }
@@ -131,6 +140,10 @@ class Coverage:
                 runs={int(line): int(runs) for line, runs in file["runs"]},
                 branches={(int(a), int(b)): (int(c), int(d)) for a, b, c, d in file["branches"]},
                 costs={int(line): Costs(*map(int, costs[: len(COSTS)])) for line, *costs in file["costs"]},
+                shares={
+                    (str(instance), int(line)): Costs(*map(int, costs[: len(COSTS)]))
+                    for instance, line, *costs in file.get("shares", ())
+                },
             )
             for path, file in record["files"].items()
         }

@@ -2,7 +2,7 @@
 
 import gc
 import os
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from functools import lru_cache
 from pathlib import Path
@@ -18,7 +18,7 @@ from kernelmatrix._code.source import Located, Place, Stack
 from kernelmatrix._coverage.function import Instruction, branches, proven_runs
 from kernelmatrix._coverage.lines import Costs, Coverage, Occupancy, SourceFile
 from kernelmatrix._device.emulator.machine import emulator
-from kernelmatrix._device.profile import LIMITS, STEP, Profile
+from kernelmatrix._device.profile import LIMITS, STEP, KernelProfile, Profile
 from kernelmatrix._model.findings import is_users
 
 _NO_LINES = "some kernels have no line tables, and are left out: compile them with -gline-tables-only"
@@ -34,6 +34,16 @@ class _Code(NamedTuple):
     functions: Sequence[Symbol]
 
 
+class _Charge(NamedTuple):
+    """Instructions whose costs go to one line."""
+
+    file: SourceFile
+    line: int
+    #: Their addresses / 4.
+    words: Sequence[int]
+    wave: int
+
+
 @contextmanager
 def _no_garbage_collection() -> Iterator[None]:
     """Line tables become millions of objects that stay in use, and searching them takes a tenth of the time."""
@@ -47,13 +57,18 @@ def _no_garbage_collection() -> Iterator[None]:
 
 
 @_no_garbage_collection()
-def coverage_of(profile: Profile) -> Coverage:
+def coverage_of(profile: Profile, by_instance: Mapping[str, Profile] | None = None) -> Coverage:
     """Each kernel of a code object counts, launched or not.
 
     Not so in a batch that we compiled, where only the launched ones do.
     """
     coverage, folders = Coverage(), profile.folders
+    users: dict[bytes, dict[str, Profile]] = {}
+    for instance, own in (by_instance or {}).items():
+        for data in own.kernels:
+            users.setdefault(data, {})[instance] = own
     for data, kernels in profile.kernels.items():
+        charges: list[_Charge] = []
         code, files = _read(data), _Files(coverage, list(map(Path, folders.get(data, ()))))
         steps = np.zeros((code.size // 4 + 1, len(STEP)), np.uint64)
         for symbol, kernel in kernels.items():
@@ -62,9 +77,15 @@ def coverage_of(profile: Profile) -> Coverage:
             coverage.add_occupancy(f"{short_name(symbol)}@{code.image.target}", occupancy_of(kernel.limits))
         for symbol, *_, start, size in code.functions:
             if size and (data not in folders or symbol in kernels or symbol not in code.image.kernels):
-                has_lines = _count_function(code, start, size, steps, files)
-                if symbol in kernels and not has_lines:
+                found = _count_function(code, start, size, steps, files)
+                charges += found or ()
+                if symbol in kernels and found is None:
                     coverage.notes[_NO_LINES] = None
+        for file, line, words, wave in charges:
+            file.costs.setdefault(line, Costs()).add(costs_of(steps[words], wave))
+        _share_out(
+            charges, {name: own.kernels[data] for name, own in users.get(data, {}).items()}, len(steps)
+        )
     return coverage
 
 
@@ -113,11 +134,14 @@ class _Files:
         return self._coverage.files[path]
 
 
-def _count_function(code: _Code, start: int, size: int, steps: NDArray[np.uint64], files: _Files) -> bool:
-    """Returns whether it has line tables."""
+def _count_function(
+    code: _Code, start: int, size: int, steps: NDArray[np.uint64], files: _Files
+) -> list[_Charge] | None:
+    """Counts its runs, and says where its costs go. None if it has no line tables."""
     outline = emulator(code.image.target).outline(code.image, start, size)
     index = {offset: at for at, (offset, *_) in enumerate(outline)}
-    rows = steps[[offset // 4 for offset in index]]
+    words = [offset // 4 for offset in index]
+    rows = steps[words]
     instructions, stacks = [], []
     for (offset, purpose, target, comparison), runs in zip(outline, rows[:, _RUNS].tolist(), strict=True):
         calls, place = code.located.calls.get(offset // 4, ()), code.located.places.get(offset // 4)
@@ -125,10 +149,13 @@ def _count_function(code: _Code, start: int, size: int, steps: NDArray[np.uint64
         instructions.append(Instruction(purpose, index.get(target), index.get(comparison), stack, *runs))
         stacks.append(stack or calls)
     if not any(stacks):
-        return False
+        return None
     _count_runs(instructions, files)
-    _count_costs(stacks, rows, code.image.wave_at(start), files)
-    return True
+    return [
+        _Charge(file, place.line, [words[at] for at in members], code.image.wave_at(start))
+        for place, members in _owners(stacks, rows, files).items()
+        if place and (file := files.of(place))
+    ]
 
 
 def _count_runs(instructions: Sequence[Instruction], files: _Files) -> None:
@@ -146,7 +173,9 @@ def _count_runs(instructions: Sequence[Instruction], files: _Files) -> None:
             file.runs[place.line] = file.runs.get(place.line, 0) + times
 
 
-def _count_costs(stacks: Sequence[Stack], rows: NDArray[np.uint64], wave: int, files: _Files) -> None:
+def _owners(
+    stacks: Sequence[Stack], rows: NDArray[np.uint64], files: _Files
+) -> dict[Place | None, list[int]]:
     """An instruction's costs go to its innermost line in the user's source, or else to the line before."""
     owners = {stack: next(filter(files.of, reversed(stack)), None) for stack in dict.fromkeys(stacks)}
     owner = next(filter(None, owners.values()), None)
@@ -154,9 +183,22 @@ def _count_costs(stacks: Sequence[Stack], rows: NDArray[np.uint64], wave: int, f
     for at in np.flatnonzero(rows[:, STEP.index("runs")]).tolist():
         owner = owners[stacks[at]] or owner
         charged.setdefault(owner, []).append(at)
-    for place, members in charged.items():
-        if place and (file := files.of(place)):
-            file.costs.setdefault(place.line, Costs()).add(costs_of(rows[members], wave))
+    return charged
+
+
+def _share_out(
+    charges: Sequence[_Charge], users: Mapping[str, Mapping[str, KernelProfile]], size: int
+) -> None:
+    """Gives each instance that ran kernels of one code object its share of the costs."""
+    charge_at = np.full(size, -1)
+    for at, charge in enumerate(charges):
+        charge_at[charge.words] = at
+    for instance, kernels in users.items():
+        rows = np.concatenate([kernel.steps() for kernel in kernels.values()])
+        owners = charge_at[rows[:, 0].astype(np.intp) // 4]
+        for at in set(owners.tolist()) - {-1}:
+            file, line, _, wave = charges[at]
+            file.shares.setdefault((instance, line), Costs()).add(costs_of(rows[owners == at], wave))
 
 
 def costs_of(steps: NDArray[np.uint64], wave: int) -> Costs:

@@ -112,6 +112,11 @@ class Finding:
         return not (self.warns or self.known)
 
     @property
+    def lines(self) -> list[str]:
+        """Each "file:line" that it names."""
+        return [line for site in (self.at, self.other) if site for line in site.lines]
+
+    @property
     def reason(self) -> str:
         at, other = self.at or Site(), self.other or Site()
         who = {"workgroup": self.workgroup, "wave": self.wave, "lane": self.lane}

@@ -151,10 +151,17 @@ class Manifest:
     invocation: Invocation | None = None
     #: By the `repro` of a finding.
     shrunk: Mapping[str, Shrunk] = field(default_factory=dict)
+    #: By each "file:line" of a finding, the lines around it as they were then, each with its number.
+    excerpts: Mapping[str, Sequence[tuple[int, str]]] = field(default_factory=dict)
     gate: Sequence[GateSummary] = ()
     instances: Mapping[str, InstanceEntry]
     #: None unless this is a merge.
     parts: Sequence[Part] | None = None
+
+    @property
+    def noun(self) -> str:
+        """What reports call one of its `instances`."""
+        return "instance" if self.suite in ("operations", "commands") else "test"
 
     @property
     def checks(self) -> Checks:

@@ -112,7 +112,8 @@ class Outcome:
     basis: Sequence[str] = ()
     #: What is unusual about a case that failed, for grouping.
     facts: Sequence[str] = ()
-    #: These two are stored apart.
+    #: These are not in its line of results.jsonl. From the folders, its findings name their files.
+    folders: Sequence[str] = ()
     counts: Sequence[Counts] = ()
     npz: bytes | None = None
 

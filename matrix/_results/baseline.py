@@ -9,6 +9,7 @@ from kernelmatrix._base.errors import UsageError
 from kernelmatrix._base.words import count
 from kernelmatrix._model.results import Status
 from kernelmatrix._results.folder import find_folders, read_manifest, read_results
+from kernelmatrix._results.groups import size_in_words
 from kernelmatrix._results.ledger import Row
 
 _BAD = (Status.FAILED, Status.ERROR)
@@ -28,6 +29,8 @@ class Change:
     size: str
     #: By instance, how it changed.
     instances: Mapping[str, str]
+    #: The instance and problem of each case that it is about.
+    members: Sequence[tuple[str, str]]
 
     @property
     def lines(self) -> list[str]:
@@ -49,7 +52,7 @@ def read_baseline(root: Path) -> Baseline:
     return Baseline(faulty=faulty, spills=spills)
 
 
-def compare(rows: Mapping[str, Row], baseline: Baseline) -> list[Change]:
+def compare(rows: Mapping[str, Row], baseline: Baseline, noun: str) -> list[Change]:
     """A case is fixed only if it passed now: one that did not run says nothing."""
     broken, fixed, spilling = {}, {}, {}
     for identifier, row in rows.items():
@@ -59,19 +62,23 @@ def compare(rows: Mapping[str, Row], baseline: Baseline) -> list[Change]:
         if baseline.spills.get(identifier) == 0 and (spills := row.entry.resources.get("spills")):
             spilling[identifier] = f"spills {count(spills, 'register')}"
     return [
-        _of_cases("Newly failing", broken),
-        _of_cases("Fixed", fixed),
-        Change(title="Began to spill", size=count(len(spilling), "instance"), instances=spilling),
+        _of_cases("Newly failing", broken, noun),
+        _of_cases("Fixed", fixed, noun),
+        Change(
+            title="Began to spill",
+            size=count(len(spilling), noun),
+            instances=spilling,
+            members=[(name, problem) for name in spilling for problem in rows[name].cases],
+        ),
     ]
 
 
-def _of_cases(title: str, problems: Mapping[str, Sequence[str]]) -> Change:
+def _of_cases(title: str, problems: Mapping[str, Sequence[str]], noun: str) -> Change:
     instances = {
         identifier: f"{count(len(found), 'case')}, such as {found[0]}" if found[1:] else found[0]
         for identifier, found in problems.items()
         if found
     }
-    size = count(sum(map(len, problems.values())), "case")
-    if instances:
-        size += f" of {count(len(instances), 'instance')}"
-    return Change(title=title, size=size, instances=instances)
+    members = [(identifier, problem) for identifier, found in problems.items() for problem in found]
+    size = size_in_words(len(members), len(instances), noun) if members else count(0, "case")
+    return Change(title=title, size=size, instances=instances, members=members)

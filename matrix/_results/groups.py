@@ -21,11 +21,13 @@ class Group:
     #: Each case, with its first finding of this kind.
     members: Sequence[tuple[Result, Finding]]
     shared: Sequence[str]
+    #: What the run calls an instance.
+    noun: str
 
     @property
     def headline(self) -> str:
         cases, instances = len(self.members), len({result.identifier for result, _ in self.members})
-        head = f"{size_in_words(cases, instances, self.inputs[0])}: {self.check}"
+        head = f"{size_in_words(cases, instances, self.noun)}: {self.check}"
         if self.inputs[0] != PROGRAM_INPUT:
             head += f" on {', '.join(self.inputs)}"
         if not self.shared:
@@ -35,13 +37,13 @@ class Group:
         return f"{head}; all {cases:,} have {shared}" if cases > 1 else f"{head}; it has {shared}"
 
 
-def size_in_words(cases: int, instances: int, input_name: str) -> str:
-    return (
-        f"{count(cases, 'case')} of {count(instances, 'test' if input_name == PROGRAM_INPUT else 'instance')}"
-    )
+def size_in_words(cases: int, instances: int, noun: str) -> str:
+    return f"{count(cases, 'case')} of {count(instances, noun)}"
 
 
-def group_failures(results: Iterable[Result], values: Mapping[str, Mapping[str, Value]]) -> list[Group]:
+def group_failures(
+    results: Iterable[Result], values: Mapping[str, Mapping[str, Value]], noun: str
+) -> list[Group]:
     """`values` has the axis values of every instance that was run, by identifier. The largest group is first."""
     buckets: dict[tuple[str, str | None, str, str], list[tuple[Result, Finding]]] = defaultdict(list)
     for result in results:
@@ -78,6 +80,7 @@ def group_failures(results: Iterable[Result], values: Mapping[str, Mapping[str, 
                 inputs=sorted(by_input),
                 known=finding.known,
                 members=members,
+                noun=noun,
                 shared=[_fill_in(statement, shared) for statement in shared if statement not in always],
             )
         )
@@ -88,6 +91,10 @@ def _symptom(finding: Finding) -> str:
     """Two source lines are two causes. So are a lost NaN and a lost infinity, even where one input shows both."""
     if finding.place:
         return finding.place
+    if finding.check == "test-failed":
+        return " ".join(
+            re.findall(r"\A[\w.]+(?=:)|(?<=\n  at ).*\Z", finding.message)
+        )  # which error, and where
     lost = re.search(r"expected -?(nan|inf)\b", finding.message)
     return lost[1] if lost and not finding.known else ""
 

@@ -32,6 +32,8 @@ class Row:
     #: Where its machine code ran.
     devices: set[str] = field(default_factory=set)
     seconds: float = 0.0
+    #: By problem, what a case has to say beside findings: why it is unsupported, or that it was reused.
+    notes: dict[str, str] = field(default_factory=dict)
     #: The first of its worst results, unless all passed.
     worst: Result | None = None
 
@@ -97,7 +99,7 @@ class Ledger:
         #: The results with findings, up to a limit.
         self.failures: list[Result] = []
         self._findings = 0
-        self.warnings = Warnings()
+        self.warnings = Warnings(manifest.noun)
         #: By target and name, the kernels that programs launched.
         self.kernels: dict[tuple[str, str], KernelUse] = {}
 
@@ -140,6 +142,7 @@ class Ledger:
             self._add_details(as_result(record), answers)
         if record.get("reused"):
             self.tally.reused[record["reused_from"]] += 1
+            row.notes[problem] = sys.intern(f"not run again: it passed in {record['reused_from']}")
         if record.get("launches"):
             row.devices.add(record["device"])
             self.known_faults.saw_launch(identifier, record)
@@ -166,6 +169,8 @@ class Ledger:
         if result.status is Status.UNSUPPORTED:
             self.tally.unsupported[result.reason or ""] += 1
             self.tally.too_large += result.too_large and not result.derived
+        if result.reason and not result.findings:
+            row.notes[result.problem] = sys.intern(result.reason)
         if result.findings:
             self.known_faults.saw_findings(result)
             self.tally.with_findings += 1

@@ -8,12 +8,11 @@ import jinja2
 
 from kernelmatrix._base.words import count
 from kernelmatrix._coverage.words import totals_in_words
-from kernelmatrix._model.findings import PROGRAM_PROBLEM
-from kernelmatrix._results.page_data import SHOWN_GROUPS, is_program, page_data
+from kernelmatrix._results.page_data import SHOWN_GROUPS, page_data
 from kernelmatrix._results.report import COLUMNS, RESOURCES, Report
 
 _TEMPLATES = Path(__file__).with_name("templates")
-_SCRIPTS = ("view.js", "map.js", "table.js", "source.js", "page.js")
+_SCRIPTS = ("data.js", "view.js", "filter.js", "source.js", "finding.js", "map.js", "table.js", "page.js")
 
 
 def html_page(report: Report) -> str:
@@ -30,8 +29,9 @@ def html_page(report: Report) -> str:
     sections = {
         "groups": (count(len(report.groups), "failure group"), report.groups),
         "warnings": (count(len(warnings), "warning"), warnings),
-        "instances": (f"{data['noun']}s", True),
+        "instances": (f"{report.manifest.noun.title()}s", True),
         "coverage": ("Coverage and costs", coverage),
+        "source": ("Source", data["sources"] and not coverage),
         "kernels": ("Kernels", kernels),
         "unsupported": ("Unsupported", report.tally.unsupported),
         "rejections": ("Rejections", any(gate.rejected for gate in report.manifest.gate)),
@@ -51,7 +51,6 @@ def html_page(report: Report) -> str:
         coverage_totals=coverage and totals_in_words(coverage),
         occupancy=coverage
         and sorted(coverage.occupancy.items(), key=lambda entry: (entry[1].waves, entry[0])),
-        whole_program=PROGRAM_PROBLEM,
         data=data,
         css=(_TEMPLATES / "page.css").read_text(encoding="utf-8"),
         script="\n".join((_TEMPLATES / name).read_text(encoding="utf-8") for name in _SCRIPTS),
@@ -63,7 +62,7 @@ def _facts(report: Report) -> Iterator[str]:
     run = report.manifest
     yield from (f"{target} on {report.place(target)}" for target in run.selection)
     for name, tested in run.operations.items():
-        if not is_program(run):
+        if run.suite == "operations":
             yield f"{name} ({tested.origin}), with {tested.kernel}"
         else:
             yield f"ctest in {tested.origin}" if run.suite == "ctest" else tested.origin
@@ -73,7 +72,7 @@ def _facts(report: Report) -> Iterator[str]:
         "narrowed by options": not run.whole and not run.sample,
         "sanitizers off": not run.sanitize,
         "strict": run.strict,
-        f"seed {run.seed}": not is_program(run),
+        f"seed {run.seed}": run.suite == "operations",
         f"{len(run.parts or ()):,} runs merged": len(run.parts or ()) > 1,
     }
     yield from (words for words, holds in switches.items() if holds)

@@ -1,59 +1,85 @@
-"""What the page's script is given. view.js names the parts."""
+"""What the page's script is given. data.js names the parts."""
 
+import re
 from collections import defaultdict
-from collections.abc import Collection, Hashable, Mapping
-from dataclasses import astuple
+from collections.abc import Hashable, Iterable, Iterator, Mapping, Sequence
+from functools import cache
 from itertools import count
 from typing import Any
 
-from kernelmatrix._coverage.lines import Coverage
-from kernelmatrix._coverage.words import short_path
-from kernelmatrix._model.findings import PROGRAM_INPUT
-from kernelmatrix._model.manifest import Manifest
+from kernelmatrix._model.check_table import check_named
+from kernelmatrix._model.findings import PROGRAM_INPUT, PROGRAM_PROBLEM, Finding
 from kernelmatrix._model.results import EMULATOR
 from kernelmatrix._results.ledger import NOT_RUN, STATES, Row
+from kernelmatrix._results.page_sources import sources
 from kernelmatrix._results.report import RESOURCES, Report
 
 SHOWN_GROUPS = 100
 _DIGITS = {None if state == NOT_RUN else state: str(at) for at, state in enumerate(STATES)}
 
+#: An instance and a problem.
+_Case = tuple[str, str]
 
-def is_program(run: Manifest) -> bool:
-    """Its cases are those of ctest, pytest or `kernelmatrix run`."""
-    return run.suite != "operations"
+
+class _Shared(defaultdict[Hashable, int]):
+    """What repeats, such as a list of problems or a line of a message, is stored once and named by its place."""
+
+    def __init__(self) -> None:
+        super().__init__(count().__next__)
+
+    def pieces(self, text: str) -> int:
+        """Reasons and commands differ in few of their lines and options."""
+        return self[tuple(self[piece] for piece in re.split(r"(?=\n| --)", text))]
+
+    def finding(self, finding: Finding) -> int:
+        labels = "source", check_named(finding.check).other
+        sites = zip(labels, (finding.at, finding.other), strict=True)
+        return self[
+            self[finding.check],
+            self["" if finding.input == PROGRAM_INPUT else finding.input],
+            self[f"accepted: {finding.known}" if finding.known else "warning" if finding.warns else ""],
+            self.pieces(finding.reason),
+            self.pieces(finding.repro),
+            self[tuple((label, site.line) for label, site in sites if site and site.line)],
+            self[tuple(finding.lines)],
+        ]
 
 
 def page_data(report: Report) -> dict[str, Any]:
-    """What repeats, such as a list of problems or a compiler's message, is stored once, in `shared`."""
-    shared: dict[Hashable, int] = defaultdict(count().__next__)
-    run, findings, warnings = report.manifest, _findings(report), _warnings(report)
+    run, shared, findings = report.manifest, _Shared(), _findings(report)
+    index = {identifier: at for at, identifier in enumerate(report.rows)}
     named = sum(len(row.cases) for row in report.rows.values())
+    places = {
+        line for cases in findings.values() for found in cases.values() for f in found for line in f.lines
+    }
     return {
         "states": STATES,
         "emulator": EMULATOR,
-        "isProgram": is_program(run),
-        "noun": "Test" if is_program(run) else "Instance",
+        "noun": run.noun,
+        "whole": PROGRAM_PROBLEM,
         "cases": named,
         "unnamed": max(0, report.verdict.planned.total() - named),
         "maps": [vars(gate) | {"device": run.devices.get(gate.target)} for gate in run.gate],
-        "instances": [
-            _instance(name, row, findings.get(name, {}), warnings.get(name, ()), shared)
-            for name, row in report.rows.items()
-        ],
-        "groups": _groups(report),
-        "sources": _sources(report.coverage) if report.coverage else [],
+        "instances": [_instance(name, row, findings.get(name), shared) for name, row in report.rows.items()],
+        "groups": _groups(report, index, shared),
+        **sources(report, sorted(places), index),
         "shared": list(shared),
     }
 
 
+def _findings(report: Report) -> dict[str, dict[str, list[Finding]]]:
+    """By instance and problem. The warnings are last."""
+    found: dict[str, dict[str, list[Finding]]] = defaultdict(lambda: defaultdict(list))
+    for result in report.verdict.ledger.failures:
+        found[result.identifier][result.problem] += result.findings
+    for (identifier, problem), warnings in report.verdict.ledger.warnings.of_case.items():
+        found[identifier][problem] += warnings
+    return found
+
+
 def _instance(
-    identifier: str,
-    row: Row,
-    findings: Mapping[str, str],
-    warnings: Collection[str],
-    shared: dict[Hashable, int],
+    identifier: str, row: Row, findings: Mapping[str, Sequence[Finding]] | None, shared: _Shared
 ) -> list[Any]:
-    resources, worst = row.entry.resources, row.worst
     return [
         identifier,
         shared[row.entry.cell],
@@ -62,62 +88,39 @@ def _instance(
         shared[" and ".join(sorted(row.devices))],
         shared[tuple(row.cases)],
         "".join(map(_DIGITS.__getitem__, row.cases.values())),
-        worst and [shared[text] for text in (worst.problem, worst.input, worst.reason, worst.repro)],
-        {at: shared[findings[each]] for at, each in enumerate(row.cases) if each in findings}
-        if findings
-        else None,
-        shared[", ".join(warnings)],
-        *(resources.get(name) for name in RESOURCES),
+        findings
+        and {at: list(map(shared.finding, findings[p])) for at, p in enumerate(row.cases) if p in findings},
+        shared[tuple(shared[row.notes.get(problem, "")] for problem in row.cases) if row.notes else ()],
+        *(row.entry.resources.get(name) for name in RESOURCES),
     ]
 
 
-def _findings(report: Report) -> dict[str, dict[str, str]]:
-    """By instance and problem, each check that failed with its input."""
-    found: dict[str, dict[str, str]] = defaultdict(dict)
-    for result in report.verdict.ledger.failures:
-        words = (f.check if f.input == PROGRAM_INPUT else f"{f.check} on {f.input}" for f in result.findings)
-        found[result.identifier][result.problem] = ", ".join(dict.fromkeys(words))
-    return found
+def _groups(report: Report, index: Mapping[str, int], shared: _Shared) -> dict[str, Any]:
+    """The sets of cases that a link can pick, by their names in the URL.
 
+    A member is the places of its instance, of its case in that, and of the finding that puts it in the group.
+    """
+    problems = cache(lambda identifier: {p: at for at, p in enumerate(report.rows[identifier].cases)})
 
-def _warnings(report: Report) -> dict[str, dict[str, None]]:
-    """By instance, their checks."""
-    found: dict[str, dict[str, None]] = defaultdict(dict)
-    for group in report.warnings:
-        for identifier in group.instances:
-            found[identifier][group.first.check] = None
-    return found
+    def group(label: str, members: Iterable[tuple[_Case, Finding | None]]) -> dict[str, Any]:
+        places = [(index[i], problems(i)[p], each and shared.finding(each)) for (i, p), each in members]
+        return {"label": label, "members": places}
 
+    def warned(first: Finding, cases: Sequence[_Case]) -> Iterator[tuple[_Case, Finding]]:
+        for case in cases:
+            own = report.verdict.ledger.warnings.of_case.get(case, ())
+            yield case, next((w for w in own if (w.check, w.place) == (first.check, first.place)), first)
 
-def _groups(report: Report) -> dict[str, Any]:
-    """The sets of instances that a link can pick, by their names in the URL."""
-    kinds: dict[str, list[tuple[str, Collection[str]]]] = {
-        "failure": [
-            (g.check, {result.identifier for result, _ in g.members}) for g in report.groups[:SHOWN_GROUPS]
-        ],
-        "warning": [(group.first.check, group.instances) for group in report.warnings[:SHOWN_GROUPS]],
-        "change": [(change.title, change.instances) for change in report.changes or ()],
-    }
-    place = {identifier: at for at, identifier in enumerate(report.rows)}
-    return {
-        f"{kind}-{number}": {"label": label, "members": sorted(place[each] for each in members)}
-        for kind, groups in kinds.items()
-        for number, (label, members) in enumerate(groups, 1)
-    }
-
-
-def _sources(coverage: Coverage) -> list[dict[str, Any]]:
-    """The file with the most lines that never ran is first."""
-    sources: list[dict[str, Any]] = [
-        {
-            "name": short_path(path),
-            "text": file.text,
-            "runs": list(file.runs.items()),
-            "missed": file.missed_lines,
-            "oneWay": file.one_way_lines,
-            "costs": [(line, *astuple(costs)) for line, costs in file.costs.items()],
-        }
-        for path, file in coverage.files.items()
-        if file.runs or file.costs
-    ]
-    return sorted(sources, key=lambda source: (-len(source["missed"]), source["name"]))
+    groups = {}
+    for number, failures in enumerate(report.groups[:SHOWN_GROUPS], 1):
+        example = report.example(failures)
+        members = sorted(failures.members, key=lambda member: member[1].repro not in report.manifest.shrunk)
+        found = group(failures.check, (((r.identifier, r.problem), finding) for r, finding in members))
+        if example["shrunk"]:
+            found["smallest"] = {key: example[key] for key in ("problem", "reason", "repro")}
+        groups[f"failure-{number}"] = found
+    for number, warning in enumerate(report.warnings[:SHOWN_GROUPS], 1):
+        groups[f"warning-{number}"] = group(warning.first.check, warned(warning.first, warning.members))
+    for number, change in enumerate(report.changes or (), 1):
+        groups[f"change-{number}"] = group(change.title, ((case, None) for case in change.members))
+    return groups

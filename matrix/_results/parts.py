@@ -9,7 +9,7 @@ from kernelmatrix._base.errors import UsageError
 from kernelmatrix._model.manifest import Manifest, Part, part_name
 from kernelmatrix._results.folder import StoredRun
 
-_TABLES = ("selection", "operations", "sources", "code", "device_kinds", "instances", "shrunk")
+_TABLES = ("selection", "operations", "sources", "code", "device_kinds", "instances", "shrunk", "excerpts")
 _MAX_NAMED = 256
 
 

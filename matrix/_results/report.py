@@ -110,8 +110,10 @@ def report_of(verdict: Verdict, folders: Sequence[Path], baseline: Baseline | No
         verdict=verdict,
         folders=folders,
         groups=group_failures(
-            verdict.ledger.failures, {name: row.entry.values for name, row in rows.items()}
+            verdict.ledger.failures,
+            {name: row.entry.values for name, row in rows.items()},
+            verdict.manifest.noun,
         ),
-        changes=compare(rows, baseline) if baseline else None,
+        changes=compare(rows, baseline, verdict.manifest.noun) if baseline else None,
         coverage=read_coverage(folders),
     )

@@ -3,6 +3,7 @@
 import json
 import re
 import tempfile
+from collections import defaultdict
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, field, replace
@@ -28,6 +29,7 @@ from kernelmatrix._model.manifest import Manifest
 from kernelmatrix._model.results import Outcome, Planned, Result, Status
 from kernelmatrix._results.baseline import Baseline
 from kernelmatrix._results.claim import claim_for_run
+from kernelmatrix._results.excerpts import Excerpts
 from kernelmatrix._results.folder import (
     CASES,
     FORMAT_VERSION,
@@ -73,6 +75,7 @@ class Results(ExitStack):
         self._with_coverage, self._is_open = coverage, False
         self._folder_of: dict[str, Path] = {}
         self._coverage: dict[Path, Gathering] = {}
+        self._excerpts: dict[Path, Excerpts] = defaultdict(Excerpts)
         with ExitStack() as claims:
             for folder in folders:
                 claims.enter_context(claim_for_run(folder, coverage=coverage))
@@ -100,7 +103,8 @@ class Results(ExitStack):
         self._open()
         folder = self._folder_of.get(case.identifier) or self.starts[0].folder
         if outcome.counts:
-            self._coverage[folder].add_counts(outcome.counts)
+            self._coverage[folder].add_counts(outcome.counts, case.identifier)
+        self._excerpts[folder].add(outcome)
         result = result_of(case, outcome, repeat)
         if outcome.npz:
             name = re.sub(r"[^\w.-]", "_", case.instance, flags=re.ASCII)[:150]
@@ -121,7 +125,10 @@ class Results(ExitStack):
         """The report on these folders and `others`, and each folder's own verdict. It writes both down."""
         self._open()
         self._write_coverage()
-        runs = [StoredRun(start.folder, start.manifest) for start in self.starts]
+        runs = [
+            StoredRun(start.folder, self._excerpts[start.folder].put_into(start.manifest))
+            for start in self.starts
+        ]
         verdict = judge([*others, *runs], scope, more_to_come=more_to_come)
         report = report_of(verdict, [run.folder for run in (*others, *runs)])
         self._write_reports(report)
@@ -209,7 +216,7 @@ def results_in(out: Path | None, *, coverage: bool) -> Iterator[tuple[Results, P
 
 def result_of(case: Planned, outcome: Outcome, repeat: Callable[[str], str]) -> Result:
     fields: dict[str, Any] = {name: getattr(outcome, name) for name in Outcome.__dataclass_fields__}
-    fields |= {"counts": (), "npz": None}
+    fields |= {"folders": (), "counts": (), "npz": None}
     if outcome.findings:
         fields["findings"] = findings = [replace(each, repro=repeat(each.input)) for each in outcome.findings]
         first = next((finding for finding in findings if not finding.known), findings[0])

@@ -127,6 +127,7 @@ def with_code(job: Job, start: Start, code: Mapping[str, Code]) -> Start:
         shrunk={r: found for r, found in start.earlier.shrunk.items() if r in repros}
         if start.earlier
         else {},
+        excerpts=start.earlier.excerpts if start.earlier and start.kept else {},
     )
     return replace(start, manifest=manifest)
 

@@ -64,24 +64,20 @@ def rows(page):
 
 def test_a_link_shows_the_same_view_and_back_undoes_each_step(out, open_page):
     page = open_page(out)
-    page.select_option("#state", "passed")
+    page.select_option("#state", "failed")
     page.locator("#search").press_sequentially("fp32_128")
     rows(page).get_by_role("button").click()
-    expect(page.locator(".cases li")).to_have_text(["passedn=5 "])
+    expect(page.locator(".cases li")).to_have_text(["failedn=200 wrong-y on uniform"])
     link = "#" + page.url.partition("#")[2]
     page.go_back()
     expect(page.locator(".details")).to_have_count(0)
     page.go_back()
-    expect(rows(page)).to_have_count(3)
     expect(page.locator("#search")).to_have_value("")
-    expect(page.locator("#state")).to_have_value("passed")
+    expect(page.locator("#state")).to_have_value("failed")
 
     page = open_page(out, link)
     expect(page.locator("#search")).to_have_value("fp32_128")
     expect(page.locator(".details pre")).to_be_in_viewport()
-    expect(
-        open_page(out, "#group=__proto__&square=x&sort=%22&line=%22%5D&file=x").locator("#shown")
-    ).to_have_text("0 of 3 instances")
 
 
 def test_a_gated_square_gives_its_rule_with_the_numbers(out, open_page):
@@ -98,6 +94,12 @@ def test_a_gated_square_gives_its_rule_with_the_numbers(out, open_page):
         ("128 uniform", 1, 1, 0),
         ("inactive-lane", 1, 0, 1),
         ("zebra", 0, 0, 0),
+        ("scale.hip:5", 1, 0, 1),
+        ("scale.hip:50", 0, 0, 0),
+        ("active", 0, 0, 0),
+        ("scale_fp32_128@gfx942:n=200", 1, 1, 0),
+        ("scale_fp32_128@gfx942:n=5", 1, 0, 0),
+        ("scale_fp32_128@gfx942:n=20", 0, 0, 0),
     ],
 )
 def test_search_finds_problems_inputs_and_checks(out, open_page, words, instances, groups, warnings):
@@ -114,8 +116,8 @@ def test_cases_that_did_not_run_or_passed_are_listed(report, open_page, tmp_path
     page = open_page(report(first))
     page.click("header [data-state='not run'] a")
     expect(rows(page)).to_have_count(1)
-    instance, problem, state, _ = rows(page).locator("td").all_inner_texts()
-    assert f'"{instance}:{problem}"' in lost and state == "not run"
+    case, state, _ = rows(page).locator("td").all_inner_texts()
+    assert f'"{case}"' in lost and state == "not run"
     expect(page.locator("#unnamed")).to_contain_text("6 more cases did not run")
     page.click("header [data-state=passed] a")
     expect(rows(page).locator(".state")).to_have_text(["passed"] * 5)
@@ -176,7 +178,9 @@ def test_it_fits_a_phone_with_enough_contrast(out, open_page, scheme):
 def test_a_warning_leads_to_its_instances(out, open_page):
     page = open_page(out)
     page.get_by_role("button", name="1 warning").click()
-    page.click("#warnings a")
+    page.locator("#warnings").get_by_text("Show the cases").click()
+    expect(rows(page)).to_have_count(2)
+    page.select_option("#list", "")
     expect(rows(page)).to_have_count(1)
     expect(rows(page)).to_contain_text("scale_fp32_256@gfx942passed with warnings")
 

@@ -115,14 +115,16 @@ def test_the_page_maps_filters_and_copies(report, open_page, tmp_path):
     assert rows.count() == 0
     page.evaluate("location.hash = ''")
 
+    page.select_option("#state", "")
     for control, shown in [
         ("#maps [data-state=failed]", 2),
-        ("#changes article > a", 2),
-        ("#groups .story > a", 2),
+        ("#changes article > a", 4),
+        ("#groups .story > a", 4),
     ]:
         page.locator(control).first.click()
         expect(rows).to_have_count(shown)
     page.click("#picked")
+    page.select_option("#list", "")
     page.get_by_role("button", name="LDS bytes").click()
     lds = [int(text.replace(",", "")) for text in rows.locator("td:nth-child(7)").all_inner_texts()]
     assert lds == sorted(lds, reverse=True) != sorted(lds)

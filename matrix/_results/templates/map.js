@@ -23,7 +23,11 @@ function drawSquare(map, cell, tile, chosen) {
     title,
     "aria-label": title,
     tabindex: "-1",
-    onclick: () => show({ square: key, group: "", open: "" }, { section: "#instances" }),
+    "aria-pressed": `${view.get("square") === key}`,
+    onclick: () => {
+      show(changed({ square: view.get("square") !== key && key, group: "", open: "" }));
+      if (view.has("square")) goTo($("#instances"));
+    },
   });
   if (found.length > 1) square.style.background = stripes(found);
   return square;

@@ -1,69 +1,99 @@
 // Keeps the page, its form and its URL in step.
 
 const fields = [...$("#filters").elements].filter((field) => field.name);
+const lineOf = (line) => $(`#source [data-line="${CSS.escape(line)}"]`);
 
-// The cards and rows that the template drew. One that has members also stays if the search finds one of those.
-function filterTheRest(chosen) {
-  const words = searchWords();
-  for (const node of document.querySelectorAll("[data-searched]")) {
-    const members = data.groups[node.dataset.searched]?.members ?? [];
-    const isFound = !lacking(words, node.textContent).length;
-    node.hidden = !isFound && !members.some((at) => chosen.has(instances[at]));
-  }
+// What a link names that this run does not have. It may be from another run's page.
+function strangers() {
+  const isOption = (field) => (value) => [...field.options].some((option) => option.value === value);
+  const exists = {
+    open: locate,
+    group: (name) => groups.has(name),
+    square: (key) => squares.has(key) || !$("#why").hidden,
+    file: (name) => sources.has(name),
+    line: lineOf,
+    target: isOption($("#target")),
+    state: isOption($("#state")),
+  };
+  return Object.entries(exists).filter(([key, has]) => view.has(key) && !has(view.get(key))).map(([key]) => view.get(key));
 }
 
 function draw() {
-  view = new URLSearchParams(location.hash.slice(1));
   for (const field of fields) {
     if (field.type === "checkbox") field.checked = view.has(field.name);
     else field.value = view.get(field.name) ?? "";
   }
-  const label = view.get("square") ?? data.groups[view.get("group")]?.label;
+  const label = view.get("square") ?? groups.get(view.get("group"))?.label;
   $("#picked").hidden = !label;
   $("#picked").textContent = `${label} ×`;
+  $("#clear").hidden = !FILTERS.some((key) => view.has(key));
 
-  const [focused, chosen] = [document.activeElement?.dataset.key, filtered()];
-  drawMaps(chosen);
-  drawTable(chosen);
-  drawSource();
-  filterTheRest(chosen);
+  const [focused, chosen, patterns] = [document.activeElement?.dataset.key, filtered(), searchPatterns()];
+  for (const part of [drawMaps, drawGroups, drawTable, drawSource]) part(chosen);
+  for (const row of document.querySelectorAll("[data-searched]")) {
+    row.hidden = !patterns.every((pattern) => pattern.test(row.textContent));
+  }
+  const missing = strangers();
+  $("#stale").hidden = !missing.length;
+  $("#stale").textContent = `The link names what this run does not have: ${missing.join(", ")}`;
   if (focused) $(`[data-key="${CSS.escape(focused)}"]`)?.focus({ preventScroll: true });
 }
 
-// After a link, Back or Forward, or as the page opens.
-function arrive() {
-  const before = view;
-  draw();
-  const isNew = (key) => view.has(key) && view.get(key) !== before.get(key);
-  const line = $(`#source [data-line="${CSS.escape(view.get("line"))}"]`);
-  const place = isNew("open") ? $("[aria-expanded=true]") : isNew("line") && line ? line : isNew("file") ? $("#source") : null;
-  if (place) goTo(place);
-  else if (["group", "square", "list"].some(isNew)) goTo($("#instances"));
+// Goes to what these keys of the view are about.
+function reveal(keys) {
+  const targets = {
+    open: () => $("#instances [aria-expanded=true]"),
+    line: () => lineOf(view.get("line")),
+    file: () => sources.has(view.get("file")) && $("#source"),
+    ...Object.fromEntries(["group", "square", "list"].map((key) => [key, () => $("#instances")])),
+  };
+  const place = Object.entries(targets).map(([key, find]) => keys.includes(key) && find()).find(Boolean);
+  if (place && $("#stale").hidden) goTo(place);
 }
 
-async function copy(button) {
-  const code = button.previousElementSibling;
-  getSelection().selectAllChildren(code);
-  // A page served over plain HTTP has no clipboard. The command is then left selected.
-  await navigator.clipboard?.writeText(code.textContent);
-  button.textContent = navigator.clipboard ? "Copied" : "Selected";
-  setTimeout(() => (button.textContent = "Copy"), 1500);
+// After Back or Forward, or as the page opens.
+function arrive() {
+  const before = view;
+  view = new URLSearchParams(location.hash.slice(1));
+  draw();
+  reveal([...view.keys()].filter((key) => view.get(key) !== before.get(key)));
+}
+
+// A link into the source keeps the filters, which narrow its costs. Any other says all that is to be shown.
+function follow(anchor) {
+  const keys = new URLSearchParams(anchor.getAttribute("href").slice(1));
+  show(keys.has("file") ? changed({ line: "", ...Object.fromEntries(keys) }) : keys);
+  reveal([...keys.keys()]);
 }
 
 $("#filters").oninput = ({ target: field }) => {
   const value = field.type === "checkbox" ? field.checked && "on" : field.value;
   // Back goes to before a search, not through each of its letters.
-  show({ [field.name]: value }, { replace: field.name === "search" && view.has("search") });
+  show(changed({ [field.name]: value }), { replace: field.name === "search" && view.has("search") });
 };
 $("#filters").onsubmit = (event) => event.preventDefault();
-$("#picked").onclick = () => show({ group: "", square: "" }, { section: "#instances" });
+$("#picked").onclick = () => {
+  show(changed({ group: "", square: "" }));
+  goTo($("#instances"));
+};
+$("#clear").onclick = () => {
+  show(changed(Object.fromEntries(FILTERS.map((key) => [key, ""]))));
+  $("#search").focus({ preventScroll: true });
+};
 $("#more").onclick = () => {
   tableRows *= 4;
   draw();
 };
-document.body.onclick = ({ target }) => {
+document.body.onclick = (event) => {
+  const { target } = event;
   if (target.dataset.section) goTo($(target.dataset.section));
-  if (target.matches(".copy")) copy(target);
+  if (target.matches("a") && !(event.ctrlKey || event.metaKey || event.shiftKey)) {
+    event.preventDefault();
+    follow(target);
+  }
 };
+// The bar of filters wraps on a narrow screen, and whatever is gone to must stand below it.
+new ResizeObserver(() => document.documentElement.style.setProperty("--bar", `${$("#filters").offsetHeight}px`)).observe($("#filters"));
+document.documentElement.style.setProperty("--bar", `${$("#filters").offsetHeight}px`);
 onpopstate = arrive;
 arrive();

@@ -5,86 +5,103 @@ let tableRows = 50;
 const RESOURCES = { registers: "Registers", scalar: "Scalar registers", lds: "LDS bytes", scratch: "Scratch bytes", spills: "Spills" };
 // A program's tests have none: its kernels have a table of their own.
 const FIGURES = { size: "Cases", ...(instances.some((instance) => instance.registers !== null) ? RESOURCES : {}) };
-const COLUMNS = { id: data.noun, rank: "State", device: "Ran on", ...FIGURES };
+const NOUN = data.noun[0].toUpperCase() + data.noun.slice(1);
+const COLUMNS = { id: NOUN, rank: "State", device: "Ran on", ...FIGURES };
+const CASE_COLUMNS = ["Case", "State", "Found"];
 
-function drawDetails(instance, matching) {
-  const cell = element("td", { colspan: Object.keys(COLUMNS).length });
-  if (instance.worst) {
-    const [problem, input, reason, repro] = instance.worst.map((at) => shared[at]);
-    const command = $("#command").content.cloneNode(true);
-    command.querySelector("code").textContent = repro;
-    cell.append(element("pre", { tabindex: "0" }, `${data.isProgram ? problem : `${problem} on ${input}`}\n${reason}`), command);
-  }
-  if (instance.warnings) cell.append(element("p", {}, `Warnings: ${instance.warnings}`));
-  const cases = matching
-    .toSorted((a, b) => instance.cases[a] - instance.cases[b])
-    .map((at) => {
-      const findings = element("span", { class: "dim" }, ` ${findingsOf(instance, at)}`);
-      return element("li", {}, stateLabel(states[instance.cases[at]]), instance.problems[at], findings);
-    });
-  cell.append(element("ul", { class: "cases", tabindex: "0", "aria-label": "Cases" }, cases));
-  return element("tr", { class: "details" }, cell);
+const detailsRow = (columns, ...children) => element("tr", { class: "details" }, element("td", { colspan: columns }, ...children));
+
+// A second click closes what the first opened.
+function opener(text, id, isOpen) {
+  const onclick = () => show(changed({ open: !isOpen && id }));
+  return element("button", { class: "plain", onclick, "data-key": id, "aria-expanded": `${isOpen}` }, text);
 }
 
-function drawInstance(instance, matching) {
-  const isOpen = view.get("open") === instance.id;
+function summaryOf(instance, at) {
+  const checks = caseFindings(instance, at).map(findingAt).map(({ check, input, remark }) =>
+    [check, input && ` on ${input}`, remark && ` (${remark.split(":")[0]})`].join(""),
+  );
+  return [...new Set([caseNote(instance, at), ...checks])].filter(Boolean).join(", ");
+}
+
+// Its cases, the worst first. Unless one was asked for, the first is open.
+function drawDetails(instance, matching, asked) {
+  const hasFindings = (at) => Math.sign(caseFindings(instance, at).length);
+  const sorted = matching.toSorted((a, b) => instance.cases[a] - instance.cases[b] || hasFindings(b) - hasFindings(a));
+  const open = asked >= 0 ? asked : sorted[0];
+  const cases = sorted.map((at) => {
+    const [id, onclick] = [caseId(instance, at), () => show(changed({ open: caseId(instance, at) }))];
+    const button = element("button", { class: "plain", onclick, "data-key": id, "aria-current": at === open && "true" });
+    button.append(instance.problems[at]);
+    return element("li", {}, stateLabel(caseState(instance, at)), button, element("span", { class: "dim" }, ` ${summaryOf(instance, at)}`));
+  });
+  const list = sorted.length && instance.size > 1 && element("ul", { class: "cases", "aria-label": "Cases" }, cases);
+  const heading = problemName(instance.problems[open]);
+  const body = open === undefined ? [] : [heading && element("h3", {}, heading), ...drawCase(instance, open)];
+  return detailsRow(Object.keys(COLUMNS).length, list, element("div", { class: "case" }, body));
+}
+
+function drawInstance(instance, matching, open) {
+  const isOpen = open?.instance === instance;
   const figures = Object.keys(FIGURES).map((key) => {
     const style = key === "spills" && instance.spills ? "figure warn" : "figure";
     return element("td", { class: style }, instance[key] === null ? "" : number(instance[key]));
   });
-  const toggle = () => show({ open: isOpen ? "" : instance.id });
-  const name = element("button", { class: "plain", onclick: toggle, "data-key": instance.id, "aria-expanded": `${isOpen}` });
-  name.append(instance.id);
-  const state = [stateLabel(instance.state), instance.warnings && element("span", { class: "dim" }, " with warnings")];
-  const texts = [name, state, instance.device || "no device"];
+  const warns = Object.values(instance.findings ?? {}).flat().some((place) => shared[shared[place][2]] === "warning");
+  const isReused = instance.notes.some((at) => shared[at].startsWith("not run again"));
+  const remarks = [warns && " with warnings", isReused && " (reused)"].map((text) => text && element("span", { class: "dim" }, text));
+  const texts = [opener(instance.id, instance.id, isOpen), [stateLabel(instance.state), ...remarks], instance.device || "no device"];
   const row = element("tr", {}, texts.map((text) => element("td", {}, text)), figures);
-  return isOpen ? [row, drawDetails(instance, matching)] : [row];
+  return isOpen ? [row, drawDetails(instance, matching, open.at)] : [row];
 }
 
 function drawHead([key, label], sort, descending) {
   const turned = sort === key ? !descending : key in FIGURES;
   const button = element("button", { class: "plain", "data-key": `sort ${key}` }, label);
-  button.onclick = () => show({ sort: `${turned ? "-" : ""}${key}` });
+  button.onclick = () => show(changed({ sort: `${turned ? "-" : ""}${key}` }));
   const order = sort === key && (descending ? "descending" : "ascending");
   return element("th", { class: key in FIGURES && "figure", "aria-sort": order }, button);
 }
 
-function instanceRows(chosen) {
+// What is open is listed, however far down it would stand.
+const listed = (all, isOpen) => all.filter((each, at) => at < tableRows || isOpen(each));
+
+function instanceRows(chosen, open) {
   const asked = view.get("sort") ?? "rank";
   const [sort, descending] = [asked.replace("-", ""), asked.startsWith("-")];
   const sorted = [...chosen.keys()].sort((a, b) => (descending ? -1 : 1) * ((a[sort] > b[sort]) - (a[sort] < b[sort])));
-  const listed = sorted.slice(0, tableRows);
-  listed.push(...sorted.slice(tableRows).filter((instance) => instance.id === view.get("open")));
   return {
     head: Object.entries(COLUMNS).map((column) => drawHead(column, sort, descending)),
-    rows: listed.flatMap((instance) => drawInstance(instance, chosen.get(instance))),
+    rows: listed(sorted, (each) => each === open?.instance).flatMap((each) => drawInstance(each, chosen.get(each), open)),
     total: chosen.size,
   };
 }
 
-function caseRows(chosen) {
-  const rows = [];
-  let total = 0;
-  for (const [instance, matching] of chosen) {
-    total += matching.length;
-    for (const at of matching.slice(0, tableRows - rows.length)) {
-      const link = element("a", { href: linkTo({ list: "", open: instance.id }) }, instance.id);
-      const texts = [link, instance.problems[at], stateLabel(states[instance.cases[at]]), findingsOf(instance, at)];
-      rows.push(element("tr", {}, texts.map((text) => element("td", { class: "code" }, text))));
-    }
-  }
-  const labels = [data.noun, data.isProgram ? "Parameters" : "Problem", "State", "Found"];
-  return { head: labels.map((label) => element("th", {}, label)), rows, total };
+function caseRows(chosen, open) {
+  const all = [...chosen].flatMap(([instance, cases]) => cases.map((at) => [instance, at]));
+  const isOpen = ([instance, at]) => instance === open?.instance && at === open.at;
+  all.sort(([a, at], [b, other]) => a.cases[at] - b.cases[other]);
+  const rows = listed(all, isOpen).flatMap(([instance, at]) => {
+    const id = caseId(instance, at);
+    const name = opener(problemName(instance.problems[at]) ? id : instance.id, id, isOpen([instance, at]));
+    const texts = [name, stateLabel(caseState(instance, at)), summaryOf(instance, at)];
+    const row = element("tr", {}, texts.map((text) => element("td", { class: "code wraps" }, text)));
+    return isOpen([instance, at]) ? [row, detailsRow(CASE_COLUMNS.length, drawCase(instance, at))] : [row];
+  });
+  return { head: CASE_COLUMNS.map((label) => element("th", {}, label)), rows, total: all.length };
 }
 
 function drawTable(chosen) {
   const listsCases = view.get("list") === "cases";
-  const { head, rows, total } = listsCases ? caseRows(chosen) : instanceRows(chosen);
-  const [noun, all] = listsCases ? ["cases", data.cases] : [`${data.noun.toLowerCase()}s`, instances.length];
-  $("#instances h2").textContent = listsCases ? "Cases" : `${data.noun}s`;
+  const { head, rows, total } = (listsCases ? caseRows : instanceRows)(chosen, locate(view.get("open")));
+  const [noun, all] = listsCases ? ["case", data.cases] : [data.noun, instances.length];
+  $("#instances h2").textContent = listsCases ? "Cases" : `${NOUN}s`;
   $("#instances thead").replaceChildren(element("tr", {}, head));
   $("#instances tbody").replaceChildren(...rows);
   $("#more").hidden = total <= tableRows;
-  $("#shown").textContent = `${number(total)} of ${number(all)} ${noun}`;
+  $("#more").textContent = `These are the first ${number(tableRows)} of ${number(total)}. Show more`;
+  $("#no-match").hidden = total > 0 || !FILTERS.some((key) => view.has(key));
+  $("#no-match").textContent = `No ${noun} passes the filters.`;
+  $("#shown").textContent = `${number(total)} of ${counted(all, noun)}`;
   $("#unnamed").hidden = !data.unnamed || !["not run", null].includes(view.get("state"));
 }

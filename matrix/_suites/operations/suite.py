@@ -270,8 +270,9 @@ class _Rounds:
         if outcome.status is Status.XFAILED and outcome.untried:
             self._unfinished[case.id] = case, outcome
             return self.may_go_on
-        if outcome.findings:
-            outcome = replace(outcome, facts=_facts(case))
+        if outcome.findings or outcome.warnings:
+            facts = _facts(case) if outcome.findings else ()
+            outcome = replace(outcome, facts=facts, folders=source_folders(case.instance))
         if outcome.counts:
             images = {k.symbol: k.image for k in self._code[case.instance]}
             folders = source_folders(case.instance)
