@@ -4,6 +4,12 @@
 // flight are opened. On one that has, the instruction runs as a single step, and the page is protected again.
 // A system call would fail on a protected page, so guarded_calls.cpp stands in front of those that read and
 // write files.
+//
+// It does not see an access:
+// - to the partial pages at the ends of registered memory, or on a processor other than x86-64;
+// - that comes before the work has run, as its stream is held up by a kernel, a value or a host function;
+// - on a page with other bytes in flight, after 2,048 such accesses to the buffer. After 100,000 in a
+//   process, that limit is 16.
 #pragma once
 
 #include "order.h"

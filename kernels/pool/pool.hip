@@ -1,4 +1,4 @@
-// Max, min, average and sum pooling of channels-last tensors. docs/kernels.md describes the kernels.
+// Max, min, average and sum pooling of channels-last tensors. docs/pooling.md names the variants.
 #include "patch.hpp"
 #include "plain.hpp"
 #include "split.hpp"

@@ -1,6 +1,19 @@
-// D = A B + C for a 2:4 sparse A, on CDNA's v_smfmac_* or RDNA4's v_swmmac_*. docs/smfmac.md gives the
-// register layouts.
-// One wave makes one tile of D. A arrives in full, zeros included, and each lane compresses its own part.
+// D = A B + C for a 2:4 sparse A, on CDNA's v_smfmac_* or RDNA4's v_swmmac_*.
+// A arrives in full, zeros included, and each lane compresses its own part.
+//
+// A kernel that stands in for this one has the same signature. It is launched with one wave for each M x M
+// tile of D, in row-major order, where M is Config::size. Config::dtype is km::fp16 or km::bf16, and all
+// matrices are row major.
+//
+// The layouts are those of AMD's Matrix Instruction Calculator. M is 16 (K = 32) or 32 (K = 16). For lane l,
+// let p = l % M and g = l / M; r is the register and s its 16-bit half.
+// - A holds kept value s of row p, from columns 8g + 4r to 8g + 4r + 3. Its column is 8g + 4r + (byte >> (4r
+//   + 2s) & 3), where `byte` is byte ABID of the index register.
+// - B holds B[8g + 2r + s][p], and D holds D[8 (r / 4) + 4g + r % 4][p].
+//
+// v_swmmac has M = 16, `index_key` for ABID, and D[8 (g % 2) + 4 (g / 2) + r][p]. In a wave of 32, a lane has
+// twice the registers of A and B, the second half 16 further along K, and `index_key` picks a byte for each
+// half.
 #include <kernelmatrix/device.hpp>
 
 namespace km::sparse {

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple, Self
 
 @dataclass(slots=True)
 class Costs:
-    """Counts, never time. docs/costs.md says what each is."""
+    """Counts, never time. docs/commands.md says what each is."""
 
     instructions: int = 0
     #: Those that were enabled, and those that the waves had.

@@ -1,4 +1,4 @@
-"""What run.json says of a run: enough to repeat it, resume it and merge it. docs/results.md has the format."""
+"""What run.json says of a run: enough to repeat it, resume it and merge it. docs/formats.md has the format."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field

@@ -8,6 +8,7 @@ import jinja2
 
 from kernelmatrix._base.words import count
 from kernelmatrix._coverage.words import totals_in_words
+from kernelmatrix._model.check_table import check_named
 from kernelmatrix._results.page_data import SHOWN_GROUPS, page_data
 from kernelmatrix._results.report import COLUMNS, RESOURCES, Report
 
@@ -51,6 +52,7 @@ def html_page(report: Report) -> str:
         coverage_totals=coverage and totals_in_words(coverage),
         occupancy=coverage
         and sorted(coverage.occupancy.items(), key=lambda entry: (entry[1].waves, entry[0])),
+        check_named=check_named,
         data=data,
         css=(_TEMPLATES / "page.css").read_text(encoding="utf-8"),
         script="\n".join((_TEMPLATES / name).read_text(encoding="utf-8") for name in _SCRIPTS),

@@ -1,4 +1,4 @@
-"""Transactions and bank conflicts, against cases worked from the sources that docs/costs.md names."""
+"""Transactions and bank conflicts, against cases worked from the sources that observe/costs.h names."""
 
 import json
 

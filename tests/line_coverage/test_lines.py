@@ -142,7 +142,7 @@ def test_files_as_windows_saves_them(dead):
 
 @pytest.mark.parametrize("target", ["gfx942", "gfx1100"])
 def test_random_kernels(target, tmp_path):
-    """docs/coverage.md has the rates over many more."""
+    """docs/measurements.md has the rates over many more."""
     found = Counter()
     for source in map(source_of, range(5)):
         truth, file = truth_of(source), lines_of(source, target, tmp_path)

@@ -127,7 +127,7 @@ def test_the_plugin_has_every_option(page):
     assert set(re.findall(r"--km-[a-z-]+", page.read_text())) <= known
 
 
-@every_page
+@pytest.mark.parametrize("page", [*PAGES, ROOT / "CHANGELOG.md"], ids=lambda page: page.name)
 def test_links_lead_somewhere(page):
     prose = re.sub(r"```.*?```|`[^`\n]*`", "", page.read_text(), flags=re.DOTALL)
     for target, anchor in re.findall(r"\]\((?!https?:)([^)#]*)#?([^)]*)\)", prose):
@@ -138,6 +138,11 @@ def test_links_lead_somewhere(page):
             assert anchor in [
                 re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-") for heading in headings
             ]
+
+
+def test_the_manual_can_be_read_in_an_hour():
+    apart = "findings.md", "opcodes.md"
+    assert sum(len(page.read_text().split()) for page in PAGES if page.name not in apart) <= 22_000
 
 
 def test_the_readme_lists_every_page():

@@ -1,8 +1,9 @@
 """The table of checks has every name that the code reports, and the manual has every check."""
 
 import re
+import runpy
 
-from kernelmatrix._model.check_table import CHECKS, Kind
+from kernelmatrix._model.check_table import CHECKS
 from support.shared import ROOT
 
 
@@ -19,8 +20,8 @@ def test_every_name_in_the_code_is_in_the_table():
     assert {"out-of-bounds", "outside-view", "bad-free", "configs-differ"} <= native | python <= CHECKS.keys()
 
 
-def test_the_manual_names_every_fault_and_warning():
-    manual = text_of("docs/*.md")
-    assert [
-        name for name, check in CHECKS.items() if check.kind is not Kind.ERROR and f"`{name}`" not in manual
-    ] == []
+def test_the_manual_has_the_table_as_it_is():
+    tool = runpy.run_path(str(ROOT / "tools/checks_page.py"))
+    page = tool["PAGE"].read_text()
+    assert tool["with_tables"](page) == page
+    assert [name for name in CHECKS if f"\n| `{name}` |" not in page] == []

@@ -1,4 +1,21 @@
 // How a matrix instruction adds up its products, for one row of A and a strip of B's columns at a time.
+//
+// On gfx942, MFMA takes its products along K in groups: 8 for fp16 and bf16, 4 for xf32, and 16 for fp8 and
+// bf8.
+// - Every product is cut off, towards zero, 24 bits below the group's largest exponent, and they are added
+//   exactly. An 8-bit group adds its even and its odd products apart, and aligns the two sums by rounding
+//   down.
+// - At the larger of their exponents, that sum is rounded down to 32 bits of fraction and C to 24. The 8-bit
+//   forms drop a C that lies more than 25 bits below.
+// - The total is rounded down to 32 significant bits, and then to the nearest f32. It is the next group's C.
+// - A product of 2**128 or more is infinite, and every NaN is 0xffc00000.
+//
+// f32 and f64 are a chain of fused multiply-adds. gfx90a adds the products of fp16 and bf16 in pairs as f32,
+// four at a time (two for the older bf16 forms), and flushes denormals at every step, as in its v_dot2.
+//
+// These are assumed, as no capture is published: SMFMAC takes the dense rule on the products that are kept;
+// gfx950 takes gfx942's, F8F6F4 the 8-bit one, and a scale adds to a product's exponent; and CDNA's v_dot2
+// adds in f64 and rounds that to f32.
 #pragma once
 
 #include "base/formats.h"

@@ -1,6 +1,28 @@
 // How RDNA adds up float products. WMMA, SWMMAC and the dot products take the same steps, whatever the float
-// mode. The rules are those that AMD's rocjitsu project inferred from a gfx1100 and a gfx1201 card, and
-// docs/matrix-arithmetic.md states them.
+// mode. The rules are those that AMD's rocjitsu project inferred from a gfx1100 and a gfx1201 card.
+//
+// Each step's result is the next one's C, SWMMAC counts only the products that are kept, and a dot product is
+// one step. A step adds whole units. The unit lies 24 bits below the largest exponent among its terms, where
+// a product has the sum of its factors' exponents and C has its own less two. With an f16 result the unit is
+// at least 2**-40.
+// - RDNA3 takes 2 products a step. They and C are cut towards zero, and a product whose sign is not C's, be
+//   it a zero, then gains a unit of magnitude. Denormals are kept in f16, and flushed in bf16 and f32.
+// - RDNA4 takes two groups of 2, or of 4 for fp8 and bf8; a dot product has one group. Products are rounded
+//   down to the unit of their group's largest exponent, and the group's sum and C to the step's unit. A C of
+//   less than a unit counts as 0, unless the unit is no more than the result's least normal number. Denormals
+//   are kept.
+// - An integer sum with `clamp` saturates after every 2 products of bytes or 4 of nibbles on RDNA3, and after
+//   each half of the products on RDNA4.
+//
+// The sum is rounded to the nearest f32 or f16, and a bf16 is the upper half of that f32. A zero is positive.
+// FP16_OVFL clamps an f16 result at every step. The first of these sets a step's NaN, in f32, f16 and bf16:
+// - A factor is NaN: 0xffc00a3d, 0xfe3d, 0xfffd.
+// - 0 times infinity, or infinity less infinity: 0xffc00000 (0xffc00a3d with 8-bit factors), 0xfe00, 0xffc0.
+// - C is NaN: C, made quiet.
+//
+// These are assumed, as no capture covers them: on RDNA3 each 16 lanes compute their rows from their own
+// copies of A and B; disabled lanes take part; sparse indices that are equal or out of order each pick their
+// own row of B; and a float dot product ignores `clamp`.
 //
 // `Terms` is Products, or a class like it. A result of 16 bits is held as an f32.
 #pragma once

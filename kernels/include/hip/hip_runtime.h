@@ -1,5 +1,5 @@
 // Stands in for the device side of HIP, so that an ordinary kernel compiles without ROCm, and with nvcc.
-// Every source but the shipped ones gets it, included or not. docs/your-kernel.md lists what it holds.
+// Every source but the shipped ones gets it, included or not. docs/matrix.md lists what it holds.
 #pragma once
 
 #include <algorithm>

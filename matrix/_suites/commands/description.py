@@ -1,4 +1,4 @@
-"""A suite's file. docs/suites.md has the format."""
+"""A suite's file. docs/matrix.md has the format."""
 
 import json
 import re

@@ -1,4 +1,4 @@
-"""What one result of a matrix instruction is, in fractions. docs/matrix-arithmetic.md states the rules."""
+"""What one result of a matrix instruction is, in fractions. semantics/matrix_sums.h states the rules."""
 
 import math
 from fractions import Fraction

@@ -1,4 +1,4 @@
-"""What one result of RDNA's matrix and dot products is. docs/matrix-arithmetic.md states the rules.
+"""What one result of RDNA's matrix and dot products is. semantics/wmma_sums.h states the rules.
 
 Every value on the way is exact in an f64. Factors and results are given as their bits.
 """

@@ -1,6 +1,13 @@
 """Which pooling instances suit a problem, best first, without timing any.
 
-The constants were fitted to timings on an H200. docs/kernels.md gives the reasons.
+The constants were fitted to timings on an H200.
+
+- A global window, or over 32 taps with little overlap, takes `global` or `split`, with the fewest threads to a
+  window that make about 70,000 in all.
+- A C that would leave narrow vectors takes a variant with `_c`.
+- Any other takes the patch with the lowest cost in loads, registers and idle multiprocessors. It prefetches where
+  arithmetic delays the loads: under heavy overlap, and with vectors under 4 bytes. Elsewhere that only costs time.
+- What none of these supports takes `split`, then `plain`.
 """
 
 from kernelmatrix._ops.pool.heuristic.patches import patch_choices

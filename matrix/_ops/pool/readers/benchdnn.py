@@ -1,4 +1,9 @@
-"""The pooling shapes of oneDNN's benchdnn, such as `mb8ic32_ih32oh16kh3sh2_n"name"`."""
+"""The pooling shapes of oneDNN's benchdnn, such as `mb8ic32_ih32oh16kh3sh2_n"name"`.
+
+A token is a key and a number, in any order, and the last repeat wins. The keys are `mb` (default 2), `ic`, and for
+each of `d`, `h` and `w`: `i` input, `o` output, `k` window, `s` stride, `p` left pad and `d` dilation (0 is dense).
+Only `h` means a square, only `d` a cube, and only `w` a 1-D problem. The right pad is always deduced.
+"""
 
 import re
 from collections.abc import Iterator
