@@ -3,11 +3,12 @@
 from kernelmatrix._model.axes import Axis, Rule, Value, rule
 from kernelmatrix._model.launch import CodeObject, Launch, Pointer, Workspace
 from kernelmatrix._model.operation import Instance, Operation
-from kernelmatrix._model.parts import Dispatch, Naming, Reading, Size, Sizes, TensorType
+from kernelmatrix._model.parts import Advice, Dispatch, Naming, Reading, Size, Sizes, TensorType
 from kernelmatrix._model.problem import Problem
 from kernelmatrix._model.targets import Target
 
 __all__ = [
+    "Advice",
     "Axis",
     "CodeObject",
     "Dispatch",

@@ -27,6 +27,7 @@ from kernelmatrix._build.builder import build_one
 from kernelmatrix._code.elf import BadCodeObject
 from kernelmatrix._device.context import Context
 from kernelmatrix._model import targets as _targets
+from kernelmatrix._model.checks import Checks
 from kernelmatrix._model.findings import KernelFault
 from kernelmatrix._model.launch import Kernel, Tensor
 from kernelmatrix._model.operation import make_instance
@@ -136,7 +137,10 @@ def load_and_launch(path: Path) -> None:
         "y": Tensor(np.zeros(problem.output_shape, np.float16), "write"),
         "index": Tensor(np.zeros(problem.output_shape, np.int32), "write"),
     }
-    Context("gfx942").run([code._replace(image=image)], Pool().launch(instance, problem), tensors)
+    # A damaged loop may count to 2**64.
+    Context("gfx942", Checks(timeout=2)).run(
+        [code._replace(image=image)], Pool().launch(instance, problem), tensors
+    )
 
 
 TARGETS = {

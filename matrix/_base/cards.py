@@ -41,7 +41,7 @@ CARDS = {
     for name, row in _ROWS.items()
     if "card" in row
 }
-TARGET_ROWS = {
+TARGET_ROWS: dict[str, dict[str, Any]] = {
     name: {key: value for key, value in _ROWS[lead].items() if key != "card"}
     | ({} if lead == name else {"arch": name})
     for name, lead in LEADS.items()
@@ -55,5 +55,6 @@ def nearest_in_family(name: str) -> str | None:
     family = [each for each in CARDS if each[:-2] == name[:-2]]
     if not family:
         return f"The emulator has no card of its family, {name[:-2]}."
-    nearest = min(family, key=lambda each: abs(int(each[-2:], 16) - int(name[-2:], 16)))
+    swapped = [each for each in family if each[-2:] == name[:-3:-1]]
+    nearest = min(swapped or family, key=lambda each: abs(int(each[-2:], 16) - int(name[-2:], 16)))
     return f"The nearest of its family is {nearest}."

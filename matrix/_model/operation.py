@@ -115,12 +115,6 @@ class Operation(ABC, Generic[_P]):
     #: The config beside that file, where the operation came with its folder.
     _config: Path | None = None
 
-    #: A shipped operation's advice, and what it has to say of the instances that the gate accepts for a target.
-    _if_none_compiles = ""
-
-    def _notes(self, accepted: Iterable[Instance], config: str | None) -> Iterable[str]:
-        return ()
-
     def _parse_problem(self, text: str) -> _P:
         return type(self.problems[0]).parse(text)
 

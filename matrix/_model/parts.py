@@ -77,6 +77,17 @@ class Reading:
         return problem
 
 
+class Advice:
+    """Notes for the user, which fail nothing."""
+
+    #: For a run in which no instance compiles.
+    if_none_compiles = ""
+
+    def notes(self, accepted: Iterable["Instance"], config: str | None) -> Iterable[str]:
+        """Sentences about the instances that the gate accepts for one target, under that --config."""
+        return ()
+
+
 @dataclass(frozen=True, kw_only=True, slots=True)
 class Size:
     """What a case takes, known without making its inputs."""
@@ -135,7 +146,7 @@ class Dispatch:
         return ()
 
 
-class _Defaults(Naming, Reading, Sizes, Dispatch):
+class _Defaults(Advice, Naming, Reading, Sizes, Dispatch):
     def __init__(self, operation: "Operation[Any]") -> None:
         self.name, self.axes, self.inputs = operation.name, operation.axes, operation.inputs
 

@@ -10,7 +10,7 @@ from typing import Any
 
 from kernelmatrix._base.errors import NothingSelected, UsageError, not_one_of, one_of, suggest
 from kernelmatrix._model.case import Case
-from kernelmatrix._model.parts import part_of
+from kernelmatrix._model.parts import Advice, part_of
 from kernelmatrix._model.request import Request, words_of
 from kernelmatrix._model.targets import DEFAULT_TARGET, find_target
 from kernelmatrix._space import unused
@@ -81,7 +81,11 @@ def survey(request: Request, operations: Sequence[Operation[Any]]) -> Selection:
         *unused.globs({glob: _matcher([glob], config_names) for glob in request.only}, instances),
         *(unused.problems(configs, makers, instances) if own_problems else ()),
         *unused.inputs(inputs, instances),
-        *(note for space in spaces for note in space.operation._notes(space.accepted(), request.config)),
+        *(
+            note
+            for space in spaces
+            for note in part_of(space.operation, Advice).notes(space.accepted(), request.config)
+        ),
     ]
     instances = sampled(instances, request, lambda each: (each.target.name, each.operation.name))
     extra = probes([i for i in instances if configs[i.operation].derived_problems and not inputs])

@@ -60,7 +60,7 @@ def test_the_names_of_cks_targets_spell_an_instance_out():
 def test_a_large_config_is_recognised_and_each_cell_has_its_own_rejections(tmp_path):
     config = {"tile_config": {"warp_tile_k": {"values": [16, 32]}}}
     (tmp_path / "gemm.json").write_text(json.dumps(config))
-    listed = kernelmatrix("_cells", '["--config", "gemm.json"]', "[]", "", cwd=tmp_path).stdout
+    listed = kernelmatrix("_cells", '["--config", "gemm.json"]', "[]", "[]", cwd=tmp_path).stdout
     summaries = [cell["summary"].replace(",", "").split() for cell in json.loads(listed)["gfx942"]["cells"]]
     assert len({int(words[2]) + int(words[4]) for words in summaries}) == 1  # each has as many combinations
     assert len({words[4] for words in summaries}) > 1 and int(summaries[0][4]) > 20_000

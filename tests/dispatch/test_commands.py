@@ -189,7 +189,7 @@ def test_doctor_shows_where_each_target_runs(cli, gpu):
     printed = cli("doctor")
     assert f"AMD GPU 0: Test card, {hip_cards.MI300}, HIP 6.4" in printed
     places = [line.partition(":")[2].split()[1] for line in printed.splitlines() if "runs on" in line]
-    assert places == ["emulator", "Test", "emulator", "emulator", "emulator", "sm90"]
+    assert places == ["emulator", "Test", *["emulator"] * 5, "sm90"]
 
 
 def test_doctor_fails_for_a_broken_driver(cli, gpu, monkeypatch):

@@ -87,7 +87,7 @@ def test_it_gives_the_references_errors(arguments):
         (np.ones((1, 2, 2, 1), np.int32), None, "x is int32, and the kernels for .* take"),
         (values(1, 2, 2, 1, dtype="fp8_ocp"), "gfx942", "the kernels for gfx942 take .*fp8_fnuz"),
         (values(1, 2, 2, 2, 2, 1), None, "1, 2 or 3 spatial axes"),
-        (values(1, 2, 2, 1), "gfx943", "Did you mean"),
+        (values(1, 2, 2, 1), "gfx943", "nearest of its family is gfx942"),
     ],
 )
 def test_what_no_kernel_takes_is_refused(x, target, words):

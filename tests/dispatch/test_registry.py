@@ -88,7 +88,7 @@ def test_the_highest_priority_wins_among_threads():
     ("identifier", "words"),
     [
         (MAX, "NAME@TARGET"),
-        (f"{MAX}@gfx943", 'Did you mean "gfx942"'),
+        (f"{MAX}@gfx943", "The nearest of its family is gfx942"),
         (f"{MAX.replace('max', 'avg')}@gfx942", "is rejected: .*max"),
         ("pool_fp16@gfx942", "matches none"),
     ],

@@ -89,7 +89,9 @@ def test_a_part_counts_only_for_an_operation_that_takes_it(project):
 
 def test_the_shipped_operations_use_only_the_public_interface():
     """They define no private name of a base, and the rest of the code reaches them through `_ops` alone."""
-    public = [getattr(operation, name) for name in ("Operation", "Naming", "Reading", "Sizes", "Dispatch")]
+    public = [
+        getattr(operation, name) for name in ("Operation", "Advice", "Naming", "Reading", "Sizes", "Dispatch")
+    ]
     private = {name for base in public for name in vars(base) if re.match("_(?!_|abc|is_)", name)}
     shipped = load_operations(Request(operation=["pool", "smfmac", "gemm"])) + load_operations(
         Request(kernel="ck")

@@ -11,7 +11,7 @@ def answers():
 
 @pytest.mark.parametrize("part", ["pools", "queries", "stack", "mapping"])
 def test_a_right_use_gets_no_report(part):
-    assert run(answers(), part).stderr.count("\n") == 1
+    assert len([line for line in run(answers(), part).stderr.splitlines() if "so far" not in line]) == 1
 
 
 @pytest.mark.parametrize(

@@ -66,7 +66,12 @@ _FORMATS = {
     "SOPK": (
         0xB0000000,
         23,
-        [_SDST, Field(0, 16), Field(0, 16, (1, 0x801, 0xF801, 0x5C1, 0xF802, 0xF804, 0x1814)), _LITERAL],
+        [
+            _SDST,
+            Field(0, 16),
+            Field(0, 16, (1, 0x801, 0xF801, 0x5C1, 0xF802, 0xF804, 0x1814), plain=(0, 1)),
+            _LITERAL,
+        ],
     ),
     "SOP1": (0xBE800000, 8, [_SDST, _SSRC0, _LITERAL]),
     "SOPC": (0xBF000000, 16, [_SSRC0, _SSRC1, Field(8, 4), _LITERAL]),

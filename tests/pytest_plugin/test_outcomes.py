@@ -221,7 +221,7 @@ def test_without_the_option_it_loads_nothing(tmp_path):
 @pytest.mark.parametrize(
     ("options", "words"),
     [
-        (["--km-target=gfx924"], 'Did you mean "gfx942"?'),
+        (["--km-target=gfx924"], "The nearest of its family is gfx942"),
         (["--km-target=sm90"], "AMD's targets only"),
         (["--km-strict"], "go with --km-target"),
         (["--km-target=gfx942", "--km-configs=0"], "a number over 0"),

@@ -259,7 +259,7 @@ def test_nox_cells_of_two_shards_and_targets(merge, cli, tmp_path):
     for target, count in [("gfx942", 1), ("gfx950", 3)]:
         for shard in (["--shard", f"{index}/{count}"] for index in range(1, count + 1)):
             # Each cell by itself, as on a machine of its own.
-            entry = json.loads(cli("_cells", "[]", json.dumps([*options, *shard]), ""))[target]
+            entry = json.loads(cli("_cells", "[]", json.dumps([*options, *shard]), "[]"))[target]
             parts = [["--cell", cell["name"], "--out", cell["out"]] for cell in entry["cells"]]
             for part in parts or [["--out", f"cells/{target}-shard-{shard[1][0]}-of-{count}"]]:
                 cli("test", *options, *shard, *part, "--target", target)

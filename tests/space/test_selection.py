@@ -8,7 +8,7 @@ from support.cli import MAX, SMOKE, kernelmatrix
 @pytest.mark.parametrize(
     ("arguments", "status", "message"),
     [
-        (["--target", "gfx924"], 2, 'Did you mean "gfx942"?'),
+        (["--target", "gfx924"], 2, "The nearest of its family is gfx942"),
         (["--dtype", "f16"], 2, '--dtype: "f16" is not fp16'),
         (["--inputs", "uniform,nans"], 2, '--inputs: "nans" is not'),
         (["--operation", "pol"], 2, 'Did you mean "pool"?'),

@@ -158,7 +158,9 @@ def assemble(body, target="gfx942", registers=64):
     """Kernel `k`. The body finds two pointers in s[4:5] and s[6:7], and 4 times the thread number in v1."""
     with tempfile.TemporaryDirectory() as folder:
         wave, generation = (
-            (64, ".amdhsa_accum_offset 32") if target in TARGETS else (32, ".amdhsa_wavefront_size32 1")
+            (64, ".amdhsa_accum_offset 32")
+            if target.startswith("gfx9")
+            else (32, ".amdhsa_wavefront_size32 1")
         )
         wait = "s_wait_kmcnt 0" if target.startswith("gfx12") else "s_waitcnt lgkmcnt(0)"
         Path(folder, "k.s").write_text(

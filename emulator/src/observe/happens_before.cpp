@@ -204,6 +204,7 @@ SignalId& HappensBefore::signal_at(MeetingPlace place) {
 
 void HappensBefore::reach_meeting(Wave& wave, MeetingPlace place) {
   note_arrivals(wave);
+  ++clock_of(*wave.workgroup).time;  // or the wave's last access would be taken for the signal
   signal_at(place) = send_signal(wave, signal_at(place));
 }
 

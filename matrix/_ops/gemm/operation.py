@@ -19,6 +19,7 @@ from kernelmatrix._ops.gemm.problem import GemmProblem
 from kernelmatrix._ops.gemm.reading import read_commands
 from kernelmatrix._ops.gemm.rules import ELEMENT_BYTES, RULES
 from kernelmatrix.operation import (
+    Advice,
     Axis,
     Dispatch,
     Instance,
@@ -46,7 +47,7 @@ def _choice(name: str, *values: str) -> Axis:
     return Axis(name, values, choices=values)
 
 
-class CkGemm(Naming, Reading, Sizes, Dispatch, Operation[GemmProblem]):
+class CkGemm(Advice, Naming, Reading, Sizes, Dispatch, Operation[GemmProblem]):
     name = "gemm"
     #: The defaults are those of CK's CMake and of its default config.
     axes = (
@@ -75,7 +76,7 @@ class CkGemm(Naming, Reading, Sizes, Dispatch, Operation[GemmProblem]):
     inputs = ("uniform", "exact", "nan")
     reference_axes = ("layout",)
     toolchain = "hip"
-    _if_none_compiles = (
+    if_none_compiles = (
         "if CK's own build works, its templates are new to us, and `--suite ck-gemm` uses that build."
     )
     #: A tile takes a compiler up to 300 MB, and each of its kernels far less.
@@ -124,7 +125,7 @@ class CkGemm(Naming, Reading, Sizes, Dispatch, Operation[GemmProblem]):
             yield f"benchmark_{engine}_{dtype}_{layout}_{rest}"
             yield f"test_{engine}_tile_engine_{dtype}_{layout}_{config_name}_{rest}"
 
-    def _notes(self, accepted: Iterable[Instance], config: str | None) -> Iterable[str]:
+    def notes(self, accepted: Iterable[Instance], config: str | None) -> Iterable[str]:
         return differences(self._checkout, accepted, config)
 
     def read_entry(self, key: str, entry: Mapping[str, int]) -> GemmProblem:

@@ -10,13 +10,16 @@ from kernelmatrix._build.recipe import BOUNDS_CHECKS
 from kernelmatrix._build.units import Launched, by_recipe, recipe_key
 from kernelmatrix._model.launch import Kernel
 from kernelmatrix._model.operation import make_instance
+from kernelmatrix._model.parts import Advice, part_of
 from kernelmatrix.operation import Instance
 
 
 def build_and_say(launched: Launched, jobs: int, fingerprints: Fingerprints | None = None) -> Build:
     built = build(launched, jobs=jobs, fingerprints=fingerprints)
     unbuilt = {each.operation for each in built.failed} - {each.operation for each in built.built}
-    for note in filter(None, dict.fromkeys([*built.notes, *(each._if_none_compiles for each in unbuilt)])):
+    for note in filter(
+        None, dict.fromkeys([*built.notes, *(part_of(each, Advice).if_none_compiles for each in unbuilt)])
+    ):
         print(f"note: {note}")
     failed = f", {len(built.failed):,} failed" if built.failed else ""
     print(

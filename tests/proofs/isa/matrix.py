@@ -117,6 +117,16 @@ def _dense(name, target, variant, rng):
     return Case(code, given | {"exec": np.uint64([5])}, expected, (target,), tentative=bool(modifiers))
 
 
+def sparse_b_places(size, depth, b_type):
+    """Where B has eight registers, the later four hold the later half of K."""
+    if size * depth * np.dtype(b_type).itemsize < 64 * 32:
+        return input_places(1, size, depth)
+    lanes, items = input_places(1, size, depth // 2)
+    return np.concatenate([lanes, lanes], axis=2), np.concatenate(
+        [items, items + size * depth // 128], axis=2
+    )
+
+
 def _sparse(name, target, cbsz, abid, rng):
     """A lane's index register holds several sets, of two bits for each of its values of A (7.5.1)."""
     result, size, depth, _, _, a_type, b_type = Form.of(name, target)
@@ -127,10 +137,7 @@ def _sparse(name, target, cbsz, abid, rng):
     a = np.zeros_like(b)
     np.put_along_axis(a, np.arange(each) // 2 * 4 + chosen, kept, axis=1)
     inputs, outputs = input_places(1, size, depth), output_places(1, size, 4)
-    b_places = inputs
-    if b.astype(b_type)[0].nbytes == 32:  # the later four registers hold the later half of K
-        lanes, items = input_places(1, size, depth // 2)
-        b_places = np.concatenate([lanes, lanes], axis=2), np.concatenate([items, items + each], axis=2)
+    b_places = sparse_b_places(size, depth, b_type)
     c = rng.integers(1, 1000, (1, size, size)) + 0.5 * (result != "i32")
     d = c + np.einsum("bik,bjk->bij", a[inputs], b[b_places])
     accumulator = "a0" if abid % 2 else "v0"

@@ -6,7 +6,15 @@ import ml_dtypes
 import numpy as np
 from proofs.bench import LANES, Case, Loose
 from proofs.isa import matrix_rules
-from proofs.isa.matrix import PAIRS, Form, input_places, laid_out, output_places, register_text
+from proofs.isa.matrix import (
+    PAIRS,
+    Form,
+    input_places,
+    laid_out,
+    output_places,
+    register_text,
+    sparse_b_places,
+)
 from proofs.isa.operations import seeded
 from proofs.tools import claimed
 from proofs.values import bits_of, edges, noise
@@ -76,7 +84,9 @@ def _rounding(name, target, style, rng):
     given = {
         "v0": laid_out(c, outputs, np.float32),
         "v32": laid_out(a, input_places(*a.shape), a.dtype),
-        "v40": laid_out(b, input_places(*b.shape), b.dtype),
+        "v40": laid_out(
+            b, sparse_b_places(size, depth, b.dtype) if sparse else input_places(*b.shape), b.dtype
+        ),
     }
     texts = [register_text(*item) for item in given.items()]
     columns = np.broadcast_to(np.arange(depth), b.shape)
