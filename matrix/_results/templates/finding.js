@@ -34,7 +34,7 @@ function drawFinding({ input, remark, reason, repro, sites, lines }) {
     { class: "finding" },
     about && element("p", { class: "dim" }, about),
     element("pre", { tabindex: "0" }, withLinks(reason, lines)),
-    sites.map(([label, place]) => drawExcerpt(label, place)),
+    [...Map.groupBy(sites, ([, place]) => place)].map(([place, same]) => drawExcerpt(same.map(([label]) => label).join(" and "), place)),
     repro && drawCommand(repro),
   );
 }
