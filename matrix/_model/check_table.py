@@ -157,7 +157,7 @@ CHECKS = {
     ),
     "barrier": Check(
         "A live wave never reaches a barrier, or a split barrier is misused",
-        "`if (wave == 0) __syncthreads()`",
+        "One wave polls a flag that is set after the barrier",
         "Let all waves pass the same barriers",
         needs=Needs.SANITIZERS,
         other="the other barrier",

@@ -7,6 +7,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
+from kernelmatrix._base.cards import LEADS
 from kernelmatrix._device.context import Context
 from kernelmatrix._device.profile import STEP
 from kernelmatrix._model.checks import Checks
@@ -56,7 +57,7 @@ def test_faults_of_public_kernels_are_not_ours(case, case_kernels):
             assert outputs["index"].ravel().tolist() == case["index"], instance.name
 
 
-@pytest.mark.parametrize("target", TARGETS)
+@pytest.mark.parametrize("target", dict.fromkeys(LEADS.values()))
 def test_every_pair_of_8_bit_floats_is_reduced_and_rounded_rightly(target):
     device_for(target)
     problem = PoolProblem.parse("n256_c256_i1x2_k1x2")
@@ -75,7 +76,7 @@ def test_every_pair_of_8_bit_floats_is_reduced_and_rounded_rightly(target):
         check(instance, code, problem, codes.view(numpy_dtype(instance.number_format)))
 
 
-@pytest.mark.parametrize("target", TARGETS)
+@pytest.mark.parametrize("target", dict.fromkeys(LEADS.values()))
 def test_each_kind_of_variant_on_the_problems_of_its_kind(target):
     device_for(target)
     kinds = [
@@ -155,7 +156,7 @@ def test_offsets_past_2_to_the_32(tile):
     np.testing.assert_array_equal(y, want)
 
 
-@pytest.mark.parametrize("target", TARGETS)
+@pytest.mark.parametrize("target", dict.fromkeys(LEADS.values()))
 def test_workgroups_that_share_a_window_through_a_workspace(target):
     device_for(target)
     kinds = [
