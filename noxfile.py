@@ -8,7 +8,9 @@ import nox
 ROOT = Path(__file__).resolve().parent
 environment = runpy.run_path(str(ROOT / "tools" / "environment.py"))["environment"]
 
-runpy.run_path(str(ROOT / "matrix" / "nox.py"))["declare_sessions"](python=environment())
+PYTHON = environment()
+
+runpy.run_path(str(ROOT / "matrix" / "nox.py"))["declare_sessions"](python=PYTHON)
 
 
 @nox.session(venv_backend="none")
@@ -50,10 +52,10 @@ def triton(session: nox.Session, end: str) -> None:
 @nox.session(venv_backend="none", default=False)
 def asan(session: nox.Session) -> None:
     """The emulator's tests, with the emulator under ASan and UBSan. Options after -- go to pytest."""
-    session.run(environment("test"), "tools/asan.py", *session.posargs)
+    session.run(PYTHON, "tools/asan.py", *session.posargs)
 
 
 @nox.session(venv_backend="none", default=False)
 def mutants(session: nox.Session) -> None:
     """Plant faults in the kernel, and see the default matrix kill each."""
-    session.run(environment(), "tests/mutants/run.py", *session.posargs)
+    session.run(PYTHON, "tests/mutants/run.py", *session.posargs)

@@ -10,11 +10,15 @@ import sys
 import tempfile
 from pathlib import Path
 
+from environment import environment
+
 from kernelmatrix._base import native
 from kernelmatrix._device.emulator import build
 
 COMPILER = "clang++-22"
 TESTS = ("tests/emulator", "tests/proofs/test_instructions.py", "tests/proofs/test_mfma_captures.py")
+#: The instruction cases take only the last instruction set of each line, which has nearly all code of the others.
+OLDER = "test_results and (gfx90a or gfx942 or gfx1100 or gfx1151)"
 WARNINGS = ("-Wall", "-Wextra", "-Werror")
 CHECKS = (
     "-fsanitize=address,undefined",
@@ -41,7 +45,7 @@ def main() -> int:
         runtime = subprocess.check_output(
             [COMPILER, "-print-file-name=libclang_rt.asan-x86_64.so"], text=True
         )
-        environment = {
+        variables = {
             **os.environ,
             build._GIVEN_LIBRARY: str(library),
             "LD_PRELOAD": runtime.strip(),
@@ -49,10 +53,17 @@ def main() -> int:
             # Python itself never frees some things.
             "ASAN_OPTIONS": "detect_leaks=0:allocator_may_return_null=1",
         }
-        arguments = sys.argv[1:] or [*TESTS, "--ignore=tests/emulator/test_build.py", "-n", "auto"]
+        arguments = sys.argv[1:] or [
+            *TESTS,
+            "--ignore=tests/emulator/test_build.py",
+            "-k",
+            f"not ({OLDER})",
+            "-n",
+            "auto",
+        ]
         # A report ends the process, so it must not be held in pytest's capture.
-        pytest = [sys.executable, "-m", "pytest", "--capture=sys", "-p", "asan", *arguments]
-        return subprocess.run(pytest, env=environment).returncode
+        pytest = [environment("test"), "-m", "pytest", "--capture=sys", "-p", "asan", *arguments]
+        return subprocess.run(pytest, env=variables).returncode
 
 
 if __name__ == "__main__":
