@@ -103,6 +103,7 @@ def test_hipcc_takes_files_and_options_as_rocms_does(given, expected):
     assert rest == expected and ("gfx942" in defaults) == ("gfx90a" not in given)
 
 
+@pytest.mark.slow
 def test_cmake_needs_only_the_path(tmp_path, monkeypatch):
     monkeypatch.setenv("PATH", f"{rocm()}/bin", prepend=":")
     ninja = "-GNinja", f"-DCMAKE_MAKE_PROGRAM={_tool('ninja')}"
@@ -124,6 +125,7 @@ def test_objects_with_device_code_pass_between_our_bundler_and_llvms(tmp_path):
         run(tmp_path / "a.out")
 
 
+@pytest.mark.slow
 def test_our_mathematics_has_the_bits_of_clangs():
     source = SOURCES / "maths.hip"
     ours, theirs = (
