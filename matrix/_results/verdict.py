@@ -10,7 +10,7 @@ from kernelmatrix._base.errors import Exit
 from kernelmatrix._base.words import count, sample_note
 from kernelmatrix._model.known import KnownFault
 from kernelmatrix._model.manifest import FAILURES_ONLY, Manifest, Part
-from kernelmatrix._model.results import device_kind
+from kernelmatrix._model.results import EMULATOR, device_kind
 from kernelmatrix._results.folder import CASES, StoredRun
 from kernelmatrix._results.ledger import Answers, Ledger
 from kernelmatrix._results.parts import find_gaps, join_manifests, parts_of
@@ -102,7 +102,7 @@ class Verdict:
     @property
     def caveats(self) -> list[str]:
         """For the targets whose emulation no card has confirmed."""
-        emulated = [target for target, place in self.manifest.devices.items() if "emulator" in place]
+        emulated = [target for target, place in self.manifest.devices.items() if EMULATOR in place]
         return [
             f"our {target} is {CARDS[target].caveat}"
             for target in emulated
