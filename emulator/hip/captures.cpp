@@ -14,7 +14,7 @@ void enter_capture(Stream& stream, Capture& capture) {
 
 // Whether the origin has waited for all that the other streams did.
 bool is_joined(const Capture& capture) {
-  std::unordered_set<const Node*> reached;
+  std::unordered_set<const void*> reached;
   std::vector<Node*> waiting = capture.origin->tail;
   while (!waiting.empty()) {
     Node* const node = waiting.back();

@@ -31,9 +31,8 @@ template <class T>
 class Handles {
  public:
   T* add(T value) {
-    auto object = std::make_unique<T>(std::move(value));
-    T* const handle = object.get();
-    live_->emplace(handle, std::move(object));
+    T* const handle = new T(std::move(value));
+    live_->insert(handle);
     return handle;
   }
 
@@ -41,8 +40,10 @@ class Handles {
   bool has(const T* handle) const { return live_->contains(handle); }
 
   // The object leaves the table first, as it may own others of its kind.
-  void destroy(const T* handle) { live_->extract(handle); }
+  void destroy(const T* handle) {
+    if (live_->erase(handle)) delete handle;
+  }
 
  private:
-  Lasting<std::unordered_map<const T*, std::unique_ptr<T>>> live_;
+  Lasting<std::unordered_set<const void*>> live_;  // one type for all, as each takes its time to compile
 };

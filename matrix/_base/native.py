@@ -15,6 +15,8 @@ FLAGS = (
     *("-std=c++20", "-O2", "-g0", "-fPIC", "-fvisibility=hidden"),
     # No wide vector crosses the C interface, and an opcode that calls the C library need not be vectorised.
     *("-Wno-psabi", "-Wno-pass-failed"),
+    # The headers that libc++ includes only for the sake of old programs would add a fifth to the time.
+    "-D_LIBCPP_REMOVE_TRANSITIVE_INCLUDES",
     *("-fno-threadsafe-statics", "-fno-stack-protector", "-fomit-frame-pointer", "-fno-sanitize=all"),
     # A program's threads and destructors may still call in as it ends.
     "-fno-c++-static-destructors",

@@ -36,7 +36,7 @@ def kernel_digests(data: bytes, symbols: Collection[str]) -> dict[str, str]:
     return digests
 
 
-@lru_cache(maxsize=4)
+@lru_cache(maxsize=1 << 12)  # a run holds its images anyway, and goes through them again and again
 def complete_digests(data: bytes) -> Mapping[str, str]:
     """Of all that each kernel of an AMD batch runs with. Where that goes beyond its own, the whole image counts."""
     image, own = Image(data), list[Symbol]()

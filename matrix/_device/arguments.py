@@ -14,7 +14,8 @@ from kernelmatrix._model.findings import KernelFault
 from kernelmatrix._model.launch import Argument, Inside, Kernel, Pointer, Workspace
 
 _ADDRESS = np.dtype(np.uint64)
-_Sized = Pointer | Workspace | np.generic | np.ndarray
+_Address = Pointer | Workspace
+_Sized = _Address | np.generic | np.ndarray
 
 
 class ArgumentMismatch(KernelFault, TypeError):
@@ -70,7 +71,7 @@ def pack(kernel: Kernel, args: Sequence[Argument]) -> Packed:
     data, slots = bytearray(), []
     for offset, arg in placed:
         data += bytes(max(offset - len(data), 0))
-        if isinstance(arg, Pointer | Workspace):
+        if isinstance(arg, _Address):
             slots.append((offset, arg.name, arg.offset if isinstance(arg, Inside) else 0))
             data += bytes(8)
         else:
@@ -101,7 +102,7 @@ def _one_each(parameters: Sequence[_Parameter], args: Sequence[Argument]) -> boo
 
 
 def _size(arg: _Sized) -> int:
-    return 8 if isinstance(arg, Pointer | Workspace) else arg.nbytes
+    return 8 if isinstance(arg, _Address) else arg.nbytes
 
 
 def _member_by_member(parameters: Sequence[_Parameter], args: Sequence[Argument]) -> list[tuple[int, _Sized]]:
@@ -115,7 +116,7 @@ def _member_by_member(parameters: Sequence[_Parameter], args: Sequence[Argument]
                 raise _too_many(parameters, arg)
             at, arg = left[-1].offset, _fit(left[-1], arg)
         else:
-            at = end + -end % (8 if isinstance(arg, Pointer | Workspace) else arg.itemsize)
+            at = end + -end % (8 if isinstance(arg, _Address) else arg.itemsize)
             # What lies before the next parameter is padding, and an array is only bytes.
             if (
                 left
@@ -159,7 +160,7 @@ def _fit(parameter: _Parameter, arg: Argument) -> _Sized:
     if not isinstance(arg, _Sized):
         return _convert(parameter, arg)
     size = _size(arg)
-    dtype = _ADDRESS if isinstance(arg, Pointer | Workspace) else arg.dtype
+    dtype = _ADDRESS if isinstance(arg, _Address) else arg.dtype
     if parameter.is_pointer:
         fits, wanted = size == 8 and is_integer(dtype), "a pointer"
     elif parameter.dtype is not None and not isinstance(arg, np.ndarray):
@@ -200,4 +201,4 @@ def _convert(parameter: _Parameter, number: int | float) -> np.generic:
 
 
 def _show(arg: Argument) -> str:
-    return f'the address of "{arg.name}"' if isinstance(arg, Pointer | Workspace) else reprlib.repr(arg)
+    return f'the address of "{arg.name}"' if isinstance(arg, _Address) else reprlib.repr(arg)

@@ -60,7 +60,8 @@ def place_tensors(
 
     A `lasting` region remembers from launch to launch what has been written.
     """
-    addresses, regions = {}, list[Region]()
+    addresses: dict[str, int] = {}
+    regions: list[Region] = []
     for name, tensor in tensors.items():
         if name in misaligned or tensor.access == "workspace":
             start = _FIRST_ADDRESS + len(regions) * _SPACING

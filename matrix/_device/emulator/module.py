@@ -62,6 +62,7 @@ class Ran(NamedTuple):
     findings: list[Finding]
     #: The launch ran to its end, whatever it found.
     finished: bool
+    #: Counted only under a budget.
     instructions: int = 0
 
 
@@ -165,9 +166,9 @@ class Module:
             hooks = _hooks(device)
             fields = *shape, time_limit, budget, *memory, flags, lib.KM_USUAL_STACK
             request = ffi.new("km_launch*", (*fields, *hooks.arm(self, packet, accepts)))
-            started = device.instructions()
+            started = 0 if budget == NO_BUDGET else device.instructions()
             status = lib.km_run(device.handle, kernel, request)
-            spent = device.instructions() - started
+            spent = 0 if budget == NO_BUDGET else device.instructions() - started
             hooks.disarm()
             if status == lib.KM_OK:
                 return Ran([], True, spent)
@@ -223,15 +224,15 @@ _hooks = cache(_Hooks)
 
 
 def _region_fields(device: Emulator, region: Region) -> tuple[object, ...]:
-    ffi = device.ffi
-    name, address, data, access, is_workspace, *_ = region
-    known, optional, in_views = [
-        ffi.NULL if bits is None else ffi.from_buffer("uint64_t[]", bits)
-        for bits in (region.known, region.optional, region.in_views)
-    ]
-    place = address, data.size, ffi.from_buffer("uint8_t[]", data), device.tag(name)
-    views = region.views_begin, region.views_end, in_views
-    return *place, _ACCESS.index(access), access != "write", is_workspace, known, optional, *views
+    name, address, data, access, is_workspace, known, optional, begin, end, in_views = region
+    pointer, null = device.ffi.from_buffer, device.ffi.NULL
+    return (
+        *(address, data.size, pointer("uint8_t[]", data), device.tag(name)),
+        *(_ACCESS.index(access), access != "write", is_workspace),
+        null if known is None else pointer("uint64_t[]", known),
+        null if optional is None else pointer("uint64_t[]", optional),
+        *(begin, end, null if in_views is None else pointer("uint64_t[]", in_views)),
+    )
 
 
 def _as_word(size: int) -> int:

@@ -8,6 +8,7 @@ import socket
 import struct
 import threading
 from collections.abc import Callable, Mapping
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from pathlib import Path
 from urllib.parse import unquote
@@ -34,10 +35,12 @@ class Libraries:
 
     def __init__(self, target: str, owner: int | str) -> None:
         self._target, self._owner, self._opened = target, owner, list[int]()
+        with ThreadPoolExecutor(1) as pool:  # each may have to be built
+            rocm, runtime = pool.submit(own_rocm), find_hip_runtime(cache_root() / "emulator")
         #: By the loader's variable, the libraries that it must list.
         self.listed = {
-            "LD_PRELOAD": [self._listable(path) for path in find_hip_runtime(cache_root() / "emulator")],
-            "LD_AUDIT": [self._listable(own_rocm() / AUDITOR)],
+            "LD_PRELOAD": [self._listable(path) for path in runtime],
+            "LD_AUDIT": [self._listable(rocm.result() / AUDITOR)],
         }
 
     def environment(self, given: Mapping[str, str]) -> dict[str, str]:
@@ -66,9 +69,9 @@ class Server:
     """It serves from `start` to `close`. `context_of` takes the id of a process's case."""
 
     def __init__(self, target: str, context_of: Callable[[str], Context], *, digests: bool) -> None:
+        self.libraries = Libraries(target, os.getpid())  # first, as it builds the emulator beside the runtime
         self._device, self._context_of, self._digests = emulator(target), context_of, digests
         self._programs: dict[Context, Programs] = {}
-        self.libraries = Libraries(target, os.getpid())
         self.name = f"kernelmatrix-{os.urandom(16).hex()}"
         self._listener = socket.socket(socket.AF_UNIX)
         self._listener.bind(f"\0{self.name}")
