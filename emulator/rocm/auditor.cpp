@@ -3,7 +3,8 @@
 // - HIP's library, by whatever name or path, is the runtime that is preloaded.
 // - Where the loader finds no hiprtc, it gets ours.
 // - Where it lacks another of ROCm's that an object is linked against, the object loads all the same. Its
-//   imports from there lead to a function that ends the run with their name.
+//   imports from there lead to the runtime's km_NAME, or else to a function that ends the run with their
+//   name.
 //
 // A folder in LD_LIBRARY_PATH could not do this: it would hide the real libraries that a RUNPATH leads to.
 #include <dlfcn.h>
@@ -73,7 +74,19 @@ struct Calls {
   static constexpr int (*kAll[])() = {call_import<Numbers>...};
 };
 
+// 0 if the runtime has none.
+ElfW(Addr) stand_in_for(const char* function) {
+  const DynamicSection dynamic = {runtime->l_addr, runtime->l_ld};
+  for (ElfW(Word) i = 0, symbols = dynamic.table<ElfW(Word)>(DT_HASH)[1]; i < symbols; ++i) {
+    const auto& symbol = dynamic.table<ElfW(Sym)>(DT_SYMTAB)[i];
+    const char* const name = dynamic.table<char>(DT_STRTAB) + symbol.st_name;
+    if (starts_with(name, "km_") && !strcmp(name + 3, function)) return runtime->l_addr + symbol.st_value;
+  }
+  return 0;
+}
+
 ElfW(Addr) address_for(Import import) {
+  if (const ElfW(Addr) address = stand_in_for(import.function)) return address;
   if (import_count == kMostImports - 1) import = {"a function", "one of ROCm's libraries"};
   imports[import_count] = import;
   const int number = import_count < kMostImports - 1 ? import_count++ : import_count;

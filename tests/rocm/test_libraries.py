@@ -1,5 +1,6 @@
 """hiprtc, and the libraries that a program links and the machine lacks."""
 
+import re
 import subprocess
 import sys
 from pathlib import Path
@@ -127,3 +128,31 @@ print(ctypes.CDLL("libamdhip64.so.5").hipInit(0))
 try: ctypes.CDLL("libhipblas.so.3")
 except OSError: print("absent")"""
     assert run(sys.executable, "-c", script, expect=3).stdout == "0\n0\nabsent\n"
+
+
+@pytest.fixture(scope="module")
+def products(tmp_path_factory):
+    """It is linked against a hipBLASLt that is then out of the loader's reach."""
+    folder, source = tmp_path_factory.mktemp("products"), SOURCES / "products.hip"
+    names = set(re.findall(r"^int (hipblasLt\w+)", source.read_text(), re.MULTILINE))
+    real = library(
+        folder / "real", "libhipblaslt.so.0", "".join(f"int {name}() {{ return 9; }}" for name in names)
+    )
+    subprocess.run([*hipcc(), "-w", "-O1", source, real, "-o", folder / "products"], check=True)
+    return folder / "products"
+
+
+def test_the_host_computes_hipblaslts_product_unless_there_is_a_real_one(products, monkeypatch):
+    assert "Passed: 16 launches of 5 kernels" in run(products).stderr
+    run(products, "unset")  # which gives NaN
+    monkeypatch.setenv("LD_LIBRARY_PATH", str(products.with_name("real")))
+    assert "not so: !hipblasLtMatrixLayoutCreate" in run(products, expect=2).stdout
+
+
+@pytest.mark.parametrize(
+    ("mistake", "status", "report"),
+    [("overrun", 2, "out-of-bounds"), ("race", 1, "stream-race"), ("epilogue", 1, "unsupported-call")],
+)
+def test_a_wrong_use_of_that_product_is_reported(products, mistake, status, report):
+    said = run(products, mistake, expect=status).stderr
+    assert f"{report}: " in said and "hipblasLtMatmul" in said
