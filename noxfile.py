@@ -33,7 +33,11 @@ def oldest(session: nox.Session) -> None:
     project = nox.project.load_toml("pyproject.toml")["project"]
     needs = [*project["dependencies"], *project["optional-dependencies"]["onnx"]]
     session.install(*(need.partition(",")[0].replace(">=", "==") for need in needs), "--editable", ".")
-    tests = "tests/nox/test_sessions.py", "tests/run/test_verdicts.py", "tests/space/test_configs.py"
+    tests = (
+        "tests/nox/test_sessions.py",
+        "tests/matrix_runs/test_verdicts.py",
+        "tests/selection/test_configs.py",
+    )
     session.run(
         "pytest", *tests, "tests/reference/test_pooling_cases.py", "-k", "not smoke or gfx950", "-n", "2"
     )

@@ -21,11 +21,11 @@ from statistics import geometric_mean, median
 from typing import Any
 
 import kernelmatrix
+from kernelmatrix._bench.timer import open_timer
 from kernelmatrix._build.builder import build
 from kernelmatrix._build.launched import launched_in
 from kernelmatrix._device.gpus.gpu import BoundKernel, Gpu, find_gpu
 from kernelmatrix._device.steps import steps_of
-from kernelmatrix._dispatch.timer import open_timer
 from kernelmatrix._model.case import Case
 from kernelmatrix._model.launch import Kernel, workspaces
 from kernelmatrix._model.operation import make_instance

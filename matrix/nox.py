@@ -49,7 +49,7 @@ class _Call:
 
     def __init__(self, command: Sequence[str], declared: Sequence[str]) -> None:
         self._command, self._declared = command, declared
-        self._typed = sys.argv[sys.argv.index("--") + 1 :] if "--" in sys.argv else []
+        self._typed = _typed_for_us(sys.argv[1:])
         self._started = time.time_ns()
         self._selected: list[tuple[str, str]] | None = None
         #: By target and cell, for those that have run.
@@ -163,6 +163,15 @@ class _Call:
         encoding = sys.stdout.encoding
         for text in self._last_words:
             print(text.encode(encoding, "backslashreplace").decode(encoding))
+
+
+def _typed_for_us(words: list[str]) -> list[str]:
+    """What follows `--`, unless nox is to run only the noxfile's own sessions, which have their own options."""
+    if "--" not in words:
+        return []
+    before, after = words[: words.index("--")], words[words.index("--") + 1 :]
+    names_sessions = not {"-s", "-e", "--session", "--sessions"}.isdisjoint(before)
+    return after if not names_sessions or any(word.startswith(("test-", "build-")) for word in before) else []
 
 
 def _declare(name: str, description: str, function: Callable[..., None]) -> Any:

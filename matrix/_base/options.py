@@ -1,12 +1,14 @@
 """The options that make a value of Checks. Every run of pytest loads this file, so it imports nothing of ours."""
 
 from argparse import ArgumentTypeError
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from contextlib import suppress
 
 #: In seconds.
 DEFAULT_TIMEOUT = 600.0
 _MAX_SECONDS = 10_000_000
+#: As argparse names them. What hands options on to another run, or stores them, takes all of these.
+CHECK_OPTIONS = ("known_faults", "timeout", "budget", "no_sanitize", "strict", "coverage")
 
 
 def add_check_options(add: Callable[..., object], *, timeout: str, prefix: str = "--") -> None:
@@ -26,6 +28,20 @@ def add_check_options(add: Callable[..., object], *, timeout: str, prefix: str =
         metavar="N",
         help="the most instructions of whole waves for a case, such as 1e8; one that takes more is too large",
     )
+
+
+def option_words(options: Mapping[str, object], prefix: str = "--") -> list[str]:
+    """The command line that gives these values again. Each is under its name in argparse."""
+    words = []
+    for name, given in options.items():
+        flag = prefix + name.replace("_", "-")
+        for value in given if isinstance(given, list | tuple) else [given]:
+            if value is True:
+                words.append(flag)
+            elif value is not None and value is not False:
+                text = f"{value:.15g}" if isinstance(value, float) else str(value)
+                words += [f"{flag}={text}"] if text.startswith("-") else [flag, text]
+    return words
 
 
 def _instructions(text: str) -> int:

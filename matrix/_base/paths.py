@@ -1,8 +1,9 @@
 """Where the shipped files and the cache are, and the ways to write into the cache."""
 
 import os
+import shutil
 import uuid
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from importlib.resources import files
 from pathlib import Path
@@ -24,6 +25,26 @@ def cache_root() -> Path:
     return Path(
         os.environ.get("KERNELMATRIX_CACHE") or platformdirs.user_cache_dir("kernelmatrix")
     ).absolute()
+
+
+def cuda_tool(name: str) -> str | None:
+    toolkit = Path(os.environ.get("CUDA_PATH") or "/usr/local/cuda")
+    return shutil.which(name) or shutil.which(name, path=toolkit / "bin")
+
+
+def short_path(path: str | Path) -> str:
+    """From the current folder, if it lies below that."""
+    return str(Path(path).relative_to(Path.cwd()) if Path(path).is_relative_to(Path.cwd()) else path)
+
+
+def find_source(name: str, folders: Iterable[str | Path]) -> str | None:
+    """The absolute path of a file that line tables name from one of these folders, or from the current one."""
+    paths = (os.path.normpath(Path(folder, name).absolute()) for folder in (*folders, "."))
+    return next((path for path in paths if os.path.isfile(path) and os.access(path, os.R_OK)), None)  # noqa: PTH113
+
+
+def read_source(path: str) -> str:
+    return Path(path).read_text(encoding="utf-8-sig", errors="replace")
 
 
 def write_atomically(path: Path, data: bytes) -> None:

@@ -1,7 +1,6 @@
 """Finding the compiler for a target."""
 
 import os
-import shutil
 import subprocess
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
@@ -10,6 +9,7 @@ from pathlib import Path
 
 from kernelmatrix._base.errors import Missing
 from kernelmatrix._base.native import zig
+from kernelmatrix._base.paths import cuda_tool
 from kernelmatrix._model.targets import WAVE_FLAGS
 from kernelmatrix._rocm.compiler import clang_flags, lacks_standard_library
 from kernelmatrix._rocm.folder import complete_rocm, own_rocm, rocm_root
@@ -115,9 +115,7 @@ def rocm_llvm_folders() -> Iterator[Path]:
 
 
 def _nvcc(target: Target) -> Toolchain:
-    toolkit = Path(os.environ.get("CUDA_PATH") or "/usr/local/cuda") / "bin"
-    nvcc = shutil.which("nvcc") or shutil.which("nvcc", path=toolkit)
-    if not nvcc:
+    if not (nvcc := cuda_tool("nvcc")):
         raise Missing(f"no compiler for {target.name}: install the CUDA toolkit and put nvcc on the PATH.")
     compiler = [str(Path(nvcc).absolute())]
     flags = (*_NVCC_FLAGS, "-lineinfo", f"-arch={target.arch}")

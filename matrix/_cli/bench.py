@@ -14,14 +14,14 @@ from pathlib import Path
 
 from kernelmatrix._base.errors import Exit
 from kernelmatrix._base.words import count
+from kernelmatrix._bench import charts
+from kernelmatrix._bench.profiler import Measurement, measure, plan_cases
 from kernelmatrix._build.launched import launched_in
 from kernelmatrix._cli import options as shared
 from kernelmatrix._coverage.files import write_coverage
 from kernelmatrix._coverage.lines import Coverage
 from kernelmatrix._coverage.words import coverage_in_words
 from kernelmatrix._device.context import DEVICE_CHOICES, Context, open_context
-from kernelmatrix._dispatch import charts
-from kernelmatrix._dispatch.profiler import Measurement, measure, plan_cases
 from kernelmatrix._model.checks import Checks
 from kernelmatrix._model.manifest import DEFAULT_SEED
 from kernelmatrix._model.results import EMULATOR, Status

@@ -2,17 +2,20 @@
 
 import argparse
 import json
+import re
 from collections import Counter
-from pathlib import Path
 from typing import Any
 
 from kernelmatrix._base.cards import LEADS
 from kernelmatrix._base.errors import Exit, NothingSelected, OperationError
 from kernelmatrix._base.words import count, sample_note
 from kernelmatrix._cli.nox_call import TargetCall, parse_call, stored_runs, target_call
-from kernelmatrix._space.select import QUICKLY_TRIED
+from kernelmatrix._cli.options import request_of
+from kernelmatrix._ops import load_operations
+from kernelmatrix._space.select import QUICKLY_TRIED, config_of
 from kernelmatrix._space.shard import cell_of, pick
 from kernelmatrix._suites.base import Suite, cells_of, open_suite
+from kernelmatrix._suites.commands.description import read_description
 from kernelmatrix._suites.commands.suite import Commands
 from kernelmatrix._suites.operations.suite import Operations, entry_of
 
@@ -42,9 +45,13 @@ def run(given: argparse.Namespace) -> Exit:
 
 def _targets(options: argparse.Namespace, selecting: str) -> list[str]:
     """One for each instruction set, and those that nox's own options, a config or a suite names."""
-    files = [Path(name) for name in (options.config, options.suite) if name and Path(name).is_file()]
-    words = selecting.encode() + b"".join(path.read_bytes() for path in files)
-    return [name for name, lead in LEADS.items() if name == lead or name.encode() in words]
+    named = re.findall(r"gfx[0-9a-f]+", selecting)
+    request = request_of(options)
+    if request.suite:
+        named += read_description(request).targets
+    elif not request.ctest:
+        named += [name for each in load_operations(request) for name in config_of(request, each).targets]
+    return [name for name, lead in LEADS.items() if name == lead or name in named]
 
 
 def _target(call: TargetCall, target: str) -> dict[str, Any]:

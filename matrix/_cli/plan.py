@@ -18,6 +18,7 @@ from pathlib import Path
 from typing import Any
 
 from kernelmatrix._base.errors import Exit, UsageError
+from kernelmatrix._base.options import CHECK_OPTIONS, option_words
 from kernelmatrix._base.words import count, sample_note
 from kernelmatrix._cli import options as shared
 from kernelmatrix._cli.gitlab import gitlab_pipeline
@@ -101,24 +102,15 @@ def _jobs(options: argparse.Namespace, suite: Suite) -> list[dict[str, Any]]:
         request, target=list(dict.fromkeys([*request.targets, *(load.target for load in loads)]))
     )
     shards, whole = split(loads, _job_count(options, suite)), sum(load.cost for load in loads)
-    given = {
-        "--durations": options.durations,
-        "--seed": options.seed,
-        "--known-faults": options.known_faults,
-        "--timeout": options.timeout,
-        "--reuse": options.reuse,
-        "--budget": options.budget,
-    }
-    passed_on = [word for flag, value in given.items() if value is not None for word in _option(flag, value)]
-    switches = ("--no-sanitize", "--strict", "--coverage", "--save-failures")
-    passed_on += [flag for flag in switches if getattr(options, flag[2:].replace("-", "_"))]
+    names = "durations", "seed", "reuse", *CHECK_OPTIONS, "save_failures"
+    passed_on = {name: getattr(options, name) for name in names}
     suffix = f"-{request.sample}-sample" if request.sample else ""
     jobs = []
     for index, shard in enumerate(shards, 1):
         target = TARGETS[shard.loads[0].target]
         name = f"{target.name}-{index}-of-{len(shards)}{suffix}"
         device, place, out = _device(options.device, target), f"{index}/{len(shards)}", options.out / name
-        command = request.command(*passed_on, "--shard", place, "--device", device, *_option("--out", out))
+        command = request.command(*option_words({**passed_on, "shard": place, "device": device, "out": out}))
         jobs.append(
             {
                 "name": name,
@@ -132,10 +124,6 @@ def _jobs(options: argparse.Namespace, suite: Suite) -> list[dict[str, Any]]:
             }
         )
     return jobs
-
-
-def _option(flag: str, value: object) -> list[str]:
-    return [f"{flag}={value}"] if str(value).startswith("-") else [flag, str(value)]
 
 
 def _job_count(options: argparse.Namespace, suite: Suite) -> int:

@@ -14,6 +14,7 @@ from dataclasses import asdict
 from pathlib import Path
 
 from kernelmatrix._base.errors import Exit, UsageError
+from kernelmatrix._base.options import CHECK_OPTIONS
 from kernelmatrix._base.paths import DEFAULT_FOLDER
 from kernelmatrix._cli import options as shared
 from kernelmatrix._model.job import REPRO_FOLDER, Job
@@ -23,10 +24,7 @@ from kernelmatrix._model.results import EMULATOR
 from kernelmatrix._results.folder import RUN, last_begun, read_manifest
 
 #: The options that say what is run and how it is judged, beside the selection. run.json keeps them.
-_KEPT = (
-    *("shard", "durations", "cell", "device", "seed", "no_sanitize", "strict", "known_faults", "timeout"),
-    *("coverage", "save_failures"),
-)
+_KEPT = ("shard", "durations", "cell", "device", "seed", *CHECK_OPTIONS, "save_failures")
 _REQUEST = tuple(Request.__dataclass_fields__)
 #: With `--failed` these choose among the failures. The plan stays that of the earlier run.
 _NARROWING = (

@@ -11,11 +11,11 @@ import argparse
 
 from kernelmatrix._base.errors import Exit, Missing
 from kernelmatrix._base.words import count
+from kernelmatrix._bench.charts import contests
 from kernelmatrix._cli import options as shared
 from kernelmatrix._cli.bench import conclude, profile
 from kernelmatrix._device.context import Context
 from kernelmatrix._device.gpus.gpu import find_gpu
-from kernelmatrix._dispatch.charts import contests
 from kernelmatrix._dispatch.tuning import TuningTable
 from kernelmatrix._ops import select
 

@@ -1,7 +1,5 @@
 """The GPU code in a file that a library's own build made."""
 
-import os
-import shutil
 import subprocess
 import tempfile
 from collections.abc import Iterator, Sequence
@@ -10,6 +8,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from kernelmatrix._base.errors import Missing, UsageError
+from kernelmatrix._base.paths import cuda_tool
 from kernelmatrix._code import bundles
 from kernelmatrix._code.amdgpu import BUNDLE_MAGICS, processor_of
 from kernelmatrix._code.elf import AMD, NVIDIA, BadCodeObject, Elf, machine_of
@@ -108,8 +107,7 @@ def _cubin_processor(cubin: bytes) -> str:
 
 def _cubins(data: bytes) -> list[bytes]:
     """NVIDIA's container is undocumented, so their own tool opens it."""
-    toolkit = Path(os.environ.get("CUDA_PATH") or "/usr/local/cuda") / "bin"
-    if not (tool := shutil.which("cuobjdump") or shutil.which("cuobjdump", path=toolkit)):
+    if not (tool := cuda_tool("cuobjdump")):
         raise Missing(
             "the cubins in a file of nvcc's are read by cuobjdump. Put it on the PATH, or give a cubin."
         )

@@ -11,6 +11,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from kernelmatrix._base.paths import find_source, read_source
 from kernelmatrix._code.amdgpu import Image
 from kernelmatrix._code.elf import Symbol
 from kernelmatrix._code.names import short_name
@@ -120,17 +121,14 @@ class _Files:
         return self._found[key] if place.line else None
 
     def _open(self, name: str, home: str) -> SourceFile | None:
-        folders = *self._folders, Path(home), Path.cwd()
-        tried = [os.path.normpath((folder / name).absolute()) for folder in folders]
-        path = next(filter(os.path.isfile, tried), None)
-        if not is_users(path or tried[-2]):
+        path = find_source(name, [*self._folders, home])
+        if not is_users(path or os.path.normpath(Path(home, name).absolute())):
             return None
-        if not path or "\n" in path or not os.access(path, os.R_OK):
+        if not path or "\n" in path:
             self._coverage.notes[f"{name} is left out of the coverage, as it cannot be read"] = None
             return None
         if path not in self._coverage.files:
-            text = Path(path).read_text(encoding="utf-8-sig", errors="replace")
-            self._coverage.files[path] = SourceFile(text=text)
+            self._coverage.files[path] = SourceFile(text=read_source(path))
         return self._coverage.files[path]
 
 

@@ -2,16 +2,12 @@
 
 from collections.abc import Iterator, Sequence
 from itertools import groupby
-from pathlib import Path
 
+from kernelmatrix._base.paths import short_path
 from kernelmatrix._base.words import count
 from kernelmatrix._coverage.lines import Costs, Coverage
 
 _SHOWN_FILES, _SHOWN_RANGES, _SHOWN_COSTS = 10, 20, 3
-
-
-def short_path(path: str) -> str:
-    return str(Path(path).relative_to(Path.cwd())) if Path(path).is_relative_to(Path.cwd()) else path
 
 
 def totals_in_words(coverage: Coverage) -> str:

@@ -1,1 +1,1 @@
-"""Choosing a kernel, running it on the caller's tensors, and timing it."""
+"""Choosing a kernel, and running it on the caller's tensors."""

@@ -13,8 +13,8 @@ from numpy.typing import NDArray
 from kernelmatrix._base.errors import KernelMatrixError, UsageError, not_one_of, suggest
 from kernelmatrix._build.builder import build_one
 from kernelmatrix._device.context import DEVICE_CHOICES, Context, open_context
-from kernelmatrix._device.family import context_for_call
 from kernelmatrix._device.gpus.gpu import BoundKernel, find_gpu
+from kernelmatrix._device.journal import context_for_call
 from kernelmatrix._device.steps import steps_of
 from kernelmatrix._dispatch.registry import Registry
 from kernelmatrix._dispatch.tensors import View, library_of

@@ -18,7 +18,7 @@ from kernelmatrix._build.recipe import BOUNDS_CHECKS, CompileError, folders_of, 
 from kernelmatrix._code.files import images_in
 from kernelmatrix._code.names import demangled, signature_of, symbols_named
 from kernelmatrix._device.context import DEVICE_CHOICES, Context, Loaded
-from kernelmatrix._device.family import context_for_call, enclosing_context
+from kernelmatrix._device.journal import context_for_call, enclosing_context
 from kernelmatrix._dispatch.arrays import check_element_types, place_arrays
 from kernelmatrix._model.launch import Kernel, Launch, is_empty
 from kernelmatrix._model.targets import DEFAULT_TARGET, Target, compiled_with, find_target

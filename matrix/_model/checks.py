@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any, Self
 
 from kernelmatrix._base.errors import UsageError
+from kernelmatrix._base.options import option_words
 from kernelmatrix._model.findings import Finding
 from kernelmatrix._model.known import KnownFault, load_known_faults
 from kernelmatrix._model.results import Planned
@@ -51,10 +52,8 @@ class Checks:
 
     def arguments(self) -> list[str]:
         """The options with which a finding shows again."""
-        switches = {"strict": self.strict, "no-sanitize": not self.sanitize}
-        words = [f"{self.prefix}{name}" for name, is_on in switches.items() if is_on]
-        words += [f"{self.prefix}budget", str(self.budget)] if self.budget else []
-        return [*words, f"{self.prefix}timeout", f"{self.timeout:g}"] if self.timeout else words
+        options = {"strict": self.strict, "no_sanitize": not self.sanitize}
+        return option_words({**options, "budget": self.budget, "timeout": self.timeout}, self.prefix)
 
     def known_reason(self, case: Planned, finding: Finding) -> str | None:
         """Of the first entry that expects the finding."""

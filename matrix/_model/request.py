@@ -3,9 +3,10 @@
 import os
 import shlex
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, fields
+from dataclasses import asdict, dataclass, fields
 from typing import Any, Self
 
+from kernelmatrix._base.options import option_words
 from kernelmatrix._model.targets import find_target
 
 PAIRWISE = "pairwise"
@@ -80,15 +81,7 @@ class Request:
 
     def arguments(self) -> list[str]:
         """The options that give this request again."""
-        words = []
-        for field in fields(self):
-            flag, value = f"--{field.name.replace('_', '-')}", getattr(self, field.name)
-            if value is True:
-                words.append(flag)
-            elif value:
-                for item in [value] if isinstance(value, str) else value:
-                    words += [f"{flag}={item}"] if item.startswith("-") else [flag, item]
-        return words
+        return option_words(asdict(self))
 
     def command(self, *more: str) -> str:
         return shlex.join(["kernelmatrix", "test", *self.arguments(), *more])

@@ -3,8 +3,8 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from functools import lru_cache
-from pathlib import Path
 
+from kernelmatrix._base.paths import find_source, read_source
 from kernelmatrix._model.manifest import Manifest
 from kernelmatrix._model.results import Outcome
 
@@ -32,11 +32,6 @@ class Excerpts:
 
 
 def _lines_of(name: str, folders: Sequence[str]) -> Mapping[int, str]:
-    for path in (Path(folder, name) for folder in (*folders, ".")):
-        try:
-            text = path.read_text(encoding="utf-8-sig", errors="replace") if path.is_file() else ""
-        except OSError:
-            continue
-        if text:
-            return {at: line[:_MAX_WIDTH] for at, line in enumerate(text.removesuffix("\n").split("\n"), 1)}
-    return {}
+    path = find_source(name, folders)
+    lines = read_source(path).removesuffix("\n").split("\n") if path else []
+    return {at: line[:_MAX_WIDTH] for at, line in enumerate(lines, 1)}

@@ -91,10 +91,8 @@ def _symptom(finding: Finding) -> str:
     """Two source lines are two causes. So are a lost NaN and a lost infinity, even where one input shows both."""
     if finding.place:
         return finding.place
-    if finding.check == "test-failed":
-        return " ".join(
-            re.findall(r"\A[\w.]+(?=:)|(?<=\n  at ).*\Z", finding.message)
-        )  # which error, and where
+    if finding.check == "test-failed":  # which error, and where
+        return " ".join(re.findall(r"\A[\w.]+(?=:)|(?<=\n  at ).*\Z", finding.message))
     lost = re.search(r"expected -?(nan|inf)\b", finding.message)
     return lost[1] if lost and not finding.known else ""
 

@@ -15,6 +15,8 @@ from kernelmatrix._results.staleness import KnownFaultWatch
 from kernelmatrix._results.warnings import Warnings
 
 NOT_RUN = "not run"
+#: How the note on a case starts that `--reuse` has taken over.
+REUSED = "not run again"
 #: What an instance can be, the worst first.
 STATES = (Status.ERROR, Status.FAILED, NOT_RUN, Status.XFAILED, Status.UNSUPPORTED, Status.PASSED)
 
@@ -142,7 +144,7 @@ class Ledger:
             self._add_details(as_result(record), answers)
         if record.get("reused"):
             self.tally.reused[record["reused_from"]] += 1
-            row.notes[problem] = sys.intern(f"not run again: it passed in {record['reused_from']}")
+            row.notes[problem] = sys.intern(f"{REUSED}: it passed in {record['reused_from']}")
         if record.get("launches"):
             row.devices.add(record["device"])
             self.known_faults.saw_launch(identifier, record)

@@ -10,7 +10,7 @@ from typing import Any
 from kernelmatrix._model.check_table import check_named
 from kernelmatrix._model.findings import PROGRAM_INPUT, PROGRAM_PROBLEM, Finding
 from kernelmatrix._model.results import EMULATOR
-from kernelmatrix._results.ledger import NOT_RUN, STATES, Row
+from kernelmatrix._results.ledger import NOT_RUN, REUSED, STATES, Row
 from kernelmatrix._results.page_sources import sources
 from kernelmatrix._results.report import RESOURCES, Report
 
@@ -55,6 +55,7 @@ def page_data(report: Report) -> dict[str, Any]:
     return {
         "states": STATES,
         "emulator": EMULATOR,
+        "reused": REUSED,
         "noun": run.noun,
         "whole": PROGRAM_PROBLEM,
         "cases": named,

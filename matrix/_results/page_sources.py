@@ -4,8 +4,8 @@ from collections import defaultdict
 from collections.abc import Collection, Mapping
 from typing import Any
 
+from kernelmatrix._base.paths import short_path
 from kernelmatrix._coverage.lines import Coverage, SourceFile
-from kernelmatrix._coverage.words import short_path
 from kernelmatrix._results.report import Report
 
 #: With more costs of single instances than this, the page would be slow to open, so it has only their sums.

@@ -92,7 +92,7 @@ class Verdict:
     @property
     def label(self) -> str:
         """Follows the title wherever that is not about the whole selection."""
-        words = [] if self.scope is Scope.SELECTION else list(_portion(self.manifest.parts or ()))
+        words = [] if self.scope is Scope.SELECTION else list(_shards_and_cells(self.manifest.parts or ()))
         if reused := self.ledger.tally.reused.total():
             words.append(f"{reused:,} of {count(self.ledger.tally.total, 'case')} reused")
         if self.partial and self.scope is Scope.RERUN:
@@ -232,7 +232,7 @@ def _miscounts(planned: Counter[str], selected: Counter[str]) -> Iterator[str]:
             )
 
 
-def _portion(parts: Sequence[Part]) -> Iterator[str]:
+def _shards_and_cells(parts: Sequence[Part]) -> Iterator[str]:
     yield from dict.fromkeys("shard {}/{}".format(*part.shard) for part in parts if part.shard[1] > 1)
     ran = [part.cell for part in parts if part.cell]
     cells = {(*part.targets, cell) for part in parts if part.cell for cell in part.cells}

@@ -55,7 +55,7 @@ def survey(request: Request, operations: Sequence[Operation[Any]]) -> Selection:
     """The gated space and what the filters leave of it, which may be nothing."""
     inputs = _inputs(request, operations)
     dtypes = _dtypes(request, operations)
-    configs = {operation: _config(request, operation) for operation in operations}
+    configs = {operation: _narrowed_config(request, operation) for operation in operations}
     spaces = [
         gate(operation, _narrow(config, dtypes, operation), target)
         for operation, config in configs.items()
@@ -109,8 +109,12 @@ def _require_distinct_names(instances: Sequence[Instance]) -> None:
             )
 
 
-def _config(request: Request, operation: Operation[Any]) -> Config:
-    config = load_config(Path(request.config), operation) if request.config else default_config(operation)
+def config_of(request: Request, operation: Operation[Any]) -> Config:
+    return load_config(Path(request.config), operation) if request.config else default_config(operation)
+
+
+def _narrowed_config(request: Request, operation: Operation[Any]) -> Config:
+    config = config_of(request, operation)
     if problems := _given_problems(request, operation):
         return replace(config, problems=problems, derived_problems=False)
     if request.shrink_batch:

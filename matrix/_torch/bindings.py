@@ -76,9 +76,8 @@ def bind(module: Any) -> None:
     vars(module).update(
         streams.classes(module), _has_cuda=True, _has_cudnn=False, _CudaDeviceProperties=DeviceProperties
     )
-    module._cuda_CUDAAllocator_AllocatorState = (
-        object  # Dynamo imports it for CUDA graph trees, which are off
-    )
+    # Dynamo imports it for CUDA graph trees, which are off.
+    module._cuda_CUDAAllocator_AllocatorState = object
     module._cudart = SimpleNamespace(
         cudaMemGetInfo=_memory_info,
         cudaProfilerStart=lambda: 0,

@@ -8,9 +8,8 @@ def configure(config: Any) -> None:
     """Of `torch._inductor.config`."""
     config.compile_threads = 1
     config.use_static_cuda_launcher = False  # it is a part of the CUDA build
-    config.autotune_local_cache = (
-        False  # a GPU's choices must not hide configs here, nor ours be stored for a GPU
-    )
+    # A GPU's choices must not hide configs here, nor ours be stored for a GPU.
+    config.autotune_local_cache = False
     config.triton.cudagraph_trees = False  # they need the caching allocator; each graph is captured by itself
 
 

@@ -80,9 +80,8 @@ def folder_for(package: Path) -> Path:
 
 def load() -> None:
     """Just before `torch._C` is."""
-    os.environ["TORCH_DISABLE_NATIVE_JIT"] = (
-        "1"  # PyTorch's own Triton kernels would count as a test's launches
-    )
+    # PyTorch's own Triton kernels would count as a test's launches.
+    os.environ["TORCH_DISABLE_NATIVE_JIT"] = "1"
     for name in _NAMES:
         ctypes.CDLL(str(folder_for(Path(torch.__path__[0])) / name), os.RTLD_GLOBAL)
 

@@ -3,7 +3,7 @@
 import re
 
 from kernelmatrix._base.errors import Missing
-from kernelmatrix._device.family import enclosing_context
+from kernelmatrix._device.journal import enclosing_context
 
 #: By module: its name, and the oldest and the newest release.
 SUPPORTED = {"torch": ("PyTorch", (2, 8), (2, 14)), "triton": ("Triton", (3, 6), (3, 9))}

@@ -89,3 +89,13 @@ def test_a_rule_that_knows_only_some_targets_fails_only_the_sessions_of_the_othe
     project.append("operation = Scale()")
     project.nox("-s", "test-gfx942")
     assert "KeyError: 'gfx1100'" in project.nox("-s", "test-gfx1100", expect=2)
+
+
+def test_a_sibling_gets_sessions_where_a_config_lists_it_and_not_where_a_comment_does(project):
+    project.write("c.json", json.dumps({"_why": "not gfx1102", "targets": ["GFX1101"]}))
+    said = project.nox("-l", env={"KERNELMATRIX_CONFIG": "c.json"})
+    assert "test-gfx1101(" in said and "gfx1102" not in said
+
+
+def test_the_options_of_a_noxfiles_own_session_are_not_ours():
+    assert list(listed("-s", "tests", "--", "--durations=0", "--config", "absent")) == ["tests"]

@@ -19,6 +19,7 @@ LAYERS = [
     "_ops _results",
     "_suites pooling",
     "_run _dispatch nox",
+    "_bench",
     "_cli __init__",
     "__main__",
 ]

@@ -19,8 +19,8 @@ from kernelmatrix._base.digests import named_digests
 from kernelmatrix._code.amdgpu import Image
 from kernelmatrix._device.context import Context
 from kernelmatrix._device.emulator.module import Ran
-from kernelmatrix._device.family import enclosing_context
 from kernelmatrix._device.hip.conversation import Conversation, Programs
+from kernelmatrix._device.journal import enclosing_context
 from kernelmatrix._model.findings import Finding, KernelFault, Site, is_users
 
 #: Their frames lie between a user's line and the runtime.

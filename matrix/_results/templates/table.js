@@ -48,7 +48,7 @@ function drawInstance(instance, matching, open) {
     return element("td", { class: style }, instance[key] === null ? "" : number(instance[key]));
   });
   const warns = Object.values(instance.findings ?? {}).flat().some((place) => shared[shared[place][2]] === "warning");
-  const isReused = instance.notes.some((at) => shared[at].startsWith("not run again"));
+  const isReused = instance.notes.some((at) => shared[at].startsWith(data.reused));
   const remarks = [warns && " with warnings", isReused && " (reused)"].map((text) => text && element("span", { class: "dim" }, text));
   const texts = [opener(instance.id, instance.id, isOpen), [stateLabel(instance.state), ...remarks], instance.device || "no device"];
   const row = element("tr", {}, texts.map((text) => element("td", {}, text)), figures);

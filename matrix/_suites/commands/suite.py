@@ -13,7 +13,6 @@ from kernelmatrix._base.documents import refuse
 from kernelmatrix._base.errors import NothingSelected, UsageError, one_of, suggest
 from kernelmatrix._base.progress import stage
 from kernelmatrix._base.words import count
-from kernelmatrix._device.reads import settings_of_programs
 from kernelmatrix._device.record import Record
 from kernelmatrix._model.axes import Value
 from kernelmatrix._model.findings import PROGRAM_PROBLEM, Finding
@@ -30,6 +29,8 @@ from kernelmatrix._suites.commands.description import filled, read_description, 
 from kernelmatrix._suites.commands.instances import Instance, instances_of
 from kernelmatrix._suites.commands.running import Runner
 from kernelmatrix._suites.commands.sizes import axes_in, size_for
+from kernelmatrix._suites.program.cases import with_other_programs
+from kernelmatrix._suites.program.reads import settings_of_programs
 
 _SHOWN_UNBUILT = 50
 
@@ -107,13 +108,8 @@ class Commands:
         return new_manifest("commands", job.checks, selection, operations={suite.name: tested})
 
     def digest(self, kept: Sequence[Result], to_do: Sequence[Planned]) -> dict[str, Code]:
-        folder = self._suite.folder
         self.build([each.identifier for cases in (kept, to_do) for each in cases], self._job.jobs)
-        outdated = {
-            result.identifier
-            for result in kept
-            if any(digest_of_file(folder / name) != digest for name, digest in result.programs.items())
-        }
+        outdated = with_other_programs(kept, self.root)
         return {
             i: Code(failure=built) if isinstance(built, str) else Code(built.digest, outdated=i in outdated)
             for i, built in self._built.items()
@@ -174,7 +170,7 @@ class Commands:
         for target, own in by_target.items():
             runner = Runner(self._suite, target, checks, self._command_of)
             goes_on = runner.run(own, self._job.jobs, receive)
-            self.notes = list(dict.fromkeys([*self.notes, *runner.notes]))
+            self.notes = list(dict.fromkeys([*self.notes, *runner.cases.notes]))
             if not goes_on:
                 return
 

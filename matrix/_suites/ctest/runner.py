@@ -1,28 +1,26 @@
 """One call of ctest, with our HIP runtime in each test. A test's outcome joins ctest's verdict and our record."""
 
-import ctypes
 import os
-import shlex
-import signal
 import subprocess
 import time
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
-from functools import partial
 from pathlib import Path
 
 from kernelmatrix._base.errors import UsageError
 from kernelmatrix._base.progress import stage
 from kernelmatrix._device.context import Context
-from kernelmatrix._device.family import CASE_VARIABLE, PR_SET_PDEATHSIG, Family
-from kernelmatrix._device.reads import Reads
+from kernelmatrix._device.family import Family, ends_with_parent
+from kernelmatrix._device.hip.server import Server
+from kernelmatrix._device.journal import CASE_VARIABLE
 from kernelmatrix._model.checks import Checks
 from kernelmatrix._model.findings import Finding
 from kernelmatrix._model.results import UNKNOWN_READS, Outcome, Planned, Status
 from kernelmatrix._suites.ctest.listing import CTEST, Test, as_argument, view_of
 from kernelmatrix._suites.ctest.output import Ending, Output
+from kernelmatrix._suites.program.cases import ProgramCases
 
 #: With these, ctest would print lines that a test could make up, or colours.
 _UNWANTED = ("CTEST_OUTPUT_ON_FAILURE", "CLICOLOR_FORCE")
@@ -34,10 +32,7 @@ class Runner:
 
     def __init__(self, build: Path, tests: Sequence[Test], target: str, checks: Checks, jobs: int) -> None:
         self._build, self._tests, self._jobs = build, tests, jobs
-        self._settings = Context(target, checks)
-        self._settings.root = build.resolve()
-        self._contexts: dict[str, Context] = {}
-        self._reads = Reads(self._settings.root)
+        self.cases = ProgramCases(target, checks, build.resolve())
         self._helpers: dict[tuple[str, str], list[Test]] = defaultdict(list)
         for test in (test for test in tests if not test.properties.get("DISABLED")):
             for role in "FIXTURES_SETUP", "FIXTURES_CLEANUP":
@@ -45,25 +40,13 @@ class Runner:
                     self._helpers[role, fixture].append(test)
 
     def run(self, wanted: Sequence[Test], receive: Callable[[Test, Outcome], bool]) -> bool:
-        """With --strict, those that pass run again. Returns whether `receive` wants to go on."""
-        again = []
-
-        def after_first(test: Test, outcome: Outcome) -> bool:
-            if self._context(test).needs_reverse() and not outcome.bad:
-                again.append(test)
-                return True
-            return receive(test, outcome)
-
-        if not self._call(wanted, after_first):
-            return False
-        for context in (self._settings, *self._contexts.values()):
-            context.turn(reverse=True)
-        return not again or self._call(again, receive)
+        """Returns whether `receive` wants to go on."""
+        return self.cases.run_in_each_order(wanted, self._context, self._call, receive)
 
     def _call(self, wanted: Sequence[Test], receive: Callable[[Test, Outcome], bool]) -> bool:
-        self._cases = self._with_helpers(wanted)
-        with Family(self._settings, self._context_of) as family:
-            with self._ctest(wanted, family) as (ctest, output):
+        self._planned = self._with_helpers(wanted)
+        with self.cases.served() as (family, server):
+            with self._ctest(wanted, family, server) as (ctest, output):
                 if all(
                     receive(test, self._outcome(test, output))
                     for test in self._ended(wanted, ctest, output, family)
@@ -77,18 +60,16 @@ class Runner:
                 h for test in begun for h in self._of(test, "FIXTURES_CLEANUP") if h not in output.endings
             }
             if left:
-                with self._ctest(list(left), family, "-FA", ".*") as (ctest, output):
+                with self._ctest(list(left), family, server, "-FA", ".*") as (ctest, output):
                     list(self._ended(list(left), ctest, output, family))
         return False
 
     @contextmanager
     def _ctest(
-        self, tests: Sequence[Test], family: Family, *more: str
+        self, tests: Sequence[Test], family: Family, server: Server, *more: str
     ) -> Iterator[tuple[subprocess.Popen[bytes], Output]]:
-        if not (server := family.server):
-            (server := family.serve_hip(digests=True)).libraries.add_log_of_reads()
         properties = []
-        for name, case in self._cases.items():
+        for name, case in self._planned.items():
             # After the test's own changes, so that one to LD_PRELOAD cannot take the runtime out.
             changes = [f"{CASE_VARIABLE}=set:{family.variables(case)[CASE_VARIABLE]}"]
             changes += [
@@ -101,20 +82,18 @@ class Runner:
                 f"set_tests_properties({as_argument(name)} PROPERTIES ENVIRONMENT_MODIFICATION {value})\n"
             )
         given = {name: value for name, value in os.environ.items() if name not in _UNWANTED}
-        limit = f"{self._settings.time_limit:f}"
+        limit = f"{self.cases.settings.time_limit:f}"
         options = "-V", f"-j{self._jobs}", "--timeout", limit, "-I", "numbers", *more
         with view_of(self._build, "".join(properties)) as folder:
             (folder / "numbers").write_text(",".join(["0,0,0", *(str(test.number) for test in tests)]) + "\n")
             with subprocess.Popen(
                 [CTEST, *options],
                 cwd=folder,
-                env=server.environment(
-                    given | self._reads.variables | family.variables(self._settings.record.case)
-                ),
+                env=self.cases.environment(server, given | family.variables(self.cases.settings.record.case)),
                 stdin=subprocess.DEVNULL,
                 stdout=subprocess.PIPE,
                 stderr=subprocess.STDOUT,
-                preexec_fn=partial(ctypes.CDLL(None).prctl, PR_SET_PDEATHSIG, signal.SIGKILL),
+                preexec_fn=ends_with_parent(),
             ) as ctest:
                 assert ctest.stdout
                 try:
@@ -204,7 +183,7 @@ class Runner:
             outcome = replace(outcome, findings=[*own, *troubles], status=Status.ERROR, reason=None)
         if self._with_fixtures([test])[1:] or test.listed("DEPENDS"):
             return replace(outcome, reads={UNKNOWN_READS: "other tests"})
-        return replace(outcome, reads=self._reads.of(self._cases[test.ctest_name].id))
+        return replace(outcome, reads=self.cases.reads.of(self._planned[test.ctest_name].id))
 
     def _own_outcome(self, test: Test, ending: Ending) -> Outcome:
         record, verdict, own = self._context(test).record, ending.verdict, []
@@ -213,35 +192,19 @@ class Runner:
             why = ending.remark if test.command else unbuilt
             own = [Finding(check="not-started", message=f"it cannot start: {why}")]
         elif verdict not in ("Passed", "Skipped", "Timeout"):
-            command = shlex.join(
-                ["kernelmatrix", "run", "--target", self._settings.target, "--", *test.command]
-            )
-            whole = f"  all of its output: cd {shlex.quote(str(test.folder))} && {command}"
-            tail = [*(f"  | {line}" for line in ending.last_lines), whole] if ending.last_lines else []
-            own = [Finding(check="program-failed", message="\n".join([f"ctest says: {verdict}", *tail]))]
+            own = [self.cases.failure(f"ctest says: {verdict}", ending.last_lines, test.command, test.folder)]
         outcome = record.program_outcome(
             *own, skipped="the test skipped itself" if verdict == "Skipped" else None
         )
         return replace(outcome, seconds=round(ending.seconds, 5))
 
-    def notes(self) -> list[str]:
-        return [note for context in self._contexts.values() for note in context.record.notes]
-
     def _context(self, test: Test) -> Context:
-        return self._context_of(self._cases[test.ctest_name].id)
-
-    def _context_of(self, case: str) -> Context:
-        if case not in self._contexts:
-            context = Context(self._settings.target, self._settings.checks, Planned.parse(case))
-            context.root = self._settings.root
-            context.turn(reverse=self._settings.reversed)
-            self._contexts.setdefault(case, context)
-        return self._contexts[case]
+        return self.cases.context_of(self._planned[test.ctest_name].id)
 
     def _with_helpers(self, wanted: Sequence[Test]) -> dict[str, Planned]:
         """By ctest's name. A helper that has the name of a case counts as a part of it."""
         return {
-            t.ctest_name: Planned(t.name, self._settings.target)
+            t.ctest_name: Planned(t.name, self.cases.settings.target)
             for t in reversed(self._with_fixtures(wanted))
         }
 

@@ -14,7 +14,6 @@ from pathlib import Path
 from kernelmatrix._base.digests import digest_of, digest_of_file
 from kernelmatrix._base.errors import NothingSelected, UsageError, one_of, suggest
 from kernelmatrix._base.words import some_of
-from kernelmatrix._device.reads import settings_of_programs
 from kernelmatrix._model.findings import Finding
 from kernelmatrix._model.job import REPRO_FOLDER, Job
 from kernelmatrix._model.manifest import InstanceEntry, Manifest, Shrunk, Tested
@@ -25,6 +24,8 @@ from kernelmatrix._space.shard import Load, microseconds
 from kernelmatrix._suites.base import Code, Receiver, new_manifest, selected
 from kernelmatrix._suites.ctest.listing import Test, read_tests
 from kernelmatrix._suites.ctest.runner import Runner
+from kernelmatrix._suites.program.cases import with_other_programs
+from kernelmatrix._suites.program.reads import settings_of_programs
 
 _SCRIPTS = (".sh", ".py", ".cmake")
 _LIBRARY = re.compile(r"\.(so(\.\d+)*|co|hsaco)$")
@@ -94,11 +95,7 @@ class CTest:
         return new_manifest("ctest", job.checks, selection, operations={"ctest": tested})
 
     def digest(self, kept: Sequence[Result], to_do: Sequence[Planned]) -> dict[str, Code]:
-        outdated = {
-            result.identifier
-            for result in kept
-            if any(digest_of_file(self._build / name) != digest for name, digest in result.programs.items())
-        }
+        outdated = with_other_programs(kept, self._build)
         return {
             i: Code(self._digests(test), opaque=True, outdated=i in outdated)
             for i, test in self._tests.items()
@@ -117,7 +114,7 @@ class CTest:
             wanted = {self._tests[case.identifier]: case for case in group}
             runner = Runner(self._build, self._all, target, self._job.checks, self._job.jobs)
             goes_on = runner.run(list(wanted), lambda test, outcome: receive(wanted[test], outcome))  # noqa: B023
-            self.notes = list(dict.fromkeys([*self.notes, *runner.notes()]))
+            self.notes = list(dict.fromkeys([*self.notes, *runner.cases.notes]))
             if not goes_on:
                 return
 

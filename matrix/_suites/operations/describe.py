@@ -5,7 +5,7 @@ from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import Any
 
-from kernelmatrix._base.paths import KERNELS
+from kernelmatrix._base.paths import KERNELS, short_path
 from kernelmatrix._base.words import count
 from kernelmatrix._model.manifest import GateSummary, Tested
 from kernelmatrix._model.parts import cell_and_tile
@@ -52,7 +52,7 @@ def _kernel_in_words(operation: Operation[Any], request: Request) -> str:
     source = Path(operation.source)
     if source.is_relative_to(KERNELS):
         return f"the shipped kernel {source.name}"
-    return f"the kernel {source.relative_to(Path.cwd()) if source.is_relative_to(Path.cwd()) else source}"
+    return f"the kernel {short_path(source)}"
 
 
 def settings_of(instance: Instance) -> list[str]:

@@ -39,8 +39,7 @@ from kernelmatrix._suites.operations.describe import (
     print_gate,
     settings_of,
 )
-from kernelmatrix._suites.operations.shrink import can_shrink
-from kernelmatrix._suites.operations.shrinking import shrink_failures
+from kernelmatrix._suites.operations.shrinking import can_shrink, shrink_failures
 from kernelmatrix.operation import Instance
 
 #: Of a case, beside its launches.

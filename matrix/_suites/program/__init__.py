@@ -1,1 +1,1 @@
-"""`kernelmatrix run`: one unchanged program as a suite."""
+"""Unchanged programs: the one of `kernelmatrix run`, and what the suites of many have in common."""

@@ -1,6 +1,5 @@
 """Runs a program in this process's place: it has the same files and environment, and gets its signals."""
 
-import ctypes
 import os
 import signal
 import stat
@@ -17,7 +16,7 @@ from kernelmatrix._base import progress
 from kernelmatrix._base.errors import UsageError
 from kernelmatrix._base.words import count
 from kernelmatrix._device.context import Context
-from kernelmatrix._device.family import PR_SET_PDEATHSIG, Family
+from kernelmatrix._device.family import Family, ends_with_parent
 
 _FORWARDED = {
     *(signal.SIGHUP, signal.SIGINT, signal.SIGQUIT, signal.SIGTERM, signal.SIGABRT, signal.SIGALRM),
@@ -49,10 +48,10 @@ class Foreground:
             with progress.show_progress(self._say), progress.stage("building the emulator"):
                 server = family.serve_hip(digests=self._digests)
             signal.signal(signal.SIGCHLD, signal.SIG_DFL)  # if it is ignored, no status is kept
-            libc, mask = ctypes.CDLL(None), signal.pthread_sigmask(signal.SIG_BLOCK, watched)
+            end_with_us, mask = ends_with_parent(), signal.pthread_sigmask(signal.SIG_BLOCK, watched)
 
             def prepare() -> None:
-                libc.prctl(PR_SET_PDEATHSIG, signal.SIGKILL)  # the one signal that cannot be handed on
+                end_with_us()  # SIGKILL is the one signal that cannot be handed on
                 signal.pthread_sigmask(signal.SIG_SETMASK, mask)
 
             try:

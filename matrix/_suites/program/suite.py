@@ -15,8 +15,8 @@ from kernelmatrix._base.errors import Exit, describe_ending
 from kernelmatrix._base.words import count
 from kernelmatrix._coverage.words import coverage_in_words
 from kernelmatrix._device.context import Context
-from kernelmatrix._device.family import enclosing_context
 from kernelmatrix._device.hip.server import ADDRESS_VARIABLE
+from kernelmatrix._device.journal import enclosing_context
 from kernelmatrix._model.checks import Checks
 from kernelmatrix._model.findings import Finding
 from kernelmatrix._model.manifest import InstanceEntry, Tested

@@ -10,8 +10,8 @@ import pytest
 from kernelmatrix._base.errors import KernelMatrixError, Missing, UsageError
 from kernelmatrix._base.paths import DEFAULT_FOLDER
 from kernelmatrix._device.context import Context
-from kernelmatrix._device.family import enclosing_context
 from kernelmatrix._device.hip.embedded import Embedded
+from kernelmatrix._device.journal import enclosing_context
 from kernelmatrix._model.checks import Checks
 from kernelmatrix._model.targets import find_target
 from kernelmatrix._suites.pytest.collector import Collector

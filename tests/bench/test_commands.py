@@ -11,11 +11,12 @@ import pytest
 
 import kernelmatrix
 from kernelmatrix import Dispatcher, Registry
+from kernelmatrix._bench import charts, timer
+from kernelmatrix._bench.profiler import Measurement
 from kernelmatrix._device.gpus.gpu import VENDORS, gpus_of
 from kernelmatrix._device.gpus.hip import open_hip
-from kernelmatrix._dispatch import charts, timer, tuning
 from kernelmatrix._dispatch import pool as api
-from kernelmatrix._dispatch.profiler import Measurement
+from kernelmatrix._dispatch import tuning
 from kernelmatrix._model.case import Case
 from kernelmatrix._model.results import Status
 from kernelmatrix._ops.pool.problem import PoolProblem

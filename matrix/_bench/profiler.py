@@ -6,6 +6,7 @@ from dataclasses import dataclass, field, replace
 from functools import cache, partial
 
 from kernelmatrix._base.progress import stage
+from kernelmatrix._bench.timer import open_timer
 from kernelmatrix._build.builder import Build
 from kernelmatrix._build.recipe import source_folders
 from kernelmatrix._coverage.lines import Costs, Coverage
@@ -14,7 +15,6 @@ from kernelmatrix._device.context import Context
 from kernelmatrix._device.gpus.gpu import BoundKernel, Gpu
 from kernelmatrix._device.profile import Profile
 from kernelmatrix._device.steps import steps_of
-from kernelmatrix._dispatch.timer import open_timer
 from kernelmatrix._dispatch.tuning import rivals, traits
 from kernelmatrix._model.case import Case
 from kernelmatrix._model.launch import Tensor

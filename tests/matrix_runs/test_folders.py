@@ -6,6 +6,7 @@ import shutil
 
 import pytest
 
+from kernelmatrix._base.options import CHECK_OPTIONS, add_check_options
 from kernelmatrix._results.claim import claim_for_run
 from support.cli import patched_kernel
 from support.results import STORED, stored_shards, tiny_config
@@ -126,3 +127,13 @@ def test_a_plan_and_known_faults_of_the_first_release_still_run(project):
     for command in (*(job["command"] for job in plan["jobs"]), plan["merge"]):
         said = project.run(*shlex.split(command)[1:])
     assert "2 passed, 2 xfailed" in said
+
+
+def test_every_option_of_the_checks_is_kept_for_resume_and_handed_on_by_plan(project):
+    declared = []
+    add_check_options(lambda flag, **_: declared.append(flag[2:].replace("-", "_")), timeout="")
+    assert sorted(declared) == sorted(CHECK_OPTIONS)
+    project.test("--budget", 1, expect=3)
+    project.write("out/results.jsonl", "")
+    project.test("--resume", expect=3)
+    assert project.statuses() == {"unsupported": 4}

@@ -9,8 +9,8 @@ from pathlib import Path
 from typing import Any
 
 from kernelmatrix._base.paths import write_atomically
+from kernelmatrix._bench.profiler import Measurement, contest_of
 from kernelmatrix._coverage.words import waste_in_words
-from kernelmatrix._dispatch.profiler import Measurement, contest_of
 from kernelmatrix._dispatch.tuning import traits
 from kernelmatrix._model.results import Status
 
