@@ -38,10 +38,18 @@ class Library(NamedTuple):
 
 
 def zig() -> Path:
-    package = find_spec("ziglang")
-    if not package or not package.origin:
-        raise Missing("kernelmatrix compiles with the ziglang package: pip install ziglang")
-    return Path(package.origin).with_name("zig")
+    return _in_wheel("ziglang", "zig")
+
+
+def cmake_program(name: str) -> Path:
+    """The wheel's own scripts for these would start a Python first."""
+    return _in_wheel("cmake", f"data/bin/{name}")
+
+
+def _in_wheel(package: str, path: str) -> Path:
+    if not (spec := find_spec(package)) or not spec.origin:
+        raise Missing(f"kernelmatrix compiles with the {package} package: pip install {package}")
+    return Path(spec.origin).parent / path
 
 
 def including(names: Sequence[str]) -> str:

@@ -10,6 +10,7 @@ from pathlib import Path
 
 from kernelmatrix._base.digests import digest_of
 from kernelmatrix._base.errors import Missing, UsageError
+from kernelmatrix._base.native import cmake_program
 from kernelmatrix._base.paths import KERNELS
 from kernelmatrix._build.fingerprint import take_fingerprint
 from kernelmatrix._build.flags import compiler_environment
@@ -41,14 +42,14 @@ def configure(tree: Path, recipe: Recipe, digest: str, batches: Batches, *, targ
     for name, text in files.items():
         (tree / name).write_text(text, encoding="utf-8")
     settings = {
-        "CMAKE_MAKE_PROGRAM": _tool("ninja"),
+        "CMAKE_MAKE_PROGRAM": ninja_program(),
         "KM_VENDOR": recipe.target.vendor,
         "KM_ARCH": recipe.target.arch,
     }
     for role, command in (("COMPILER", recipe.toolchain.compiler), ("LINKER", recipe.toolchain.linker)):
         settings |= zip((f"KM_{role}", f"KM_{role}_VERB"), (*command, "", ""), strict=False)
     defines = [f"-D{name}={value}" for name, value in settings.items()]
-    command = [_tool("cmake"), "--fresh", "-GNinja", "-S.", "-Bbuild", *defines]
+    command = [str(cmake_program("cmake")), "--fresh", "-GNinja", "-S.", "-Bbuild", *defines]
     done = subprocess.run(command, cwd=tree, capture_output=True, text=True, errors="replace")
     if done.returncode:
         raise Missing(f"CMake cannot configure {tree}:\n{done.stderr.strip()}")
@@ -81,7 +82,7 @@ def _require_own_tree(tree: Path) -> None:
 
 def compile_batches(tree: Path, jobs: int) -> Iterator[str]:
     """The names of the batches that compiled, each as soon as it has."""
-    command = [_tool("ninja"), "-C", "build", "-j", str(jobs), "-k", "0"]
+    command = [ninja_program(), "-C", "build", "-j", str(jobs), "-k", "0"]
     with subprocess.Popen(
         command,
         cwd=tree,
@@ -101,9 +102,9 @@ def compile_batches(tree: Path, jobs: int) -> Iterator[str]:
             raise
 
 
-def _tool(name: str) -> str:
+def ninja_program() -> str:
     """This environment's wheel comes first, whether or not the environment is activated."""
-    found = shutil.which(name, path=os.pathsep.join([sysconfig.get_path("scripts"), *os.get_exec_path()]))
+    found = shutil.which("ninja", path=os.pathsep.join([sysconfig.get_path("scripts"), *os.get_exec_path()]))
     if not found:
-        raise Missing(f"{name} is not installed: `pip install {name}`.")
+        raise Missing("ninja is not installed: `pip install ninja`.")
     return found

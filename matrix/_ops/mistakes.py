@@ -10,6 +10,7 @@ import numpy as np
 
 from kernelmatrix._base.errors import suggest
 from kernelmatrix.operation import (
+    Advice,
     Axis,
     CodeObject,
     Dispatch,
@@ -235,6 +236,7 @@ RESULT_MISTAKES: Mapping[type, Mapping[str, Callable[[Any], Mistakes]]] = {
             ),
         ),
     },
+    Advice: {"notes": _TEXTS},
     Dispatch: {
         "tensors": _must_return("a dict of TensorType", lambda tensors: _dict_of(TensorType, tensors)),
         "rivals": _must_return("a list of dicts of axis values", lambda rivals: _list_of(Mapping, rivals)),

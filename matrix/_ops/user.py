@@ -14,6 +14,7 @@ import numpy as np
 from kernelmatrix._base.documents import read_bytes
 from kernelmatrix._base.errors import OPERATION_MODULE, OperationError, describe_exception
 from kernelmatrix._build.flags import anchored
+from kernelmatrix._model.parts import size_of
 from kernelmatrix._model.strides import copy_with_strides
 from kernelmatrix._ops.mistakes import (
     RESULT_MISTAKES,
@@ -27,6 +28,7 @@ from kernelmatrix.operation import Instance, Operation, Problem, Reading
 
 #: These refuse what they read with a ValueError, and the caller says where that came from.
 _MAY_REFUSE = ("read_entry()", "read_problems()")
+_LARGE_BYTES = 1 << 28
 
 
 def load_operation_file(path: Path) -> Operation[Any]:
@@ -98,6 +100,10 @@ def _guard(
             raise OperationError(f"{path}: {what} raised {describe_exception(error)}") from None
         if mistake:
             raise OperationError(f"{path}: {what} {mistake}")
+        if what == "make_inputs()" and size_of(*arguments[1:3]).sparse:
+            result = {
+                name: np.broadcast_to(array, array.shape) for name, array in result.items()
+            }  # read-only
         return _copy(result, keep_strides=True)  # it may be a buffer that the next call fills again
 
     return guarded
@@ -122,6 +128,8 @@ def _guard_parse(path: Path, parse: Callable[[str], Problem]) -> Callable[[str],
 def _copy(value: Any, *, keep_strides: bool = False) -> Any:
     """Of what can be changed in place, among the values that hooks take and return."""
     if isinstance(value, np.ndarray):
+        if value.nbytes > _LARGE_BYTES and not value.flags.writeable:
+            return value  # a copy of a sparse input would take all its gigabytes
         return copy_with_strides(value, value) if keep_strides else value.copy()
     if isinstance(value, Mapping):
         return {key: _copy(item, keep_strides=keep_strides) for key, item in value.items()}

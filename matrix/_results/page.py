@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterator
+from functools import cache
 from pathlib import Path
 
 import jinja2
@@ -16,7 +17,8 @@ _TEMPLATES = Path(__file__).with_name("templates")
 _SCRIPTS = ("data.js", "view.js", "filter.js", "source.js", "finding.js", "map.js", "table.js", "page.js")
 
 
-def html_page(report: Report) -> str:
+@cache
+def _template() -> jinja2.Template:
     environment = jinja2.Environment(
         loader=jinja2.FileSystemLoader(_TEMPLATES),
         autoescape=True,
@@ -26,6 +28,10 @@ def html_page(report: Report) -> str:
     )
     environment.filters["number"] = "{:,}".format
     environment.policies["json.dumps_kwargs"] = {"separators": (",", ":")}
+    return environment.get_template("page.html")
+
+
+def html_page(report: Report) -> str:
     data, coverage, warnings, kernels = page_data(report), report.coverage, report.warnings, report.kernels
     sections = {
         "groups": (count(len(report.groups), "failure group"), report.groups),
@@ -37,7 +43,7 @@ def html_page(report: Report) -> str:
         "unsupported": ("Unsupported", report.tally.unsupported),
         "rejections": ("Rejections", any(gate.rejected for gate in report.manifest.gate)),
     }
-    return environment.get_template("page.html").render(
+    return _template().render(
         report=report,
         verdict=report.verdict,
         run=report.manifest,

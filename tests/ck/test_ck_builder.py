@@ -113,7 +113,6 @@ def test_a_mistake_gets_a_sentence_and_no_file(builder, tmp_path, arguments, mes
     assert not (tmp_path / "w").exists()
 
 
-@pytest.mark.slow
 def test_a_generated_header_compiles_against_cks_headers(builder, tmp_path):
     include, toolchain = ck_include(), ck_toolchain()
     builder("--gen_individual", "--test_params", config="simple_test_config")

@@ -140,7 +140,6 @@ def test_three_tiles_of_k_show_compv4s_fault_and_what_ck_refuses_is_unsupported(
     assert "k 56 is not a multiple of 32, and pad_k is off" in others["m=72,n=104,k=56"]["reason"]
 
 
-@pytest.mark.slow
 def test_the_dispatcher_selects_runs_and_validates(rows, config):
     registry = kernelmatrix.Registry()
     options = {"operation": "gemm", "ck_include": ck_include(), "dtype": "fp16"}

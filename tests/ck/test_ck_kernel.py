@@ -34,7 +34,6 @@ def expected(tmp_path_factory):
     return run_ck(tmp_path_factory.mktemp("ck"), "comprehensive_coverage_config.json", *options, expect=0)
 
 
-@pytest.mark.slow
 def test_the_simple_config_passes_on_uniform_inputs(tmp_path):
     options = "--target", "gfx90a,gfx942", "--inputs", "uniform"
     rows, _ = run_ck(tmp_path, "simple_test_config.json", *options, expect=0)

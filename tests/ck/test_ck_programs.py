@@ -3,8 +3,6 @@
 import re
 from pathlib import Path
 
-import pytest
-
 from support.ck import ck_include
 from support.downloads import cached
 from support.programs import built, hipcc, run
@@ -13,7 +11,6 @@ from support.programs import built, hipcc, run
 DEFINED = ("ENABLE_FP16", "ENABLE_BF16", "ENABLE_FP32", "ENABLE_INT8", "USE_XDL", "USE_GFX94", "USE_FNUZ_FP8")
 
 
-@pytest.mark.slow
 def test_its_smfmac_test_passes_with_no_report():
     ck = ck_include().parent
 

@@ -27,7 +27,6 @@ def test_it_lists_a_config_by_cks_names(tmp_path, suite, name):
     assert name.rpartition("_64x")[0] in {line.rpartition("_64x64x64")[0] for line in listed.split()}
 
 
-@pytest.mark.slow
 def test_multi_d_gemm_has_compv4s_fault(tmp_path):
     options = "--suite", "ck-gemm-multi-d", "--ck-include", ck_include(), "--only", f"*_rcrr_compv4_{TRAITS}"
     kernelmatrix("test", *options, "-j", 1, "--out", "out", cwd=tmp_path, expect=1)

@@ -69,7 +69,6 @@ def options_for(ck):
     return "--operation", "gemm", "--ck-include", ck / "include", "--dtype", "fp16", "--only", NAME
 
 
-@pytest.mark.slow
 def test_it_compiles_to_one_kernel_and_compv4s_fault_is_gone(newer, tmp_path):
     said = kernelmatrix("test", *options_for(newer), "--no-derived", "-j", 1, "--out", "out", *(
         f"--problem=m=64,n=64,k={k}" for k in (64, 192, 320, "128,split_k=2")), cwd=tmp_path).stdout  # fmt: skip

@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pytest
 
-from kernelmatrix._build.tree import _tool
+from kernelmatrix._base.native import cmake_program
 from support.cli import COMMAND, MAX, SMOKE, kernelmatrix, patched_kernel
 
 
@@ -85,7 +85,7 @@ def test_parallel_and_killed_builds_leave_a_usable_cache(cli, cache, tmp_path, m
 def test_the_exported_tree_has_a_target_for_each_instance(cli, cache, tmp_path):
     cli("build", "--config", SMOKE, "--out", tmp_path / "tree")
     tree = tmp_path / "tree" / "pool-gfx942"
-    subprocess.run([_tool("cmake"), "--build", tree / "build", "--target", MAX], check=True)
+    subprocess.run([cmake_program("cmake"), "--build", tree / "build", "--target", MAX], check=True)
     (built,) = tree.glob("*.co")
     assert MAX.encode() in built.read_bytes()
 

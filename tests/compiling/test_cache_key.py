@@ -9,7 +9,7 @@ from uuid import uuid4
 import pytest
 
 from kernelmatrix._base.paths import cache_root
-from kernelmatrix._build.tree import _tool
+from kernelmatrix._build.tree import ninja_program
 
 DEFAULT = "#ifndef K\n#define K 2\n#endif"
 ASSEMBLER = """__device__ float factor() { float f; asm(".inc" "lude \\"factor.s\\"\\n LOAD %0\\n .purgem LOAD" : "=v"(f)); return f; }"""  # noqa: E501
@@ -129,6 +129,6 @@ def test_the_cache_command_removes_only_its_own_files(project, tmp_path, monkeyp
 def test_a_tree_builds_or_its_path_is_refused(project, name):
     status, said = project.command("build", "--operation", "scale.py", "--out", name)
     if name.startswith("a b"):
-        subprocess.run([_tool("ninja"), "-C", f"{name}/scale-gfx942/build"], check=True)
+        subprocess.run([ninja_program(), "-C", f"{name}/scale-gfx942/build"], check=True)
     else:
         assert (status, "Give another --out" in said) == (2, True)

@@ -59,7 +59,6 @@ def test_source_and_cpu_are_in_the_key(tmp_path, source, builds, monkeypatch):
 
 @pytest.mark.skipif(platform.machine() != "x86_64", reason="the levels are x86-64's")
 @pytest.mark.parametrize("level", OTHER_LEVELS)
-@pytest.mark.slow
 def test_each_level_builds_without_a_warning(level, tmp_path, monkeypatch):
     monkeypatch.delenv(build._GIVEN_LIBRARY, raising=False)
     monkeypatch.setattr(build, "_cpu_features", lambda: build._LEVELS[level])

@@ -1,7 +1,5 @@
 """printf, assert and malloc, from our stand-in headers and from ROCm's own headers and device library."""
 
-import subprocess
-from functools import cache
 from itertools import product
 
 import numpy as np
@@ -9,7 +7,7 @@ import pytest
 
 from kernelmatrix._base.paths import KERNELS as KERNEL_FOLDER
 from support.cdna import Fault, compile_hip, transform
-from support.programs import hipcc
+from support.programs import built, hipcc
 
 SOURCE = r"""#include <hip/hip_runtime.h>
 #include <cassert>
@@ -44,12 +42,9 @@ def stand_in(target):
     return compile_hip(source, target, "-nostdinc", f"-I{include}", f"-isystem{include / 'hip/std'}")
 
 
-@cache
 def rocm(target):
-    options = "-O2", "--cuda-device-only", "--no-gpu-bundle-output", "-c", "-x", "hip", "-", "-o", "-"
-    done = subprocess.run([*hipcc(target), *options], input=SOURCE.encode(), capture_output=True)
-    assert done.returncode == 0, done.stderr.decode()
-    return done.stdout
+    options = "-O2", "--cuda-device-only", "--no-gpu-bundle-output", "-c", "-x", "hip", "-"
+    return built("calls.co", [*hipcc(target), *options], text=SOURCE).read_bytes()
 
 
 @pytest.fixture(

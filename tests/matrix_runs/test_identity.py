@@ -7,7 +7,7 @@ import subprocess
 
 import pytest
 
-from kernelmatrix._build.tree import _tool
+from kernelmatrix._build.tree import ninja_program
 
 USES_K = 'Scale.reference = lambda self, instance, problem, inputs: {"y": Expected(inputs["x"] * (%s))}'
 PREBUILT = """
@@ -90,7 +90,7 @@ def test_code_objects_built_elsewhere_are_compared(project, tmp_path):
     def build(wrong):
         project.factor(f"Config::threads == {wrong} ? 3 : 2")
         project.run("build", "--operation", "source.py", "--out", "tree")
-        subprocess.run([_tool("ninja"), "-C", "tree/scale-gfx942/build"], check=True, capture_output=True)
+        subprocess.run([ninja_program(), "-C", "tree/scale-gfx942/build"], check=True, capture_output=True)
         for path in tmp_path.glob("tree/*/*.co"):
             shutil.copy(path, tmp_path)
 

@@ -139,3 +139,28 @@ def test_a_changed_xdist_gives_the_same_verdict_or_a_sentence(project, monkeypat
     assert "4 passed" in project.test()
     monkeypatch.delattr(controller._Controller, "pytest_runtest_logreport")
     assert "before 4 cases ran" in project.test(expect=1)
+
+
+def test_a_sparse_input_is_not_copied(project):
+    project.append("""
+import mmap, tracemalloc
+class Sparse(Scale, Sizes):
+    def size(self, instance, problem):
+        return kernelmatrix.operation.Size(sparse=True)
+    def make_inputs(self, name, instance, problem, seed):
+        tracemalloc.start()
+        return {"x": np.frombuffer(mmap.mmap(-1, 1 << 29), "f4")}
+    def reference(self, instance, problem, inputs):
+        peak = tracemalloc.get_traced_memory()[1]
+        tracemalloc.stop()
+        assert peak < 1 << 24 and not inputs["x"].flags.writeable
+        return {"y": Expected(np.zeros(problem.n, "f4"))}
+import kernelmatrix.operation
+operation = Sparse()
+""")
+    project.test()
+
+
+def test_a_mistake_in_advice_ends_in_a_sentence(project):
+    project.append("operation = type('Advised', (Scale, Advice), {'notes': lambda *_: 1 / 0})()")
+    assert "scale.py: notes() raised ZeroDivisionError" in project.test(expect=2)

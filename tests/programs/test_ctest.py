@@ -11,7 +11,8 @@ from xml.etree import ElementTree
 import cmake
 import pytest
 
-from kernelmatrix._build.tree import _tool
+from kernelmatrix._base.native import cmake_program
+from kernelmatrix._build.tree import ninja_program
 from support.cli import COMMAND, kernelmatrix, results
 from support.programs import faults, rocm
 
@@ -56,13 +57,13 @@ def build(tmp_path):
 def test_a_cmake_project_whole_in_shards_and_under_the_launcher(tmp_path, monkeypatch):
     monkeypatch.setenv("PATH", f"{rocm()}/bin", prepend=":")
     configure = [
-        _tool("cmake"),
+        cmake_program("cmake"),
         Path(__file__).with_name("project"),
         "-Bbuild",
         "-GNinja",
     ]
-    configure += [f"-DCMAKE_MAKE_PROGRAM={_tool('ninja')}"]
-    for command in configure, [_tool("cmake"), "--build", "build"]:
+    configure += [f"-DCMAKE_MAKE_PROGRAM={ninja_program()}"]
+    for command in configure, [cmake_program("cmake"), "--build", "build"]:
         subprocess.run(command, cwd=tmp_path, check=True, capture_output=True)
     expected = {"right": "passed", "faulty": "failed", "skips": "unsupported"}
 
@@ -85,7 +86,7 @@ def test_a_cmake_project_whole_in_shards_and_under_the_launcher(tmp_path, monkey
 
     # Building now lists the program's tests under the launcher.
     launcher = f"-DCMAKE_TEST_LAUNCHER={';'.join(COMMAND)};run;--"
-    for command in [*configure, launcher], [_tool("cmake"), "--build", "build"]:
+    for command in [*configure, launcher], [cmake_program("cmake"), "--build", "build"]:
         subprocess.run(command, cwd=tmp_path, check=True, capture_output=True)
     subprocess.run([CTEST, "--output-junit", "ctest.xml"], cwd=tmp_path / "build", capture_output=True)
     own = {

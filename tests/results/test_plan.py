@@ -40,7 +40,6 @@ def shell(command, cwd):
     return done.stdout
 
 
-@pytest.mark.slow
 def test_1_7_and_64_shards_merge_to_the_unsharded_run(tmp_path, plan, cli, monkeypatch):
     monkeypatch.chdir(tmp_path)
     selection = ["--config", tiny_config(tmp_path), *TWO, "--seed", 7]

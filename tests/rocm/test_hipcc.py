@@ -10,7 +10,8 @@ import numpy as np
 import pytest
 
 from kernelmatrix._base.errors import Missing
-from kernelmatrix._build.tree import _tool
+from kernelmatrix._base.native import cmake_program
+from kernelmatrix._build.tree import ninja_program
 from kernelmatrix._rocm import download
 from kernelmatrix._rocm.compiler import hipcc_arguments
 from support.cli import kernelmatrix
@@ -103,12 +104,17 @@ def test_hipcc_takes_files_and_options_as_rocms_does(given, expected):
     assert rest == expected and ("gfx942" in defaults) == ("gfx90a" not in given)
 
 
-@pytest.mark.slow
 def test_cmake_needs_only_the_path(tmp_path, monkeypatch):
     monkeypatch.setenv("PATH", f"{rocm()}/bin", prepend=":")
-    ninja = "-GNinja", f"-DCMAKE_MAKE_PROGRAM={_tool('ninja')}"
-    call(_tool("cmake"), SOURCES.with_name("project"), *ninja, "-DCMAKE_CXX_COMPILER=hipcc", cwd=tmp_path)
-    call(_tool("ninja"), cwd=tmp_path)
+    ninja = "-GNinja", f"-DCMAKE_MAKE_PROGRAM={ninja_program()}"
+    call(
+        cmake_program("cmake"),
+        SOURCES.with_name("project"),
+        *ninja,
+        "-DCMAKE_CXX_COMPILER=hipcc",
+        cwd=tmp_path,
+    )
+    call(ninja_program(), cwd=tmp_path)
     assert "4 launches" in run("sh", "-c", "./caller && ./fill && ./compiling link", cwd=tmp_path).stderr
 
 
@@ -125,7 +131,6 @@ def test_objects_with_device_code_pass_between_our_bundler_and_llvms(tmp_path):
         run(tmp_path / "a.out")
 
 
-@pytest.mark.slow
 def test_our_mathematics_has_the_bits_of_clangs():
     source = SOURCES / "maths.hip"
     ours, theirs = (

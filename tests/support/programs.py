@@ -39,12 +39,14 @@ def system_clang(*targets):
     return [llvm_tool("clang++"), *places, *old, *(f"--offload-arch={target}" for target in targets)]
 
 
-def built(name, command, sources):
+def built(name, command, sources=(), text=""):
+    """`text` goes to its standard input."""
+
     def make(folder, _):
-        done = subprocess.run([*command, "-o", folder / name], capture_output=True, text=True)
+        done = subprocess.run([*command, "-o", folder / name], input=text, capture_output=True, text=True)
         assert not done.returncode, done.stderr
 
-    digest = digest_of(*map(str, command), digest_of_files([*sources, SOURCES / "expect.h"]))
+    digest = digest_of(*map(str, command), text, digest_of_files([*sources, SOURCES / "expect.h"]))
     return cached(f"program-{digest[:16]}", make) / name
 
 

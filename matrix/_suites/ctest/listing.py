@@ -11,15 +11,14 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-import cmake
-
 from kernelmatrix._base.errors import UsageError
+from kernelmatrix._base.native import cmake_program
 from kernelmatrix._device.context import Context
 from kernelmatrix._device.family import Family
 from kernelmatrix._model.results import instance_name
 from kernelmatrix._model.targets import DEFAULT_TARGET
 
-CTEST = f"{cmake.CMAKE_BIN_DIR}/ctest"
+CTEST = str(cmake_program("ctest"))
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
