@@ -230,6 +230,16 @@ HIP_API BlasStatus km_hipblasLtMatmulAlgoGetHeuristic(void*, void*, void*, void*
   return kBlasSuccess;
 }
 
+// hipblaslt_ext::matmulIsAlgoSupported
+HIP_API BlasStatus
+is_supported(void*, void*, void*, void*, void*, void*, void*, void*, void*, u64* workspace) asm(
+    "km__ZN13hipblaslt_ext21matmulIsAlgoSupportedEPvP27hipblasLtMatmulDescOpaque_tPKvP29"
+    "hipblasLtMatrixLayoutOpaque_tS6_S4_S6_S6_R22_hipblasLtMatmulAlgo_tRm");
+BlasStatus is_supported(void*, void*, void*, void*, void*, void*, void*, void*, void*, u64* workspace) {
+  *workspace = 0;
+  return kBlasSuccess;
+}
+
 HIP_API BlasStatus km_hipblasLtMatmul(void*, const Description* description, const void* alpha, u64 a,
                                       const Layout* of_a, u64 b, const Layout* of_b, const void* beta, u64 c,
                                       const Layout* of_c, u64 d, const Layout* of_d, const void*, void*, u64,
