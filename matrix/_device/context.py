@@ -322,8 +322,10 @@ class Context:
             return None
         fault = KernelFault(first.check, first.reason)
         fault._findings = list(map(self.record.label, ran.findings))
-        for warning in (finding for finding in fault._findings if finding.warns):
-            fault.add_note(f"  the launch also has a warning: {warning.check} at {warning.place}")
+        for warning in dict.fromkeys(
+            f"{each.check} at {each.place}" for each in fault._findings if each.warns
+        ):
+            fault.add_note(f"  the launch also has a warning: {warning}")
         fault.add_note(f"  ran on: the {self.name} for {self.target}")
         return fault
 
