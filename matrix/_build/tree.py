@@ -9,7 +9,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 
 from kernelmatrix._base.digests import digest_of
-from kernelmatrix._base.errors import Missing, UsageError
+from kernelmatrix._base.errors import Missing, UsageError, describe_ending
 from kernelmatrix._base.native import cmake_program
 from kernelmatrix._base.paths import KERNELS
 from kernelmatrix._build.fingerprint import take_fingerprint
@@ -52,7 +52,9 @@ def configure(tree: Path, recipe: Recipe, digest: str, batches: Batches, *, targ
     command = [str(cmake_program("cmake")), "--fresh", "-GNinja", "-S.", "-Bbuild", *defines]
     done = subprocess.run(command, cwd=tree, capture_output=True, text=True, errors="replace")
     if done.returncode:
-        raise Missing(f"CMake cannot configure {tree}:\n{done.stderr.strip()}")
+        raise Missing(
+            f"CMake cannot configure {tree}: {describe_ending(done.returncode)}\n{done.stderr}".strip()
+        )
 
 
 def _response_file(arguments: Sequence[str]) -> str:

@@ -3,6 +3,7 @@
 import json
 import resource
 import shutil
+import signal
 import subprocess
 
 import pytest
@@ -132,10 +133,15 @@ def test_constants_from_the_environment_keep_shards_apart(project, monkeypatch):
     project.run("merge", "all", "--out", "merged", expect=2)
 
 
+def fill_the_disk():
+    resource.setrlimit(resource.RLIMIT_FSIZE, (8000, 8000))
+    signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGXFSZ])  # a full disk sends no signal
+
+
 def test_a_build_that_a_full_disk_ended_is_resumed(project):
     project.test()  # the emulator is built
     project.append(f"// {project.folder}", "scale.hip")
-    project.test_apart(expect=1, preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (8000, 8000)))
+    project.test_apart(expect=1, preexec_fn=fill_the_disk)
     assert project.statuses()["passed"] == 0
     project.test("--resume")
     assert project.statuses() == {"passed": 4}
