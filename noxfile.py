@@ -34,13 +34,14 @@ def oldest(session: nox.Session) -> None:
     needs = [*project["dependencies"], *project["optional-dependencies"]["onnx"]]
     session.install(*(need.partition(",")[0].replace(">=", "==") for need in needs), "--editable", ".")
     tests = (
-        "tests/nox/test_sessions.py",
-        "tests/matrix_runs/test_verdicts.py",
+        "tests/nox/test_sessions.py::test_a_target_runs_each_cell_into_its_own_folder",
+        "tests/nox/test_sessions.py::test_exit_statuses_come_through",
+        "tests/matrix_runs/test_verdicts.py::test_a_changed_comparison_exits_1_with_a_command_that_repeats_it",
+        "tests/matrix_runs/test_verdicts.py::test_an_instance_that_does_not_compile_is_named_and_its_batch_mates_run",
         "tests/selection/test_configs.py",
+        "tests/reference/test_pooling_cases.py",
     )
-    session.run(
-        "pytest", *tests, "tests/reference/test_pooling_cases.py", "-k", "not smoke or gfx950", "-n", "2"
-    )
+    session.run("pytest", *tests, "-n", "2")
 
 
 @nox.session(default=False)

@@ -62,7 +62,8 @@ def test_source_and_cpu_are_in_the_key(tmp_path, source, builds, monkeypatch):
 def test_each_level_builds_without_a_warning(level, tmp_path, monkeypatch):
     monkeypatch.delenv(build._GIVEN_LIBRARY, raising=False)
     monkeypatch.setattr(build, "_cpu_features", lambda: build._LEVELS[level])
-    monkeypatch.setattr(native, "FLAGS", ("-Wall", "-Wextra", "-Werror", *native.FLAGS))
+    # Warnings and a level's missing features show before the optimiser, which takes most of the time.
+    monkeypatch.setattr(native, "FLAGS", ("-Wall", "-Wextra", "-Werror", *native.FLAGS, "-O0"))
     assert f"-march={level}" in build._host_flags()[0]
     assert b"km_run" in build.find_library(tmp_path).read_bytes()
 
