@@ -184,3 +184,13 @@ def test_on_a_gpu(monkeypatch):
         assert (module.device, x.tolist()) == (hip_cards.CARD, [3] * 4)
         with pytest.raises(kernelmatrix.KernelFault, match="outside argument 1"):
             module["lib::bump<float, 3>"][1, 64](x, 5)
+
+
+def test_a_fault_names_each_line_that_warns_once(tmp_path):
+    (tmp_path / "k.hip").write_text(
+        "__global__ void k(int* x) {\n  x[0] = 1, x[20] = 2;\n  if (blockIdx.x) x[64] = 3;\n}"
+    )
+    kernel = kernelmatrix.compile(tmp_path / "k.hip", device="emulator")["k"]
+    with pytest.raises(kernelmatrix.KernelFault, match="out-of-bounds") as raised:
+        kernel[2, 1](np.zeros(64, np.int32))
+    assert sum("also has a warning: same-value" in note for note in raised.value.__notes__) == 1

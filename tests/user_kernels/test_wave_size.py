@@ -161,12 +161,3 @@ def test_a_launch_from_python_warns_at_the_line(tmp_path):
         kernel[1, 64](x, x.copy(), 64)
     with pytest.raises(kernelmatrix.KernelFault, match=r"(?s)out-of-bounds.*also has a warning: wave-size"):
         kernel[1, 64](x, x[:5].copy(), 64)
-
-
-def test_a_fault_names_each_line_that_warns_once(tmp_path):
-    (tmp_path / "scale.hip").write_text(KERNEL.format("v += __shfl_xor(v, 32); v *= __shfl_xor(v, 33);"))
-    kernel = kernelmatrix.compile(tmp_path / "scale.hip", target="gfx1201", device="emulator")["scale<void>"]
-    x = np.ones(64, np.float32)
-    with pytest.raises(kernelmatrix.KernelFault) as raised:
-        kernel[1, 64](x, x[:5].copy(), 64)
-    assert sum("also has a warning" in note for note in raised.value.__notes__) == 1
