@@ -322,10 +322,8 @@ class Context:
             return None
         fault = KernelFault(first.check, first.reason)
         fault._findings = list(map(self.record.label, ran.findings))
-        for warning in dict.fromkeys(
-            f"{each.check} at {each.place}" for each in fault._findings if each.warns
-        ):
-            fault.add_note(f"  the launch also has a warning: {warning}")
+        for check, place in dict.fromkeys((f.check, f.place) for f in fault._findings if f.warns):
+            fault.add_note(f"  the launch also has a warning: {check} at {place}")
         fault.add_note(f"  ran on: the {self.name} for {self.target}")
         return fault
 

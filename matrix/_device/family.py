@@ -98,10 +98,8 @@ class Family:
         return found
 
     def _marked(self) -> Iterator[tuple[int, str]]:
-        mark, start = (
-            os.fsencode(f"{JOURNAL_VARIABLE}={self._journal.path}"),
-            os.fsencode(f"{CASE_VARIABLE}="),
-        )
+        mark = os.fsencode(f"{JOURNAL_VARIABLE}={self._journal.path}")
+        start = os.fsencode(f"{CASE_VARIABLE}=")
         for name in filter(str.isdigit, os.listdir("/proc")):  # noqa: PTH208 (there may be thousands)
             with suppress(OSError), open(f"/proc/{name}/environ", "rb") as file:  # noqa: PTH123
                 if mark in (variables := file.read().split(b"\0")) and not _HELPERS.search(

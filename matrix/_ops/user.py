@@ -101,9 +101,8 @@ def _guard(
         if mistake:
             raise OperationError(f"{path}: {what} {mistake}")
         if what == "make_inputs()" and size_of(*arguments[1:3]).sparse:
-            result = {
-                name: np.broadcast_to(array, array.shape) for name, array in result.items()
-            }  # read-only
+            # Read-only views, which are not copied.
+            result = {name: np.broadcast_to(array, array.shape) for name, array in result.items()}
         return _copy(result, keep_strides=True)  # it may be a buffer that the next call fills again
 
     return guarded
