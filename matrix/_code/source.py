@@ -12,6 +12,7 @@ from typing import Any, NamedTuple
 
 from elftools.elf.elffile import ELFFile
 
+from kernelmatrix._code.dwarf_tree import Tree
 from kernelmatrix._code.line_program import stretches
 
 # Far more than sound tables need. Damaged ones can ask pyelftools for 2**64 entries of no bytes each.
@@ -103,7 +104,7 @@ def _limited(calls: int) -> Iterator[None]:
 
 class _Unit:
     def __init__(self, dwarf: Any, unit: Any) -> None:
-        self._dwarf, self._unit = dwarf, unit
+        self._dwarf, self._unit, self._tree = dwarf, unit, Tree(unit)
         self._program = dwarf.line_program_for_CU(unit)
         #: By an entry's offset. An unrolled kernel may have a report at hundreds of addresses.
         self._scopes: dict[int, list[tuple[int, int, Any]]] = {}
@@ -182,7 +183,7 @@ class _Unit:
         if parent.offset not in self._scopes:
             self._scopes[parent.offset] = [
                 (start, end, entry)
-                for entry in parent.iter_children()
+                for entry in self._tree.children(parent)
                 for start, end in ([_EVERYWHERE] if entry.tag == "DW_TAG_namespace" else self._ranges(entry))
             ]
         return self._scopes[parent.offset]

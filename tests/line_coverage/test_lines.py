@@ -12,6 +12,7 @@ import pytest
 from elftools.elf.elffile import ELFFile
 from line_coverage.random_kernels import lines_of, source_of, truth_of
 
+from kernelmatrix._code.dwarf_tree import Tree
 from kernelmatrix._code.line_program import stretches
 from support.cdna import compile_hip
 from support.lcov import Lcov, marked
@@ -165,3 +166,20 @@ def test_line_programs_read_as_pyelftools_reads_them(version):
         (a.address, b.address, a.file, a.line, a.column) for a, b in pairwise(rows) if not a.end_sequence
     ]
     assert list(stretches(program)) == theirs and len(theirs) > 50
+
+
+@pytest.mark.parametrize("version", [4, 5])
+@pytest.mark.parametrize("level", ["-gline-tables-only", "-g"])
+def test_each_entry_has_the_children_that_pyelftools_finds(version, level):
+    source = """
+    __device__ float inner(float v) { return v * v + 1; }
+    __device__ float outer(float v) { return inner(v) / inner(v + 2); }
+    __global__ void one(float* x) { x[0] = outer(x[1]) - outer(x[2]); }
+    __global__ void two(float* x) { x[0] = inner(x[3]); }
+    """
+    image = compile_hip(source, "gfx942", f"-gdwarf-{version}", level)
+    unit = next(ELFFile(io.BytesIO(image)).get_dwarf_info().iter_CUs())
+    tree, entries = Tree(unit), [entry for entry in unit.iter_DIEs() if not entry.is_null()]
+    for entry in entries:
+        assert list(tree.children(entry)) == list(entry.iter_children())
+    assert any(entry.tag == "DW_TAG_inlined_subroutine" and entry.has_children for entry in entries)
