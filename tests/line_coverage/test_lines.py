@@ -172,10 +172,10 @@ def test_line_programs_read_as_pyelftools_reads_them(version):
 @pytest.mark.parametrize("level", ["-gline-tables-only", "-g"])
 def test_each_entry_has_the_children_that_pyelftools_finds(version, level):
     source = """
-    __device__ float inner(float v) { return v * v + 1; }
-    __device__ float outer(float v) { return inner(v) / inner(v + 2); }
-    __global__ void one(float* x) { x[0] = outer(x[1]) - outer(x[2]); }
-    __global__ void two(float* x) { x[0] = inner(x[3]); }
+    __attribute__((device)) float inner(float v) { return v * v + 1; }
+    __attribute__((device)) float outer(float v) { return inner(v) / inner(v + 2); }
+    __attribute__((global)) void one(float* x) { x[0] = outer(x[1]) - outer(x[2]); }
+    __attribute__((global)) void two(float* x) { x[0] = inner(x[3]); }
     """
     image = compile_hip(source, "gfx942", f"-gdwarf-{version}", level)
     unit = next(ELFFile(io.BytesIO(image)).get_dwarf_info().iter_CUs())
