@@ -171,7 +171,11 @@ def _typed_for_us(words: list[str]) -> list[str]:
         return []
     before, after = words[: words.index("--")], words[words.index("--") + 1 :]
     names_sessions = not {"-s", "-e", "--session", "--sessions"}.isdisjoint(before)
-    return after if not names_sessions or any(word.startswith(("test-", "build-")) for word in before) else []
+    # nox goes by tags or keywords even where sessions are named too.
+    may_be_ours = any(
+        word.startswith(("test-", "build-", "-t", "--tags", "-k", "--keywords")) for word in before
+    )
+    return after if may_be_ours or not names_sessions else []
 
 
 def _declare(name: str, description: str, function: Callable[..., None]) -> Any:

@@ -99,3 +99,8 @@ def test_a_sibling_gets_sessions_where_a_config_lists_it_and_not_where_a_comment
 
 def test_the_options_of_a_noxfiles_own_session_are_not_ours():
     assert list(listed("-s", "tests", "--", "--durations=0", "--config", "absent")) == ["tests"]
+
+
+def test_a_tag_beside_such_a_session_still_gets_our_options():
+    options = "-t", "gfx942", "--", "--dtype", "fp16"
+    assert list(listed("-s", "tests", *options)) == list(listed(*options))
