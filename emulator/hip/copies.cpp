@@ -342,3 +342,5 @@ HIP_API Error hipMemcpyBatchAsync(void** to, void** from, u64* sizes, u64 count,
     return kSuccess;
   });
 }
+
+ALIAS(hipDrvMemcpy2DUnaligned, hipMemcpyParam2D);

@@ -329,3 +329,14 @@ HIP_API Error hipCtxPopCurrent(Context** result) {
   if (result) *result = &context;
   return accept_if(__func__, true);
 }
+
+ALIAS(hipChooseDeviceR0000, hipChooseDevice);
+ALIAS(hipChooseDeviceR0600, hipChooseDevice);
+ALIAS(hipCtxDisablePeerAccess, hipCtxEnablePeerAccess);
+ALIAS(hipCtxGetDevice, hipGetDevice);
+ALIAS(hipCtxGetSharedMemConfig, hipDeviceGetSharedMemConfig);
+ALIAS(hipDeviceDisablePeerAccess, hipDeviceEnablePeerAccess);
+ALIAS(hipDevicePrimaryCtxRelease, hipSetDevice);
+ALIAS(hipDevicePrimaryCtxReset, hipSetDevice);
+ALIAS(hipDriverGetVersion, hipRuntimeGetVersion);
+ALIAS(hipGetDevicePropertiesR0000, hipGetDeviceProperties);

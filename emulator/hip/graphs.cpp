@@ -337,3 +337,5 @@ HIP_API Error hipGraphNodeGetEnabled(Graph* executable, Node* original, u32* res
                                                                      : kInvalidValue;
   });
 }
+
+ALIAS(hipGraphExecDestroy, hipGraphDestroy);

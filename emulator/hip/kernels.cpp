@@ -131,3 +131,11 @@ HIP_API Error hipOccupancyMaxPotentialBlockSize(int* grid, int* block, const voi
     return kSuccess;
   });
 }
+
+ALIAS(hipKernelGetAttribute, hipFuncGetAttribute);
+ALIAS(hipModuleOccupancyMaxActiveBlocksPerMultiprocessor, hipOccupancyMaxActiveBlocksPerMultiprocessor);
+ALIAS(hipModuleOccupancyMaxActiveBlocksPerMultiprocessorWithFlags,
+      hipOccupancyMaxActiveBlocksPerMultiprocessor);
+ALIAS(hipModuleOccupancyMaxPotentialBlockSize, hipOccupancyMaxPotentialBlockSize);
+ALIAS(hipModuleOccupancyMaxPotentialBlockSizeWithFlags, hipOccupancyMaxPotentialBlockSize);
+ALIAS(hipOccupancyMaxActiveBlocksPerMultiprocessorWithFlags, hipOccupancyMaxActiveBlocksPerMultiprocessor);

@@ -391,3 +391,11 @@ HIP_API Error hipExtModuleLaunchKernel(const void* function, u32 threads_x, u32 
                              stream, parameters, extra, start, stop);
   });
 }
+
+ALIAS(hipConfigureCall, __hipPushCallConfiguration);
+ALIAS(hipHccModuleLaunchKernel, hipExtModuleLaunchKernel);
+// hip_ext.h declares these two in C++.
+ALIAS(_Z24hipExtModuleLaunchKernelP18ihipModuleSymbol_tjjjjjjmP12ihipStream_tPPvS4_P11ihipEvent_tS6_j,
+      hipExtModuleLaunchKernel);
+ALIAS(_Z24hipHccModuleLaunchKernelP18ihipModuleSymbol_tjjjjjjmP12ihipStream_tPPvS4_P11ihipEvent_tS6_,
+      hipExtModuleLaunchKernel);

@@ -204,3 +204,9 @@ HIP_API Error hipMemGetInfo(u64* available, u64* total) {
     return kSuccess;
   });
 }
+
+ALIAS(hipExtHostAlloc, hipHostMalloc);
+ALIAS(hipFreeHost, hipHostFree);
+ALIAS(hipHostAlloc, hipHostMalloc);
+ALIAS(hipMemAllocHost, hipMallocHost);
+ALIAS(hipMemAllocPitch, hipMallocPitch);

@@ -270,3 +270,14 @@ HIP_API Error hipGetSymbolSize(u64* result, const void* symbol) {
     return result ? find_variable(symbol, address, *result) : kInvalidValue;
   });
 }
+
+ALIAS(hipKernelGetFunction, hipGetFuncBySymbol);
+ALIAS(hipKernelNameRefByPtr, hipKernelNameRef);
+ALIAS(hipLibraryGetGlobal, hipModuleGetGlobal);
+ALIAS(hipLibraryGetKernel, hipModuleGetFunction);
+ALIAS(hipLibraryGetKernelCount, hipModuleGetFunctionCount);
+ALIAS(hipLibraryLoadData, hipModuleLoadData);
+ALIAS(hipLibraryLoadFromFile, hipModuleLoad);
+ALIAS(hipLibraryUnload, hipModuleUnload);
+ALIAS(hipModuleLoadDataEx, hipModuleLoadData);
+ALIAS(hipModuleLoadFatBinary, hipModuleLoadData);

@@ -64,6 +64,9 @@ const char* current_function();
 // By its name in HIP. Null if there is none.
 void* own_function(const char* name);
 
+// A function that does here what another of its file does. It may have more parameters, which change nothing.
+#define ALIAS(name, of) asm(".globl " #name "\n.type " #name ", %function\n.set " #name ", " #of)
+
 // Ends the process: a missing function must never seem to have worked.
 [[noreturn]] void lack(const char* what);
 // The same for a call into a library that is not installed. Without `library`, it is a function of HIP's.

@@ -125,7 +125,8 @@ def build(library: Library, scratch: Path) -> bytes:
         return output
 
     with tempfile.TemporaryDirectory(dir=scratch) as work:
-        with ThreadPoolExecutor(len(os.sched_getaffinity(0))) as pool:
+        # With more of them than cores, the long ones start at once and end together.
+        with ThreadPoolExecutor(2 * len(os.sched_getaffinity(0))) as pool:
             objects = list(pool.map(compile_unit, range(len(library.units))))
         Path(work, "versions").write_text(library.versions)
         linking = [*library.linking, *(["-Wl,--version-script=versions"] if library.versions else [])]

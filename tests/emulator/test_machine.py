@@ -250,3 +250,23 @@ def test_one_extreme_factor_changes_no_other_column_of_a_product(dtype, element,
         assert not np.isfinite(long[::32]).any()
         short[::32] = long[::32] = 0
         assert short.tobytes() == long.tobytes()
+
+
+def test_scaling_a_double_rounds_once():
+    code = compile_hip("""
+KERNEL k(const double* x, double* y, const int* power) {
+  const int i = GROUP * 64 + TID;
+  y[i] = __builtin_amdgcn_ldexp(x[i], power[i]);
+}""")
+    rng, count = np.random.default_rng(7), 1 << 16
+    x = rng.integers(0, 2**64, count, np.uint64).view(np.float64)
+    x[::8], x[1::8] = rng.integers(1, 2**52, count // 8).view(np.float64), 1.5
+    x[np.isnan(x)] = np.inf
+    # Half of them land among the denormals, where a second rounding would show.
+    to_denormals = rng.integers(-1080, -1018, count) - np.frexp(x)[1]
+    power = np.where(rng.random(count) < 0.5, to_denormals, rng.integers(-3200, 3200, count)).astype(np.int32)
+    power[:16] = [-(2**31), 2**31 - 1] * 8
+    got = np.zeros_like(x)
+    launch(code, (x, "read"), (got, "write"), (power, "read"), groups=count // 64)
+    with np.errstate(over="ignore"):
+        assert got.tobytes() == np.ldexp(x, power).tobytes()

@@ -82,12 +82,18 @@ namespace {
 struct Snapshot {
   Row value, undefined;
 
-  Snapshot(Wave& wave, int reg) : value(wave.v(reg)) { wave.undefined.read(reg, undefined); }
+  [[gnu::noinline]] Snapshot(Wave& wave, int reg) : value(wave.v(reg)) {
+    wave.undefined.read(reg, undefined);
+  }
 
   // Writes lane `source(lane)` of the copy, or zero if that is negative, to each of `lanes`.
   void deal(Wave& wave, int reg, u64 lanes, auto source) const {
     i8 from[kLanes];
     for (int lane = 0; lane < kLanes; ++lane) from[lane] = source(lane);
+    deal_from(wave, reg, lanes, from);
+  }
+
+  [[gnu::noinline]] void deal_from(Wave& wave, int reg, u64 lanes, const i8* from) const {
     Row moved;
     permute(moved, value, from);
     blend(wave.v(reg), moved, lanes);

@@ -132,20 +132,21 @@ template <auto F, class... A, int... K>
 }
 
 template <auto F, class R, class... A>
+u64 lane_kernel(const Row* a, const Row* b, const Row* c, Row* out, const Wave& wave, LaneOptions options) {
+  Row mask;
+  each_lane<F, A...>({a, b, c}, out, &mask, wave, options, __make_integer_seq<Indices, int, sizeof...(A)>{});
+  if constexpr (requires(R result) { result.carry; } || same<R, bool>)
+    return lanes_where(options.count, [&](int first) { return half_of(mask, first); });
+  return 0;
+}
+
+template <auto F, class R, class... A>
 constexpr Meaning describe_lanes(R (*)(A...)) {
   constexpr Type types[4] = {type_of<A>...};
   constexpr bool carries = requires(R result) { result.carry; };
   Meaning meaning{run_valu, type_of<R>, {types[0], types[1], types[2]}, carries ? u64{kCarries} : 0};
   meaning.lower = lower_valu;
-  meaning.lanes = [](const Row* a, const Row* b, const Row* c, Row* out, const Wave& wave,
-                     LaneOptions options) -> u64 {
-    Row mask;
-    each_lane<F, A...>({a, b, c}, out, &mask, wave, options,
-                       __make_integer_seq<Indices, int, sizeof...(A)>{});
-    if constexpr (carries || same<R, bool>)
-      return lanes_where(options.count, [&](int first) { return half_of(mask, first); });
-    return 0;
-  };
+  meaning.lanes = lane_kernel<F, R, A...>;
   return meaning;
 }
 

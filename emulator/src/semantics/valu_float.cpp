@@ -73,7 +73,15 @@ T median(T a, T b, T c, Env env) {
 
 template <class T>
 T scale(T a, i32 power) {
-  if constexpr (same<T, f64>) return __builtin_ldexp(a, power);
+  if constexpr (same<T, f64>) {
+    // Three factors reach every result. A step down stays 53 bits short, so that only the last one rounds.
+    for (int step = 0; step < 2; ++step) {
+      const i32 part = power > 1023 ? 1023 : power < -1022 ? -1022 + 53 : 0;
+      a *= power_of_two(part);
+      power -= part;
+    }
+    return a * power_of_two(min(max(power, -1022), 1023));
+  }
   return round_to<T>(f64(a) * power_of_two(min(max(power, -400), 400)));
 }
 

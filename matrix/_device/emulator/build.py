@@ -18,10 +18,18 @@ _LIBCXX = EMULATOR_SOURCES / "libcxx"
 _LACKING = "lacking.cpp"
 #: How `nox -s asan` puts its own build in place.
 _GIVEN_LIBRARY = "_KERNELMATRIX_EMULATOR"
-#: About half of the emulator's build, which the rest calls only through tables, or seldom.
+#: These run once for an instruction or a module. Optimising them would take more time than it saves.
+_SELDOM = re.compile(r"isa/(?!.*hazards)|machine/(printf|hostcall|occupancy)")
+#: About half of the rest, which the other half calls only through tables, or seldom.
 _APART = re.compile(
-    r"semantics/(valu|matrix|wmma|dot_products)|isa/|api/|observe/(stream_|host_writes|wait_states|profile|costs)"
+    r"semantics/(valu|matrix|wmma|dot_products)|isa/|api/|observe/(stream_|host_|wait_|profile|costs)"
 )
+#: Of the runtime, only what launches and copies go through is optimised, and the host's own arithmetic.
+_OFTEN = re.compile(
+    r"blas_lt|copies|events|guard|launches|memory|order|python|runtime|streams|tasks|tensors|waiting|work"
+)
+#: The hot paths ask for their inlining and their vectors themselves, so the optimiser need not search far.
+_BRISKLY = ("-mllvm", "-inline-threshold=75", "-fno-slp-vectorize")
 # The x86-64 levels, and what each needs. A named level is one that the tests have compiled for, which
 # -march=native is not: clang has crashed on CPUs that we had never seen.
 _LEVELS = {
@@ -43,11 +51,12 @@ def find_library(cache: Path) -> Path:
     if given := os.environ.get(_GIVEN_LIBRARY):
         return Path(given)
     names, (compiling, linking) = sources_in(_SOURCES), _host_flags()
-    apart = [name for name in names if _APART.match(name)]
-    rest = [name for name in names if name not in apart]
+    seldom, names = _split(names, _SELDOM)
+    apart, rest = _split(names, _APART)
     units = [
-        (including(rest), compiling),
-        (including(apart), compiling),
+        (including(rest), (*compiling, *_BRISKLY)),
+        (including(apart), (*compiling, *_BRISKLY)),
+        (including(seldom), (*compiling, "-O0")),
         _libcxx("containers", "exceptions"),
     ]
     return find_built(cache, Library(units, [_SOURCES, _LIBCXX], (*linking, "-lunwind", "-Wl,-z,defs")))
@@ -58,8 +67,12 @@ def find_hip_runtime(cache: Path) -> list[Path]:
     compiling, linking = _host_flags()
     text, flags = _libcxx("containers")
     plain = ("-fno-exceptions", "-fno-rtti", "-funwind-tables")
-    own = including(["base/text.cpp", *(name for name in sources_in(_RUNTIME_SOURCES) if name != _LACKING)])
-    units = [(own, (*compiling, *plain, "-O1")), (text + including([_LACKING]), (*flags, *plain))]
+    often, seldom = _split([name for name in sources_in(_RUNTIME_SOURCES) if name != _LACKING], _OFTEN)
+    units = [
+        (including(["base/text.cpp", *often]), (*compiling, *plain, "-O1")),
+        (including(seldom), (*compiling, *plain, "-O0")),
+        (text + including([_LACKING]), (*flags, *plain)),
+    ]
     # Bound to itself, it keeps its own functions in a process that has loaded the real runtime too.
     linking += ("-Wl,-Bsymbolic", "-Wl,-soname,libamdhip64.so")
     versions = "".join(f"{version} {{}};\n" for version in _VERSIONS)
@@ -95,6 +108,13 @@ def find_interface(cache: Path) -> Path:
 
 def sources_in(folder: Path) -> list[str]:
     return sorted(path.relative_to(folder).as_posix() for path in folder.rglob("*.cpp"))
+
+
+def _split(names: Sequence[str], pattern: re.Pattern[str]) -> tuple[list[str], list[str]]:
+    """Those that match, and the others."""
+    return [name for name in names if pattern.match(name)], [
+        name for name in names if not pattern.match(name)
+    ]
 
 
 def _libcxx(*parts: str) -> tuple[str, Sequence[str]]:

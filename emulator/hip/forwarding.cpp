@@ -1,9 +1,8 @@
-// Functions that do here what another does. The first may have more parameters, which change nothing.
+// Functions that pass their arguments on: to their plain form, or to hiprtc.
 #include <dlfcn.h>
 
 #include "streams.h"
 
-#define SAME(name, as) asm(".globl " #name "\n.type " #name ", %function\n.set " #name ", " #as);
 // For programs that are compiled with a default stream for each thread.
 // Each passes on sixteen words, in registers and on the stack, of which the function takes the first.
 #define WORDS(type)                                                                                       \
@@ -35,45 +34,6 @@ static void* find_in_hiprtc(const char* name) {
 #include "functions.inc"
 
 // clang-format off
-SAME(hipChooseDeviceR0000, hipChooseDevice)
-SAME(hipChooseDeviceR0600, hipChooseDevice)
-SAME(hipConfigureCall, __hipPushCallConfiguration)
-SAME(hipCtxDisablePeerAccess, hipCtxEnablePeerAccess)
-SAME(hipCtxGetDevice, hipGetDevice)
-SAME(hipCtxGetSharedMemConfig, hipDeviceGetSharedMemConfig)
-SAME(hipDeviceDisablePeerAccess, hipDeviceEnablePeerAccess)
-SAME(hipDevicePrimaryCtxRelease, hipSetDevice)
-SAME(hipDevicePrimaryCtxReset, hipSetDevice)
-SAME(hipDriverGetVersion, hipRuntimeGetVersion)
-SAME(hipDrvMemcpy2DUnaligned, hipMemcpyParam2D)
-SAME(hipExtHostAlloc, hipHostMalloc)
-SAME(hipFreeHost, hipHostFree)
-SAME(hipGetDevicePropertiesR0000, hipGetDeviceProperties)
-SAME(hipGraphExecDestroy, hipGraphDestroy)
-SAME(hipHccModuleLaunchKernel, hipExtModuleLaunchKernel)
-SAME(hipHostAlloc, hipHostMalloc)
-SAME(hipKernelGetAttribute, hipFuncGetAttribute)
-SAME(hipKernelGetFunction, hipGetFuncBySymbol)
-SAME(hipKernelNameRefByPtr, hipKernelNameRef)
-SAME(hipLibraryGetGlobal, hipModuleGetGlobal)
-SAME(hipLibraryGetKernel, hipModuleGetFunction)
-SAME(hipLibraryGetKernelCount, hipModuleGetFunctionCount)
-SAME(hipLibraryLoadData, hipModuleLoadData)
-SAME(hipLibraryLoadFromFile, hipModuleLoad)
-SAME(hipLibraryUnload, hipModuleUnload)
-SAME(hipMemAllocHost, hipMallocHost)
-SAME(hipMemAllocPitch, hipMallocPitch)
-SAME(hipModuleLoadDataEx, hipModuleLoadData)
-SAME(hipModuleLoadFatBinary, hipModuleLoadData)
-SAME(hipModuleOccupancyMaxActiveBlocksPerMultiprocessor, hipOccupancyMaxActiveBlocksPerMultiprocessor)
-SAME(hipModuleOccupancyMaxActiveBlocksPerMultiprocessorWithFlags, hipOccupancyMaxActiveBlocksPerMultiprocessor)
-SAME(hipModuleOccupancyMaxPotentialBlockSize, hipOccupancyMaxPotentialBlockSize)
-SAME(hipModuleOccupancyMaxPotentialBlockSizeWithFlags, hipOccupancyMaxPotentialBlockSize)
-SAME(hipOccupancyMaxActiveBlocksPerMultiprocessorWithFlags, hipOccupancyMaxActiveBlocksPerMultiprocessor)
-// hip_ext.h declares these two in C++.
-SAME(_Z24hipExtModuleLaunchKernelP18ihipModuleSymbol_tjjjjjjmP12ihipStream_tPPvS4_P11ihipEvent_tS6_j, hipExtModuleLaunchKernel)
-SAME(_Z24hipHccModuleLaunchKernelP18ihipModuleSymbol_tjjjjjjmP12ihipStream_tPPvS4_P11ihipEvent_tS6_, hipExtModuleLaunchKernel)
-
 PER_THREAD(hipEventRecord) PER_THREAD(hipGraphLaunch) PER_THREAD(hipLaunchCooperativeKernel)
 PER_THREAD(hipLaunchHostFunc) PER_THREAD(hipLaunchKernel) PER_THREAD(hipMemcpy) PER_THREAD(hipMemcpy2D)
 PER_THREAD(hipMemcpy2DAsync) PER_THREAD(hipMemcpy3D) PER_THREAD(hipMemcpy3DAsync) PER_THREAD(hipMemcpyAsync)
