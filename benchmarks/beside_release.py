@@ -98,9 +98,7 @@ def main() -> None:
     parser.add_argument("commit", help="022e3a4 or a later one")
     parser.add_argument("--config", type=Path, help="a config to run beside the default matrix")
     parser.add_argument("--ck-build", type=Path, help=f"a build of CK with {' and '.join(CK_TESTS)}")
-    parser.add_argument(
-        "--rounds", type=int, default=3, help="of all but the builds and matrices, which have one"
-    )
+    parser.add_argument("--rounds", type=int, default=3, help="of all but the default matrix, which has one")
     options = parser.parse_args()
     with tempfile.TemporaryDirectory() as name:
         folder, rounds = Path(name), options.rounds
@@ -112,11 +110,11 @@ def main() -> None:
         compare("an empty launch from Python", empty_launch, pair, rounds)
         for test in CK_TESTS if options.ck_build else ():
             compare(test, partial(ck_test, options.ck_build.resolve() / "bin" / test), pair, rounds)
-        compare("the first builds", first_builds, pair, 1)
+        compare("the first builds", first_builds, pair, rounds)
         compare("the default matrix", partial(from_an_empty_cache, []), pair, 1)
         if options.config:
             words = ["--config", str(options.config.resolve())]
-            compare(options.config.name, partial(from_an_empty_cache, words), pair, 1)
+            compare(options.config.name, partial(from_an_empty_cache, words), pair, rounds)
 
 
 if __name__ == "__main__":

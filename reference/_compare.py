@@ -45,7 +45,7 @@ class Expected:
                 if self._high is not self._low:
                     self._widen(at, flat_values[at], flat_tolerance[at], number)
                 self._poison[at] = self._wrong_values(at, number)
-        self._bytes = rounded.tobytes()
+        self._bytes, self._poison = rounded.tobytes(), self._poison.reshape(self.shape)
 
     def _widen(self, at: slice, values: Array, tolerance: Array, number: Format) -> None:
         free = np.isinf(tolerance)
@@ -121,4 +121,4 @@ def can_fail(expected: Expected) -> bool:
 
 def poison(expected: Expected) -> Array:
     """A fresh output that is wrong at every element where a value can be wrong."""
-    return expected._poison.reshape(expected.shape).copy()
+    return expected._poison.copy()

@@ -52,15 +52,13 @@ def pool(
         "ceil_mode": ceil_mode,
     }
     axes = check_arguments(x.shape, x.dtype, op, return_index=return_index, **geometry)
-    return pool_windows(x, axes, op, count_include_pad, propagate_nan, return_index)
+    y = pool_windows(x, axes, op, count_include_pad, propagate_nan)
+    return (y, index_of_maxima(x, axes, propagate_nan)) if return_index else y
 
 
-def pool_windows(
-    x: Array, axes: Axes, op: str, count_include_pad: bool, propagate_nan: bool, return_index: bool
-) -> Any:
-    """`pool`, once its arguments are checked."""
+def pool_windows(x: Array, axes: Axes, op: str, count_include_pad: bool, propagate_nan: bool) -> Array:
+    """The values of `pool`, once its arguments are checked."""
     number, y = format_of(x.dtype), np.empty(output_shape(axes), x.dtype)
-    index = np.empty(y.shape if return_index else 0, np.int32)
     with np.errstate(over="ignore", invalid="ignore"):
         for piece in pieces(axes):
             block, where = x[input_slices(piece)], output_slices(piece)
@@ -69,9 +67,17 @@ def pool_windows(
             else:
                 total = reduce_windows(block.astype(_wide(number)), piece, np.add, 0)
                 y[where] = number.round(_overflow(total, number) / _divisor(piece, op, count_include_pad))
-            if return_index:
-                index[where] = _offsets_of_maxima(block, piece, x.shape, propagate_nan)
-    return (y, index) if return_index else y
+    return y
+
+
+def index_of_maxima(x: Array, axes: Axes, propagate_nan: bool) -> Array:
+    index = np.empty(output_shape(axes), np.int32)
+    with np.errstate(over="ignore", invalid="ignore"):
+        for piece in pieces(axes):
+            index[output_slices(piece)] = _offsets_of_maxima(
+                x[input_slices(piece)], piece, x.shape, propagate_nan
+            )
+    return index
 
 
 def check_arguments(

@@ -1,4 +1,5 @@
 // Max, min, average and sum pooling of channels-last tensors. docs/pooling.md names the variants.
+#include "essential.hpp"
 #include "patch.hpp"
 #include "plain.hpp"
 #include "split.hpp"

@@ -39,7 +39,9 @@ class Unit(NamedTuple):
         return self.instance.name if self.instance else "source"
 
     def spelled(self, kernel: str) -> str:
-        return f"{self.instance.operation.name}<Config>" if self.instance and not kernel else kernel
+        if kernel or not self.instance:
+            return kernel
+        return self.instance.operation._default_kernel or f"{self.instance.operation.name}<Config>"
 
 
 #: By instance, the names of the kernels that its cases launch.

@@ -235,11 +235,11 @@ class Context:
                 ),
             )
         accepts = (lambda found: bool(self.record.label(found).known)) if self.checks.known_faults else None
-        findings, finished, spent = module.launch(packet, flags, max(left, 1e-3), accepts, self.budget_left)
-        self.record.spend(spent)
+        ran = module.launch(packet, flags, max(left, 1e-3), accepts, self.budget_left)
+        self.record.spend(ran.instructions)
         if counts and not self.sums_counts:
             module.emulator.hand_over_counts()
-        return Ran([self.with_cure(finding) for finding in findings], finished)
+        return ran._replace(findings=list(map(self.with_cure, ran.findings))) if ran.findings else ran
 
     def _run_strictly(self, loaded: Loaded, packet: Packet, bounded: Loaded | None) -> Ran:
         from kernelmatrix._device.regions import Snapshot

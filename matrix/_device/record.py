@@ -177,8 +177,11 @@ class Record:
         names = (f"{name} #{number}" if number > 1 else name for number in range(1, len(self.derived) + 2))
         self.derived[next(name for name in names if name not in self.derived)] = outcome
 
-    def outcome(self, device: str, *own: Finding, skip: Finding | None = None) -> Outcome:
-        """`own` are a test's own findings, which tend to follow from the device's. `skip` says why it did not run."""
+    def outcome(self, device: str, *own: Finding, skip: Finding | None = None, **fields: Any) -> Outcome:
+        """`own` are a test's own findings, which tend to follow from the device's. `skip` says why it did not run.
+
+        `fields` are more of the outcome's. They may give its `kernels`.
+        """
         with _lock:
             if self.too_large:  # what it did after that follows from being stopped
                 own, skip = (), self.too_large
@@ -186,6 +189,10 @@ class Record:
             if skip and not findings and (skip := self.label(skip)).known:
                 findings.append(skip)
             skip = None if findings else skip
+            if "kernels" not in fields:
+                fields["kernels"] = [
+                    replace(kernel, launches=times) for kernel, times in self._kernels.values()
+                ]
             return Outcome(
                 status=Status.UNSUPPORTED if skip else status_of(findings),
                 device=device,
@@ -196,9 +203,9 @@ class Record:
                 too_large=bool(skip and skip.check == "too-large"),
                 findings=findings,
                 warnings=[finding for finding in self._found.values() if finding.warns],
-                kernels=[replace(kernel, launches=launches) for kernel, launches in self._kernels.values()],
                 programs=dict(self._programs),
                 counts=list(self._profile.sums()) if self._profile else (),
+                **fields,
             )
 
     def turn_over(self, case: Planned) -> Outcome:

@@ -61,6 +61,8 @@ class Prepared:
         self._misaligned = {name: pointer.misalign for name, pointer in pointers(launches).items()}
         self._has_workspaces = bool(workspaces(launches))
         self._shapes = [(three_axes(step.launch.grid), three_axes(step.launch.block)) for step in self.steps]
+        #: The addresses of the last tensors, and each step's arguments with them.
+        self._placed: tuple[Mapping[str, int] | None, list[bytes]] = None, []
 
     def with_workspaces(self, tensors: Mapping[str, Tensor]) -> Mapping[str, Tensor]:
         return with_workspaces(self.launches, tensors) if self._has_workspaces else tensors
@@ -68,9 +70,10 @@ class Prepared:
     def packets(self, tensors: Mapping[str, Tensor]) -> Iterator[tuple[Step, Packet]]:
         """For the emulator."""
         addresses, regions = place_tensors(tensors, self._misaligned, lasting=len(self.steps) > 1)
-        for step, (grid, block) in zip(self.steps, self._shapes, strict=True):
-            arguments, lds = step.arguments.at(addresses), int(step.launch.lds)
-            more = step is not self.steps[-1]
+        if (placed := self._placed)[0] != addresses:
+            self._placed = placed = addresses, [step.arguments.at(addresses) for step in self.steps]
+        for step, (grid, block), arguments in zip(self.steps, self._shapes, placed[1], strict=True):
+            lds, more = int(step.launch.lds), step is not self.steps[-1]
             yield step, Packet(step.kernel.symbol, grid, block, arguments, regions, lds, more_follow=more)
 
 

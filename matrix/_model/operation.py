@@ -114,6 +114,8 @@ class Operation(ABC, Generic[_P]):
     _file: Path | None = None
     #: The config beside that file, where the operation came with its folder.
     _config: Path | None = None
+    #: What a launch that names no kernel runs, in place of `NAME<Config>`.
+    _default_kernel: str | None = None
 
     def _parse_problem(self, text: str) -> _P:
         return type(self.problems[0]).parse(text)

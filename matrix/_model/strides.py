@@ -8,6 +8,7 @@ from numpy.lib.stride_tricks import as_strided
 from numpy.typing import NDArray
 
 Bytes = NDArray[np.uint8]
+_BYTE = np.dtype(np.uint8)
 
 
 def _extent(shape: Sequence[int], strides: Sequence[int], itemsize: int) -> tuple[int, int]:
@@ -21,7 +22,7 @@ def _extent(shape: Sequence[int], strides: Sequence[int], itemsize: int) -> tupl
 def memory_of(array: NDArray[Any]) -> tuple[Bytes, int]:
     """A view of it, and where in it the first element lies."""
     if array.flags.c_contiguous:
-        return array.reshape(-1).view(np.uint8), 0
+        return array.ravel().view(_BYTE), 0
     first, size = _extent(array.shape, array.strides, array.itemsize)
     lowest = array[tuple(slice(-1, None) if stride < 0 else slice(1) for stride in array.strides)]
     return as_strided(lowest.reshape(1).view(np.uint8), (size,), (1,)), first

@@ -7,6 +7,7 @@ from collections import defaultdict
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, field, replace
+from functools import cache
 from pathlib import Path
 from typing import Any
 
@@ -74,6 +75,7 @@ class Results(ExitStack):
         self.home, self.starts = home, list[Start]()
         self._with_coverage, self._is_open = coverage, False
         self._folder_of: dict[str, Path] = {}
+        self._lines_in = cache(lambda folder: folder / RESULTS)
         self._coverage: dict[Path, Gathering] = {}
         self._excerpts: dict[Path, Excerpts] = defaultdict(Excerpts)
         with ExitStack() as claims:
@@ -111,7 +113,7 @@ class Results(ExitStack):
             path = folder / _FAILURES / f"{name}@{case.target}-{digest_of(case.id)[:8]}.npz"
             write_atomically(path, outcome.npz)
             result = replace(result, arrays=str(path))
-        with (folder / RESULTS).open("ab") as file:
+        with self._lines_in(folder).open("ab") as file:
             file.write(result_line(result))
         return result
 

@@ -95,8 +95,8 @@ class Reuse:
         )
 
     def _basis(self, case: Planned) -> list[str]:
-        own = self._common, case.id, *case.inputs
-        return [digest_of(each, *own)[:_DIGITS] for each in self._suite.basis(case)]
+        own = repr((self._common, case.id, *case.inputs))
+        return [digest_of(each, own)[:_DIGITS] for each in self._suite.basis(case)]
 
     def _holds(self, result: Result, basis: Sequence[str]) -> bool:
         files = (*result.reads.items(), *result.programs.items())

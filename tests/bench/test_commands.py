@@ -13,6 +13,7 @@ import kernelmatrix
 from kernelmatrix import Dispatcher, Registry
 from kernelmatrix._bench import charts, timer
 from kernelmatrix._bench.profiler import Measurement
+from kernelmatrix._build.builder import build_one
 from kernelmatrix._device.gpus.gpu import VENDORS, gpus_of
 from kernelmatrix._device.gpus.hip import open_hip
 from kernelmatrix._dispatch import pool as api
@@ -23,6 +24,7 @@ from kernelmatrix._ops.pool.problem import PoolProblem
 from support import hip_cards
 from support.cli import MAX, SMOKE
 from support.devices import MISBEHAVING
+from support.pool_kernels import named
 
 PROBLEM = "n2_c8_i6x6_k2_s2"
 COPIES = "--operation", MISBEHAVING, "--only", "*none", "--only", "*aligned"
@@ -147,7 +149,7 @@ def test_the_dispatcher_and_pool_follow_the_table(cli, table, gpu):
     tuning.TuningTable().store([(gpu.name, PoolProblem.parse(PROBLEM), [kernel()])])
     assert dispatcher.select_kernel(PROBLEM).name == MAX
     kernelmatrix.pool(np.ones((2, 6, 6, 8), np.float16), window=2, return_index=True)
-    assert MAX in hip_cards.launches[-1][1]
+    assert hip_cards.launches[-1][1] == build_one(named(MAX)).kernels[0].symbol
 
 
 def test_a_ranking_holds_for_its_device_problem_and_source_only(tmp_path):

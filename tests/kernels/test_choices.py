@@ -3,10 +3,15 @@
 import math
 import random
 import shutil
+import struct
 
 import pytest
 
+from kernelmatrix._build.builder import build
+from kernelmatrix._code.tables import kernel_digests
+from kernelmatrix._model.request import Request
 from kernelmatrix._model.targets import TARGETS
+from kernelmatrix._ops import select
 from kernelmatrix._ops.pool import launch
 from kernelmatrix._ops.pool.problem import PoolProblem
 from kernelmatrix._ops.pool.tile import ELEMENT_BYTES
@@ -137,7 +142,7 @@ def test_both_divisions_by_multiplication_are_exact():
     rng = random.Random(0)
     for _ in range(2000):
         divisor = rng.randrange(1, 2 ** rng.randrange(1, 32))
-        _, multiplier, shift = launch._radix(divisor)
+        _, multiplier, shift = struct.unpack("<3I", launch._radix(divisor))
         assert multiplier < 2**32
         small, large = (rng.randrange(limit // 2, limit) // divisor * divisor for limit in (2**31, 2**50))
         for less in (0, 1):
@@ -157,3 +162,25 @@ def test_both_divisions_by_multiplication_are_exact():
 def test_sizes_past_the_arguments_are_unsupported(text, reason):
     instance = named("pool_fp16_2d_avg_noidx_nan_128x1_1x1_128x1_2x1")
     assert reason in POOL.unsupported(instance, PoolProblem.parse(text))
+
+
+def test_instances_that_the_plain_kernel_cannot_tell_apart_share_it():
+    names = ["avg_noidx_nan_128x1_1x1_64x1_1x1", "avg_noidx_nonan_128x1_1x1_128x1_1x1"]
+    names += ["max_noidx_nan_128x1_1x1_64x1_1x1", "max_noidx_nonan_128x1_1x1_64x1_1x1"]
+    code = compiled([named(f"pool_fp16_2d_{name}") for name in names])
+    first, twin, *others = (kernel.symbol for (kernel,) in code.values())
+    assert first == twin and len({first, *others}) == 3
+
+
+@pytest.mark.parametrize("target", ["gfx942", "gfx1201"])
+def test_a_shared_kernel_has_the_code_that_the_instance_would_have_alone(target):
+    everything = select(Request(operation=["pool"], target=[target])).instances
+    by_tile = {
+        POOL.tile_name(each.values): each for each in random.Random(5).sample(everything, len(everything))
+    }
+    plain = [each for each in by_tile.values() if each["variant"] == "plain"]
+    built = build(dict.fromkeys(plain, ("", "pool<Config>")), jobs=1).built
+    assert len(built) > 5
+    for shared, own in (each.kernels for each in built.values()):
+        digests = kernel_digests(own.image, [shared.symbol, own.symbol])
+        assert len(digests) == 2 and digests[shared.symbol] == digests[own.symbol], own.symbol

@@ -3,10 +3,10 @@
 import math
 import re
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, fields, replace
 
 from kernelmatrix._ops.pool.launch import launch
-from kernelmatrix._ops.pool.problem import span_of
+from kernelmatrix._ops.pool.problem import PoolProblem, span_of
 
 #: Named slices of the default matrix.
 SLICES = {
@@ -72,8 +72,11 @@ def read_one_more(text):
 def with_output_size(rounding):
     """The host works out the output's size by another rule."""
 
+    class Wrong(PoolProblem):
+        """It equals no right problem, so no cache takes it for one."""
+
     def mutated(instance, problem):
-        wrong = replace(problem)
+        wrong = Wrong(**{field.name: getattr(problem, field.name) for field in fields(problem)})
         axes = zip(problem.size, problem.pads, span_of(problem), problem.stride, strict=True)
         if problem.ceil_mode:
             vars(wrong)["out"] = tuple(

@@ -3,7 +3,7 @@
 import math
 import weakref
 from collections.abc import Callable, Sequence
-from functools import cache
+from functools import cache, lru_cache
 from typing import TYPE_CHECKING, Any, Literal, NamedTuple
 
 from kernelmatrix._code.amdgpu import Image
@@ -153,14 +153,13 @@ class Module:
     ) -> Ran:
         """It changes the regions in place. What a signal's handler raises meanwhile ends it, and is raised here."""
         device, ffi, lib = self.emulator, self.emulator.ffi, self.emulator.lib
-        kernel, (x, y, z), block = self.kernel(packet.symbol), packet.grid, packet.block
+        kernel = self.kernel(packet.symbol)
         if misfit := self._misfit(packet):
             return Ran([Finding.named("bad-launch", misfit)], False)
         flags |= lib.KM_COOPERATIVE if packet.cooperative else 0
         flags |= lib.KM_MORE_FOLLOW if packet.more_follow else 0
         regions = ffi.new("km_region[]", [_region_fields(device, region) for region in packet.regions])
-        threads = [_as_word(x * block[0]), _as_word(y * block[1]), _as_word(z * block[2])]
-        shape = threads, list(map(_as_word, block)), _as_word(packet.lds)
+        shape = _shape_fields(packet.grid, packet.block, packet.lds)
         memory = ffi.from_buffer(packet.arguments), regions, len(packet.arguments), len(regions)
         with device.lock:
             hooks = _hooks(device)
@@ -226,13 +225,18 @@ _hooks = cache(_Hooks)
 def _region_fields(device: Emulator, region: Region) -> tuple[object, ...]:
     name, address, data, access, is_workspace, known, optional, begin, end, in_views = region
     pointer, null = device.ffi.from_buffer, device.ffi.NULL
-    return (
-        *(address, data.size, pointer("uint8_t[]", data), device.tag(name)),
-        *(_ACCESS.index(access), access != "write", is_workspace),
-        null if known is None else pointer("uint64_t[]", known),
-        null if optional is None else pointer("uint64_t[]", optional),
-        *(begin, end, null if in_views is None else pointer("uint64_t[]", in_views)),
-    )
+    memory = address, data.size, pointer("uint8_t[]", data), device.tag(name)
+    fields = *memory, _ACCESS.index(access), access != "write", is_workspace
+    if known is None and optional is None and not end:  # the rest stays zero
+        return fields
+    maps = [null if bits is None else pointer("uint64_t[]", bits) for bits in (known, optional, in_views)]
+    return *fields, maps[0], maps[1], begin, end, maps[2]
+
+
+@lru_cache(maxsize=64)
+def _shape_fields(grid: Dim3, block: Dim3, lds: int) -> tuple[object, ...]:
+    threads = [_as_word(groups * size) for groups, size in zip(grid, block, strict=True)]
+    return threads, list(map(_as_word, block)), _as_word(lds)
 
 
 def _as_word(size: int) -> int:

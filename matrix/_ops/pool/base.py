@@ -66,7 +66,9 @@ class Pooling(Reading, Sizes, Operation[PoolProblem]):
     ) -> Mapping[str, Expected]:
         flags = {name: _trait(instance, name) for name in ("output_index", "propagate_nan")}
         x = np.moveaxis(inputs["x"], 1, -1).copy() if self.channels_first else inputs["x"]
-        outputs = expected_outputs(problem, x, op=_trait(instance, "reduce_op"), **flags)
+        outputs = expected_outputs(
+            problem, x, op=_trait(instance, "reduce_op"), **flags, shared=not self._file
+        )
         return with_channels_first(outputs, x.shape) if self.channels_first else outputs
 
     def derived_problems(self, instance: Instance) -> Sequence[PoolProblem]:

@@ -10,9 +10,12 @@ from numpy.typing import NDArray
 
 from kernelmatrix._ops.pool.problem import PoolProblem
 from kernelmatrix.reference import Expected
-from kernelmatrix.reference._pool import expect_sums, pool_windows
+from kernelmatrix.reference._pool import expect_sums, index_of_maxima, pool_windows
 from kernelmatrix.reference._windows import Axes, lay_out
 
+#: In elements. Derived problems are many and have no more, so what they share is kept.
+SMALL_INPUT = 1 << 14
+_SUMS = ("avg", "sum")
 _SHOWN_TAPS = 8  # of each axis, in a failure report
 
 
@@ -23,16 +26,43 @@ def _axes(problem: PoolProblem, shape: tuple[int, ...]) -> Axes:
 
 
 def expected_outputs(
-    problem: PoolProblem, x: NDArray[Any], *, op: str, propagate_nan: bool, output_index: bool
+    problem: PoolProblem,
+    x: NDArray[Any],
+    *,
+    op: str,
+    propagate_nan: bool,
+    output_index: bool,
+    shared: bool = False,
 ) -> dict[str, Expected]:
-    """The output "y" and, with `output_index`, "index"."""
+    """The output "y" and, with `output_index`, "index". With `shared`, nobody may write to their arrays."""
+    ignores_nan = not propagate_nan and op not in _SUMS
+    if shared and x.size <= SMALL_INPUT:
+        outputs = {"y": _values_of_small(problem, x.tobytes(), x.dtype, x.shape, op, ignores_nan)}
+    else:
+        outputs = {"y": _values(problem, x, op, ignores_nan)}
+    if output_index and op not in _SUMS:
+        outputs["index"] = Expected(index_of_maxima(x, _axes(problem, x.shape), propagate_nan))
+    return outputs
+
+
+def _values(problem: PoolProblem, x: NDArray[Any], op: str, ignores_nan: bool) -> Expected:
     axes = _axes(problem, x.shape)
-    if op in ("avg", "sum"):
-        return {"y": expect_sums(x, axes, op, count_include_pad=problem.count_include_pad)}
-    result = pool_windows(x, axes, op, problem.count_include_pad, propagate_nan, output_index)
-    if output_index:
-        return {"y": Expected(result[0]), "index": Expected(result[1])}
-    return {"y": Expected(result)}
+    if op in _SUMS:
+        return expect_sums(x, axes, op, count_include_pad=problem.count_include_pad)
+    return Expected(pool_windows(x, axes, op, problem.count_include_pad, not ignores_nan))
+
+
+@lru_cache(maxsize=64)
+def _values_of_small(
+    problem: PoolProblem,
+    data: bytes,
+    dtype: np.dtype[Any],
+    shape: tuple[int, ...],
+    op: str,
+    ignores_nan: bool,
+) -> Expected:
+    """Instances with and without an index share them, as do sums with and without propagate_nan."""
+    return _values(problem, np.frombuffer(data, dtype).reshape(shape), op, ignores_nan)
 
 
 def with_channels_first(outputs: Mapping[str, Expected], x_shape: Sequence[int]) -> dict[str, Expected]:

@@ -1,6 +1,8 @@
 """What the pooling kernel is compiled with and launched with. The layout is <kernelmatrix/pool.hpp>'s."""
 
 import math
+import struct
+from functools import lru_cache
 from typing import Any, TypeVar
 
 import numpy as np
@@ -57,25 +59,16 @@ def launch(instance: Instance, problem: PoolProblem) -> Launch | list[Launch]:
         split, block_m = split_of(instance["variant"]), instance["block_m"]
         each = split.outputs(block_m, instance["thread_tile_m"]) if split else block_m
         grid = -(-outputs // each) * _cluster(instance) * _parts(instance)
+    input_bytes = math.prod(problem.input_shape) * ELEMENT_BYTES[instance["dtype"]]
+    share = min(-(-input_bytes // (128 * max(grid, 1))) * 128, _MAX_SHARE)
+    numbers = _sizes(problem), struct.pack("<qI", input_bytes, share), *map(_radix, bases)
     before, after = problem.misalign
     args: list[Pointer | np.generic | NDArray[Any]] = [
         Pointer("x", before),
         Pointer("y", after),
         Pointer("index", after) if instance["output_index"] else np.uint64(0),
-        np.int64(outputs),
-        np.array([problem.n, problem.c, problem.count_include_pad], np.int32),
-        np.float64(_per(problem.c)),
+        np.frombuffer(b"".join(numbers), np.uint8),
     ]
-    fields = (problem.size, problem.out, problem.window, problem.stride, problem.dilation)
-    for size, out, window, stride, dilation, pads in zip(
-        *(_three(field, 1) for field in fields), _three(problem.pads, (0, 0)), strict=True
-    ):
-        args.append(np.array([size, out, window, stride, dilation, *pads], np.int32))
-        args.append(np.array([_per(out), _per(window), _per(dilation)]))
-    input_bytes = math.prod(problem.input_shape) * ELEMENT_BYTES[instance["dtype"]]
-    share = min(-(-input_bytes // (128 * max(grid, 1))) * 128, _MAX_SHARE)
-    args.append(np.int64(input_bytes))
-    args.append(np.array([share, *(word for base in bases for word in _radix(base))], np.uint32))
     if (parts := _parts(instance)) == 1:
         return Launch(grid=grid, block=threads, args=args)
     # A partial result is a value of at least four bytes, and an index that is padded to that size.
@@ -86,6 +79,20 @@ def launch(instance: Instance, problem: PoolProblem) -> Launch | list[Launch]:
     ]
 
 
+@lru_cache(maxsize=256)
+def _sizes(problem: PoolProblem) -> bytes:
+    """From `outputs` to the last of `axis`."""
+    outputs = math.prod(problem.output_shape)
+    packed = struct.pack("<q3i4xd", outputs, problem.n, problem.c, problem.count_include_pad, _per(problem.c))
+    fields = (problem.size, problem.out, problem.window, problem.stride, problem.dilation)
+    for size, out, window, stride, dilation, pads in zip(
+        *(_three(field, 1) for field in fields), _three(problem.pads, (0, 0)), strict=True
+    ):
+        reciprocals = _per(out), _per(window), _per(dilation)
+        packed += struct.pack("<7i4x3d", size, out, window, stride, dilation, *pads, *reciprocals)
+    return packed
+
+
 def _three(values: tuple[_T, ...], depth: _T) -> tuple[_T, ...]:
     return (depth, *values)[-3:]
 
@@ -94,9 +101,10 @@ def _per(divisor: int) -> float:
     return math.nextafter(1 / divisor, math.inf)
 
 
-def _radix(base: int) -> tuple[int, int, int]:
+@lru_cache(maxsize=256)
+def _radix(base: int) -> bytes:
     shift = 31 + (base - 1).bit_length()
-    return base, -(-(1 << shift) // base), shift
+    return struct.pack("<3I", base, -(-(1 << shift) // base), shift)
 
 
 def _parts(instance: Instance) -> int:

@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from kernelmatrix._base.paths import CONFIGS, KERNELS
 from kernelmatrix._ops.pool import heuristic, launch, sparse_input, tile, variants
 from kernelmatrix._ops.pool.base import Pooling, dims_of
-from kernelmatrix._ops.pool.expect import window_of
+from kernelmatrix._ops.pool.expect import SMALL_INPUT, window_of
 from kernelmatrix._ops.pool.inputs import make_input
 from kernelmatrix._ops.pool.problem import PoolProblem
 from kernelmatrix.operation import Axis, Dispatch, Instance, Launch, Naming, Size, TensorType, Value, rule
@@ -65,6 +65,9 @@ class Pool(Naming, Dispatch, Pooling):
         """`source` is a kernel to check in place of the shipped one."""
         if source:
             self.source, self.rules = source, (*self.rules, plain_only)
+        else:
+            # Most instances share their kernel with some neighbours, so a file can take more of them.
+            self._default_kernel, self.kernels_per_compile = "pool<km::pooling::Essential<Config>>", 512
 
     def make_inputs(
         self, name: str, instance: Instance, problem: PoolProblem, seed: int
@@ -76,7 +79,7 @@ class Pool(Naming, Dispatch, Pooling):
                 )
             }
         # The small tensors of derived problems serve every reduction, and take longer to make than to pool.
-        make = _small_input if prod(problem.input_shape) <= 1 << 14 else make_input
+        make = _small_input if prod(problem.input_shape) <= SMALL_INPUT else make_input
         return {"x": make(name, problem, instance.number_format, seed)}
 
     def launch(self, instance: Instance, problem: PoolProblem) -> Launch | Sequence[Launch]:

@@ -41,8 +41,8 @@ def why_unsupported(case: Case, context: Context | None) -> Finding | None:
 
 
 def without_running(case: Case, checks: Checks, check: str, message: str) -> Outcome:
-    outcome = Record(checks, case.planned).outcome("none", Finding(check=check, message=message))
-    return replace(outcome, untried=case.inputs[1:])
+    finding = Finding(check=check, message=message)
+    return Record(checks, case.planned).outcome("none", finding, untried=case.inputs[1:])
 
 
 class Checker:
@@ -80,12 +80,10 @@ class Checker:
             context.deadline = None
         context.take_counts()
         untried = () if skip and not record.findings else case.inputs[case.inputs.index(record.input) + 1 :]
-        outcome = record.outcome(context.name, skip=skip)
         # run.json names an instance's code. Only a known fault needs to know its kernels case by case.
         names_kernels = any(fault.source or fault.kernel for fault in context.checks.known_faults)
-        return replace(
-            outcome, untried=untried, npz=self._npz, kernels=outcome.kernels if names_kernels else ()
-        )
+        kernels_unnamed = {} if names_kernels else {"kernels": ()}
+        return record.outcome(context.name, skip=skip, untried=untried, npz=self._npz, **kernels_unnamed)
 
     def _try_inputs(self, case: Case, kernels: Sequence[Kernel], context: Context) -> None:
         record = context.record

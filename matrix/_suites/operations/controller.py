@@ -35,7 +35,7 @@ _UNUSED = (
     *("threadexception", "tmpdir", "unittest", "unraisableexception", "warnings", "legacypath"),
 )
 #: Cases are bundled only as far as that leaves each worker many bundles, so that all finish together.
-_MAX_BUNDLE, _BUNDLES_A_WORKER, _LEAST_WORKERS = 32, 64, 8
+_MAX_BUNDLE, _BUNDLES_A_WORKER, _LEAST_WORKERS = 64, 64, 8
 
 
 def run_on_workers(assignment: Assignment, receive: Receiver, *, jobs: int, remotes: Sequence[str]) -> None:

@@ -67,6 +67,7 @@ class Operations:
         self._bases: dict[str, list[str]] = {}
         self._reference_digest = cache(reference_digest)
         self._code: dict[Instance, Sequence[Kernel]] = {}
+        self._preparing = ThreadPoolExecutor(1)
 
     def cases(self, instance: str) -> list[Planned]:
         return [case.planned for case in self.selection.cases(self.by_identifier[instance])]
@@ -128,11 +129,10 @@ class Operations:
             if case.instance not in needed and not self._why_skipped(case):
                 needed[case.instance] = None
         launched = launched_by(needed, self.selection.cases, job.checks.timeout)
-        # The emulator is built beside the kernels, as that takes one core only. A failure shows when it is needed.
-        with ThreadPoolExecutor(1) as pool:
-            for context in self._contexts.values() if job.jobs > 1 and to_do else ():
-                pool.submit(context.prepare)
-            self._build = built = build_and_say(launched, job.jobs, self._fingerprints)
+        # The emulator is built beside the kernels, and until the first case. A failure shows when it is needed.
+        for context in self._contexts.values() if job.jobs > 1 and to_do else ():
+            self._preparing.submit(context.prepare)
+        self._build = built = build_and_say(launched, job.jobs, self._fingerprints)
         self._code = {instance: each.kernels for instance, each in built.built.items()}
         self._bases.clear()
         code = {
@@ -178,6 +178,7 @@ class Operations:
             launched = self._build.launched({case.instance for case in left})
             self._code |= with_bounds_checks(self._build, launched, job.jobs)
         with stage("preparing the device"):
+            self._preparing.shutdown()
             for context in self._contexts.values() if left else ():
                 context.prepare()
         while left and rounds.may_go_on:
