@@ -181,6 +181,9 @@ HIP_API Error hipHostRegister(void* address, u64 size, u32 flags) {
   return call_outside_capture(__func__, [&] {
     if (!address || !size || flags & ~(runtime.version < 7 ? kUsual : kUsual | kUncached))
       return kInvalidValue;
+    // HIP lets memory be registered again, as happens when malloc reuses what was never unregistered. A range
+    // that only overlaps an earlier one is refused here, since a byte can lie in one buffer only.
+    if (kind_at(address) == MemoryKind::Registered && lies_in_allocation(address, size)) return kSuccess;
     const i64 tag = note_site(MemoryKind::Registered, flags);
     const km_region region = region_at(u64(address), size, tag, KM_SHARED);
     if (const km_status status = km_map(runtime.device, &region))

@@ -89,7 +89,9 @@ void memory() {
   OK(hipHostMalloc(&pinned, 8));
   OK(hipMallocManaged(&managed, 8));
   OK(hipHostRegister(registered, 8, 0));
-  EXPECT(hipHostRegister(registered, 8, 0) == hipErrorHostMemoryAlreadyRegistered);
+  OK(hipHostRegister(registered, 8, 0));
+  OK(hipHostRegister(registered + 1, 4, 0));
+  EXPECT(hipHostRegister(registered + 1, 8, 0) == hipErrorHostMemoryAlreadyRegistered);
   OK(hipHostGetDevicePointer(reinterpret_cast<void**>(&seen), registered, 0));
   for (int* each : {pinned, managed, seen}) {
     each[0] = each[1] = 6;
