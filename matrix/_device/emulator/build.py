@@ -26,7 +26,8 @@ _APART = re.compile(
 )
 #: Of the runtime, only what launches and copies go through is optimised, and the host's own arithmetic.
 _OFTEN = re.compile(
-    r"blas_lt|copies|events|guard|launches|memory|order|python|runtime|streams|tasks|tensors|waiting|work"
+    r"blas_lt|channel|copies|events|guard|launches|memory|order|python|reports|runtime|streams|tasks|tensors"
+    r"|waiting|work"
 )
 #: The hot paths ask for their inlining and their vectors themselves, so the optimiser need not search far.
 _BRISKLY = ("-mllvm", "-inline-threshold=75", "-fno-slp-vectorize")
@@ -112,9 +113,8 @@ def sources_in(folder: Path) -> list[str]:
 
 def _split(names: Sequence[str], pattern: re.Pattern[str]) -> tuple[list[str], list[str]]:
     """Those that match, and the others."""
-    return [name for name in names if pattern.match(name)], [
-        name for name in names if not pattern.match(name)
-    ]
+    matching = [name for name in names if pattern.match(name)]
+    return matching, [name for name in names if name not in matching]
 
 
 def _libcxx(*parts: str) -> tuple[str, Sequence[str]]:
